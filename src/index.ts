@@ -2,14 +2,14 @@ import type { LanguageModelV3 } from "@ai-sdk/provider";
 import { OwnerName } from "./api/admin.js";
 import type { Sessions } from "./api/sessions.js";
 import type { ToolDefinition } from "./api/tool-definition.js";
+import { PerdureError } from "./base/errors.js";
+import { validate } from "./base/validate.js";
 import { type Flags, loadSettings } from "./config/load.js";
 import { idOfCustom } from "./model/models.js";
-import { toolFrom } from "./runtime/custom-tool.js";
+import { toolFrom } from "./runtime/library/custom-tool.js";
+import { type Agent, type SessionHandle, sessionHandle } from "./runtime/library/session-handle.js";
 import { openHost } from "./runtime/open-host.js";
-import { type Agent, type SessionHandle, sessionHandle } from "./runtime/session-handle.js";
-import { PerdureError } from "./session/errors.js";
-import { ADMIN } from "./session/state.js";
-import { validate } from "./session/validate.js";
+import { ADMIN } from "./session/format/state.js";
 import type { Tool } from "./tools/tool.js";
 // The CLI loads these on demand. A program needs them for its first message, which should not wait for them.
 import "./model/load.js";
@@ -18,9 +18,14 @@ import "./store/sqlite/index.js";
 export type { Sessions } from "./api/sessions.js";
 export { defineTool, type ToolCall, type ToolDefinition } from "./api/tool-definition.js";
 export type { Message, RunResult, Session, StreamItem } from "./api/views.js";
-export type { SessionHandle } from "./runtime/session-handle.js";
-export { type CompleteOptions, type Completion, complete, type TranscriptMessage } from "./runtime/stateless.js";
-export { type ErrorCode, PerdureError } from "./session/errors.js";
+export { type ErrorCode, PerdureError } from "./base/errors.js";
+export {
+  type CompleteOptions,
+  type Completion,
+  complete,
+  type TranscriptMessage,
+} from "./runtime/completion/complete.js";
+export type { SessionHandle } from "./runtime/library/session-handle.js";
 
 type GatewaySetting = "url" | "token" | "allowedHosts" | "logLevel" | "channels";
 

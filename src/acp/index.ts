@@ -1,6 +1,6 @@
 import { Readable, Writable } from "node:stream";
 import { agent, ndJsonStream, PROTOCOL_VERSION, RequestError } from "@agentclientprotocol/sdk";
-import { type ErrorCode, messageOf, PerdureError } from "../session/errors.js";
+import { type ErrorCode, messageOf, PerdureError } from "../base/errors.js";
 import { Editor, type EditorOptions } from "./editor.js";
 
 const INVALID_PARAMS = -32602;

@@ -1,8 +1,9 @@
 import type { SessionUpdate } from "@agentclientprotocol/sdk";
 import { messageFrom } from "../api/transcript.js";
 import type { StreamItem } from "../api/views.js";
-import { type Delta, textOf } from "../session/content.js";
-import type { EntryOf } from "../session/events.js";
+import { textOf } from "../session/format/calls.js";
+import type { Delta } from "../session/format/content.js";
+import type { EntryOf } from "../session/format/events.js";
 import { chunk, planOf, resultOf, updatesOf } from "./updates.js";
 
 const SPEAKERS = { text: "agent_message", reasoning: "agent_thought" } as const;

@@ -1,8 +1,8 @@
 import { fileURLToPath } from "node:url";
 import type { ContentBlock } from "@agentclientprotocol/sdk";
 import type { NewAttachment, NewMessage } from "../api/requests.js";
-import { PerdureError } from "../session/errors.js";
-import { tail } from "../session/text.js";
+import { PerdureError } from "../base/errors.js";
+import { tail } from "../base/text.js";
 
 const NAME_LENGTH = 255;
 

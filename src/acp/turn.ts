@@ -3,9 +3,9 @@ import type { AgentContext, PermissionOption, SessionUpdate, StopReason } from "
 import { questionOf } from "../api/question.js";
 import type { Sessions } from "../api/sessions.js";
 import type { Session } from "../api/views.js";
-import type { Finish } from "../session/content.js";
-import { PerdureError } from "../session/errors.js";
-import type { Pending } from "../session/state.js";
+import { PerdureError } from "../base/errors.js";
+import type { Finish } from "../session/format/content.js";
+import type { Pending } from "../session/format/state.js";
 import { LiveUpdates } from "./live-updates.js";
 import { chunk, toolCallOf } from "./updates.js";
 

@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
 import type { SessionUpdate, ToolCall, ToolCallContent, ToolKind } from "@agentclientprotocol/sdk";
 import type { Call, Message } from "../api/views.js";
-import type { Todo } from "../session/content.js";
-import { oneLine } from "../session/text.js";
+import { oneLine } from "../base/text.js";
+import type { Todo } from "../session/format/content.js";
 
 const KINDS = new Map<string, ToolKind>([
   ["read", "read"],

@@ -1,4 +1,4 @@
-import type { Pending } from "../session/state.js";
+import type { Pending } from "../session/format/state.js";
 
 /** A pending question as Markdown, for a surface whose only answer is the next message. */
 export function questionOf({ args }: Pending): string {

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { Seq } from "../session/content.js";
-import { Approve, Delivery } from "../session/state.js";
+import { Seq } from "../session/format/content.js";
+import { Approve, Delivery } from "../session/format/state.js";
 import { Toolchain } from "./workspace-views.js";
 
 export const SessionId = z

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { PerdureError } from "../session/errors.js";
-import { validate } from "../session/validate.js";
+import { PerdureError } from "../base/errors.js";
+import { validate } from "../base/validate.js";
 
 export interface ToolCall {
   /** The session's id. */

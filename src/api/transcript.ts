@@ -1,5 +1,5 @@
-import { callId, callsOf, LEFT_OPEN, parseCallId, textOf } from "../session/calls.js";
-import type { Entry, EntryOf } from "../session/events.js";
+import { callId, callsOf, LEFT_OPEN, parseCallId, textOf } from "../session/format/calls.js";
+import type { Entry, EntryOf } from "../session/format/events.js";
 import type { Call, Message } from "./views.js";
 
 // Entries as people read them. The server builds pages with this, and a follower keeps a page current with it.

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { Attachment, Delta, JsonObject, Seq, Todo, Usage } from "../session/content.js";
-import type { Entry } from "../session/events.js";
-import { Timing } from "../session/schedule.js";
-import { Approve, Outcome, Pending, ProjectRef, Source } from "../session/state.js";
+import { Attachment, Delta, JsonObject, Seq, Todo, Usage } from "../session/format/content.js";
+import type { Entry } from "../session/format/events.js";
+import { Timing } from "../session/format/schedule.js";
+import { Approve, Outcome, Pending, ProjectRef, Source } from "../session/format/state.js";
 
 const Instant = z.string().describe("ISO 8601");
 

@@ -1,7 +1,7 @@
 import type { NewAttachment } from "../api/requests.js";
+import { messageOf, PerdureError } from "../base/errors.js";
+import { oneLine } from "../base/text.js";
 import { isBinary } from "../config/text-file.js";
-import { messageOf, PerdureError } from "../session/errors.js";
-import { oneLine } from "../session/text.js";
 import { mediaTypeOf } from "../tools/files/media-type.js";
 import { sizeOf } from "../tools/text.js";
 import type { IncomingFile } from "./channel.js";

@@ -1,7 +1,7 @@
 import type { Settlement } from "../api/requests.js";
+import { oneLine } from "../base/text.js";
 import type { Host } from "../runtime/host.js";
-import { LIMIT_QUESTION, type Pending } from "../session/state.js";
-import { oneLine } from "../session/text.js";
+import { LIMIT_QUESTION, type Pending } from "../session/format/state.js";
 import type { Button, Press } from "./channel.js";
 
 interface Choice {

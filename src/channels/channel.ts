@@ -1,5 +1,5 @@
 import type { Settings } from "../config/settings.js";
-import type { Address } from "../session/schedule.js";
+import type { Address } from "../session/format/schedule.js";
 import type { Markup } from "./markup.js";
 
 export type ChannelName = keyof Settings["channels"];

@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { ownOwner, pairingsOf } from "../runtime/access/pairings.js";
 import type { Host } from "../runtime/host.js";
-import { ownOwner, pairingsOf } from "../runtime/pairings.js";
-import { Address } from "../session/schedule.js";
+import { Address } from "../session/format/schedule.js";
 import type { Records } from "../store/records.js";
 import type { ChannelName } from "./channel.js";
 

@@ -1,6 +1,6 @@
 import type { Session } from "../api/views.js";
-import { pairingsOf } from "../runtime/pairings.js";
-import { messageOf } from "../session/errors.js";
+import { messageOf } from "../base/errors.js";
+import { pairingsOf } from "../runtime/access/pairings.js";
 import { type Conversation, literal } from "./conversation.js";
 import { aborted, pause, scoped } from "./waiting.js";
 

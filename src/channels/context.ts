@@ -1,5 +1,5 @@
+import { PerdureError } from "../base/errors.js";
 import type { Host } from "../runtime/host.js";
-import { PerdureError } from "../session/errors.js";
 import type { Channel, Logger } from "./channel.js";
 import type { Background } from "./waiting.js";
 

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Sessions } from "../api/sessions.js";
-import type { Outgoing } from "../session/events.js";
-import type { Address } from "../session/schedule.js";
+import type { Outgoing } from "../session/format/events.js";
+import type { Address } from "../session/format/schedule.js";
 import type { IncomingMessage } from "./channel.js";
 import { type Chat, chatKey, ownerOfSender, readChat, saveChat } from "./chats.js";
 import type { Context } from "./context.js";

@@ -1,7 +1,7 @@
-import { pairingsOf } from "../runtime/pairings.js";
-import { messageOf, PerdureError } from "../session/errors.js";
-import type { Source } from "../session/state.js";
-import { oneLine } from "../session/text.js";
+import { messageOf, PerdureError } from "../base/errors.js";
+import { oneLine } from "../base/text.js";
+import { pairingsOf } from "../runtime/access/pairings.js";
+import type { Source } from "../session/format/state.js";
 import { fetchAttachments } from "./attachments.js";
 import { settlePress } from "./buttons.js";
 import type { Incoming, IncomingMessage, Press } from "./channel.js";

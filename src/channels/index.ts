@@ -1,7 +1,7 @@
+import { messageOf, PerdureError } from "../base/errors.js";
 import { secretValues } from "../config/secrets.js";
 import type { Host } from "../runtime/host.js";
-import { messageOf, PerdureError } from "../session/errors.js";
-import { createMasker } from "../session/mask.js";
+import { createMasker } from "../session/format/mask.js";
 import type { Channel, Logger } from "./channel.js";
 
 export type { Logger } from "./channel.js";

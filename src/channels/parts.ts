@@ -1,7 +1,7 @@
-import type { JsonObject } from "../session/content.js";
-import type { OutboxItem } from "../session/projection.js";
-import type { Pending } from "../session/state.js";
-import { headAndTail } from "../session/text.js";
+import { headAndTail } from "../base/text.js";
+import type { OutboxItem } from "../session/fold/projection.js";
+import type { JsonObject } from "../session/format/content.js";
+import type { Pending } from "../session/format/state.js";
 import type { Blobs } from "../store/blobs.js";
 import { buttonsOf, isLimitQuestion, optionsOf } from "./buttons.js";
 import type { Button, Part } from "./channel.js";

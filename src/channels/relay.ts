@@ -1,5 +1,5 @@
-import { messageOf } from "../session/errors.js";
-import { OUTBOX, OutboxItem, outboxKey } from "../session/projection.js";
+import { messageOf } from "../base/errors.js";
+import { OUTBOX, OutboxItem, outboxKey } from "../session/fold/projection.js";
 import { chatKey } from "./chats.js";
 import type { Context } from "./context.js";
 import { sendItem } from "./send-item.js";

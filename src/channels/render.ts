@@ -1,5 +1,5 @@
 import { Lexer, type MarkedToken, type Token, Tokenizer, type Tokens } from "marked";
-import { head } from "../session/text.js";
+import { head } from "../base/text.js";
 import type { Markup } from "./markup.js";
 
 // Every function here returns pieces that fit `room` and are complete in themselves, so a message may end after any.

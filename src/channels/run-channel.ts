@@ -1,4 +1,4 @@
-import { messageOf } from "../session/errors.js";
+import { messageOf } from "../base/errors.js";
 import type { Context } from "./context.js";
 import { Inbox } from "./inbox.js";
 import { whileHolding } from "./lease.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { messageOf, PerdureError } from "../session/errors.js";
-import { type OutboxItem, outboxKey } from "../session/projection.js";
+import { messageOf, PerdureError } from "../base/errors.js";
+import { type OutboxItem, outboxKey } from "../session/fold/projection.js";
 import type { Failure, Part } from "./channel.js";
 import { mayHear, readChat } from "./chats.js";
 import { type Context, isOutage } from "./context.js";

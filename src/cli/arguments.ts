@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { parseDuration } from "../session/duration.js";
+import { parseDuration } from "../base/duration.js";
 
 export function withJson(command: Command): Command {
   return command.option("--json", "print the result as one JSON value");

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Sessions } from "../api/sessions.js";
 import type { RunResult, Session } from "../api/views.js";
-import { messageOf } from "../session/errors.js";
+import { messageOf } from "../base/errors.js";
 import type { Connection } from "./connect.js";
 import { EXIT } from "./exit.js";
 import { commandLine, handle } from "./format.js";

@@ -1,5 +1,5 @@
 import { createInterface } from "node:readline/promises";
-import { PerdureError } from "../session/errors.js";
+import { PerdureError } from "../base/errors.js";
 import { printable } from "./output.js";
 
 /** Returns only if the person says yes. */

@@ -1,11 +1,11 @@
 import type { Admin } from "../api/admin.js";
 import type { Sessions } from "../api/sessions.js";
+import { PerdureError } from "../base/errors.js";
 import type { Client, ClientOptions } from "../client/index.js";
 import { type Flags, type LoadedSettings, loadSettingsWithOrigins } from "../config/load.js";
 import type { Settings } from "../config/settings.js";
 import { findGateway } from "../gateway/discovery.js";
 import type { Host } from "../runtime/host.js";
-import { PerdureError } from "../session/errors.js";
 import { warn } from "./output.js";
 
 export interface ConnectOptions {
@@ -58,10 +58,10 @@ async function throughUrl(url: string, settings: Settings): Promise<Route> {
 async function inThisProcess(settings: Settings, offlineFallback: boolean): Promise<Route> {
   const [{ openHost }, { ADMIN }] = await Promise.all([
     import("../runtime/open-host.js"),
-    import("../session/state.js"),
+    import("../session/format/state.js"),
   ]);
   const host = await openHost({ settings, serve: false, offlineFallback, warn });
-  const admin = async (): Promise<Admin> => (await import("../runtime/admin/index.js")).adminOf(host);
+  const admin = async (): Promise<Admin> => (await import("../runtime/access/admin.js")).adminOf(host);
   return { sessions: host.sessions(ADMIN), admin, host, local: true };
 }
 

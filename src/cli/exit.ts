@@ -1,4 +1,4 @@
-import { codeOf, type ErrorCode, messageOf, PerdureError } from "../session/errors.js";
+import { codeOf, type ErrorCode, messageOf, PerdureError } from "../base/errors.js";
 import { hasPrinted, note, printJson } from "./output.js";
 
 export const EXIT = { done: 0, failed: 1, usage: 2, waiting: 3 } as const;

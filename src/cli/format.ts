@@ -1,6 +1,6 @@
 import type { Session } from "../api/views.js";
-import type { JsonObject } from "../session/content.js";
-import { oneLine } from "../session/text.js";
+import { oneLine } from "../base/text.js";
+import type { JsonObject } from "../session/format/content.js";
 
 /** How this program was started, for the commands that it suggests. */
 export const PROGRAM: string = process.argv[1]?.endsWith("scripts/start.js") ? "npm start --" : "perdure";

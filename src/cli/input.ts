@@ -2,9 +2,9 @@ import { createReadStream } from "node:fs";
 import { basename } from "node:path";
 import type { Readable } from "node:stream";
 import type { NewAttachment } from "../api/requests.js";
+import { codeOf, messageOf, PerdureError } from "../base/errors.js";
 import type { Limits } from "../config/settings.js";
 import { decodeText, isBinary } from "../config/text-file.js";
-import { codeOf, messageOf, PerdureError } from "../session/errors.js";
 import { mediaTypeOf } from "../tools/files/media-type.js";
 
 function pastLimit(what: string, limits: Limits, limit: keyof Limits): PerdureError {

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { isatty } from "node:tty";
 import { Command, CommanderError } from "commander";
-import { PerdureError } from "../session/errors.js";
+import { PerdureError } from "../base/errors.js";
 import { EXIT, fail } from "./exit.js";
 import { flushOutput, guardOutput } from "./output.js";
 import { COMMANDS } from "./table.js";

@@ -1,4 +1,4 @@
-import { codeOf } from "../session/errors.js";
+import { codeOf } from "../base/errors.js";
 
 export interface JsonOption {
   json?: boolean;

@@ -1,8 +1,8 @@
+import { PerdureError } from "../base/errors.js";
 import { loadSettingsWithOrigins } from "../config/load.js";
 import type { Settings } from "../config/settings.js";
 import { findGateway } from "../gateway/discovery.js";
 import type { Core } from "../runtime/core.js";
-import { PerdureError } from "../session/errors.js";
 import { warn } from "./output.js";
 
 /** For commands that work on the home's own files, beside its gateway if it has one. */

@@ -1,4 +1,4 @@
-import type { Pending } from "../session/state.js";
+import type { Pending } from "../session/format/state.js";
 import { commandLine, indented, shortId } from "./format.js";
 
 /** Every argument in full: a person must see all that they allow. */

@@ -1,8 +1,8 @@
 import { stripVTControlCharacters } from "node:util";
 import type { StreamItem } from "../api/views.js";
-import { callsOf } from "../session/calls.js";
-import type { EntryOf } from "../session/events.js";
-import { oneLine } from "../session/text.js";
+import { oneLine } from "../base/text.js";
+import { callsOf } from "../session/format/calls.js";
+import type { EntryOf } from "../session/format/events.js";
 import { callLine } from "./format.js";
 import { note, printable } from "./output.js";
 

@@ -1,5 +1,5 @@
 import type { FeatureView, ProjectView } from "../api/project-views.js";
-import { oneLine } from "../session/text.js";
+import { oneLine } from "../base/text.js";
 import { counted, shortId, table } from "./format.js";
 import { note } from "./output.js";
 

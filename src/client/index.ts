@@ -13,7 +13,7 @@ export type { Admin } from "../api/admin.js";
 export type { ProjectView } from "../api/project-views.js";
 export type { Sessions } from "../api/sessions.js";
 export type { Message, RunResult, Session, StreamItem } from "../api/views.js";
-export { type ErrorCode, PerdureError } from "../session/errors.js";
+export { type ErrorCode, PerdureError } from "../base/errors.js";
 export type { SessionChange } from "./protocol.js";
 export type { Connection, StreamOptions } from "./streams.js";
 export type { ClientOptions } from "./transport.js";

@@ -1,4 +1,4 @@
-import { PerdureError } from "../session/errors.js";
+import { PerdureError } from "../base/errors.js";
 
 /** Builds a path, with each value as exactly one segment. */
 export function route(parts: TemplateStringsArray, ...values: readonly (string | number)[]): string {

@@ -1,4 +1,4 @@
-import { PerdureError } from "../session/errors.js";
+import { PerdureError } from "../base/errors.js";
 import type { Transport } from "./transport.js";
 
 const FIRST_PAUSE_MS = 100;

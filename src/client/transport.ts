@@ -1,4 +1,4 @@
-import { ERROR_STATUS, type ErrorCode, messageOf, PerdureError } from "../session/errors.js";
+import { ERROR_STATUS, type ErrorCode, messageOf, PerdureError } from "../base/errors.js";
 import { HEARTBEAT, SILENCE_MS } from "./protocol.js";
 
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>;

@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import type { ParseError } from "jsonc-parser";
-import { codeOf, messageOf, PerdureError } from "../session/errors.js";
+import { codeOf, messageOf, PerdureError } from "../base/errors.js";
 import { isObject } from "./kinds.js";
 import { decodeText } from "./text-file.js";
 

@@ -1,5 +1,5 @@
 import { join, resolve } from "node:path";
-import { parseDuration } from "../session/duration.js";
+import { parseDuration } from "../base/duration.js";
 import type { Settings } from "./settings.js";
 
 export interface Place {

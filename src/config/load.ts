@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { PerdureError } from "../session/errors.js";
-import { oneLine } from "../session/text.js";
+import { PerdureError } from "../base/errors.js";
+import { oneLine } from "../base/text.js";
 import { readConfigFile } from "./config-file.js";
 import { defaultSettings } from "./defaults.js";
 import { isObject, type Place } from "./kinds.js";

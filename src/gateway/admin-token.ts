@@ -1,10 +1,10 @@
 import { link, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { codeOf, PerdureError } from "../base/errors.js";
 import type { Settings } from "../config/settings.js";
 import { decodeText } from "../config/text-file.js";
-import { newSecret } from "../runtime/admin/secrets.js";
+import { newSecret } from "../runtime/access/secrets.js";
 import type { Host } from "../runtime/host.js";
-import { codeOf, PerdureError } from "../session/errors.js";
 
 const SHARED = "admin-token";
 

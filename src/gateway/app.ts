@@ -1,10 +1,10 @@
 import type { MiddlewareHandler } from "hono";
 import { Hono } from "hono/tiny";
+import { PerdureError } from "../base/errors.js";
+import { oneLine } from "../base/text.js";
 import type { Settings } from "../config/settings.js";
 import type { Models } from "../model/model.js";
 import type { Host } from "../runtime/host.js";
-import { PerdureError } from "../session/errors.js";
-import { oneLine } from "../session/text.js";
 import type { Authenticator } from "./auth.js";
 import { proofOf } from "./discovery.js";
 import { dispatch } from "./dispatch.js";

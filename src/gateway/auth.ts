@@ -1,7 +1,7 @@
-import { hashOf, sameHash } from "../runtime/admin/secrets.js";
-import { ownerOfHash } from "../runtime/admin/tokens.js";
-import { PerdureError } from "../session/errors.js";
-import { ADMIN } from "../session/state.js";
+import { PerdureError } from "../base/errors.js";
+import { hashOf, sameHash } from "../runtime/access/secrets.js";
+import { ownerOfHash } from "../runtime/access/tokens.js";
+import { ADMIN } from "../session/format/state.js";
 import type { Records } from "../store/records.js";
 import type { Exchange } from "./env.js";
 

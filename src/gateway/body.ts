@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
+import { messageOf, PerdureError } from "../base/errors.js";
 import type { Limits } from "../config/settings.js";
 import { decodeText } from "../config/text-file.js";
-import { messageOf, PerdureError } from "../session/errors.js";
 
 /** Stops reading at the limit. A declared length past it is refused before the first byte. */
 export function readBytes(

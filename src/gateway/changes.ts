@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Sessions } from "../api/sessions.js";
 import type { Session } from "../api/views.js";
+import { PerdureError } from "../base/errors.js";
 import type { SessionChange } from "../client/protocol.js";
 import type { Host } from "../runtime/host.js";
-import { PerdureError } from "../session/errors.js";
 
 /** How many sessions a stream remembers, and so how many of the newest it compares when any may have changed. */
 const REMEMBERED = 200;

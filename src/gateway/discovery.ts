@@ -1,8 +1,8 @@
 import { createHmac, randomBytes } from "node:crypto";
 import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { codeOf, PerdureError } from "../base/errors.js";
 import type { Fetch } from "../client/transport.js";
-import { codeOf, PerdureError } from "../session/errors.js";
 
 // Every command loads this file, so it imports nothing heavy.
 

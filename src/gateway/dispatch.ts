@@ -1,9 +1,9 @@
+import { PerdureError } from "../base/errors.js";
+import { validate } from "../base/validate.js";
 import { HEARTBEAT, HEARTBEAT_MS } from "../client/protocol.js";
-import { adminOf } from "../runtime/admin/index.js";
+import { adminOf } from "../runtime/access/admin.js";
 import type { Host } from "../runtime/host.js";
-import { PerdureError } from "../session/errors.js";
-import { ADMIN } from "../session/state.js";
-import { validate } from "../session/validate.js";
+import { ADMIN } from "../session/format/state.js";
 import type { Services } from "./app.js";
 import { readJson } from "./body.js";
 import type { Exchange } from "./env.js";

@@ -1,4 +1,4 @@
-import { ERROR_STATUS, type ErrorCode, PerdureError } from "../session/errors.js";
+import { ERROR_STATUS, type ErrorCode, PerdureError } from "../base/errors.js";
 import type { Logger } from "./log.js";
 
 export interface ErrorBody {

@@ -1,8 +1,8 @@
+import { PerdureError } from "../base/errors.js";
 import { decodeText, isBinary } from "../config/text-file.js";
-import { hashOf } from "../runtime/admin/secrets.js";
-import { unlockWebhook } from "../runtime/admin/webhooks.js";
+import { hashOf } from "../runtime/access/secrets.js";
+import { unlockWebhook } from "../runtime/access/webhooks.js";
 import type { Host } from "../runtime/host.js";
-import { PerdureError } from "../session/errors.js";
 import { bearerOf } from "./auth.js";
 import { readBytes } from "./body.js";
 import type { Exchange } from "./env.js";

@@ -1,6 +1,6 @@
 import type { Settings } from "../config/settings.js";
 import type { Models } from "../model/model.js";
-import { newSecret } from "../runtime/admin/secrets.js";
+import { newSecret } from "../runtime/access/secrets.js";
 import type { Host } from "../runtime/host.js";
 import { adminToken, existingToken } from "./admin-token.js";
 import { Authenticator } from "./auth.js";

@@ -1,6 +1,6 @@
 import { secretValues } from "../config/secrets.js";
 import type { Settings } from "../config/settings.js";
-import { createMasker } from "../session/mask.js";
+import { createMasker } from "../session/format/mask.js";
 
 const LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
 type Level = Exclude<(typeof LEVELS)[number], "silent">;

@@ -1,5 +1,5 @@
 import { Hono } from "hono/tiny";
-import type { ErrorCode } from "../session/errors.js";
+import type { ErrorCode } from "../base/errors.js";
 import type { Services } from "./app.js";
 import { readJsonText } from "./body.js";
 import type { Exchange } from "./env.js";

@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
 import type { MiddlewareHandler } from "hono";
-import { PerdureError } from "../session/errors.js";
-import { oneLine } from "../session/text.js";
+import { PerdureError } from "../base/errors.js";
+import { oneLine } from "../base/text.js";
 import type { Env } from "./env.js";
 
 const PREFLIGHT = {

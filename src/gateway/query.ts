@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { Seq } from "../session/content.js";
-import { PerdureError } from "../session/errors.js";
-import { oneLine } from "../session/text.js";
-import { validate } from "../session/validate.js";
+import { PerdureError } from "../base/errors.js";
+import { oneLine } from "../base/text.js";
+import { validate } from "../base/validate.js";
+import { Seq } from "../session/format/content.js";
 
 const FLAGS: ReadonlyMap<string, boolean> = new Map([
   ["true", true],

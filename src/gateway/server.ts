@@ -3,7 +3,7 @@ import { createServer, maxHeaderSize, type Server, type ServerResponse, STATUS_C
 import { type AddressInfo, isIPv6 } from "node:net";
 import type { Duplex } from "node:stream";
 import { getRequestListener, type HttpBindings, RequestError } from "@hono/node-server";
-import { codeOf, messageOf, PerdureError } from "../session/errors.js";
+import { codeOf, messageOf, PerdureError } from "../base/errors.js";
 import { createApp, type Services } from "./app.js";
 import { errorResponse, explain } from "./errors.js";
 

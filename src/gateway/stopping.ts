@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { PerdureError } from "../session/errors.js";
+import { PerdureError } from "../base/errors.js";
 
 /** Whether the gateway has begun to stop. */
 export class Stopping {

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { extname } from "node:path";
-import { codeOf, PerdureError } from "../session/errors.js";
+import { codeOf, PerdureError } from "../base/errors.js";
 import type { App, Exchange } from "./env.js";
 
 const BUILT = new URL("../../dist/web/", import.meta.url);

@@ -1,4 +1,4 @@
-import type { Usage } from "../session/content.js";
+import type { Usage } from "../session/format/content.js";
 
 export type Price = (tokens: Omit<Usage, "cost">) => number;
 

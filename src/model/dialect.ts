@@ -4,7 +4,7 @@ import type {
   LanguageModelV3Prompt,
   SharedV3ProviderMetadata,
 } from "@ai-sdk/provider";
-import type { ReplyPart } from "../session/content.js";
+import type { ReplyPart } from "../session/format/content.js";
 
 export type Call = LanguageModelV3CallOptions & { maxOutputTokens: number };
 

@@ -1,4 +1,4 @@
-import type { ModelFailure } from "../session/content.js";
+import type { ModelFailure } from "../session/format/content.js";
 
 /** Who failed, for the message. */
 export interface Origin {

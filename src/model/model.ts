@@ -1,5 +1,5 @@
 import type { LanguageModelV3CallOptions, LanguageModelV3Prompt } from "@ai-sdk/provider";
-import type { Delta, Finish, ModelFailure, ReplyPart, ToolSpec, Usage } from "../session/content.js";
+import type { Delta, Finish, ModelFailure, ReplyPart, ToolSpec, Usage } from "../session/format/content.js";
 
 export type Sampling = Pick<
   LanguageModelV3CallOptions,

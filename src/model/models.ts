@@ -1,6 +1,6 @@
 import type { LanguageModelV3 } from "@ai-sdk/provider";
+import { PerdureError } from "../base/errors.js";
 import type { Settings } from "../config/settings.js";
-import { PerdureError } from "../session/errors.js";
 import { endpointOf, suggestedIds } from "./families.js";
 import type { Model, Models } from "./model.js";
 

@@ -1,5 +1,5 @@
 import type { LanguageModelV3Message, LanguageModelV3Prompt, LanguageModelV3ToolResultOutput } from "@ai-sdk/provider";
-import { type CallPart, NO_USAGE } from "../session/content.js";
+import { type CallPart, NO_USAGE } from "../session/format/content.js";
 import { CONNECT_ADVICE } from "./advice.js";
 import type { Model, ModelOutcome, ModelRequest } from "./model.js";
 

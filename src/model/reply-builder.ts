@@ -1,5 +1,6 @@
 import type { LanguageModelV3StreamPart, LanguageModelV3ToolCall, SharedV3ProviderMetadata } from "@ai-sdk/provider";
-import { type CallPart, type Delta, type JsonObject, type ReplyPart, textOf } from "../session/content.js";
+import { textOf } from "../session/format/calls.js";
+import type { CallPart, Delta, JsonObject, ReplyPart } from "../session/format/content.js";
 
 type Block = Exclude<ReplyPart, CallPart>;
 

@@ -1,6 +1,6 @@
 import type { LanguageModelV3FunctionTool, LanguageModelV3Prompt, LanguageModelV3Usage } from "@ai-sdk/provider";
 import type { Settings } from "../config/settings.js";
-import type { Finish, ModelFailure, Usage } from "../session/content.js";
+import type { Finish, ModelFailure, Usage } from "../session/format/content.js";
 import { attempt, type Ending } from "./attempt.js";
 import type { Price } from "./catalogue.js";
 import type { Call, Connection } from "./dialect.js";

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { PerdureError } from "../session/errors.js";
+import { PerdureError } from "../base/errors.js";
 import { rest } from "./agent.js";
 import { LIST } from "./files.js";
 import { commitsUrlOf, type RepositoryState, SET_ASIDE } from "./git.js";

@@ -1,6 +1,6 @@
 import type { Settlement } from "../api/requests.js";
 import type { RunResult } from "../api/views.js";
-import { LIMIT_QUESTION, type Pending } from "../session/state.js";
+import { LIMIT_QUESTION, type Pending } from "../session/format/state.js";
 import { type Harness, orMissing, Stop } from "./harness.js";
 import { type Job, trackOf } from "./ledger.js";
 import { GO_ON, ONLY_UNDONE, UNATTENDED } from "./prompts.js";

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { stripVTControlCharacters } from "node:util";
-import { headAndTail } from "../session/text.js";
+import { headAndTail } from "../base/text.js";
 import { quote } from "../workspace/shell/script.js";
 import type { Feature } from "./feature-list.js";
 import { SETUP } from "./files.js";

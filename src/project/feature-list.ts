@@ -1,7 +1,7 @@
 import { findNodeAtLocation, type JSONPath, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
 import { z } from "zod";
+import { messageOf, PerdureError } from "../base/errors.js";
 import { decodeText } from "../config/text-file.js";
-import { messageOf, PerdureError } from "../session/errors.js";
 import { LIST } from "./files.js";
 
 export interface Feature {

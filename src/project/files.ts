@@ -11,7 +11,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
-import { codeOf, PerdureError } from "../session/errors.js";
+import { codeOf, PerdureError } from "../base/errors.js";
 
 export const LIST = "feature_list.json";
 export const PROGRESS = "progress.md";

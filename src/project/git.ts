@@ -1,6 +1,6 @@
 import type { Sessions } from "../api/sessions.js";
-import { PerdureError } from "../session/errors.js";
-import { tail } from "../session/text.js";
+import { PerdureError } from "../base/errors.js";
+import { tail } from "../base/text.js";
 import { quote } from "../workspace/shell/script.js";
 import { LIST, PROGRESS } from "./files.js";
 

@@ -1,6 +1,6 @@
 import { lstatSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Entry } from "../session/events.js";
+import type { Entry } from "../session/format/events.js";
 import { type Harness, orMissing } from "./harness.js";
 import type { Job } from "./ledger.js";
 

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
+import { PerdureError } from "../base/errors.js";
 import { decodeText, isBinary } from "../config/text-file.js";
-import { PerdureError } from "../session/errors.js";
 import { anchorAt, recover, requireClean, uncommitted } from "./adopt.js";
 import { rest, takeTurn, tell } from "./agent.js";
 import { runChecks, SETUP_CHECK } from "./checks.js";

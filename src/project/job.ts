@@ -1,5 +1,5 @@
-import { PerdureError } from "../session/errors.js";
-import { oneLine } from "../session/text.js";
+import { PerdureError } from "../base/errors.js";
+import { oneLine } from "../base/text.js";
 import { rest, takeTurn, tell } from "./agent.js";
 import { checksOf, runChecks, SETUP_CHECK } from "./checks.js";
 import { SETUP } from "./files.js";

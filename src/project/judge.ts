@@ -1,4 +1,4 @@
-import { oneLine } from "../session/text.js";
+import { oneLine } from "../base/text.js";
 import { ask, rest, tell } from "./agent.js";
 import { checksOf, rotation, runChecks, SETUP_CHECK } from "./checks.js";
 import type { Feature } from "./feature-list.js";

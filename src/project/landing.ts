@@ -1,4 +1,4 @@
-import { headAndTail, oneLine } from "../session/text.js";
+import { headAndTail, oneLine } from "../base/text.js";
 import { rest } from "./agent.js";
 import { parseList } from "./feature-list.js";
 import { LIST, replaceFile, SETUP } from "./files.js";

@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { BurnUpPoint } from "../api/project-views.js";
-import { codeOf, PerdureError } from "../session/errors.js";
+import { codeOf, PerdureError } from "../base/errors.js";
 import { replaceFile } from "./files.js";
 
 // What the harness knows and trusts about a project. It is in the home, which no sandbox shows.

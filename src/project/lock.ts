@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, statSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
-import { codeOf, PerdureError } from "../session/errors.js";
+import { codeOf, PerdureError } from "../base/errors.js";
 import { isBusy } from "../store/sqlite/errors.js";
 import { openSqliteFile } from "../store/sqlite/open-file.js";
 

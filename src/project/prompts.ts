@@ -1,6 +1,6 @@
+import { PerdureError } from "../base/errors.js";
+import { headAndTail, tail } from "../base/text.js";
 import { decodeText } from "../config/text-file.js";
-import { PerdureError } from "../session/errors.js";
-import { headAndTail, tail } from "../session/text.js";
 import type { Failure } from "./checks.js";
 import type { Feature } from "./feature-list.js";
 import { LIST, PROGRESS, readPlainFile, SETUP } from "./files.js";

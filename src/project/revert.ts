@@ -1,6 +1,6 @@
 import type { ProjectView } from "../api/project-views.js";
-import { PerdureError } from "../session/errors.js";
-import { oneLine } from "../session/text.js";
+import { PerdureError } from "../base/errors.js";
+import { oneLine } from "../base/text.js";
 import { adopt, recover, refuseUnfinishedInit } from "./adopt.js";
 import { LIST } from "./files.js";
 import { type Harness, type ProjectOptions, withHarness } from "./harness.js";

@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { realpath } from "node:fs/promises";
 import { basename, join } from "node:path";
 import type { FeatureStatus, FeatureView, ProjectView } from "../api/project-views.js";
-import { PerdureError } from "../session/errors.js";
+import { PerdureError } from "../base/errors.js";
 import { identifyProject } from "../workspace/project.js";
 import { type Feature, type FeatureList, parseList } from "./feature-list.js";
 import { LIST, readPlainFile } from "./files.js";

@@ -1,17 +1,17 @@
 import type { Sessions } from "../api/sessions.js";
+import { PerdureError } from "../base/errors.js";
 import type { Settings } from "../config/settings.js";
 import type { ModelOutcome, Models } from "../model/model.js";
-import { PerdureError } from "../session/errors.js";
-import type { Entry, SessionEvent } from "../session/events.js";
-import type { Header } from "../session/state.js";
+import type { Entry, SessionEvent } from "../session/format/events.js";
+import type { Header } from "../session/format/state.js";
 import type { Blobs } from "../store/blobs.js";
 import type { Peers } from "../store/peers.js";
 import type { Appended, AppendOptions, Listed, Store } from "../store/store.js";
 import type { Tool } from "../tools/tool.js";
 import type { Workspaces } from "../workspace/workspace.js";
 import { boundElsewhere, nodeIsAway } from "./cluster/bound.js";
-import type { Live } from "./live.js";
-import type { Scheduler } from "./scheduler.js";
+import type { Scheduler } from "./engine/scheduler.js";
+import type { Live } from "./log/live.js";
 
 /** The parts that every step and operation works with. */
 export interface Core {

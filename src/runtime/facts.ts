@@ -1,16 +1,16 @@
-import { findCall } from "../session/calls.js";
-import type { CallPart } from "../session/content.js";
-import type { CallPlan, Equipment, Facts } from "../session/decision.js";
-import { ADMIN, type Header, type State } from "../session/state.js";
-import { oneLine } from "../session/text.js";
-import { describeIssues } from "../session/validate.js";
+import { oneLine } from "../base/text.js";
+import { describeIssues } from "../base/validate.js";
+import { findCall } from "../session/format/calls.js";
+import type { CallPart } from "../session/format/content.js";
+import { ADMIN, type Header, type State } from "../session/format/state.js";
+import type { CallPlan, Equipment, Facts } from "../session/policy/decision.js";
 import type { Tool } from "../tools/tool.js";
+import { overDailyCost } from "./access/owner-limits.js";
+import { isAllowedByRule } from "./access/rules.js";
 import type { Core } from "./core.js";
+import type { HeldSession } from "./engine/leased-session.js";
 import { rootOf } from "./family.js";
-import type { HeldSession } from "./held-session.js";
 import { fits, type Kit } from "./kit.js";
-import { overDailyCost } from "./owner-limits.js";
-import { isAllowedByRule } from "./rules.js";
 
 export type Parsed = { tool: Tool; args: unknown } | { error: string };
 

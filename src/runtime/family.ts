@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import type { EventOf, SessionEvent } from "../session/events.js";
-import type { Header, Pending } from "../session/state.js";
+import type { EventOf, SessionEvent } from "../session/format/events.js";
+import type { Header, Pending } from "../session/format/state.js";
 import type { AppendOptions } from "../store/store.js";
 import type { Core } from "./core.js";
 

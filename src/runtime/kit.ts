@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { Model } from "../model/model.js";
-import type { Attachment, ToolSpec } from "../session/content.js";
-import type { Briefing, State } from "../session/state.js";
-import { roomOf } from "../session/tokens.js";
+import { roomOf } from "../session/context/tokens.js";
+import type { Attachment, ToolSpec } from "../session/format/content.js";
+import type { Briefing, State } from "../session/format/state.js";
 import type { Tool } from "../tools/tool.js";
 import type { Workspace } from "../workspace/workspace.js";
 import { type Core, MCP_PREFIX } from "./core.js";

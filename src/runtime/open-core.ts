@@ -1,11 +1,11 @@
 import { secretValues } from "../config/secrets.js";
 import { createModels } from "../model/models.js";
-import { createMasker } from "../session/mask.js";
+import { createMasker } from "../session/format/mask.js";
 import { createWorkspaces } from "../workspace/workspaces.js";
 import type { Core } from "./core.js";
+import { Scheduler } from "./engine/scheduler.js";
 import type { Host, HostOptions } from "./host.js";
-import { Live } from "./live.js";
-import { Scheduler } from "./scheduler.js";
+import { Live } from "./log/live.js";
 import { openStorage, type Storage } from "./storage.js";
 
 export interface OpenCore {

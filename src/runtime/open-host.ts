@@ -1,12 +1,12 @@
 import { CreateSession, NewMessage } from "../api/requests.js";
-import { validate } from "../session/validate.js";
+import { validate } from "../base/validate.js";
 import { listingOf } from "./core.js";
+import { stopping } from "./engine/scheduler.js";
 import type { Host, HostOptions } from "./host.js";
 import { openCore } from "./open-core.js";
 import { create } from "./operations/configure.js";
 import { send } from "./operations/send.js";
 import { provide, record, setCallerTools } from "./operations/surface.js";
-import { stopping } from "./scheduler.js";
 import { sessionsOf } from "./sessions.js";
 import type { Storage } from "./storage.js";
 

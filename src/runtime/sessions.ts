@@ -2,9 +2,10 @@ import { z } from "zod";
 import * as requests from "../api/requests.js";
 import type { Sessions } from "../api/sessions.js";
 import type { Session } from "../api/views.js";
-import { Seq } from "../session/content.js";
-import type { Header } from "../session/state.js";
-import { validate } from "../session/validate.js";
+import { validate } from "../base/validate.js";
+import { Seq } from "../session/format/content.js";
+import type { Header } from "../session/format/state.js";
+import { listRules, removeRule } from "./access/rules.js";
 import type { Core } from "./core.js";
 import { collect } from "./operations/collect.js";
 import { create, update } from "./operations/configure.js";
@@ -23,8 +24,7 @@ import { addSchedule, listSchedules, pauseSchedule, removeSchedule } from "./ope
 import { send } from "./operations/send.js";
 import { currentView, viewOf } from "./operations/view.js";
 import { wait } from "./operations/wait.js";
-import { placeOf } from "./resources.js";
-import { listRules, removeRule } from "./rules.js";
+import { placeOf } from "./resources/session-resources.js";
 
 const Text = z.string();
 const Flag = z.boolean();

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { messageOf, PerdureError } from "../base/errors.js";
 import type { Settings } from "../config/settings.js";
-import { messageOf, PerdureError } from "../session/errors.js";
 import type { Blobs } from "../store/blobs.js";
 import { markedAsClusters } from "../store/cluster-mark.js";
 import { directoryBlobs } from "../store/directory-blobs.js";

@@ -1,7 +1,7 @@
-import { PerdureError } from "../session/errors.js";
-import type { SessionEvent } from "../session/events.js";
-import { keyOf } from "../session/projection.js";
-import type { Header } from "../session/state.js";
+import { PerdureError } from "../base/errors.js";
+import { keyOf } from "../session/fold/projection.js";
+import type { SessionEvent } from "../session/format/events.js";
+import type { Header } from "../session/format/state.js";
 import type { AppendOptions } from "./store.js";
 
 /** The key to look up before appending. */

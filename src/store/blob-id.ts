@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import { BlobId } from "../session/content.js";
-import { PerdureError } from "../session/errors.js";
+import { PerdureError } from "../base/errors.js";
+import { BlobId } from "../session/format/content.js";
 
 export function blobIdOf(bytes: Uint8Array): string {
   return createHash("sha256").update(bytes).digest("hex");

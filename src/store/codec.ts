@@ -1,8 +1,8 @@
 import { deflateSync, inflateSync } from "node:zlib";
-import { PerdureError } from "../session/errors.js";
-import { Entry } from "../session/events.js";
-import { Header } from "../session/state.js";
-import { describeIssues, parsing } from "../session/validate.js";
+import { PerdureError } from "../base/errors.js";
+import { describeIssues, parsing } from "../base/validate.js";
+import { Entry } from "../session/format/events.js";
+import { Header } from "../session/format/state.js";
 import { DICTIONARY } from "./dictionary.js";
 import { damaged } from "./errors.js";
 import type { StoredRecord } from "./records.js";

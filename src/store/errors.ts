@@ -1,5 +1,5 @@
-import { PerdureError } from "../session/errors.js";
-import type { Header } from "../session/state.js";
+import { PerdureError } from "../base/errors.js";
+import type { Header } from "../session/format/state.js";
 
 export function noSession(id: string): PerdureError {
   return new PerdureError("not_found", `There is no session ${id}. See \`perdure list\` for those that exist.`);

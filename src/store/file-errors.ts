@@ -1,4 +1,4 @@
-import { codeOf, messageOf, PerdureError } from "../session/errors.js";
+import { codeOf, messageOf, PerdureError } from "../base/errors.js";
 
 export function diskFull(path: string, cause: unknown): PerdureError {
   const advice = "Free some space and try again. What was stored before is safe.";

@@ -1,6 +1,6 @@
 import { chmodSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { codeOf, PerdureError } from "../session/errors.js";
+import { codeOf, PerdureError } from "../base/errors.js";
 import { explainFileError } from "./file-errors.js";
 
 export const PRIVATE_DIRECTORY = 0o700;

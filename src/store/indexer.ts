@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { searchable } from "../session/entry-content.js";
-import type { Entry } from "../session/events.js";
+import { searchable } from "../session/format/event-table.js";
+import type { Entry } from "../session/format/events.js";
 import type { Blobs } from "./blobs.js";
 import { decodeEntry, type EntryRow } from "./codec.js";
 import type { Segment } from "./lineage.js";

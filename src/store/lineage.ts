@@ -1,5 +1,5 @@
-import { PerdureError } from "../session/errors.js";
-import type { Entry, EntryType, SessionEvent } from "../session/events.js";
+import { PerdureError } from "../base/errors.js";
+import type { Entry, EntryType, SessionEvent } from "../session/format/events.js";
 import { damaged } from "./errors.js";
 import type { ReadRange } from "./store.js";
 

@@ -1,6 +1,6 @@
-import { PerdureError } from "../session/errors.js";
-import type { Header } from "../session/state.js";
-import { dueAt } from "../session/status.js";
+import { PerdureError } from "../base/errors.js";
+import type { Header } from "../session/format/state.js";
+import { dueAt } from "../session/policy/status.js";
 
 /** What sessions are filtered and ordered by. */
 export interface Columns {

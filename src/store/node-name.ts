@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { codeOf, PerdureError } from "../session/errors.js";
+import { codeOf, PerdureError } from "../base/errors.js";
 import { explainFileError } from "./file-errors.js";
 import { PRIVATE_FILE, prepareHome } from "./home.js";
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { AwsV4Signer } from "aws4fetch";
-import { messageOf, PerdureError } from "../session/errors.js";
+import { messageOf, PerdureError } from "../base/errors.js";
 import { blobIdOf, isBlobId, missingBlob, verifiedBlob } from "./blob-id.js";
 import type { Blobs } from "./blobs.js";
 

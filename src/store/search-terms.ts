@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { PerdureError } from "../session/errors.js";
+import { PerdureError } from "../base/errors.js";
 import type { Blobs } from "./blobs.js";
 
 // Every store indexes these terms as they are, so all of them find the same things. Changing them needs a migration.

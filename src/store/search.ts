@@ -1,6 +1,6 @@
-import { searchable } from "../session/entry-content.js";
-import type { Entry } from "../session/events.js";
-import { head } from "../session/text.js";
+import { head } from "../base/text.js";
+import { searchable } from "../session/format/event-table.js";
+import type { Entry } from "../session/format/events.js";
 import type { Blobs } from "./blobs.js";
 import { bigramsOf, fold, isUnspaced, LETTER, termOf, wholeText, wordsOf } from "./search-terms.js";
 import { snippetAt } from "./snippet.js";

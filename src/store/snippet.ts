@@ -1,4 +1,4 @@
-import { head, oneLine, tail } from "../session/text.js";
+import { head, oneLine, tail } from "../base/text.js";
 import { fold } from "./search-terms.js";
 
 const BEFORE = 60;

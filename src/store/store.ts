@@ -1,5 +1,5 @@
-import type { Entry, EntryType, SessionEvent } from "../session/events.js";
-import type { Header } from "../session/state.js";
+import type { Entry, EntryType, SessionEvent } from "../session/format/events.js";
+import type { Header } from "../session/format/state.js";
 import type { Records } from "./records.js";
 
 export interface Listed {
@@ -84,7 +84,7 @@ export interface Store {
    * Throws `conflict` when the id, or the owner's name for it, is taken.
    */
   create(events: readonly SessionEvent[], from?: Header): Promise<Header>;
-  /** All or nothing. Writes the projections of `session/projection.ts` in the same transaction. */
+  /** All or nothing. Writes the projections of `session/fold/projection.ts` in the same transaction. */
   append(session: string, events: readonly SessionEvent[], options?: AppendOptions): Promise<Appended>;
   /** Validated entries, inherited ones included. */
   read(session: string, range?: ReadRange): Promise<Entry[]>;

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { JsonObject } from "../session/content.js";
+import type { JsonObject } from "../session/format/content.js";
 import type { Effect, Tool, ToolResult } from "./tool.js";
 
 interface Definition<Args> extends Pick<Tool<Args>, "name" | "description" | "input" | "run"> {

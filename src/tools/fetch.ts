@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ADMIN } from "../session/state.js";
+import { ADMIN } from "../session/format/state.js";
 import { builtinTool } from "./define.js";
 import type { ToolResult } from "./tool.js";
 

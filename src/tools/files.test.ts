@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { tempDir } from "../../test/support/temp.js";
 import { toolBench, writeTree } from "../../test/support/tool-bench.js";
-import { MASK } from "../session/mask.js";
+import { MASK } from "../session/format/mask.js";
 import { Matcher } from "./files/matcher.js";
 
 test("write makes directories, and read pages through every line within the room", async () => {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { messageOf } from "../session/errors.js";
+import { messageOf } from "../base/errors.js";
 import { builtinTool, failure } from "./define.js";
 import type { ToolResult } from "./tool.js";
 

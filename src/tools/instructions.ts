@@ -1,4 +1,4 @@
-import { NOTHING_TO_REPORT } from "../session/schedule.js";
+import { NOTHING_TO_REPORT } from "../session/format/schedule.js";
 
 const OPENING = `You are an assistant and software engineer running in Perdure. Your session can last for months and sleeps between messages.
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { type Job, JobKind } from "../api/workspace-views.js";
-import { oneLine, tail } from "../session/text.js";
+import { oneLine, tail } from "../base/text.js";
 import { builtinTool, failure } from "./define.js";
 import { pageSize } from "./text.js";
 import type { ToolResult } from "./tool.js";

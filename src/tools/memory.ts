@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { PerdureError } from "../session/errors.js";
+import { PerdureError } from "../base/errors.js";
 import { builtinTool, failure } from "./define.js";
 import { pageOf } from "./files/page.js";
 import { MAX_FACT_LENGTH, ownerMemory, projectNotes, withFacts } from "./memory-store.js";

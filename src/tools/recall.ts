@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { head, oneLine } from "../session/text.js";
+import { head, oneLine } from "../base/text.js";
 import { builtinTool, failure } from "./define.js";
 import { linesThatFit, pageSize } from "./text.js";
 import type { ToolContext, ToolResult } from "./tool.js";

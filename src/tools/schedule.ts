@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { Schedule, Timing } from "../session/schedule.js";
-import { oneLine } from "../session/text.js";
+import { oneLine } from "../base/text.js";
+import type { Schedule, Timing } from "../session/format/schedule.js";
 import { builtinTool, failure } from "./define.js";
 import { digest } from "./text.js";
 import type { ToolResult } from "./tool.js";
@@ -41,7 +41,7 @@ export const scheduleTool = builtinTool({
     if (!prompt) return failure("Give a prompt that says what to do when the schedule fires.");
     const limit = settings.limits.schedules;
     if (header.schedules.length >= limit) return failure(`The limit is ${limit} schedules. Cancel one first.`);
-    const { makeSchedule } = await import("../session/timing.js");
+    const { makeSchedule } = await import("../session/policy/timing.js");
     const schedule = makeSchedule(
       { prompt, at: given(args.at), every: given(args.every), cron: given(args.cron), timeZone: given(args.timeZone) },
       { id: digest(idempotencyKey, 8), now, replyTo: header.run?.replyTo },

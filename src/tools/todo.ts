@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Todo } from "../session/content.js";
+import { Todo } from "../session/format/content.js";
 import { builtinTool } from "./define.js";
 import type { ToolResult } from "./tool.js";
 

@@ -1,8 +1,8 @@
 import type { z } from "zod";
 import type { Settings } from "../config/settings.js";
-import type { JsonObject } from "../session/content.js";
-import type { SessionEvent } from "../session/events.js";
-import type { Header } from "../session/state.js";
+import type { JsonObject } from "../session/format/content.js";
+import type { SessionEvent } from "../session/format/events.js";
+import type { Header } from "../session/format/state.js";
 import type { Blobs } from "../store/blobs.js";
 import type { Records } from "../store/records.js";
 import type { Workspace } from "../workspace/workspace.js";

@@ -1,12 +1,12 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
+import { codeOf, PerdureError } from "../base/errors.js";
 import type { Settings } from "../config/settings.js";
 import type { Core } from "../runtime/core.js";
 import { usableTools } from "../runtime/operations/configure.js";
-import { STAND_IN } from "../runtime/stand-in-model.js";
-import { codeOf, PerdureError } from "../session/errors.js";
-import type { Entry, EntryType } from "../session/events.js";
-import { ADMIN, type Header } from "../session/state.js";
+import { STAND_IN } from "../runtime/operations/stand-in-model.js";
+import type { Entry, EntryType } from "../session/format/events.js";
+import { ADMIN, type Header } from "../session/format/state.js";
 import type { Store } from "../store/store.js";
 import { makeFolder, sweep, withScratch } from "../workspace/snapshots/durable.js";
 

@@ -1,7 +1,7 @@
+import { messageOf, PerdureError } from "../base/errors.js";
 import type { Core } from "../runtime/core.js";
-import { holdingGc } from "../runtime/gc-hold.js";
-import { messageOf, PerdureError } from "../session/errors.js";
-import { sum } from "../session/tokens.js";
+import { holdingGc } from "../runtime/log/gc-hold.js";
+import { sum } from "../session/context/tokens.js";
 import { isBundle } from "./bundle/archive.js";
 import { importBundle } from "./bundle/import-bundle.js";
 import { isAboutSource } from "./common.js";

@@ -2,7 +2,7 @@ import { stripVTControlCharacters } from "node:util";
 import { marked } from "marked";
 import type { Sessions } from "../api/sessions.js";
 import type { Call, Message, Session } from "../api/views.js";
-import { oneLine } from "../session/text.js";
+import { oneLine } from "../base/text.js";
 
 const PAGE = 200;
 const SPEAKERS = { user: "User", assistant: "Assistant", notice: "Notice", summary: "Summary of earlier turns" };

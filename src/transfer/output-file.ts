@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { realpath, rename, rm, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
-import { PerdureError } from "../session/errors.js";
+import { PerdureError } from "../base/errors.js";
 import { temporaryName } from "../workspace/snapshots/durable.js";
 import { systemProgram } from "../workspace/system-program.js";
 

@@ -1,7 +1,7 @@
 import type { CommandResult } from "../api/workspace-views.js";
+import { messageOf, PerdureError } from "../base/errors.js";
 import type { Settings } from "../config/settings.js";
-import type { Checkpoint } from "../session/checkpoint.js";
-import { messageOf, PerdureError } from "../session/errors.js";
+import type { Checkpoint } from "../session/format/checkpoint.js";
 import type { Blobs } from "../store/blobs.js";
 import { JobTable } from "./jobs.js";
 import { Rules } from "./protection/rules.js";

@@ -1,8 +1,8 @@
 import { appendFileSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { PerdureError } from "../session/errors.js";
-import { oneLine } from "../session/text.js";
+import { PerdureError } from "../base/errors.js";
+import { oneLine } from "../base/text.js";
 import { JOB_NAME } from "./shell/state.js";
 import { undefinedIfGone } from "./snapshots/durable.js";
 

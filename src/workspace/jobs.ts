@@ -1,6 +1,6 @@
 import type { Job, JobKind } from "../api/workspace-views.js";
-import { messageOf, PerdureError } from "../session/errors.js";
-import { oneLine, tail } from "../session/text.js";
+import { messageOf, PerdureError } from "../base/errors.js";
+import { oneLine, tail } from "../base/text.js";
 import { JobLog } from "./job-log.js";
 import type { Child } from "./sandbox/child.js";
 import type { Enclosure } from "./sandbox/enclosure.js";

@@ -2,7 +2,7 @@
 import { createHash, randomUUID } from "node:crypto";
 import { mkdir, readFile, realpath, rename, stat, statfs, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { PerdureError } from "../session/errors.js";
+import { PerdureError } from "../base/errors.js";
 import type { Project } from "./workspace.js";
 
 const OVERLAY_FS = 0x794c7630;

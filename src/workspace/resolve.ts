@@ -1,7 +1,7 @@
 import { lstatSync, readlinkSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
-import { PerdureError } from "../session/errors.js";
-import { oneLine } from "../session/text.js";
+import { PerdureError } from "../base/errors.js";
+import { oneLine } from "../base/text.js";
 import { rebase, type Site } from "./site.js";
 import { ifReachable } from "./snapshots/confined.js";
 import { isWithin } from "./snapshots/raw-path.js";

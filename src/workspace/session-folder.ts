@@ -1,6 +1,6 @@
 import { chmod, lstat } from "node:fs/promises";
 import { join } from "node:path";
-import { PerdureError } from "../session/errors.js";
+import { PerdureError } from "../base/errors.js";
 import { namesIn, removeAll, undefinedIfGone } from "./snapshots/durable.js";
 
 export function isFolderName(name: string): boolean {

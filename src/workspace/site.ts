@@ -1,8 +1,8 @@
 import { realpathSync, statSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
+import { PerdureError } from "../base/errors.js";
 import type { Settings } from "../config/settings.js";
-import { PerdureError } from "../session/errors.js";
 import { ifReachable } from "./snapshots/confined.js";
 import { isWithin } from "./snapshots/raw-path.js";
 

@@ -1,7 +1,7 @@
 import { closeSync, fstatSync, lstatSync, readdirSync, readSync } from "node:fs";
 import { join, relative } from "node:path";
 import type { DirectoryEntry, FileView } from "../api/workspace-views.js";
-import { PerdureError } from "../session/errors.js";
+import { PerdureError } from "../base/errors.js";
 import { confine } from "./resolve.js";
 import type { Site } from "./site.js";
 import { ifReachable, openReal } from "./snapshots/confined.js";

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
+import { messageOf } from "../base/errors.js";
+import { tail } from "../base/text.js";
 import type { Settings } from "../config/settings.js";
-import { messageOf } from "../session/errors.js";
-import { tail } from "../session/text.js";
 import { follow } from "./resolve.js";
 import type { Shell } from "./shell/shell.js";
 import { fromTemplate } from "./shell/state.js";

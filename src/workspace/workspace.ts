@@ -1,6 +1,6 @@
 import type { Readable, Writable } from "node:stream";
 import type { CommandResult, Diff, FileView, Job, JobKind, ShellView, Toolchain } from "../api/workspace-views.js";
-import type { Checkpoint, WorkspaceRef } from "../session/checkpoint.js";
+import type { Checkpoint, WorkspaceRef } from "../session/format/checkpoint.js";
 import type { TakeOptions } from "./snapshots/snapshots.js";
 
 /** Enough to find a session's files, awake or asleep. */

@@ -1,7 +1,7 @@
 import { isAbsolute, join, resolve } from "node:path";
 import type { FileView } from "../api/workspace-views.js";
-import type { WorkspaceRef } from "../session/checkpoint.js";
-import { PerdureError } from "../session/errors.js";
+import { PerdureError } from "../base/errors.js";
+import type { WorkspaceRef } from "../session/format/checkpoint.js";
 import type { Parts } from "./awake.js";
 import { JobLog } from "./job-log.js";
 import type { Choice } from "./sandbox/choose.js";

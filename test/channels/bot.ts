@@ -1,9 +1,9 @@
 import { expect, onTestFinished } from "vitest";
 import { startChannels } from "../../src/channels/index.js";
 import { loadSettings } from "../../src/config/load.js";
+import { pairingsOf } from "../../src/runtime/access/pairings.js";
 import { openHost } from "../../src/runtime/open-host.js";
-import { pairingsOf } from "../../src/runtime/pairings.js";
-import { OUTBOX } from "../../src/session/projection.js";
+import { OUTBOX } from "../../src/session/fold/projection.js";
 import { envFor, type Person, type Place, type PlatformName, startPlatform } from "../support/platforms/index.js";
 import type { Saying } from "../support/platforms/platform.js";
 import { type Script, type ScriptRequest, scriptedModel } from "../support/scripted-model.js";

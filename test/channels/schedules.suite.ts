@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { NOTHING_TO_REPORT } from "../../src/session/schedule.js";
+import { NOTHING_TO_REPORT } from "../../src/session/format/schedule.js";
 import type { PlatformName } from "../support/platforms/index.js";
 import type { Script } from "../support/scripted-model.js";
 import { call, obey, startBot } from "./bot.js";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect } from "vitest";
 import { ClusterNode } from "../../bench/servers/node.js";
 import type { StreamItem } from "../../src/api/views.js";
-import type { Entry } from "../../src/session/events.js";
+import type { Entry } from "../../src/session/format/events.js";
 import { type FakeProvider, type Script, startFakeProvider } from "../support/fake-provider.js";
 import { envFor, type Platform } from "../support/platforms/index.js";
 import { Telegram } from "../support/platforms/telegram.js";

@@ -1,8 +1,8 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
+import { PerdureError } from "../../src/base/errors.js";
 import { openHost } from "../../src/runtime/open-host.js";
-import { PerdureError } from "../../src/session/errors.js";
 import { deferred, mortalHost } from "../support/mortal-host.js";
 import { call, obedient, stopped, type TestRuntime, testRuntime, tool } from "../support/runtime.js";
 

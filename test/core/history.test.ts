@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { PerdureError } from "../../src/session/errors.js";
+import { PerdureError } from "../../src/base/errors.js";
 import { deferred } from "../support/mortal-host.js";
 import { call, obedient, stopped, testRuntime, tool } from "../support/runtime.js";
 import { scriptedModel } from "../support/scripted-model.js";

@@ -3,12 +3,12 @@ import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { PerdureError } from "../../src/base/errors.js";
 import { createClient } from "../../src/client/index.js";
 import { defaultSettings } from "../../src/config/defaults.js";
 import { adminToken } from "../../src/gateway/admin-token.js";
 import { findGateway } from "../../src/gateway/discovery.js";
 import { createLogger, startGateway, startStatelessGateway } from "../../src/gateway/index.js";
-import { PerdureError } from "../../src/session/errors.js";
 import { testGateway } from "../support/gateway.js";
 import { tempDir } from "../support/temp.js";
 

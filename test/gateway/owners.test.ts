@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { adminOf } from "../../src/runtime/admin/index.js";
-import { pairingsOf } from "../../src/runtime/pairings.js";
+import { adminOf } from "../../src/runtime/access/admin.js";
+import { pairingsOf } from "../../src/runtime/access/pairings.js";
 import { collect, testGateway } from "../support/gateway.js";
 
 test("no token or webhook secret reaches the home or the log", async () => {

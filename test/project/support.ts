@@ -7,7 +7,7 @@ import type { Settings } from "../../src/config/settings.js";
 import { type RunOptions, runProject } from "../../src/project/run.js";
 import { projectStatus } from "../../src/project/status.js";
 import { openHost } from "../../src/runtime/open-host.js";
-import { ADMIN } from "../../src/session/state.js";
+import { ADMIN } from "../../src/session/format/state.js";
 import { type Script, type ScriptReply, type ScriptRequest, scriptedModel } from "../support/scripted-model.js";
 import { tempDir } from "../support/temp.js";
 

@@ -2,9 +2,9 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import type { Call } from "../../src/api/views.js";
-import { isBase } from "../../src/session/events.js";
-import { foldAll } from "../../src/session/fold.js";
-import type { Header } from "../../src/session/state.js";
+import { foldAll } from "../../src/session/fold/fold.js";
+import { isBase } from "../../src/session/format/events.js";
+import type { Header } from "../../src/session/format/state.js";
 import type { MortalHost } from "../support/mortal-host.js";
 import type { World } from "./world.js";
 

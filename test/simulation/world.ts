@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { toolFrom } from "../../src/runtime/custom-tool.js";
+import { toolFrom } from "../../src/runtime/library/custom-tool.js";
 import { BUILTIN_TOOLS } from "../../src/tools/builtin.js";
 import type { MortalHost } from "../support/mortal-host.js";
 import { type ScriptReply, type ScriptRequest, scriptedModel } from "../support/scripted-model.js";

@@ -1,8 +1,8 @@
+import { PerdureError } from "../../src/base/errors.js";
 import type { HostOptions } from "../../src/runtime/host.js";
 import { openHost } from "../../src/runtime/open-host.js";
 import { openStorage } from "../../src/runtime/storage.js";
-import { PerdureError } from "../../src/session/errors.js";
-import type { SessionEvent } from "../../src/session/events.js";
+import type { SessionEvent } from "../../src/session/format/events.js";
 import type { Store } from "../../src/store/store.js";
 
 export class Crashed extends PerdureError {

@@ -6,7 +6,7 @@ import type { CreateSession } from "../../src/api/requests.js";
 import type { ToolCall, ToolDefinition } from "../../src/api/tool-definition.js";
 import { defaultSettings } from "../../src/config/defaults.js";
 import type { Limits, Settings } from "../../src/config/settings.js";
-import { toolFrom } from "../../src/runtime/custom-tool.js";
+import { toolFrom } from "../../src/runtime/library/custom-tool.js";
 import { BUILTIN_TOOLS } from "../../src/tools/builtin.js";
 import { mortalHost } from "./mortal-host.js";
 import { type Script, type ScriptedModel, type ScriptReply, scriptedModel } from "./scripted-model.js";

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
 import type { Message } from "../../src/api/views.js";
 import { listingOf } from "../../src/runtime/core.js";
-import { loadState } from "../../src/runtime/load-state.js";
+import { loadState } from "../../src/runtime/log/load-state.js";
 import { openCore } from "../../src/runtime/open-core.js";
 import { exportBundle } from "../../src/transfer/bundle/export-bundle.js";
 import { type ImportOptions, importSources } from "../../src/transfer/import.js";

@@ -7,8 +7,8 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { extract, type Headers, pack } from "tar-stream";
 import { expect, test } from "vitest";
-import { loadState } from "../../src/runtime/load-state.js";
-import { foldAll } from "../../src/session/fold.js";
+import { loadState } from "../../src/runtime/log/load-state.js";
+import { foldAll } from "../../src/session/fold/fold.js";
 import { tempDir } from "../support/temp.js";
 import { type Bench, PNG, transferBench } from "./bench.js";
 

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { lstatSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { holdingGc } from "../../src/runtime/gc-hold.js";
+import { holdingGc } from "../../src/runtime/log/gc-hold.js";
 import { decodeEntry, type EntryRow } from "../../src/store/codec.js";
 import { openSqliteFile } from "../../src/store/sqlite/open-file.js";
 import { transferBench } from "./bench.js";

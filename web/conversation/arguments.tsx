@@ -1,5 +1,5 @@
 import { type ReactNode, useMemo } from "react";
-import type { JsonObject } from "../../src/session/content.js";
+import type { JsonObject } from "../../src/session/format/content.js";
 import { Code, languageOf } from "../ui/code.js";
 import { Lines } from "../ui/diff.js";
 import { type Line, linesOfEdit } from "../ui/patch.js";

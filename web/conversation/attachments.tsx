@@ -1,6 +1,6 @@
 import { type ReactNode, useEffect, useState } from "react";
 import type { Client } from "../../src/client/index.js";
-import type { Attachment } from "../../src/session/content.js";
+import type { Attachment } from "../../src/session/format/content.js";
 import { useLoad } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
 import { size } from "../ui/format.js";

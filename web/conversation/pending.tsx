@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from "react";
 import type { Settlement } from "../../src/api/requests.js";
 import type { Session } from "../../src/client/index.js";
-import type { Pending } from "../../src/session/state.js";
+import type { Pending } from "../../src/session/format/state.js";
 import { useWorkspace } from "../state/workspace.js";
 import { Button, Link } from "../ui/controls.js";
 import { field } from "../ui/dialog.js";

@@ -1,5 +1,5 @@
 import { type ReactNode, useEffect, useLayoutEffect, useRef, useState } from "react";
-import { messageOf } from "../../src/session/errors.js";
+import { messageOf } from "../../src/base/errors.js";
 import { Button, IconButton } from "../ui/controls.js";
 import { Problem } from "../ui/states.js";
 

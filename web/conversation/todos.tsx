@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { Todo } from "../../src/session/content.js";
+import type { Todo } from "../../src/session/format/content.js";
 import { Fold } from "../ui/controls.js";
 import { Icon } from "../ui/icon.js";
 

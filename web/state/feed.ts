@@ -1,7 +1,7 @@
 import { applyEntry } from "../../src/api/transcript.js";
+import { codeOf, messageOf } from "../../src/base/errors.js";
 import type { Connection, Message, Session, StreamItem } from "../../src/client/index.js";
-import { codeOf, messageOf } from "../../src/session/errors.js";
-import type { Entry } from "../../src/session/events.js";
+import type { Entry } from "../../src/session/format/events.js";
 import { retrying } from "./retry.js";
 import { Store } from "./store.js";
 import { whileVisible } from "./visible.js";

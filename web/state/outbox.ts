@@ -1,6 +1,6 @@
 import type { CreateSession, NewMessage } from "../../src/api/requests.js";
+import { codeOf, messageOf } from "../../src/base/errors.js";
 import type { Client } from "../../src/client/index.js";
-import { codeOf, messageOf } from "../../src/session/errors.js";
 import { isSessionId, uuid } from "./memory.js";
 import { retrying } from "./retry.js";
 import { store, stored, storedKeys } from "./storage.js";

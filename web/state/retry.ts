@@ -1,4 +1,4 @@
-import { codeOf } from "../../src/session/errors.js";
+import { codeOf } from "../../src/base/errors.js";
 import { pause } from "./visible.js";
 
 /** Outlasts a gateway's absence. Only for requests that are safe to repeat. */

@@ -1,5 +1,5 @@
+import { messageOf } from "../../src/base/errors.js";
 import type { Client, Session } from "../../src/client/index.js";
-import { messageOf } from "../../src/session/errors.js";
 import { Store } from "./store.js";
 
 const PAGE = 50;

@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from "react";
-import { codeOf, messageOf } from "../../src/session/errors.js";
+import { codeOf, messageOf } from "../../src/base/errors.js";
 import { useStore } from "./store.js";
 import { useWorkspace } from "./workspace.js";
 

@@ -1,6 +1,6 @@
 import { type ReactNode, type SyntheticEvent, useEffect, useId, useRef, useState } from "react";
 import { createPortal } from "react-dom";
-import { messageOf } from "../../src/session/errors.js";
+import { messageOf } from "../../src/base/errors.js";
 import { Button } from "./controls.js";
 import { Spinner } from "./icon.js";
 import { Problem } from "./states.js";

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import { messageOf } from "../../src/session/errors.js";
+import { messageOf } from "../../src/base/errors.js";
 import { Store, useStore } from "../state/store.js";
 import { Icon } from "./icon.js";
 

@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { DiscordAPIError, HTTPError, RateLimitError, REST } from "@discordjs/rest";
 import { z } from "zod";
-import { messageOf } from "../../session/errors.js";
-import type { Address } from "../../session/schedule.js";
-import { oneLine } from "../../session/text.js";
+import { messageOf } from "../../base/errors.js";
+import { oneLine } from "../../base/text.js";
+import type { Address } from "../../session/format/schedule.js";
 import type { Records } from "../../store/records.js";
 import {
   type Button,

@@ -8,8 +8,8 @@ import {
   WebClient,
   type WebClientOptions,
 } from "@slack/web-api";
-import { messageOf } from "../../session/errors.js";
-import type { Address } from "../../session/schedule.js";
+import { messageOf } from "../../base/errors.js";
+import type { Address } from "../../session/format/schedule.js";
 import {
   type Channel,
   type Failure,

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Address } from "../../session/schedule.js";
+import type { Address } from "../../session/format/schedule.js";
 
 const SlackFile = z.object({
   name: z.string().nullish(),

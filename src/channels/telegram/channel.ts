@@ -1,7 +1,7 @@
 import { Api, GrammyError, HttpError, InputFile } from "grammy";
 import type { CallbackQuery } from "grammy/types";
-import { messageOf } from "../../session/errors.js";
-import type { Address } from "../../session/schedule.js";
+import { messageOf } from "../../base/errors.js";
+import type { Address } from "../../session/format/schedule.js";
 import {
   type Channel,
   type Failure,

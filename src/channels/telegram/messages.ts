@@ -1,5 +1,5 @@
 import type { Message, User } from "grammy/types";
-import type { Address } from "../../session/schedule.js";
+import type { Address } from "../../session/format/schedule.js";
 import type { IncomingFile, IncomingMessage } from "../channel.js";
 
 type Download = (fileId: string, signal: AbortSignal) => Promise<Response>;

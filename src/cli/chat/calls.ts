@@ -1,7 +1,7 @@
 import { diffLines } from "diff";
 import type { Call } from "../../api/views.js";
-import { type JsonObject, Todo } from "../../session/content.js";
-import type { Pending } from "../../session/state.js";
+import { type JsonObject, Todo } from "../../session/format/content.js";
+import type { Pending } from "../../session/format/state.js";
 import { patternsFor } from "../../tools/rules.js";
 import { callLine, counted, shortId } from "../format.js";
 import { argumentLines } from "../pending.js";

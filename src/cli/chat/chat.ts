@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { CreateSession } from "../../api/requests.js";
 import type { Sessions } from "../../api/sessions.js";
 import type { Session } from "../../api/views.js";
-import type { Pending } from "../../session/state.js";
+import type { Pending } from "../../session/format/state.js";
 import { createSession } from "../choose-session.js";
 import type { Connection } from "../connect.js";
 import { optionsOf } from "./calls.js";

@@ -1,9 +1,9 @@
 import { EventEmitter, once } from "node:events";
 import type { Sessions } from "../../api/sessions.js";
 import type { Session } from "../../api/views.js";
+import { PerdureError } from "../../base/errors.js";
 import type { StreamOptions } from "../../client/index.js";
-import { PerdureError } from "../../session/errors.js";
-import type { Pending } from "../../session/state.js";
+import type { Pending } from "../../session/format/state.js";
 import type { Screen } from "./screen.js";
 import { Transcript } from "./transcript.js";
 

@@ -1,5 +1,5 @@
+import { PerdureError } from "../../base/errors.js";
 import { decodeText, formatOf, isBinary } from "../../config/text-file.js";
-import { PerdureError } from "../../session/errors.js";
 
 const NEWLINE = 0x0a;
 

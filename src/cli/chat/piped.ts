@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import type { Session } from "../../api/views.js";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import { attend } from "../attend.js";
 import type { Connection } from "../connect.js";
 import { EXIT, fail } from "../exit.js";

@@ -1,7 +1,7 @@
 import type { Message, Session } from "../../api/views.js";
+import { PerdureError } from "../../base/errors.js";
+import { oneLine } from "../../base/text.js";
 import { didYouMean } from "../../config/suggest.js";
-import { PerdureError } from "../../session/errors.js";
-import { oneLine } from "../../session/text.js";
 import { openSession } from "../choose-session.js";
 import { projectDirectory } from "../connect.js";
 import { commandLine, counted, handle, shortId } from "../format.js";

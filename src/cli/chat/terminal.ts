@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Message, ModelList, Session } from "../../api/views.js";
-import { messageOf } from "../../session/errors.js";
-import type { Pending } from "../../session/state.js";
+import { messageOf } from "../../base/errors.js";
+import type { Pending } from "../../session/format/state.js";
 import { type Connection, projectDirectory } from "../connect.js";
 import { commandLine, shortId } from "../format.js";
 import { divertNotes, note } from "../output.js";

@@ -1,7 +1,7 @@
 import { applyEntry, messageFrom } from "../../api/transcript.js";
 import type { Call, Message, StreamItem } from "../../api/views.js";
-import type { Entry } from "../../session/events.js";
-import type { Pending } from "../../session/state.js";
+import type { Entry } from "../../session/format/events.js";
+import type { Pending } from "../../session/format/state.js";
 import { counted } from "../format.js";
 import { callHeading, callLines, pendingLines } from "./calls.js";
 import { Draft } from "./draft.js";

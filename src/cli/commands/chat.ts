@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import type { Command } from "commander";
 import type { Session } from "../../api/views.js";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import { chooseSession, flagsOf, type SessionOptions, sessionOptions } from "../choose-session.js";
 import { type Connection, withConnection } from "../connect.js";
 

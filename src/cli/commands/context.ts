@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { ContextView } from "../../api/views.js";
-import { oneLine } from "../../session/text.js";
+import { oneLine } from "../../base/text.js";
 import { onSession } from "../arguments.js";
 import { withConnection } from "../connect.js";
 import { counted, table } from "../format.js";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import { type Check, failed } from "../../transfer/upkeep/check.js";
 import { checkSetup } from "../../transfer/upkeep/setup-checks.js";
 import { checkStore } from "../../transfer/upkeep/store-checks.js";

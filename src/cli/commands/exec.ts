@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import { milliseconds, onSession } from "../arguments.js";
 import { openSession } from "../choose-session.js";
 import { withConnection } from "../connect.js";

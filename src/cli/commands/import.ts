@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import type { Session } from "../../api/views.js";
+import { PerdureError } from "../../base/errors.js";
+import { oneLine } from "../../base/text.js";
 import type { Settings } from "../../config/settings.js";
 import { currentView } from "../../runtime/operations/view.js";
-import { PerdureError } from "../../session/errors.js";
-import { oneLine } from "../../session/text.js";
-import { sum } from "../../session/tokens.js";
+import { sum } from "../../session/context/tokens.js";
 import { importSources } from "../../transfer/import.js";
 import { type Source, sourcesAt, usualFolders } from "../../transfer/sources.js";
 import { identifyProject } from "../../workspace/project.js";

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { Session } from "../../api/views.js";
-import { oneLine } from "../../session/text.js";
+import { oneLine } from "../../base/text.js";
 import { filled, wholeNumber, withJson } from "../arguments.js";
 import { type Connection, projectDirectory, withConnection } from "../connect.js";
 import { commandLine, minuteOf, shortId, table } from "../format.js";

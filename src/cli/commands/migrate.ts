@@ -1,9 +1,9 @@
 import type { Command } from "commander";
+import { PerdureError } from "../../base/errors.js";
 import { loadSettings } from "../../config/load.js";
 import { adminToken } from "../../gateway/admin-token.js";
 import { findGateway } from "../../gateway/discovery.js";
 import type { Moved } from "../../runtime/cluster/move-home.js";
-import { PerdureError } from "../../session/errors.js";
 import { withJson } from "../arguments.js";
 import { counted } from "../format.js";
 import { type JsonOption, printResult } from "../output.js";

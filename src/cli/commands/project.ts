@@ -1,9 +1,9 @@
 import { type Command, Option } from "commander";
+import { PerdureError } from "../../base/errors.js";
 import { loadSettings } from "../../config/load.js";
 import type { ProjectOptions } from "../../project/harness.js";
 import type { Outcome } from "../../project/run.js";
-import { PerdureError } from "../../session/errors.js";
-import type { Approve } from "../../session/state.js";
+import type { Approve } from "../../session/format/state.js";
 import { dollars, filled, milliseconds, wholeNumber, withJson } from "../arguments.js";
 import { checkModel, handover } from "../choose-session.js";
 import { withConnection } from "../connect.js";

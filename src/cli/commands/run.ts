@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { NewMessage } from "../../api/requests.js";
+import { PerdureError } from "../../base/errors.js";
 import { loadSettings } from "../../config/load.js";
-import { PerdureError } from "../../session/errors.js";
 import { filled, withJson } from "../arguments.js";
 import { attend } from "../attend.js";
 import { chooseSession, flagsOf, type SessionOptions, sessionOptions } from "../choose-session.js";

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { NewSchedule } from "../../api/requests.js";
 import type { ScheduleView } from "../../api/views.js";
-import { oneLine } from "../../session/text.js";
+import { oneLine } from "../../base/text.js";
 import { filled, onSession, withJson } from "../arguments.js";
 import { withConnection } from "../connect.js";
 import { commandLine, minuteOf, shortId, table } from "../format.js";

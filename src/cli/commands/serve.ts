@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { PerdureError } from "../../base/errors.js";
 import { startChannels } from "../../channels/index.js";
 import { loadSettings } from "../../config/load.js";
 import type { Settings } from "../../config/settings.js";
@@ -6,7 +7,6 @@ import { createLogger, type Gateway, type Logger, startGateway, startStatelessGa
 import { CONNECT_ADVICE } from "../../model/advice.js";
 import type { Models } from "../../model/model.js";
 import { createModels } from "../../model/models.js";
-import { PerdureError } from "../../session/errors.js";
 import { filled, wholeNumber } from "../arguments.js";
 import { PROGRAM } from "../format.js";
 import { print } from "../output.js";

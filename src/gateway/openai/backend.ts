@@ -1,13 +1,13 @@
 import { PassThrough } from "node:stream";
+import { PerdureError } from "../../base/errors.js";
 import type { Settings } from "../../config/settings.js";
 import type { ModelOutcome, Models } from "../../model/model.js";
+import { chargeRequest } from "../../runtime/access/owner-limits.js";
+import { answer } from "../../runtime/completion/complete.js";
 import type { Host } from "../../runtime/host.js";
-import { chargeRequest } from "../../runtime/owner-limits.js";
-import { answer } from "../../runtime/stateless.js";
-import { callsOf } from "../../session/calls.js";
-import { PerdureError } from "../../session/errors.js";
-import { DAILY_COST, dailyCostKey } from "../../session/projection.js";
-import { ADMIN } from "../../session/state.js";
+import { DAILY_COST, dailyCostKey } from "../../session/fold/projection.js";
+import { callsOf } from "../../session/format/calls.js";
+import { ADMIN } from "../../session/format/state.js";
 import { modelError, OpenAiError } from "./errors.js";
 
 export interface Backend {

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Sampling } from "../../model/model.js";
-import { ToolName, type TranscriptMessage } from "../../runtime/stateless.js";
+import { ToolName, type TranscriptMessage } from "../../runtime/completion/complete.js";
 import type { Question } from "./backend.js";
 import {
   argsOf,

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { z } from "zod";
-import { streamedText } from "../../runtime/stateless.js";
-import { callsOf } from "../../session/calls.js";
-import { JsonObject, type Usage } from "../../session/content.js";
+import { streamedText } from "../../runtime/completion/complete.js";
+import { callsOf } from "../../session/format/calls.js";
+import { JsonObject, type Usage } from "../../session/format/content.js";
 import type { Frame } from "../event-stream.js";
 import { type Backend, callerHeld, modelId, type Reply, unixTime } from "./backend.js";
 import { ChatRequest, chatQuestion } from "./chat-request.js";

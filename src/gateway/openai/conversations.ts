@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Session } from "../../api/views.js";
-import { checkSizes } from "../../runtime/caller-transcript.js";
+import { checkSizes } from "../../runtime/completion/transcript.js";
 import type { Host } from "../../runtime/host.js";
 import { unixTime } from "./backend.js";
 import { Metadata } from "./fields.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { ModelFailure } from "../../session/content.js";
-import { ERROR_STATUS, type ErrorCode, PerdureError } from "../../session/errors.js";
+import { ERROR_STATUS, type ErrorCode, PerdureError } from "../../base/errors.js";
+import type { ModelFailure } from "../../session/format/content.js";
 
 export const ErrorBody = z
   .object({

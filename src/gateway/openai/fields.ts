@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { NewAttachment } from "../../api/requests.js";
-import { hasUniqueNames, ToolName } from "../../runtime/stateless.js";
-import { JsonObject, type ToolSpec } from "../../session/content.js";
-import { oneLine } from "../../session/text.js";
+import { oneLine } from "../../base/text.js";
+import { hasUniqueNames, ToolName } from "../../runtime/completion/complete.js";
+import { JsonObject, type ToolSpec } from "../../session/format/content.js";
 import { invalid, type OpenAiError, unsupported } from "./errors.js";
 
 // What the request bodies of both routes share.

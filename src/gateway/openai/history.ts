@@ -1,8 +1,8 @@
-import type { MessageOf } from "../../runtime/caller-transcript.js";
+import { headAndTail, oneLine } from "../../base/text.js";
+import type { TranscriptMessage } from "../../runtime/completion/complete.js";
+import type { MessageOf } from "../../runtime/completion/transcript.js";
 import type { Host, SurfaceEvent } from "../../runtime/host.js";
-import type { TranscriptMessage } from "../../runtime/stateless.js";
-import { type Attachment, NO_USAGE } from "../../session/content.js";
-import { headAndTail, oneLine } from "../../session/text.js";
+import { type Attachment, NO_USAGE } from "../../session/format/content.js";
 import { invalid } from "./errors.js";
 
 const OUTPUT_LENGTH = 30_000;

@@ -1,4 +1,4 @@
-import { parseCallId } from "../../session/calls.js";
+import { parseCallId } from "../../session/format/calls.js";
 
 // An id holds its session and a position in the log, so finding what it names takes no index.
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { Host } from "../../runtime/host.js";
-import { Seq } from "../../session/content.js";
-import type { Entry } from "../../session/events.js";
-import { Pending } from "../../session/state.js";
+import { Seq } from "../../session/format/content.js";
+import type { Entry } from "../../session/format/events.js";
+import { Pending } from "../../session/format/state.js";
 import { Metadata } from "./fields.js";
 import type { Place } from "./ids.js";
 import { Setup } from "./response-object.js";

@@ -1,9 +1,9 @@
 import { questionOf } from "../../api/question.js";
-import { streamedText } from "../../runtime/stateless.js";
-import { callId, callsOf } from "../../session/calls.js";
-import { addUsage, type CallPart, type Finish, NO_USAGE } from "../../session/content.js";
-import type { Entry, EntryOf } from "../../session/events.js";
-import type { Pending } from "../../session/state.js";
+import { streamedText } from "../../runtime/completion/complete.js";
+import { callId, callsOf } from "../../session/format/calls.js";
+import { addUsage, type CallPart, type Finish, NO_USAGE } from "../../session/format/content.js";
+import type { Entry, EntryOf } from "../../session/format/events.js";
+import type { Pending } from "../../session/format/state.js";
 import { approvalId, responseId, wireCallId } from "./ids.js";
 import type { PlacedMarker } from "./marker.js";
 import {

@@ -1,7 +1,7 @@
 import type { Session } from "../../api/views.js";
+import { PerdureError } from "../../base/errors.js";
+import { oneLine } from "../../base/text.js";
 import type { Host } from "../../runtime/host.js";
-import { PerdureError } from "../../session/errors.js";
-import { oneLine } from "../../session/text.js";
 import { unixTime } from "./backend.js";
 import { NO_RETRY, OpenAiError } from "./errors.js";
 import { conversationId, type Place, placeOf, responseId } from "./ids.js";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Finish, JsonObject, ToolSpec, type Usage } from "../../session/content.js";
+import { type Finish, JsonObject, ToolSpec, type Usage } from "../../session/format/content.js";
 
 const Call = { id: z.string(), name: z.string(), arguments: z.string() };
 

@@ -1,9 +1,9 @@
 import type { NewMessage } from "../../api/requests.js";
 import type { Session } from "../../api/views.js";
+import { oneLine } from "../../base/text.js";
+import type { TranscriptMessage } from "../../runtime/completion/complete.js";
 import type { Host, SurfaceEvent } from "../../runtime/host.js";
-import type { TranscriptMessage } from "../../runtime/stateless.js";
-import type { Pending } from "../../session/state.js";
-import { oneLine } from "../../session/text.js";
+import type { Pending } from "../../session/format/state.js";
 import { invalid } from "./errors.js";
 import { callsIn, historyEvents, type KnownCalls, outputInWords } from "./history.js";
 import { approvalId, wireCallId } from "./ids.js";

@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import type { Session } from "../../api/views.js";
+import { PerdureError } from "../../base/errors.js";
+import { chargeRequest } from "../../runtime/access/owner-limits.js";
+import type { TranscriptMessage } from "../../runtime/completion/complete.js";
 import type { Host } from "../../runtime/host.js";
-import { chargeRequest } from "../../runtime/owner-limits.js";
-import type { TranscriptMessage } from "../../runtime/stateless.js";
-import { PerdureError } from "../../session/errors.js";
 import type { KnownCalls } from "./history.js";
 import { placeOf, responseId } from "./ids.js";
 import { type Marker, markersOf, type PlacedMarker, RESPONSE, setupOf, WITHDRAWN } from "./marker.js";

@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import type { Context } from "hono";
-import { checkSizes } from "../../runtime/caller-transcript.js";
+import { PerdureError } from "../../base/errors.js";
+import { streamedText } from "../../runtime/completion/complete.js";
+import { checkSizes } from "../../runtime/completion/transcript.js";
 import type { Host } from "../../runtime/host.js";
-import { streamedText } from "../../runtime/stateless.js";
-import { callsOf } from "../../session/calls.js";
-import { PerdureError } from "../../session/errors.js";
+import { callsOf } from "../../session/format/calls.js";
 import { type Backend, CONFIGURED, callerHeld, modelId, unixTime } from "./backend.js";
 import { invalid, NO_RETRY, OpenAiError, toOpenAiError, unsupported } from "./errors.js";
 import { toolSpecs } from "./fields.js";

@@ -1,5 +1,5 @@
 import type { Sampling } from "../../model/model.js";
-import type { JsonObject, ToolSpec } from "../../session/content.js";
+import type { JsonObject, ToolSpec } from "../../session/format/content.js";
 import { invalid } from "./errors.js";
 
 export function toolChoiceOf(

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import * as requests from "../../api/requests.js";
 import * as views from "../../api/views.js";
-import { Seq } from "../../session/content.js";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
+import { Seq } from "../../session/format/content.js";
 import { changesOf } from "../changes.js";
 import type { Frame } from "../event-stream.js";
 import { readSeq } from "../query.js";

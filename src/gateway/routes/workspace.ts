@@ -2,7 +2,7 @@ import { z } from "zod";
 import * as requests from "../../api/requests.js";
 import * as views from "../../api/views.js";
 import { CommandResult, Diff, FileView, Job, ShellView } from "../../api/workspace-views.js";
-import { Seq } from "../../session/content.js";
+import { Seq } from "../../session/format/content.js";
 import { type Mounted, route } from "../route.js";
 
 export const workspaceRoutes: readonly Mounted[] = [

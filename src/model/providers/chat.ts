@@ -7,7 +7,7 @@ import type {
   LanguageModelV3Prompt,
 } from "@ai-sdk/provider";
 import type { Settings } from "../../config/settings.js";
-import type { ReplyPart } from "../../session/content.js";
+import type { ReplyPart } from "../../session/format/content.js";
 import type { Connection, Dialect } from "../dialect.js";
 import type { Endpoint } from "../families.js";
 

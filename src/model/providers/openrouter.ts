@@ -6,7 +6,7 @@ import type {
   SharedV3ProviderMetadata,
 } from "@ai-sdk/provider";
 import type { Settings } from "../../config/settings.js";
-import type { ReplyPart } from "../../session/content.js";
+import type { ReplyPart } from "../../session/format/content.js";
 import { type Connection, cachePoints, type Dialect } from "../dialect.js";
 import type { Endpoint } from "../families.js";
 import { chatDialect, chatModel } from "./chat.js";

@@ -7,7 +7,8 @@ import { describe, expect, it, onTestFinished } from "vitest";
 import { FAMILY_MODELS, providerEnv, startAimock } from "../../../test/support/aimock.js";
 import { defaultSettings } from "../../config/defaults.js";
 import type { Settings } from "../../config/settings.js";
-import { type ReplyPart, textOf } from "../../session/content.js";
+import { textOf } from "../../session/format/calls.js";
+import type { ReplyPart } from "../../session/format/content.js";
 import type { ModelOutcome, ModelRequest } from "../model.js";
 import { createModels } from "../models.js";
 

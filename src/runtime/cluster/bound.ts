@@ -1,5 +1,5 @@
-import type { WorkspaceRef } from "../../session/checkpoint.js";
-import type { Header } from "../../session/state.js";
+import type { WorkspaceRef } from "../../session/format/checkpoint.js";
+import type { Header } from "../../session/format/state.js";
 import type { Core } from "../core.js";
 
 // In a cluster, a session in a person's own directory is bound to the node that has that directory.

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { ERROR_STATUS, type ErrorCode, messageOf, PerdureError } from "../../session/errors.js";
+import { ERROR_STATUS, type ErrorCode, messageOf, PerdureError } from "../../base/errors.js";
+import { Wakeup } from "../../base/wakeup.js";
 import type { Peers } from "../../store/peers.js";
-import { Bell } from "../bell.js";
 
 const CHECK_MS = 1000;
 
@@ -49,24 +49,24 @@ export class Calls {
 
   async ask(peer: string, request: unknown, signal?: AbortSignal): Promise<unknown> {
     const id = randomUUID();
-    const bell = new Bell();
+    const wakeup = new Wakeup();
     let answer = undefined as Answer | undefined;
     this.#asked.set(id, (given) => {
       answer ??= given;
-      bell.ring();
+      wakeup.notify();
     });
-    signal?.addEventListener("abort", bell.ring);
+    signal?.addEventListener("abort", wakeup.notify);
     try {
       signal?.throwIfAborted();
       await this.#send(peer, { type: "call", id, request });
-      await bell.wait(CHECK_MS, { keepAlive: true });
+      await wakeup.wait(CHECK_MS, { keepAlive: true });
       while (!answer && (await this.#peers.isAlive(peer))) {
         await this.#send(peer, { type: signal?.aborted ? "abort_call" : "check_call", id });
-        await bell.wait(CHECK_MS, { keepAlive: true });
+        await wakeup.wait(CHECK_MS, { keepAlive: true });
       }
     } finally {
       this.#asked.delete(id);
-      signal?.removeEventListener("abort", bell.ring);
+      signal?.removeEventListener("abort", wakeup.notify);
     }
     const error = answer ? answer.error : UNANSWERED;
     if (error) throw new PerdureError(error.code, error.message);

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { Delta } from "../../session/content.js";
+import { Delta } from "../../session/format/content.js";
 import type { Peers } from "../../store/peers.js";
-import type { Draft, Live, Relay } from "../live.js";
+import type { Draft, Live, Relay } from "../log/live.js";
 
 const BATCH_MS = 25;
 

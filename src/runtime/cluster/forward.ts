@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { Abortable, Sessions } from "../../api/sessions.js";
-import { PerdureError } from "../../session/errors.js";
-import type { Header } from "../../session/state.js";
-import { validate } from "../../session/validate.js";
+import { PerdureError } from "../../base/errors.js";
+import { validate } from "../../base/validate.js";
+import type { Header } from "../../session/format/state.js";
 import type { Peers } from "../../store/peers.js";
 import type { Core } from "../core.js";
 import { parentOf } from "../family.js";

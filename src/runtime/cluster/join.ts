@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { messageOf } from "../../session/errors.js";
+import { messageOf } from "../../base/errors.js";
 import type { Peers } from "../../store/peers.js";
 import type { Core } from "../core.js";
 import { DraftRelay } from "./drafts.js";

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Settings } from "../../config/settings.js";
-import type { Checkpoint, WorkspaceRef } from "../../session/checkpoint.js";
-import { checkpointsOf } from "../../session/entry-content.js";
-import type { Entry, EntryType } from "../../session/events.js";
-import type { Header } from "../../session/state.js";
+import type { Checkpoint, WorkspaceRef } from "../../session/format/checkpoint.js";
+import { checkpointsOf } from "../../session/format/event-table.js";
+import type { Entry, EntryType } from "../../session/format/events.js";
+import type { Header } from "../../session/format/state.js";
 import type { Blobs } from "../../store/blobs.js";
 import type { Store } from "../../store/store.js";
 import { createSnapshots } from "../../workspace/snapshots/index.js";

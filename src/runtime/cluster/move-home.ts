@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { PerdureError } from "../../base/errors.js";
 import type { Settings } from "../../config/settings.js";
-import type { Checkpoint } from "../../session/checkpoint.js";
-import { PerdureError } from "../../session/errors.js";
-import type { Header } from "../../session/state.js";
+import type { Checkpoint } from "../../session/format/checkpoint.js";
+import type { Header } from "../../session/format/state.js";
 import type { Blobs } from "../../store/blobs.js";
 import { directoryBlobs } from "../../store/directory-blobs.js";
 import { nodeName } from "../../store/node-name.js";

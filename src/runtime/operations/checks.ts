@@ -1,5 +1,5 @@
-import { PerdureError } from "../../session/errors.js";
-import { ADMIN, type Header } from "../../session/state.js";
+import { PerdureError } from "../../base/errors.js";
+import { ADMIN, type Header } from "../../session/format/state.js";
 import type { Core } from "../core.js";
 
 export function requireAdmin(owner: string, what: string): void {

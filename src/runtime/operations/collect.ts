@@ -1,12 +1,12 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Collected } from "../../api/views.js";
-import type { Checkpoint } from "../../session/checkpoint.js";
-import { blobsOf, checkpointsOf } from "../../session/entry-content.js";
-import { PerdureError } from "../../session/errors.js";
-import type { EntryType } from "../../session/events.js";
+import { PerdureError } from "../../base/errors.js";
+import type { Checkpoint } from "../../session/format/checkpoint.js";
+import { blobsOf, checkpointsOf } from "../../session/format/event-table.js";
+import type { EntryType } from "../../session/format/events.js";
 import { CLUSTER_MARK } from "../../store/cluster-mark.js";
 import type { Core } from "../core.js";
-import { heldSince } from "../gc-hold.js";
+import { heldSince } from "../log/gc-hold.js";
 import { requireAdmin } from "./checks.js";
 import { appliedCheckpoints } from "./files.js";
 import { everyHeader } from "./find.js";

@@ -4,19 +4,19 @@ import { isDeepStrictEqual } from "node:util";
 import type { CreateSession, UpdateSession } from "../../api/requests.js";
 import type { Session } from "../../api/views.js";
 import type { Toolchain } from "../../api/workspace-views.js";
+import { PerdureError } from "../../base/errors.js";
 import { CONNECT_ADVICE } from "../../model/advice.js";
-import { PerdureError } from "../../session/errors.js";
-import type { EventOf } from "../../session/events.js";
-import { instructedBy } from "../../session/fold-header.js";
-import { ADMIN, type Approve, type Header } from "../../session/state.js";
+import { instructedBy } from "../../session/fold/header.js";
+import type { EventOf } from "../../session/format/events.js";
+import { ADMIN, type Approve, type Header } from "../../session/format/state.js";
 import { identifyProject } from "../../workspace/project.js";
 import { directoryHere } from "../cluster/bound.js";
 import { appendTo, type Core, hasTool, MCP_PREFIX } from "../core.js";
 import { childId } from "../family.js";
 import { allows } from "../kit.js";
-import { TOOLCHAIN } from "../resources.js";
-import { keepModel } from "../stand-in-model.js";
+import { TOOLCHAIN } from "../resources/session-resources.js";
 import { checkTextSize, requireAdmin } from "./checks.js";
+import { keepModel } from "./stand-in-model.js";
 import { viewOf } from "./view.js";
 
 // Making a session, and changing what it was made with.

@@ -1,10 +1,13 @@
 import type { Compact } from "../../api/requests.js";
 import { messageFrom } from "../../api/transcript.js";
 import type { ContextView } from "../../api/views.js";
+import { PerdureError } from "../../base/errors.js";
+import { oneLine } from "../../base/text.js";
 import type { Model } from "../../model/model.js";
-import { type ToolSpec, textOf } from "../../session/content.js";
-import { PerdureError } from "../../session/errors.js";
-import { cleared } from "../../session/rebase.js";
+import { budgetOf, itemTokens, requestTokens, sum, textTokens, toolTokens } from "../../session/context/tokens.js";
+import { cleared } from "../../session/fold/rebase.js";
+import { textOf } from "../../session/format/calls.js";
+import type { ToolSpec } from "../../session/format/content.js";
 import {
   BRIEFING_SECTIONS,
   type Briefing,
@@ -12,17 +15,15 @@ import {
   type Header,
   type Item,
   type State,
-} from "../../session/state.js";
-import { oneLine } from "../../session/text.js";
-import { budgetOf, itemTokens, requestTokens, sum, textTokens, toolTokens } from "../../session/tokens.js";
-import { entryAt } from "../contents.js";
+} from "../../session/format/state.js";
+import { chargeRequest } from "../access/owner-limits.js";
 import { appendOnHeader, appendTo, type Core, listingOf, obstacleTo } from "../core.js";
 import { briefingOf, specsOf, toolsOf } from "../kit.js";
-import { stateOf } from "../load-state.js";
-import { chargeRequest } from "../owner-limits.js";
-import { until } from "../until.js";
+import { entryAt } from "../log/contents.js";
+import { stateOf } from "../log/load-state.js";
 import { isAtWork, stillAtWork } from "./checks.js";
 import { endWaitingRun } from "./control.js";
+import { until } from "./until.js";
 
 // Seeing and shaping what the model is sent.
 

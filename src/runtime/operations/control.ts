@@ -1,16 +1,16 @@
 import type { Settlement } from "../../api/requests.js";
-import { nextInput } from "../../session/decide.js";
-import { PerdureError } from "../../session/errors.js";
-import type { EventOf } from "../../session/events.js";
-import { type Header, LIMIT_QUESTION, type Pending } from "../../session/state.js";
-import { statusOf } from "../../session/status.js";
-import { oneLine } from "../../session/text.js";
+import { PerdureError } from "../../base/errors.js";
+import { oneLine } from "../../base/text.js";
+import type { EventOf } from "../../session/format/events.js";
+import { type Header, LIMIT_QUESTION, type Pending } from "../../session/format/state.js";
+import { nextInput } from "../../session/policy/decide.js";
+import { statusOf } from "../../session/policy/status.js";
+import { allowAlways } from "../access/rules.js";
 import { appendTo, type Core, listingOf } from "../core.js";
 import { toOthersAsking } from "../family.js";
-import { allowAlways } from "../rules.js";
 import { deliveryOf, meansNo } from "../steps/converse.js";
-import { until } from "../until.js";
 import { checkTextSize, stillAtWork } from "./checks.js";
+import { until } from "./until.js";
 
 // What a person does to a session that is under way: stop it, answer it, put it to sleep.
 

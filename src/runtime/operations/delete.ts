@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
-import type { SessionEvent } from "../../session/events.js";
-import { ADMIN, type Header } from "../../session/state.js";
+import type { SessionEvent } from "../../session/format/events.js";
+import { ADMIN, type Header } from "../../session/format/state.js";
 import { appendTo, type Core } from "../core.js";
 import { parentOf, toAncestors } from "../family.js";
 import { everyHeader } from "./find.js";

@@ -1,11 +1,11 @@
 import type { Exec } from "../../api/requests.js";
 import type { CommandResult } from "../../api/workspace-views.js";
-import { messageOf } from "../../session/errors.js";
-import type { Header } from "../../session/state.js";
-import { checkpointAfterStep, checkpointOutsideChanges } from "../checkpoints.js";
-import { storeOutput } from "../contents.js";
+import { messageOf } from "../../base/errors.js";
+import type { Header } from "../../session/format/state.js";
 import type { Core } from "../core.js";
-import type { HeldSession } from "../held-session.js";
+import type { HeldSession } from "../engine/leased-session.js";
+import { storeOutput } from "../log/contents.js";
+import { checkpointAfterStep, checkpointOutsideChanges } from "../resources/checkpoints.js";
 import { checkTextSize, isAtWork, stillAtWork } from "./checks.js";
 
 const SHOWN_CHARACTERS = 8000;

@@ -1,8 +1,8 @@
 import type { ListSessions } from "../../api/requests.js";
 import type { Hit, SessionPage } from "../../api/views.js";
-import { PerdureError } from "../../session/errors.js";
-import type { Header } from "../../session/state.js";
-import { oneLine } from "../../session/text.js";
+import { PerdureError } from "../../base/errors.js";
+import { oneLine } from "../../base/text.js";
+import type { Header } from "../../session/format/state.js";
 import type { Listed, ListQuery } from "../../store/store.js";
 import { identifyProject } from "../../workspace/project.js";
 import { type Core, listingOf, unknownSession } from "../core.js";

@@ -1,11 +1,11 @@
 import type { StreamItem } from "../../api/views.js";
-import { withoutState } from "../../session/entry-content.js";
-import { PerdureError } from "../../session/errors.js";
-import type { Entry, EntryType } from "../../session/events.js";
-import type { Header } from "../../session/state.js";
-import { Bell } from "../bell.js";
+import { PerdureError } from "../../base/errors.js";
+import { Wakeup } from "../../base/wakeup.js";
+import { withoutState } from "../../session/format/event-table.js";
+import type { Entry, EntryType } from "../../session/format/events.js";
+import type { Header } from "../../session/format/state.js";
 import type { Core } from "../core.js";
-import type { Draft } from "../live.js";
+import type { Draft } from "../log/live.js";
 
 const PAGE = 100;
 const DRAFT_ENDINGS: readonly EntryType[] = ["reply", "model_failed", "recovered", "run_ended"];
@@ -28,7 +28,7 @@ export async function* follow(
   signal?: AbortSignal,
 ): AsyncIterable<StreamItem> {
   const { id } = header;
-  const bell = new Bell();
+  const wakeup = new Wakeup();
   let cursor = Math.min(after, header.head);
   let behind = true;
   let caughtUp = false;
@@ -37,14 +37,14 @@ export async function* follow(
   const stopListening = core.live.listen(id, {
     changed() {
       behind = true;
-      bell.ring();
+      wakeup.notify();
     },
     drafted(draft) {
       if (draft !== writing?.draft) writing = { draft, sent: 0 };
-      bell.ring();
+      wakeup.notify();
     },
   });
-  signal?.addEventListener("abort", bell.ring);
+  signal?.addEventListener("abort", wakeup.notify);
   try {
     if (writing) {
       const range = { after: writing.draft.after, before: cursor + 1, limit: 1, types: DRAFT_ENDINGS };
@@ -71,11 +71,11 @@ export async function* follow(
         caughtUp = true;
         yield { type: "caught_up", head: cursor };
       } else {
-        await bell.wait(Infinity, { keepAlive: true });
+        await wakeup.wait(Infinity, { keepAlive: true });
       }
     }
   } finally {
     stopListening();
-    signal?.removeEventListener("abort", bell.ring);
+    signal?.removeEventListener("abort", wakeup.notify);
   }
 }

@@ -1,12 +1,12 @@
 import type { Fork } from "../../api/requests.js";
 import type { Session } from "../../api/views.js";
-import type { Checkpoint } from "../../session/checkpoint.js";
-import type { Header } from "../../session/state.js";
-import { branchWorkspace } from "../branch-workspace.js";
-import { checkpointAt, checkpointNow } from "../checkpoints.js";
+import type { Checkpoint } from "../../session/format/checkpoint.js";
+import type { Header } from "../../session/format/state.js";
 import type { Core } from "../core.js";
-import { stateAt } from "../load-state.js";
-import { TOOLCHAIN, usesWorkspace } from "../resources.js";
+import { stateAt } from "../log/load-state.js";
+import { branchWorkspace } from "../resources/branch-workspace.js";
+import { checkpointAt, checkpointNow } from "../resources/checkpoints.js";
+import { TOOLCHAIN, usesWorkspace } from "../resources/session-resources.js";
 import { newSessionId } from "./configure.js";
 import { viewOf } from "./view.js";
 

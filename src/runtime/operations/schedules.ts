@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import type { NewSchedule } from "../../api/requests.js";
 import type { ScheduleView } from "../../api/views.js";
-import { PerdureError } from "../../session/errors.js";
-import type { Schedule } from "../../session/schedule.js";
-import type { Header } from "../../session/state.js";
-import { oneLine } from "../../session/text.js";
+import { PerdureError } from "../../base/errors.js";
+import { oneLine } from "../../base/text.js";
+import type { Schedule } from "../../session/format/schedule.js";
+import type { Header } from "../../session/format/state.js";
 import { appendOnHeader, appendTo, type Core } from "../core.js";
 import { everyHeader } from "./find.js";
 
@@ -30,7 +30,7 @@ export async function listSchedules(core: Core, owner: string, only?: Header): P
 export async function addSchedule(core: Core, header: Header, request: NewSchedule): Promise<ScheduleView> {
   if (header.spawn)
     throw new PerdureError("invalid", "A sub-agent can't have a schedule. Give it to the session that started it.");
-  const { makeSchedule } = await import("../../session/timing.js");
+  const { makeSchedule } = await import("../../session/policy/timing.js");
   const made = {
     id: randomBytes(4).toString("hex"),
     now: core.now(),

@@ -1,13 +1,13 @@
 import type { NewAttachment, NewMessage } from "../../api/requests.js";
-import { PerdureError } from "../../session/errors.js";
-import type { EventOf } from "../../session/events.js";
-import type { Header } from "../../session/state.js";
-import { type NewFile, storeFile } from "../contents.js";
+import { PerdureError } from "../../base/errors.js";
+import type { EventOf } from "../../session/format/events.js";
+import type { Header } from "../../session/format/state.js";
+import { chargeRequest } from "../access/owner-limits.js";
 import { appendTo, type Core } from "../core.js";
 import type { Origin } from "../host.js";
-import { chargeRequest } from "../owner-limits.js";
-import { replaceStandIn } from "../stand-in-model.js";
+import { type NewFile, storeFile } from "../log/contents.js";
 import { checkTextSize } from "./checks.js";
+import { replaceStandIn } from "./stand-in-model.js";
 
 const NOT_BASE64 = /[^\w+/=\s-]/;
 

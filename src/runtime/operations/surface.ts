@@ -1,9 +1,9 @@
-import type { ToolSpec } from "../../session/content.js";
-import type { Entry } from "../../session/events.js";
-import { roomOf } from "../../session/tokens.js";
-import { storeOutput } from "../contents.js";
+import { roomOf } from "../../session/context/tokens.js";
+import type { ToolSpec } from "../../session/format/content.js";
+import type { Entry } from "../../session/format/events.js";
 import { appendOnHeader, appendTo, type Core, listingOf } from "../core.js";
 import type { SurfaceEvent } from "../host.js";
+import { storeOutput } from "../log/contents.js";
 import { isAtWork, stillAtWork } from "./checks.js";
 
 // What the gateway and the channels write to a log themselves.

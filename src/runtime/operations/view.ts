@@ -1,6 +1,6 @@
 import type { Session } from "../../api/views.js";
-import type { Header, Pending } from "../../session/state.js";
-import { statusOf } from "../../session/status.js";
+import type { Header, Pending } from "../../session/format/state.js";
+import { statusOf } from "../../session/policy/status.js";
 import type { Listed } from "../../store/store.js";
 import { type Core, listingOf, whyStuck } from "../core.js";
 import { parentOf } from "../family.js";

@@ -1,11 +1,11 @@
 import type { RunResult } from "../../api/views.js";
-import { textOf } from "../../session/content.js";
-import { PerdureError } from "../../session/errors.js";
-import type { EntryOf } from "../../session/events.js";
-import type { Header } from "../../session/state.js";
-import { statusOf } from "../../session/status.js";
+import { PerdureError } from "../../base/errors.js";
+import { textOf } from "../../session/format/calls.js";
+import type { EntryOf } from "../../session/format/events.js";
+import type { Header } from "../../session/format/state.js";
+import { statusOf } from "../../session/policy/status.js";
 import type { Core } from "../core.js";
-import { until } from "../until.js";
+import { until } from "./until.js";
 import { pendingOf } from "./view.js";
 
 interface WaitOptions {

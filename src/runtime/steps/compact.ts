@@ -1,12 +1,12 @@
-import { compacted } from "../../session/cut.js";
-import type { DecisionOf } from "../../session/decision.js";
-import { extractSummary } from "../../session/digest.js";
-import { messageOf } from "../../session/errors.js";
-import type { SessionEvent } from "../../session/events.js";
+import { messageOf } from "../../base/errors.js";
+import { compacted } from "../../session/context/compaction.js";
+import { extractSummary } from "../../session/context/digest.js";
+import type { SessionEvent } from "../../session/format/events.js";
+import type { DecisionOf } from "../../session/policy/decision.js";
+import type { HeldSession } from "../engine/leased-session.js";
 import { toAncestors } from "../family.js";
-import type { HeldSession } from "../held-session.js";
 import type { Kit } from "../kit.js";
-import { summarise, type Written } from "../summariser.js";
+import { summarise, type Written } from "./summariser.js";
 
 async function remember({ core, header }: HeldSession, facts: readonly string[]): Promise<void> {
   if (facts.length === 0) return;

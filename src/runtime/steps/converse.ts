@@ -1,11 +1,11 @@
-import type { DecisionOf } from "../../session/decision.js";
-import { PerdureError } from "../../session/errors.js";
-import type { EventOf, SessionEvent } from "../../session/events.js";
-import { LIMIT_QUESTION, type Pending } from "../../session/state.js";
-import { entryAt } from "../contents.js";
+import { PerdureError } from "../../base/errors.js";
+import type { EventOf, SessionEvent } from "../../session/format/events.js";
+import { LIMIT_QUESTION, type Pending } from "../../session/format/state.js";
+import type { DecisionOf } from "../../session/policy/decision.js";
 import type { Core } from "../core.js";
+import type { HeldSession } from "../engine/leased-session.js";
 import { rootOf, toAncestors, toOthersAsking } from "../family.js";
-import type { HeldSession } from "../held-session.js";
+import { entryAt } from "../log/contents.js";
 
 // The steps in which a person and a run take turns: a message enters, or the run asks.
 

@@ -1,12 +1,12 @@
-import { lastTextOfRun } from "../../session/calls.js";
-import type { SessionEvent } from "../../session/events.js";
-import { reportsNothing } from "../../session/schedule.js";
-import type { Header, Outcome, Run } from "../../session/state.js";
-import { roomOf } from "../../session/tokens.js";
-import { changesBetween } from "../checkpoints.js";
-import { storeOutput } from "../contents.js";
+import { roomOf } from "../../session/context/tokens.js";
+import { lastTextOfRun } from "../../session/format/calls.js";
+import type { SessionEvent } from "../../session/format/events.js";
+import { reportsNothing } from "../../session/format/schedule.js";
+import type { Header, Outcome, Run } from "../../session/format/state.js";
+import type { HeldSession } from "../engine/leased-session.js";
 import { type Also, parentOf, toAncestors } from "../family.js";
-import type { HeldSession } from "../held-session.js";
+import { storeOutput } from "../log/contents.js";
+import { changesBetween } from "../resources/checkpoints.js";
 
 interface Ending {
   outcome: Outcome;

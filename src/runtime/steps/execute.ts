@@ -1,20 +1,20 @@
-import { findCall, parseCallId } from "../../session/calls.js";
-import { decide } from "../../session/decide.js";
-import { messageOf, PerdureError } from "../../session/errors.js";
-import type { Entry, SessionEvent } from "../../session/events.js";
-import { fold } from "../../session/fold.js";
-import { project } from "../../session/projection.js";
-import type { CallResult, State } from "../../session/state.js";
-import { roomOf } from "../../session/tokens.js";
+import { messageOf, PerdureError } from "../../base/errors.js";
+import { Wakeup } from "../../base/wakeup.js";
+import { roomOf } from "../../session/context/tokens.js";
+import { fold } from "../../session/fold/fold.js";
+import { project } from "../../session/fold/projection.js";
+import { findCall, parseCallId } from "../../session/format/calls.js";
+import type { Entry, SessionEvent } from "../../session/format/events.js";
+import type { CallResult, State } from "../../session/format/state.js";
+import { decide } from "../../session/policy/decide.js";
 import type { Deferral, Tool, ToolContext, ToolResult } from "../../tools/tool.js";
-import { Bell } from "../bell.js";
-import { checkpointAfterStep, checkpointOutsideChanges } from "../checkpoints.js";
-import { entryAt, storeFile, storeOutput, wholeText } from "../contents.js";
+import type { HeldSession } from "../engine/leased-session.js";
 import { factsOf, parseCall } from "../facts.js";
 import type { Also } from "../family.js";
-import type { HeldSession } from "../held-session.js";
 import type { Kit } from "../kit.js";
-import { subagentsOf } from "../subagents.js";
+import { entryAt, storeFile, storeOutput, wholeText } from "../log/contents.js";
+import { checkpointAfterStep, checkpointOutsideChanges } from "../resources/checkpoints.js";
+import { subagentsOf } from "./subagents.js";
 
 interface Call {
   id: string;
@@ -59,7 +59,7 @@ function runTool({ tool, args }: Call, context: ToolContext): Promise<ToolResult
   const { signal } = context;
   if (signal.aborted) return Promise.resolve({ output: "", isError: true });
   return new Promise((resolve) => {
-    const done = new Bell();
+    const done = new Wakeup();
     const giveUp = (): void => {
       done.wait(STOP_GRACE_MS, { keepAlive: true }).then(() => resolve({ output: "", isError: true }));
     };
@@ -69,7 +69,7 @@ function runTool({ tool, args }: Call, context: ToolContext): Promise<ToolResult
       .then((result) => {
         signal.removeEventListener("abort", giveUp);
         resolve(result);
-        done.ring();
+        done.notify();
       });
   });
 }

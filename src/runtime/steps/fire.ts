@@ -1,10 +1,10 @@
-import type { SessionEvent } from "../../session/events.js";
-import type { Schedule } from "../../session/schedule.js";
-import type { HeldSession } from "../held-session.js";
+import type { SessionEvent } from "../../session/format/events.js";
+import type { Schedule } from "../../session/format/schedule.js";
+import type { HeldSession } from "../engine/leased-session.js";
 
 /** Moves the schedule on and queues its prompt in one commit, so it fires once whatever crashes. */
 export async function fire(held: HeldSession, schedule: Schedule): Promise<void> {
-  const { nextFiring } = await import("../../session/timing.js");
+  const { nextFiring } = await import("../../session/policy/timing.js");
   const { header, core } = held;
   const { id, prompt, timing, replyTo } = schedule;
   if (!header.schedules.includes(schedule)) return;

@@ -1,13 +1,13 @@
+import { PerdureError } from "../../base/errors.js";
 import type { Model } from "../../model/model.js";
-import { PerdureError } from "../../session/errors.js";
-import type { SessionEvent } from "../../session/events.js";
-import { BRIEFING_SECTIONS } from "../../session/state.js";
+import type { SessionEvent } from "../../session/format/events.js";
+import { BRIEFING_SECTIONS } from "../../session/format/state.js";
 import type { Workspace } from "../../workspace/workspace.js";
 import { MCP_PREFIX } from "../core.js";
+import type { HeldSession } from "../engine/leased-session.js";
 import { costLimitOf } from "../facts.js";
-import type { HeldSession } from "../held-session.js";
 import { briefingOf, specsOf, toolsOf } from "../kit.js";
-import { usesWorkspace } from "../resources.js";
+import { usesWorkspace } from "../resources/session-resources.js";
 
 /** A session whose directory is gone can still talk. Its tools say what is wrong. */
 async function workspaceIfAny(held: HeldSession, warnings: string[]): Promise<Workspace | undefined> {

@@ -1,11 +1,11 @@
-import { findCall } from "../../session/calls.js";
-import type { Checkpoint } from "../../session/checkpoint.js";
-import type { DecisionOf } from "../../session/decision.js";
-import type { SessionEvent } from "../../session/events.js";
-import { tail } from "../../session/text.js";
-import { changesBetween, checkpointAfterStep } from "../checkpoints.js";
+import { tail } from "../../base/text.js";
+import { findCall } from "../../session/format/calls.js";
+import type { Checkpoint } from "../../session/format/checkpoint.js";
+import type { SessionEvent } from "../../session/format/events.js";
+import type { DecisionOf } from "../../session/policy/decision.js";
+import type { HeldSession } from "../engine/leased-session.js";
 import { childId } from "../family.js";
-import type { HeldSession } from "../held-session.js";
+import { changesBetween, checkpointAfterStep } from "../resources/checkpoints.js";
 
 // Work that ended without a result of its own gets one here.
 

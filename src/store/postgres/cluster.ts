@@ -1,4 +1,4 @@
-import { messageOf } from "../../session/errors.js";
+import { messageOf } from "../../base/errors.js";
 import { nodeName } from "../node-name.js";
 import type { Peers } from "../peers.js";
 import type { Waker } from "../waker.js";

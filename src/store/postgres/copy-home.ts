@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import { PerdureError } from "../../session/errors.js";
-import type { Entry } from "../../session/events.js";
-import type { Header } from "../../session/state.js";
+import { PerdureError } from "../../base/errors.js";
+import type { Entry } from "../../session/format/events.js";
+import type { Header } from "../../session/format/state.js";
 import { decodeEntry, decodeHeader, encodeEntry, type RecordRow } from "../codec.js";
 import { damaged } from "../errors.js";
 import type { Segment } from "../lineage.js";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import { storeClosed } from "../errors.js";
 import { explain, lostRace, placeOf } from "./errors.js";
 

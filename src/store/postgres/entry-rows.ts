@@ -1,4 +1,4 @@
-import type { Entry, EntryType } from "../../session/events.js";
+import type { Entry, EntryType } from "../../session/format/events.js";
 import { decodeEntry, type EntryRow } from "../codec.js";
 import { damaged, noSession } from "../errors.js";
 import { BASE_TYPES, checkComplete, type Lineage, type Segment, segmentsFor } from "../lineage.js";

@@ -1,6 +1,6 @@
 import { EventEmitter } from "node:events";
 import type pg from "pg";
-import { messageOf } from "../../session/errors.js";
+import { messageOf } from "../../base/errors.js";
 import { newerFormat } from "../errors.js";
 import { type Database, ignore, type Sql } from "./database.js";
 import type { Notices } from "./notices.js";

@@ -1,5 +1,5 @@
-import type { Entry, EntryType, SessionEvent } from "../../session/events.js";
-import type { Header } from "../../session/state.js";
+import type { Entry, EntryType, SessionEvent } from "../../session/format/events.js";
+import type { Header } from "../../session/format/state.js";
 import type { Blobs } from "../blobs.js";
 import { noSession } from "../errors.js";
 import { Indexer } from "../indexer.js";

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
-import { searchable } from "../../session/entry-content.js";
-import type { SessionEvent } from "../../session/events.js";
-import { keyOf, type Projection, project } from "../../session/projection.js";
-import type { Header } from "../../session/state.js";
+import { keyOf, type Projection, project } from "../../session/fold/projection.js";
+import { searchable } from "../../session/format/event-table.js";
+import type { SessionEvent } from "../../session/format/events.js";
+import type { Header } from "../../session/format/state.js";
 import { checkSameSession, keyToCheck } from "../append-rules.js";
 import { decodeHeader, encodeEntry } from "../codec.js";
 import { idTaken, nameTaken, noSession } from "../errors.js";

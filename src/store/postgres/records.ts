@@ -1,4 +1,4 @@
-import type { RecordChange } from "../../session/projection.js";
+import type { RecordChange } from "../../session/fold/projection.js";
 import { decodeRecord, type RecordRow } from "../codec.js";
 import { noSession } from "../errors.js";
 import type { Records, StoredRecord } from "../records.js";

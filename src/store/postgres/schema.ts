@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type pg from "pg";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import { newerFormat } from "../errors.js";
 import type { Database, Sql } from "./database.js";
 import { migrateQueues } from "./queues.js";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import { ignore } from "./database.js";
 import type { PostgresStore } from "./index.js";
 

@@ -1,4 +1,4 @@
-import { codeOf, messageOf, PerdureError } from "../../session/errors.js";
+import { codeOf, messageOf, PerdureError } from "../../base/errors.js";
 import { damaged } from "../errors.js";
 import { diskFull, explainFileError } from "../file-errors.js";
 

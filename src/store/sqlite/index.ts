@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import type { Entry, EntryType, SessionEvent } from "../../session/events.js";
-import type { Header } from "../../session/state.js";
+import type { Entry, EntryType, SessionEvent } from "../../session/format/events.js";
+import type { Header } from "../../session/format/state.js";
 import type { Blobs } from "../blobs.js";
 import { directoryBlobs } from "../directory-blobs.js";
 import { prepareHome } from "../home.js";

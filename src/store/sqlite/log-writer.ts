@@ -1,7 +1,7 @@
-import { searchable } from "../../session/entry-content.js";
-import type { SessionEvent } from "../../session/events.js";
-import { keyOf, type Projection, project } from "../../session/projection.js";
-import type { Header } from "../../session/state.js";
+import { keyOf, type Projection, project } from "../../session/fold/projection.js";
+import { searchable } from "../../session/format/event-table.js";
+import type { SessionEvent } from "../../session/format/events.js";
+import type { Header } from "../../session/format/state.js";
 import { checkSameSession, keyToCheck } from "../append-rules.js";
 import { encodeEntry } from "../codec.js";
 import { logHolding, parentOf } from "../lineage.js";

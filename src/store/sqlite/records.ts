@@ -1,4 +1,4 @@
-import type { RecordChange } from "../../session/projection.js";
+import type { RecordChange } from "../../session/fold/projection.js";
 import { decodeRecord, type RecordRow } from "../codec.js";
 import type { PutOptions, Records, StoredRecord } from "../records.js";
 import type { Connection } from "./connection.js";

@@ -1,5 +1,5 @@
 import type { Database } from "better-sqlite3";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import { newerFormat } from "../errors.js";
 
 /** "Prdr" */

@@ -1,4 +1,4 @@
-import type { Header } from "../../session/state.js";
+import type { Header } from "../../session/format/state.js";
 import { decodeHeader } from "../codec.js";
 import { damaged, idTaken, nameTaken, noSession } from "../errors.js";
 import type { Lineage, Segment } from "../lineage.js";

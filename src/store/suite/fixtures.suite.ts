@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { expect } from "vitest";
-import { NO_USAGE } from "../../session/content.js";
-import type { EventOf, SessionEvent } from "../../session/events.js";
-import type { Header } from "../../session/state.js";
+import { NO_USAGE } from "../../session/format/content.js";
+import type { EventOf, SessionEvent } from "../../session/format/events.js";
+import type { Header } from "../../session/format/state.js";
 import type { Blobs } from "./blobs.js";
 import type { AppendOptions, Store } from "./store.js";
 

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import type { Header } from "../../session/state.js";
+import type { Header } from "../../session/format/state.js";
 import type { Store } from "../store.js";
 import { add, type Backend, created, fork, input, said, start, texts } from "./fixtures.suite.js";
 

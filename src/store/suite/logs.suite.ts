@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { DAILY_COST, dailyCostKey, OUTBOX } from "../../session/projection.js";
+import { DAILY_COST, dailyCostKey, OUTBOX } from "../../session/fold/projection.js";
 import type { ReadRange } from "../store.js";
 import { add, type Backend, created, input, runEnded, said, spent, start, texts } from "./fixtures.suite.js";
 

@@ -1,6 +1,6 @@
 import { lstat, readdir, realpath, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { head } from "../../session/text.js";
+import { head } from "../../base/text.js";
 import { isMissing, reasonOf } from "../files/disk.js";
 import { isAdminsOwn, type Place, projectPlaces, type Reader, readText } from "./places.js";
 

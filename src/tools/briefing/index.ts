@@ -1,4 +1,4 @@
-import { ADMIN, type Briefing } from "../../session/state.js";
+import { ADMIN, type Briefing } from "../../session/format/state.js";
 import type { MemoryPlace } from "../memory-store.js";
 import { findConventions, renderConventions } from "./conventions.js";
 import { findNotes, renderNotes } from "./memory-index.js";

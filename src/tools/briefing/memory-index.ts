@@ -1,5 +1,5 @@
-import { messageOf } from "../../session/errors.js";
-import { oneLine } from "../../session/text.js";
+import { messageOf } from "../../base/errors.js";
+import { oneLine } from "../../base/text.js";
 import { type MemoryPlace, ownerMemory, projectNotes } from "../memory-store.js";
 import { linesThatFit } from "../text.js";
 import type { Reader } from "./places.js";

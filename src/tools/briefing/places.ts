@@ -1,9 +1,9 @@
 import { realpath } from "node:fs/promises";
 import { dirname, join, relative, sep } from "node:path";
+import { codeOf } from "../../base/errors.js";
 import type { Settings } from "../../config/settings.js";
 import { decodeText, isBinary } from "../../config/text-file.js";
-import { codeOf } from "../../session/errors.js";
-import { ADMIN, type Header } from "../../session/state.js";
+import { ADMIN, type Header } from "../../session/format/state.js";
 import type { Workspace } from "../../workspace/workspace.js";
 import { isWithin, readBytes } from "../files/disk.js";
 

@@ -1,5 +1,5 @@
-import { messageOf } from "../../session/errors.js";
-import { oneLine } from "../../session/text.js";
+import { messageOf } from "../../base/errors.js";
+import { oneLine } from "../../base/text.js";
 
 const MAX_FRONT_MATTER = 20_000;
 const MAX_DESCRIPTION = 1500;

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { readdir, realpath } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { oneLine } from "../../session/text.js";
+import { oneLine } from "../../base/text.js";
 import { isMissing, isWithin, reasonOf } from "../files/disk.js";
 import { linesThatFit } from "../text.js";
 import { confinedTo, isAdminsOwn, type Place, projectPlaces, type Reader, readText } from "./places.js";

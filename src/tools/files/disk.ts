@@ -1,7 +1,7 @@
 import { constants, existsSync, type Stats } from "node:fs";
 import { type FileHandle, lstat, mkdir, open, readlink, rename, rm } from "node:fs/promises";
 import { basename, dirname, join, sep } from "node:path";
-import { codeOf, messageOf, PerdureError } from "../../session/errors.js";
+import { codeOf, messageOf, PerdureError } from "../../base/errors.js";
 import { digest, sizeOf } from "../text.js";
 
 // Every path here is a real path that was already checked. A command that is still running could swap one of its

@@ -1,6 +1,6 @@
 import type { FileHandle } from "node:fs/promises";
+import { head } from "../../base/text.js";
 import { decodeText, formatOf } from "../../config/text-file.js";
-import { head } from "../../session/text.js";
 import { count, pageSize } from "../text.js";
 
 const CHUNK_BYTES = 8 << 20;

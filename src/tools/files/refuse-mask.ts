@@ -1,5 +1,5 @@
-import { PerdureError } from "../../session/errors.js";
-import { containsMask, MASK } from "../../session/mask.js";
+import { PerdureError } from "../../base/errors.js";
+import { containsMask, MASK } from "../../session/format/mask.js";
 
 /** A mask written back would destroy the secret that it stands for. A file that already quotes masks may keep them. */
 export async function refuseNewMasks(text: string, textBefore: () => Promise<string> | string): Promise<void> {

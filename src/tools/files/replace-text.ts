@@ -1,5 +1,5 @@
-import { containsMask, MASK } from "../../session/mask.js";
-import { head } from "../../session/text.js";
+import { head } from "../../base/text.js";
+import { containsMask, MASK } from "../../session/format/mask.js";
 
 export type Replaced = { ok: true; text: string; line: number } | { ok: false; why: string };
 

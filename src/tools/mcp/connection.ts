@@ -6,9 +6,9 @@ import {
   StreamableHTTPClientTransport,
   type Transport,
 } from "@modelcontextprotocol/client";
-import type { JsonObject } from "../../session/content.js";
-import { messageOf } from "../../session/errors.js";
-import { oneLine } from "../../session/text.js";
+import { messageOf } from "../../base/errors.js";
+import { oneLine } from "../../base/text.js";
+import type { JsonObject } from "../../session/format/content.js";
 import type { Workspace } from "../../workspace/workspace.js";
 import type { ServerEntry } from "./entry.js";
 import { ProcessTransport } from "./process-transport.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { describeIssues } from "../../base/validate.js";
 import type { Env } from "../../config/settings.js";
-import { describeIssues } from "../../session/validate.js";
 
 const Scalar = z.union([z.string(), z.number(), z.boolean()], "expected a string").transform(String);
 const Strings = z.record(z.string(), Scalar).default({});

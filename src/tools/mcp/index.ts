@@ -1,9 +1,9 @@
 import { join } from "node:path";
+import { messageOf } from "../../base/errors.js";
 import { isSecretName } from "../../config/secrets.js";
 import type { Settings } from "../../config/settings.js";
-import { messageOf } from "../../session/errors.js";
-import { createMasker } from "../../session/mask.js";
-import { ADMIN, type Header } from "../../session/state.js";
+import { createMasker } from "../../session/format/mask.js";
+import { ADMIN, type Header } from "../../session/format/state.js";
 import type { Records } from "../../store/records.js";
 import type { Workspace } from "../../workspace/workspace.js";
 import type { Tool } from "../tool.js";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { JsonObject } from "../../session/content.js";
+import { JsonObject } from "../../session/format/content.js";
 import type { Records } from "../../store/records.js";
 import { digest } from "../text.js";
 import type { Connection, ConnectOptions } from "./connection.js";

@@ -7,7 +7,7 @@ import { createMcpHandler } from "@modelcontextprotocol/server";
 import { expect, onTestFinished, test } from "vitest";
 import { createServer } from "../../../test/support/mcp-server.mjs";
 import { toolBench, writeTree } from "../../../test/support/tool-bench.js";
-import { MASK } from "../../session/mask.js";
+import { MASK } from "../../session/format/mask.js";
 import { openMcp } from "./index.js";
 import { projectServers, trustProjectServers } from "./trust.js";
 

@@ -1,7 +1,7 @@
 import { finished } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
-import { oneLine, tail } from "../../session/text.js";
+import { oneLine, tail } from "../../base/text.js";
 import type { Process } from "../../workspace/workspace.js";
 
 const DRAIN_MS = 1000;

@@ -1,7 +1,7 @@
 import type { CallToolResult } from "@modelcontextprotocol/client";
-import { JsonObject } from "../../session/content.js";
-import { messageOf } from "../../session/errors.js";
-import { head } from "../../session/text.js";
+import { messageOf } from "../../base/errors.js";
+import { head } from "../../base/text.js";
+import { JsonObject } from "../../session/format/content.js";
 import { failure } from "../define.js";
 import { digest } from "../text.js";
 import type { Effect, Tool, ToolResult } from "../tool.js";

@@ -1,8 +1,8 @@
 import { realpath } from "node:fs/promises";
 import { join } from "node:path";
+import { messageOf, PerdureError } from "../../base/errors.js";
 import { readConfigFile } from "../../config/config-file.js";
 import { isObject } from "../../config/kinds.js";
-import { messageOf, PerdureError } from "../../session/errors.js";
 import type { Records } from "../../store/records.js";
 import { isMissing, isWithin, reasonOf } from "../files/disk.js";
 import { digest } from "../text.js";

@@ -6,7 +6,7 @@ import { isIP, type LookupFunction } from "node:net";
 import { pipeline, type Readable, type Transform } from "node:stream";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
 import ipaddr from "ipaddr.js";
-import { codeOf, messageOf, PerdureError } from "../../session/errors.js";
+import { codeOf, messageOf, PerdureError } from "../../base/errors.js";
 
 const MAX_REDIRECTS = 10;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);

@@ -7,9 +7,9 @@ import { pipeline } from "node:stream/promises";
 import { createGunzip, createGzip } from "node:zlib";
 import { extract, pack } from "tar-stream";
 import { z } from "zod";
+import { PerdureError } from "../../base/errors.js";
 import type { Limits } from "../../config/settings.js";
-import { Seq, Time } from "../../session/content.js";
-import { PerdureError } from "../../session/errors.js";
+import { Seq, Time } from "../../session/format/content.js";
 import { readJson } from "../../workspace/snapshots/durable.js";
 import { peek, unpacked } from "../transcripts/byte-stream.js";
 

@@ -1,10 +1,10 @@
 import { createReadStream } from "node:fs";
+import { PerdureError } from "../../base/errors.js";
+import { describeIssues } from "../../base/validate.js";
 import type { Limits } from "../../config/settings.js";
-import { blobsOf, checkpointsOf } from "../../session/entry-content.js";
-import { PerdureError } from "../../session/errors.js";
-import { Entry, isBase } from "../../session/events.js";
-import { filesOf } from "../../session/prompt-media.js";
-import { describeIssues } from "../../session/validate.js";
+import { filesOf } from "../../session/context/media.js";
+import { blobsOf, checkpointsOf } from "../../session/format/event-table.js";
+import { Entry, isBase } from "../../session/format/events.js";
 import { isDeeperThan } from "../common.js";
 import { parseObject } from "../transcripts/fields.js";
 import { linesOf } from "../transcripts/json-lines.js";

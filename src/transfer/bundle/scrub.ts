@@ -1,6 +1,6 @@
-import { callsOf, parseCallId } from "../../session/calls.js";
-import { type Entry, isBase } from "../../session/events.js";
-import type { Item } from "../../session/state.js";
+import { callsOf, parseCallId } from "../../session/format/calls.js";
+import { type Entry, isBase } from "../../session/format/events.js";
+import type { Item } from "../../session/format/state.js";
 
 /** Their output is a program's or a file's, and stays as it was. */
 const FOREIGN_OUTPUT = /^(shell|job|mcp__.*)$/;

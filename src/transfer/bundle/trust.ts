@@ -1,6 +1,6 @@
 import type { Core } from "../../runtime/core.js";
-import type { SessionEvent } from "../../session/events.js";
-import type { Header } from "../../session/state.js";
+import type { SessionEvent } from "../../session/format/events.js";
+import type { Header } from "../../session/format/state.js";
 import { mapStrings } from "../common.js";
 
 /** The parts of a bundle that run code or spend money without being asked. */

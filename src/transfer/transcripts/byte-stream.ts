@@ -1,8 +1,8 @@
 import { createReadStream } from "node:fs";
 import { pipeline, Readable, type Transform } from "node:stream";
 import zlib from "node:zlib";
+import { codeOf, PerdureError } from "../../base/errors.js";
 import { formatOf } from "../../config/text-file.js";
-import { codeOf, PerdureError } from "../../session/errors.js";
 
 type Chunks = AsyncIterable<Buffer>;
 

@@ -1,4 +1,4 @@
-import type { JsonObject, Usage } from "../../session/content.js";
+import type { JsonObject, Usage } from "../../session/format/content.js";
 import {
   blocksOf,
   contentOf,

@@ -1,4 +1,4 @@
-import type { JsonObject, ReplyPart } from "../../session/content.js";
+import type { JsonObject, ReplyPart } from "../../session/format/content.js";
 import { Prompts, typedPart } from "./codex-prompts.js";
 import {
   callPart,

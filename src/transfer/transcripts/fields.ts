@@ -1,5 +1,5 @@
-import type { CallPart, JsonObject, ReplyPart } from "../../session/content.js";
-import { oneLine } from "../../session/text.js";
+import { oneLine } from "../../base/text.js";
+import type { CallPart, JsonObject, ReplyPart } from "../../session/format/content.js";
 import type { Content, InlineFile, Sink } from "./steps.js";
 
 // No transcript format is a stable interface, so a field of the wrong type costs only that field.

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { messageOf } from "../../base/errors.js";
 import type { Core } from "../../runtime/core.js";
-import { messageOf } from "../../session/errors.js";
-import type { Header } from "../../session/state.js";
+import type { Header } from "../../session/format/state.js";
 import { namesIn } from "../../workspace/snapshots/durable.js";
 import { isAboutSource } from "../common.js";
 import type { ChildFinder } from "./history-writer.js";

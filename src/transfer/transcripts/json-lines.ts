@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { decodeText } from "../../config/text-file.js";
-import type { JsonObject } from "../../session/content.js";
+import type { JsonObject } from "../../session/format/content.js";
 import { parseObject } from "./fields.js";
 
 const [LF, CR] = [0x0a, 0x0d];

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
-import { Seq } from "../../session/content.js";
-import type { EventOf } from "../../session/events.js";
+import { Seq } from "../../session/format/content.js";
+import type { EventOf } from "../../session/format/events.js";
 import type { Store } from "../../store/store.js";
 import type { Message } from "./turns.js";
 

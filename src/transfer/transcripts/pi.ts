@@ -1,4 +1,4 @@
-import type { Finish, JsonObject, Usage } from "../../session/content.js";
+import type { Finish, JsonObject, Usage } from "../../session/format/content.js";
 import {
   blocksOf,
   contentOf,

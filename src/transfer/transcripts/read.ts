@@ -1,7 +1,7 @@
 import { readdir } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import type { JsonObject } from "../../session/content.js";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
+import type { JsonObject } from "../../session/format/content.js";
 import { unpacked, withoutUtf16 } from "./byte-stream.js";
 import { claudeCode } from "./claude-code.js";
 import { codex } from "./codex.js";

@@ -1,4 +1,4 @@
-import { callsOf } from "../../session/calls.js";
+import { callsOf } from "../../session/format/calls.js";
 import type { Placed, Spool } from "./spool.js";
 import type { CompactionStep, ReplyStep, ResultStep, Step } from "./steps.js";
 

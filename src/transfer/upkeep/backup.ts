@@ -1,9 +1,9 @@
 import { constants, existsSync, realpathSync } from "node:fs";
 import { chmod, copyFile, lstat, mkdir, readdir, readlink, rename, symlink, utimes } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
+import { codeOf, messageOf, PerdureError } from "../../base/errors.js";
 import type { Settings } from "../../config/settings.js";
-import { GC_HOLD, holdingGc } from "../../runtime/gc-hold.js";
-import { codeOf, messageOf, PerdureError } from "../../session/errors.js";
+import { GC_HOLD, holdingGc } from "../../runtime/log/gc-hold.js";
 import { decodeEntry, type EntryRow } from "../../store/codec.js";
 import { directoryBlobs } from "../../store/directory-blobs.js";
 import { createPrivateFile, PRIVATE_DIRECTORY } from "../../store/home.js";

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Entry } from "../../session/events.js";
-import { firstHeader, foldHeader } from "../../session/fold-header.js";
-import { keyOf, OUTBOX, type RecordChange, recordChanges } from "../../session/projection.js";
-import type { Header } from "../../session/state.js";
+import { firstHeader, foldHeader } from "../../session/fold/header.js";
+import { keyOf, OUTBOX, type RecordChange, recordChanges } from "../../session/fold/projection.js";
+import type { Entry } from "../../session/format/events.js";
+import type { Header } from "../../session/format/state.js";
 import { decodeEntry } from "../../store/codec.js";
 import { damaged } from "../../store/errors.js";
 import { columnsOf } from "../../store/listing.js";

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
+import { PerdureError } from "../../base/errors.js";
 import type { Settings } from "../../config/settings.js";
-import { blobsOf, checkpointsOf } from "../../session/entry-content.js";
-import { PerdureError } from "../../session/errors.js";
-import type { Entry } from "../../session/events.js";
+import { blobsOf, checkpointsOf } from "../../session/format/event-table.js";
+import type { Entry } from "../../session/format/events.js";
 import type { Blobs } from "../../store/blobs.js";
 import { git, lines } from "../../workspace/snapshots/git.js";
 import { Store as SnapshotStore } from "../../workspace/snapshots/store.js";

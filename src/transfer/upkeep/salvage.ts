@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { rename } from "node:fs/promises";
 import { join } from "node:path";
+import { PerdureError } from "../../base/errors.js";
 import type { Settings } from "../../config/settings.js";
-import { PerdureError } from "../../session/errors.js";
-import type { Entry } from "../../session/events.js";
-import { OUTBOX } from "../../session/projection.js";
-import { Header } from "../../session/state.js";
+import { OUTBOX } from "../../session/fold/projection.js";
+import type { Entry } from "../../session/format/events.js";
+import { Header } from "../../session/format/state.js";
 import { decodeEntry, encodeEntry } from "../../store/codec.js";
 import { Connection } from "../../store/sqlite/connection.js";
 import { LAST_SEQ } from "../../store/sqlite/entry-rows.js";

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
+import { codeOf, messageOf, PerdureError } from "../../base/errors.js";
 import type { Settings } from "../../config/settings.js";
 import { openBlobs, openStorage } from "../../runtime/storage.js";
-import { codeOf, messageOf, PerdureError } from "../../session/errors.js";
-import type { Header } from "../../session/state.js";
+import type { Header } from "../../session/format/state.js";
 import type { Blobs } from "../../store/blobs.js";
 import { damaged } from "../../store/errors.js";
 import { Connection } from "../../store/sqlite/connection.js";

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { type FSWatcher, mkdirSync, renameSync, symlinkSync, watch, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
-import { codeOf, messageOf } from "../../session/errors.js";
+import { codeOf, messageOf } from "../../base/errors.js";
 import { atPath, isGone, readReal } from "../snapshots/confined.js";
 import { isWithin, toRaw } from "../snapshots/raw-path.js";
 import { harmlessConfig } from "./git-config.js";

@@ -1,7 +1,7 @@
 import { type Dirent, lstatSync, readdirSync, readlinkSync, type Stats } from "node:fs";
 import { dirname, join, posix, relative, resolve } from "node:path";
 import picomatch from "picomatch";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import { confine, follow } from "../resolve.js";
 import { foldersBetween, rebase, type Site } from "../site.js";
 import { ifReachable, readReal } from "../snapshots/confined.js";

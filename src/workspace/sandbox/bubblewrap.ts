@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { join } from "node:path";
-import { oneLine } from "../../session/text.js";
+import { oneLine } from "../../base/text.js";
 import { systemProgram } from "../system-program.js";
 import { baseEnvironment, writeGitIdentity } from "./environment.js";
 import { CONTROL, homeOf, mountArguments } from "./mounts.js";

@@ -1,5 +1,5 @@
+import { PerdureError } from "../../base/errors.js";
 import type { Settings } from "../../config/settings.js";
-import { PerdureError } from "../../session/errors.js";
 import { bubblewrap, bubblewrapProblem } from "./bubblewrap.js";
 import { noSandbox } from "./none.js";
 import type { Sandbox } from "./sandbox.js";

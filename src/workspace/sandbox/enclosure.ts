@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import type { Toolchain } from "../../api/workspace-views.js";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import { Guard } from "../protection/guard.js";
 import { type Entry, type Rules, statsOf } from "../protection/rules.js";
 import { makeFolder, namesIn, removeAll } from "../snapshots/durable.js";

@@ -1,7 +1,7 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { homedir } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import { statsOf } from "../protection/rules.js";
 import { foldersBetween, isDirectory, realOf, rebase } from "../site.js";
 import { isWithin } from "../snapshots/raw-path.js";

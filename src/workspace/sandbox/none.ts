@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import { systemProgram } from "../system-program.js";
 import { IDENTITY_EMAIL } from "../toolchain.js";
 import { baseEnvironment, writeGitIdentity } from "./environment.js";

@@ -3,7 +3,7 @@ import { constants, openSync, readSync } from "node:fs";
 import { Socket } from "node:net";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import { requiredProgram } from "./none.js";
 
 const BATCH = 6;

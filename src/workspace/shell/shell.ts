@@ -1,6 +1,6 @@
 import { join, resolve } from "node:path";
 import type { CommandResult } from "../../api/workspace-views.js";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import type { Child } from "../sandbox/child.js";
 import type { Enclosure } from "../sandbox/enclosure.js";
 import type { Pipe } from "../sandbox/pipes.js";

@@ -1,4 +1,4 @@
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import type { Enclosure } from "../sandbox/enclosure.js";
 import { VARIABLE_NAME } from "../sandbox/environment.js";
 import type { Process } from "../workspace.js";

@@ -1,7 +1,7 @@
 import { isAbsolute, resolve } from "node:path";
 import { z } from "zod";
 import type { ShellView } from "../../api/workspace-views.js";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import type { Blobs } from "../../store/blobs.js";
 import { VARIABLE_NAME } from "../sandbox/environment.js";
 import { rebase } from "../site.js";

@@ -1,7 +1,7 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import picomatch from "picomatch";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import { type Changes, checkOut, leadsIntoHome, type Write } from "./checkout.js";
 import { pacer, readLink, readReal, statOf } from "./confined.js";
 import { withScratch } from "./durable.js";

@@ -5,7 +5,7 @@ import { stat } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { z } from "zod";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import { parseJson, removeAll, withScratch } from "./durable.js";
 import { git, lines, readUpTo } from "./git.js";
 import { keepHistory } from "./history.js";

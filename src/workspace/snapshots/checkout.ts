@@ -13,7 +13,7 @@ import {
   unlinkSync,
   writeFileSync,
 } from "node:fs";
-import { codeOf } from "../../session/errors.js";
+import { codeOf } from "../../base/errors.js";
 import { inFolder, isOutOfReach, pacer, statOf } from "./confined.js";
 import { temporaryName } from "./durable.js";
 import { isWithin, nameOf, onDisk, parentOf, type RawPath, under } from "./raw-path.js";

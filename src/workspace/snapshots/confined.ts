@@ -15,7 +15,7 @@ import {
 } from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { setImmediate } from "node:timers/promises";
-import { codeOf } from "../../session/errors.js";
+import { codeOf } from "../../base/errors.js";
 import { nameOf, onDisk, parentOf, type RawPath, under } from "./raw-path.js";
 
 const HAS_PROC = existsSync("/proc/self/fd");

@@ -1,5 +1,5 @@
 import type { Diff, FileChange } from "../../api/workspace-views.js";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import { gitOutput, readUpTo } from "./git.js";
 import type { Snapshot } from "./snapshots.js";
 import type { Context } from "./store.js";

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { lstat, mkdir, open, readdir, readFile, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { z } from "zod";
-import { codeOf } from "../../session/errors.js";
+import { codeOf } from "../../base/errors.js";
 import { isGone } from "./confined.js";
 
 const TEMPORARY = /^\.perdure-tmp-(\d+)-[0-9a-f]{12}$/;

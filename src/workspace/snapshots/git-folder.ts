@@ -1,7 +1,7 @@
 import { renameSync } from "node:fs";
 import { appendFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import { makeFolders } from "./checkout.js";
 import { atPath, readReal, statOf } from "./confined.js";
 import { makeFolder, withScratch } from "./durable.js";

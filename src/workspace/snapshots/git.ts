@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { delimiter, isAbsolute } from "node:path";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { codeOf, PerdureError } from "../../session/errors.js";
+import { codeOf, PerdureError } from "../../base/errors.js";
 
 export interface GitOptions {
   input?: string | Uint8Array | AsyncIterable<Uint8Array>;

@@ -1,7 +1,7 @@
 // A project's commits go from its repository into the store, and from there to forks, other machines and bundles.
 import { linkSync, lstatSync, mkdirSync, unlinkSync } from "node:fs";
 import { basename, join } from "node:path";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import { atPath, copyReal, pacer, readReal } from "./confined.js";
 import { sweep, withScratch } from "./durable.js";
 import { present } from "./git.js";

@@ -1,4 +1,4 @@
-import { codeOf, PerdureError } from "../../session/errors.js";
+import { codeOf, PerdureError } from "../../base/errors.js";
 import { apply } from "./apply.js";
 import { exportPack, importPack } from "./bundle.js";
 import { collect } from "./collect.js";

@@ -1,8 +1,8 @@
 // Git sets no bound on what a pack or a tree expands to, so those from a bundle are measured here first.
 import { closeSync, openSync, readSync } from "node:fs";
 import { inflateSync } from "node:zlib";
+import { PerdureError } from "../../base/errors.js";
 import type { Limits } from "../../config/settings.js";
-import { PerdureError } from "../../session/errors.js";
 import { pacer } from "./confined.js";
 import { git } from "./git.js";
 import type { Store } from "./store.js";

@@ -1,7 +1,7 @@
 // Reads a project's repository as plain files. Git never runs on it, since an agent may have written any part of it.
 import { posix } from "node:path";
 import { decodeText } from "../../config/text-file.js";
-import type { Checkpoint } from "../../session/checkpoint.js";
+import type { Checkpoint } from "../../session/format/checkpoint.js";
 import { readReal, statOf } from "./confined.js";
 import { IgnoreRules, type OuterRule } from "./ignore-rules.js";
 import { isWithin, nameOf, parentOf, type RawPath, toText, under } from "./raw-path.js";

@@ -1,5 +1,5 @@
 import { mkdir } from "node:fs/promises";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import { type Changes, checkOut } from "./checkout.js";
 import { readReal, statOf } from "./confined.js";
 import { writeRecord } from "./managed-record.js";

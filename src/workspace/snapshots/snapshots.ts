@@ -1,5 +1,5 @@
 import type { Diff, FileView } from "../../api/workspace-views.js";
-import type { Checkpoint } from "../../session/checkpoint.js";
+import type { Checkpoint } from "../../session/format/checkpoint.js";
 
 /** The part of a checkpoint that describes files. A whole `Checkpoint` is one too. */
 export type Snapshot = Pick<Checkpoint, "store" | "files" | "git" | "packs">;

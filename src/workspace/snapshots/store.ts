@@ -3,8 +3,8 @@ import { closeSync, existsSync, futimesSync, openSync, readdirSync, readFileSync
 import { rmdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setTimeout } from "node:timers/promises";
+import { PerdureError } from "../../base/errors.js";
 import type { Settings } from "../../config/settings.js";
-import { PerdureError } from "../../session/errors.js";
 import type { Blobs } from "../../store/blobs.js";
 import { ifReachable } from "./confined.js";
 import { makeFolder, removeAll, sweep, syncPath, temporaryName, writeDurably } from "./durable.js";

@@ -1,6 +1,6 @@
 import type { Stats } from "node:fs";
+import { PerdureError } from "../../base/errors.js";
 import { decodeText } from "../../config/text-file.js";
-import { PerdureError } from "../../session/errors.js";
 import { git, gitOutput, lines, readUpTo } from "./git.js";
 import { IgnoreRules, type OuterRule } from "./ignore-rules.js";
 import { isGitName, nameOf, parentOf, type RawPath, toText } from "./raw-path.js";

@@ -1,8 +1,8 @@
 // With shared blobs, a snapshot names a manifest: layers of git packs, each holding what the one before it lacks.
 import { createHash, randomUUID } from "node:crypto";
 import { z } from "zod";
-import { BlobId } from "../../session/content.js";
-import { PerdureError } from "../../session/errors.js";
+import { PerdureError } from "../../base/errors.js";
+import { BlobId } from "../../session/format/content.js";
 import type { Blobs } from "../../store/blobs.js";
 import { parseJson } from "./durable.js";
 import { present } from "./git.js";

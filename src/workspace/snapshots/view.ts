@@ -1,6 +1,6 @@
 import type { DirectoryEntry, FileView } from "../../api/workspace-views.js";
+import { PerdureError } from "../../base/errors.js";
 import { decodeText, formatOf, isBinary } from "../../config/text-file.js";
-import { PerdureError } from "../../session/errors.js";
 import { gitOutput, readUpTo } from "./git.js";
 import { nameOf, parentOf, type RawPath, toRaw, toText, under } from "./raw-path.js";
 import type { Snapshot } from "./snapshots.js";

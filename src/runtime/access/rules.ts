@@ -1,0 +1,51 @@
+import { createHash } from "node:crypto";
+import { Rule } from "../../api/views.js";
+import { PerdureError } from "../../base/errors.js";
+import type { Header, Pending } from "../../session/format/state.js";
+import { allowedBy, patternsFor } from "../../tools/rules.js";
+import type { Core } from "../core.js";
+import { rootOf } from "../family.js";
+
+// "Always allow" holds for one owner in one project. With no project, and in a group, it holds for one session.
+
+const RULE = "rule";
+
+function ownerPrefix(owner: string): string {
+  return `${encodeURIComponent(owner)}/`;
+}
+
+function scopeOf(header: Header): { prefix: string; project: string | null; session: string | null } {
+  const project = header.group ? null : header.project;
+  const prefix = `${ownerPrefix(header.owner)}${project?.id ?? rootOf(header)}/`;
+  return { prefix, project: project?.root ?? null, session: project ? null : rootOf(header) };
+}
+
+async function rulesUnder(core: Core, prefix: string): Promise<{ key: string; rule: Rule }[]> {
+  const records = await core.store.records.list(RULE, { prefix });
+  return records.map(({ key, value }) => ({ key, rule: Rule.parse(value) }));
+}
+
+export async function isAllowedByRule(core: Core, header: Header, tool: string, args: unknown): Promise<boolean> {
+  const patterns = (await rulesUnder(core, scopeOf(header).prefix)).map(({ rule }) => rule.pattern);
+  return patterns.length > 0 && allowedBy(patterns, tool, args);
+}
+
+export async function allowAlways(core: Core, header: Header, { tool, args }: Pending): Promise<void> {
+  const { prefix, project, session } = scopeOf(header);
+  for (const pattern of patternsFor(tool, args)) {
+    const id = `r${createHash("sha256").update(`${prefix}${pattern}`).digest("hex").slice(0, 10)}`;
+    const rule: Rule = { id, project, session, tool, pattern, createdAt: new Date(core.now()).toISOString() };
+    await core.store.records.put(RULE, prefix + id, rule, { ifVersion: 0, session: session ?? undefined });
+  }
+}
+
+export async function listRules(core: Core, owner: string): Promise<Rule[]> {
+  const rules = (await rulesUnder(core, ownerPrefix(owner))).map(({ rule }) => rule);
+  return rules.sort((a, b) => a.createdAt.localeCompare(b.createdAt));
+}
+
+export async function removeRule(core: Core, owner: string, id: string): Promise<void> {
+  const found = (await rulesUnder(core, ownerPrefix(owner))).find(({ rule }) => rule.id === id);
+  if (!found) throw new PerdureError("not_found", `There is no rule "${id}". \`perdure rules list\` shows them.`);
+  await core.store.records.remove(RULE, found.key);
+}

@@ -1,0 +1,65 @@
+import { z } from "zod";
+import type { CreatedToken, LimitChanges, Limits, NewToken, Token } from "../../api/admin.js";
+import { PerdureError } from "../../base/errors.js";
+import { oneLine } from "../../base/text.js";
+import { ADMIN } from "../../session/format/state.js";
+import type { Records } from "../../store/records.js";
+import { OWNER_LIMITS, OwnerLimits } from "./owner-limits.js";
+import { hashOf, newId, newSecret } from "./secrets.js";
+
+/** Keyed by the token's hash, so the time of a look-up says nothing about the token. */
+const TOKEN = "token";
+const StoredToken = z.object({ id: z.string(), owner: z.string(), createdAt: z.string() });
+
+export async function ownerOfHash(records: Records, hash: string): Promise<string | undefined> {
+  const stored = await records.get(TOKEN, hash);
+  return stored && StoredToken.parse(stored.value).owner;
+}
+
+async function limitsOf(records: Records, owner: string): Promise<Limits> {
+  const limits = OwnerLimits.parse((await records.get(OWNER_LIMITS, owner))?.value ?? {});
+  return { messagesPerMinute: limits.messagesPerMinute ?? null, dailyCost: limits.dailyCost ?? null };
+}
+
+export async function setLimits(records: Records, owner: string, changes: LimitChanges): Promise<Limits> {
+  if (owner === ADMIN) {
+    throw new PerdureError("invalid", `"${ADMIN}" has one token, PERDURE_TOKEN, and no limits. Name another owner.`);
+  }
+  const before = await limitsOf(records, owner);
+  const { messagesPerMinute = before.messagesPerMinute, dailyCost = before.dailyCost } = changes;
+  const stored: OwnerLimits = { messagesPerMinute: messagesPerMinute ?? undefined, dailyCost: dailyCost ?? undefined };
+  await records.put(OWNER_LIMITS, owner, stored);
+  return { messagesPerMinute, dailyCost };
+}
+
+export async function createToken(records: Records, { owner, ...changes }: NewToken): Promise<CreatedToken> {
+  // Limits first, so that a crash leaves no token without them.
+  const limits = await setLimits(records, owner, changes);
+  const token = newSecret();
+  const stored = { id: newId("token"), owner, createdAt: new Date().toISOString() };
+  await records.put(TOKEN, hashOf(token), stored);
+  return { ...stored, ...limits, token };
+}
+
+async function storedTokens(records: Records): Promise<{ hash: string; token: Token }[]> {
+  const found: { hash: string; token: Token }[] = [];
+  for (const { key, value } of await records.list(TOKEN)) {
+    const stored = StoredToken.parse(value);
+    found.push({ hash: key, token: { ...stored, ...(await limitsOf(records, stored.owner)) } });
+  }
+  return found.sort((a, b) => a.token.createdAt.localeCompare(b.token.createdAt));
+}
+
+export async function listTokens(records: Records): Promise<Token[]> {
+  return (await storedTokens(records)).map(({ token }) => token);
+}
+
+export async function revokeTokens(records: Records, idOrOwner: string): Promise<Token[]> {
+  const matching = (await storedTokens(records)).filter(({ token }) => [token.id, token.owner].includes(idOrOwner));
+  if (matching.length === 0) {
+    const advice = "`perdure token list` shows them.";
+    throw new PerdureError("not_found", `No token has the id or owner "${oneLine(idOrOwner, 24)}". ${advice}`);
+  }
+  for (const { hash } of matching) await records.remove(TOKEN, hash);
+  return matching.map(({ token }) => token);
+}

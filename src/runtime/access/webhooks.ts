@@ -1,0 +1,59 @@
+import { z } from "zod";
+import type { CreatedWebhook, Webhook } from "../../api/admin.js";
+import { PerdureError } from "../../base/errors.js";
+import { oneLine } from "../../base/text.js";
+import type { Records } from "../../store/records.js";
+import { hashOf, newId, newSecret, sameHash } from "./secrets.js";
+
+const WEBHOOK = "webhook";
+const ID = /^hook-[0-9a-f]{16}$/;
+const StoredWebhook = z.object({
+  id: z.string(),
+  owner: z.string(),
+  session: z.string(),
+  name: z.string(),
+  hash: z.string(),
+  createdAt: z.string(),
+});
+type StoredWebhook = z.infer<typeof StoredWebhook>;
+
+function viewOf({ id, session, name, createdAt }: StoredWebhook): Webhook {
+  return { id, session, name, path: `/hooks/${id}`, createdAt };
+}
+
+async function find(records: Records, id: string): Promise<StoredWebhook | undefined> {
+  const stored = ID.test(id) ? await records.get(WEBHOOK, id) : undefined;
+  return stored && StoredWebhook.parse(stored.value);
+}
+
+export async function createWebhook(
+  records: Records,
+  { owner, session, name }: { owner: string; session: string; name: string | undefined },
+): Promise<CreatedWebhook> {
+  const id = newId("hook");
+  const secret = newSecret();
+  const stored = { id, owner, session, name: name ?? id, hash: hashOf(secret), createdAt: new Date().toISOString() };
+  await records.put(WEBHOOK, id, stored, { session });
+  return { ...viewOf(stored), secret };
+}
+
+export async function listWebhooks(records: Records, owner: string): Promise<Webhook[]> {
+  return (await records.list(WEBHOOK))
+    .map(({ value }) => StoredWebhook.parse(value))
+    .filter((hook) => hook.owner === owner)
+    .sort((a, b) => a.createdAt.localeCompare(b.createdAt))
+    .map(viewOf);
+}
+
+export async function removeWebhook(records: Records, owner: string, id: string): Promise<void> {
+  if ((await find(records, id))?.owner === owner && (await records.remove(WEBHOOK, id))) return;
+  throw new PerdureError("not_found", `No webhook has the id "${oneLine(id, 40)}".`);
+}
+
+/** An unknown id is refused like a wrong secret, so that neither can be probed for. */
+export async function unlockWebhook(records: Records, id: string, secret: string): Promise<Webhook> {
+  const hook = await find(records, id);
+  if (hook && sameHash(hook.hash, hashOf(secret))) return viewOf(hook);
+  const advice = "Send its secret as `Authorization: Bearer SECRET`, or as `?secret=SECRET`.";
+  throw new PerdureError("unauthorized", `No webhook has this id and secret. ${advice}`);
+}

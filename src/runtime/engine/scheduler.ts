@@ -1,0 +1,212 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { messageOf, PerdureError } from "../../base/errors.js";
+import { atMost } from "../../base/wakeup.js";
+import { dueAt } from "../../session/policy/status.js";
+import { appendTo, type Core, listingOf } from "../core.js";
+import { Driver, type Urgency } from "./driver.js";
+import { type HeldSession, LeaseLost } from "./leased-session.js";
+
+interface Awake {
+  driver: Driver;
+  done: Promise<void>;
+}
+
+interface Fault {
+  error: unknown;
+  count: number;
+  retry: NodeJS.Timeout | undefined;
+}
+
+/** Hints of change come in bursts, mostly for this process's own appends. */
+const RECHECK_MS = 5;
+const LONGEST_RETRY_MS = 10_000;
+const HANDOVER_MS = 15_000;
+const HANDOVER_POLL_MS = 25;
+
+export function stopping(): PerdureError {
+  return new PerdureError(
+    "unavailable",
+    "Perdure is stopping. What was acknowledged is stored, and goes on at the next start.",
+  );
+}
+
+/** The sessions that are awake in this process. A sleeping session has no trace here. */
+export class Scheduler {
+  /** No session wakes any more. */
+  closed = false;
+  readonly #core: () => Core;
+  readonly #awake = new Map<string, Awake>();
+  readonly #faults = new Map<string, Fault>();
+  /** Each with the head that would show it to be up to date. */
+  readonly #toRecheck = new Map<string, number>();
+  #recheckTimer: NodeJS.Timeout | undefined;
+
+  constructor(core: () => Core) {
+    this.#core = core;
+  }
+
+  held(session: string): HeldSession | undefined {
+    return this.#awake.get(session)?.driver.held;
+  }
+
+  /** What stopped the session's last stretch, while it waits to be tried again. */
+  faultOf(session: string): unknown {
+    const fault = this.#faults.get(session);
+    return fault?.retry && fault.error;
+  }
+
+  /** Whether as many sessions are at work as may be awake. */
+  get isFull(): boolean {
+    const cap = this.#core().settings.limits.awakeSessions;
+    return (
+      this.#awake.size >= cap &&
+      [...this.#awake.values()].filter(({ driver }) => driver.restingSince === undefined).length >= cap
+    );
+  }
+
+  /** Runs the session here, unless another process holds it or this one can't run it. */
+  wake(session: string): void {
+    const awake = this.#awake.get(session);
+    if (awake) {
+      awake.driver.poke();
+    } else if (!this.closed && !this.#faults.get(session)?.retry) {
+      this.#start(session, new Driver(this.#core(), session));
+    }
+  }
+
+  /** Looks for entries that others appended to an awake session. Null means any. */
+  recheck(session: string | null, head = Infinity): void {
+    for (const id of session === null ? this.#awake.keys() : [session])
+      if (this.#awake.has(id)) this.#toRecheck.set(id, Math.max(head, this.#toRecheck.get(id) ?? 0));
+    if (this.#toRecheck.size > 0) this.#recheckTimer ??= setTimeout(() => this.#recheckAll(), RECHECK_MS);
+  }
+
+  /** Does `work` with the session to itself, between two steps. Another process that holds it is asked to let go. */
+  async hold<T>(session: string, work: (held: HeldSession) => Promise<T>): Promise<T> {
+    let asked = false;
+    for (const deadline = Date.now() + HANDOVER_MS; Date.now() < deadline; await delay(HANDOVER_POLL_MS)) {
+      if (this.closed) throw stopping();
+      const done = await this.#tryErrand(session, work);
+      if (done) return done.value;
+      const { held, header } = await listingOf(this.#core(), session);
+      if (asked || !held || this.#awake.has(session)) continue;
+      if (header.tasks.length > 0) break;
+      await appendTo(this.#core(), session, [{ type: "handover_requested" }]);
+      asked = true;
+    }
+    throw new PerdureError("conflict", "The session is busy in another process. Try again when it is idle.");
+  }
+
+  async sleep(session: string, urgency: Urgency): Promise<void> {
+    const awake = this.#awake.get(session);
+    awake?.driver.leave(urgency);
+    await awake?.done;
+  }
+
+  loseLeases(): void {
+    for (const { driver } of this.#awake.values()) driver.held?.lose();
+  }
+
+  /** For when their cause has passed. */
+  retryFaults(): void {
+    for (const [session, { retry }] of [...this.#faults]) {
+      clearTimeout(retry);
+      this.#faults.delete(session);
+      this.wake(session);
+    }
+  }
+
+  /** Puts those that have rested longest to sleep. A session at work is never stopped for the cap. */
+  enforceCap(): void {
+    const cap = this.#core().settings.limits.awakeSessions;
+    if (this.#awake.size <= cap) return;
+    const staying = [...this.#awake.values()].map(({ driver }) => driver).filter((driver) => !driver.isLeaving);
+    const resting = staying.filter(
+      ({ restingSince, held }) => restingSince !== undefined && held?.header.tasks.length === 0,
+    );
+    resting.sort((a, b) => (a.restingSince ?? 0) - (b.restingSince ?? 0));
+    for (const driver of resting.slice(0, Math.max(0, staying.length - cap))) driver.leave("when_idle");
+  }
+
+  async close(drainMs: number, finishRuns: boolean): Promise<void> {
+    const sleepAll = (urgency: Urgency): Promise<unknown> =>
+      Promise.all([...this.#awake.keys()].map((id) => this.sleep(id, urgency)));
+    const deadline = Date.now() + drainMs;
+    // A run that finishes may wake its parent or a sub-agent.
+    while (finishRuns && this.#awake.size > 0 && Date.now() < deadline)
+      await atMost(deadline - Date.now(), sleepAll("when_idle"));
+    this.closed = true;
+    await atMost(deadline - Date.now(), sleepAll("after_step"));
+    await sleepAll("now");
+    clearTimeout(this.#recheckTimer);
+    for (const { retry } of this.#faults.values()) clearTimeout(retry);
+  }
+
+  #tryErrand<T>(session: string, work: (held: HeldSession) => Promise<T>): Promise<{ value: T } | undefined> {
+    return new Promise((resolve, reject) => {
+      const awake = this.#awake.get(session);
+      const driver = awake?.driver ?? new Driver(this.#core(), session);
+      driver.queue({
+        run: (held) => work(held).then((value) => resolve({ value }), reject),
+        missed: () => resolve(undefined),
+      });
+      if (!awake) this.#start(session, driver);
+      else awake.done.then(() => resolve(undefined));
+    });
+  }
+
+  #start(session: string, driver: Driver): void {
+    const done = driver.run().then(
+      () => this.#ended(session, driver),
+      (error: unknown) => this.#failed(session, error),
+    );
+    this.#awake.set(session, { driver, done });
+    this.enforceCap();
+  }
+
+  async #ended(session: string, driver: Driver): Promise<void> {
+    const core = this.#core();
+    this.#awake.delete(session);
+    this.#faults.delete(session);
+    core.live.changed(session);
+    if (!driver.poked || this.closed) return;
+    // Input that came while the driver was leaving.
+    const header = await core.store.get(session).then(
+      (listed) => listed?.header,
+      () => undefined,
+    );
+    if (header && (dueAt(header) ?? Infinity) <= core.now()) this.wake(session);
+  }
+
+  /** The stretch ended as a crash would, and the next one goes on from the log. */
+  #failed(session: string, error: unknown): void {
+    const core = this.#core();
+    const count = (this.#faults.get(session)?.count ?? 0) + 1;
+    this.#awake.delete(session);
+    this.#faults.delete(session);
+    const isGone = error instanceof LeaseLost || (error instanceof PerdureError && error.code === "not_found");
+    if (!isGone && !this.closed) {
+      if (core.serve) core.warn(`${session} will be tried again: ${messageOf(error)}`);
+      const fault: Fault = { error, count, retry: undefined };
+      const again = (): void => {
+        fault.retry = undefined;
+        this.wake(session);
+      };
+      fault.retry = setTimeout(again, Math.min(250 * 2 ** count, LONGEST_RETRY_MS)).unref();
+      this.#faults.set(session, fault);
+    }
+    core.live.changed(session);
+  }
+
+  #recheckAll(): void {
+    this.#recheckTimer = undefined;
+    for (const [session, head] of this.#toRecheck) {
+      const driver = this.#awake.get(session)?.driver;
+      if (!driver?.held || driver.held.header.head >= head) continue;
+      driver.held.catchUp().catch((error: unknown) => {
+        if (error instanceof PerdureError && error.code === "not_found") driver.leave("now");
+      });
+    }
+    this.#toRecheck.clear();
+  }
+}

@@ -1,0 +1,63 @@
+import { PerdureError } from "../../base/errors.js";
+import { Wakeup } from "../../base/wakeup.js";
+import type { Header } from "../../session/format/state.js";
+import { dueAt } from "../../session/policy/status.js";
+import { type Core, listingOf, whyStuck } from "../core.js";
+import { stopping } from "../engine/scheduler.js";
+import { awaitedChildren } from "../family.js";
+
+/** A holder that dies writes nothing, so only looking again finds out. */
+const LOOK_AGAIN_MS = 500;
+/** How many looks another runtime gets to claim a session that this one can't run. */
+const LOOKS_FOR_OTHERS = 3;
+
+/** Wakes the session, or the sub-agents that it waits for, if nobody is running them. Returns why it can't, and throws a fault. */
+async function keepRunning(core: Core, session: string): Promise<string | undefined> {
+  const listed = await core.store.get(session);
+  if (!listed) return undefined;
+  const { header, held } = listed;
+  let ofChild: string | undefined;
+  for (const child of awaitedChildren(header)) {
+    const fault = core.scheduler.faultOf(child);
+    if (fault && !header.run?.stopping) throw fault;
+    ofChild = (await keepRunning(core, child)) ?? ofChild;
+  }
+  const due = dueAt(header);
+  if (held || due === null || (due > core.now() && !header.run)) return header.run?.stopping ? undefined : ofChild;
+  core.scheduler.wake(session);
+  return header.run?.stopping ? undefined : whyStuck(core, header);
+}
+
+/** Keeps the session running until `isDone` holds, whichever process ends up running it. */
+export async function until(
+  core: Core,
+  session: string,
+  isDone: (header: Header) => boolean,
+  signal?: AbortSignal,
+): Promise<Header> {
+  const { scheduler, live } = core;
+  const wakeup = new Wakeup();
+  const stopListening = live.listen(session, { changed: wakeup.notify });
+  signal?.addEventListener("abort", wakeup.notify);
+  try {
+    for (let looks = 0, quiet = false; ; quiet = !(await wakeup.wait(LOOK_AGAIN_MS, { keepAlive: true }))) {
+      signal?.throwIfAborted();
+      if (scheduler.closed && !scheduler.held(session)) throw stopping();
+      const here = scheduler.held(session);
+      // The copy in memory may be a moment behind what another process acknowledged.
+      if (here && !quiet && !isDone(here.header)) continue;
+      const { header } = await listingOf(core, session);
+      if (isDone(header)) return header;
+      const fault = scheduler.faultOf(session);
+      if (fault) throw fault;
+      if (looks > 0 && !quiet) continue;
+      const obstacle = await keepRunning(core, session);
+      looks = obstacle === undefined ? 0 : looks + 1;
+      if (looks > LOOKS_FOR_OTHERS)
+        throw new PerdureError("unavailable", `The work is stored, but can't run here. ${obstacle}`);
+    }
+  } finally {
+    stopListening();
+    signal?.removeEventListener("abort", wakeup.notify);
+  }
+}

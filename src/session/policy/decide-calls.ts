@@ -1,0 +1,68 @@
+import { fingerprint } from "../../base/hash.js";
+import { findCall } from "../format/calls.js";
+import type { CallResult, OpenCall, Pending, State } from "../format/state.js";
+import type { CallPlan, Decision } from "./decision.js";
+
+const MOST_AT_ONCE = 16;
+
+/** The same after a restart, and different on every branch. */
+export function pendingId(session: string, about: string): string {
+  return `p${fingerprint(`${session}/${about}`).slice(0, 10)}`;
+}
+
+function finish(call: OpenCall, status: CallResult["status"], output: string): Decision {
+  return { kind: "record", events: [{ type: "call_finished", call: call.id, status, output }] };
+}
+
+function ask({ header, context }: State, call: OpenCall, kind: Pending["kind"]): Decision {
+  const { name = "", args = {} } = findCall(context, call.id) ?? {};
+  return { kind: "ask", pending: { id: pendingId(header.id, call.id), kind, tool: name, args, call: call.id } };
+}
+
+function denial(call: OpenCall, plan: CallPlan): string {
+  const what =
+    plan.kind === "question" ? "The user declined to answer." : "The user denied this call, so it did not run.";
+  return call.said ? `${what} Their reason: ${call.said}` : what;
+}
+
+/** The read-only calls at the front, which run side by side. */
+function readsAtFront(calls: readonly OpenCall[], plans: ReadonlyMap<string, CallPlan>): OpenCall[] {
+  const end = calls.findIndex((call) => {
+    const plan = plans.get(call.id);
+    return call.phase !== "new" || plan?.kind !== "run" || !plan.readOnly || plan.needsApproval;
+  });
+  return calls.slice(0, Math.min(end < 0 ? calls.length : end, MOST_AT_ONCE));
+}
+
+/** The next step for `call`, the first of `calls`. Calls take effect in the order that the model made them. */
+export function decideCall(
+  state: State,
+  call: OpenCall,
+  calls: readonly OpenCall[],
+  plans: ReadonlyMap<string, CallPlan>,
+): Decision {
+  const plan = plans.get(call.id);
+  if (!plan) throw new Error(`Call ${call.id} has no plan.`);
+  // A step ends only when its calls have results, so a started call here was cut off.
+  if (call.phase === "started") {
+    return plan.kind === "run" && plan.rerun
+      ? { kind: "execute", calls: [call.id] }
+      : { kind: "report_crash", call: call.id };
+  }
+  if (call.phase === "denied") return finish(call, "denied", denial(call, plan));
+  if (plan.kind === "invalid") return finish(call, "error", plan.error);
+  if (plan.kind === "caller") return { kind: "record", events: [{ type: "call_deferred", call: call.id }] };
+  if (plan.kind === "question") {
+    return call.phase === "allowed" ? finish(call, "ok", call.said ?? "") : ask(state, call, "question");
+  }
+  if (plan.needsApproval && call.phase !== "allowed") return ask(state, call, "approval");
+  const reads = readsAtFront(calls, plans);
+  return { kind: "execute", calls: (reads.length > 0 ? reads : [call]).map(({ id }) => id) };
+}
+
+/** One step towards leaving no call open, for a run that is ending. */
+export function closeCall(call: OpenCall): Decision {
+  if (call.phase === "started") return { kind: "report_crash", call: call.id };
+  const output = `The run was stopped before this call ${call.phase === "deferred" ? "had a result" : "began"}.`;
+  return { kind: "abandon", call, status: "interrupted", output };
+}

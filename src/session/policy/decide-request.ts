@@ -1,0 +1,103 @@
+import { planCut } from "../context/compaction.js";
+import { filesOf } from "../context/media.js";
+import { pruningPoint } from "../context/prune.js";
+import { budgetOf, requestTokens } from "../context/tokens.js";
+import { type Context, type Item, LIMIT_QUESTION, type Run, type State } from "../format/state.js";
+import { pendingId } from "./decide-calls.js";
+import type { Decision, Equipment, Facts } from "./decision.js";
+import { retryAt } from "./status.js";
+
+const SUMMARY_ATTEMPTS = 2;
+const LONGEST_RETRY_AFTER_MS = 3_600_000;
+/** A provider's count can be far above ours, so each overflow halves the budget once more. */
+const MOST_OVERFLOWS = 4;
+
+function fail(error: string): Decision {
+  return { kind: "end", outcome: "failed", error };
+}
+
+/** Undefined when there is nothing to summarise. */
+export function compact(state: State, equipment: Equipment, budget: number): Decision | undefined {
+  const { requested = false, attempts = 0 } = state.header.compaction ?? {};
+  const cut = planCut(state, equipment.tools, budget, requested);
+  const useModel = attempts < SUMMARY_ATTEMPTS && equipment.refusal === undefined;
+  return cut.summarised.length > 0 ? { kind: "compact", cut, useModel } : undefined;
+}
+
+function canSetAside({ items, mediaFrom, reasoningFrom }: Context, what: "media" | "reasoning"): boolean {
+  if (what === "media") return items.some((item) => item.seq >= mediaFrom && filesOf(item).length > 0);
+  return items.some((item) => item.seq >= reasoningFrom && item.kind === "reply");
+}
+
+/** Undefined when the model should simply be called again. */
+function afterFailure(state: State, run: Run, facts: Facts, equipment: Equipment): Decision | undefined {
+  const { failure, failures } = run;
+  switch (failure?.kind) {
+    case undefined:
+      return undefined;
+    case "transient": {
+      if (failures > facts.limits.modelRetries) return fail(`${failure.message} (${failures} tries)`);
+      if ((failure.retryAfterMs ?? 0) > LONGEST_RETRY_AFTER_MS) return fail(failure.message);
+      const until = retryAt(run) ?? 0;
+      return until > facts.now ? { kind: "wait", until } : undefined;
+    }
+    case "overflow": {
+      const size = Math.min(requestTokens(state.context, equipment.tools), budgetOf(equipment.capacity));
+      const smaller = run.overflows <= MOST_OVERFLOWS && compact(state, equipment, run.overflows > 1 ? size / 2 : size);
+      return smaller || fail(`${failure.message} Set PERDURE_CONTEXT_WINDOW to the model's real window.`);
+    }
+    case "media":
+    case "reasoning":
+      if (!canSetAside(state.context, failure.kind)) return fail(failure.message);
+      return { kind: "record", events: [{ type: "set_aside", what: failure.kind }] };
+    case "auth":
+    case "rejected":
+      return fail(failure.message);
+  }
+}
+
+function atLimit({ header }: State, run: Run, facts: Facts, { cost }: Equipment): Decision | undefined {
+  const overCost = cost.limit !== undefined && cost.spent >= cost.limit;
+  if (!overCost && run.steps < facts.limits.steps) return undefined;
+  const reached = overCost
+    ? `has cost $${cost.spent.toFixed(2)}, and its limit is $${cost.limit}`
+    : `has reached its limit of ${facts.limits.steps} steps`;
+  const args = { question: `This run ${reached}. Go on?`, options: ["yes", "no"], limit: overCost ? "cost" : "steps" };
+  const id = pendingId(header.id, `limit/${header.head}`);
+  return { kind: "ask", pending: { id, kind: "question", tool: LIMIT_QUESTION, args } };
+}
+
+function grewAfter(item: Item, seq: number): boolean {
+  return item.seq >= seq || (item.kind === "reply" && item.results.some((result) => result && result.seq > seq));
+}
+
+/** Makes the context smaller by the cheapest means that is enough. */
+function makeRoom(state: State, equipment: Equipment): Decision | undefined {
+  const { context, header } = state;
+  const budget = budgetOf(equipment.capacity);
+  const size = requestTokens(context, equipment.tools);
+  if (size <= budget) return undefined;
+  const justCompacted = context.summary !== null && !context.items.some((item) => grewAfter(item, header.base));
+  if (!justCompacted) {
+    const before = pruningPoint(context, size, budget);
+    if (before !== undefined) return { kind: "record", events: [{ type: "pruned", before }] };
+    const summary = compact(state, equipment, budget);
+    if (summary) return summary;
+  }
+  const { window, maxOutput } = equipment.capacity;
+  if (size <= window - maxOutput) return undefined;
+  return fail(
+    `The instructions, tools, todos and pinned messages leave no room: the request needs about ${size} tokens, and ` +
+      `the model's window is ${window}. Shorten them, or choose a model with a larger window.`,
+  );
+}
+
+/** It is the model's turn, unless something must come first. */
+export function decideRequest(state: State, run: Run, facts: Facts, equipment: Equipment): Decision {
+  if (equipment.refusal !== undefined) return fail(equipment.refusal);
+  return (
+    afterFailure(state, run, facts, equipment) ??
+    atLimit(state, run, facts, equipment) ??
+    makeRoom(state, equipment) ?? { kind: "generate" }
+  );
+}

@@ -1,0 +1,57 @@
+import type { Cut } from "../context/compaction.js";
+import type { Capacity } from "../context/tokens.js";
+import type { ToolSpec } from "../format/content.js";
+import type { SessionEvent } from "../format/events.js";
+import type { Schedule } from "../format/schedule.js";
+import type { OpenCall, Outcome, Pending } from "../format/state.js";
+
+/** What the runtime's tools make of a call. */
+export type CallPlan =
+  | { kind: "invalid"; error: string }
+  | { kind: "question" }
+  /** A tool that the caller runs. */
+  | { kind: "caller" }
+  | { kind: "run"; readOnly: boolean; rerun: boolean; needsApproval: boolean };
+
+/** What a run needs beyond the log. */
+export interface Equipment {
+  capacity: Capacity;
+  tools: readonly ToolSpec[];
+  /** One for each open call. */
+  plans: ReadonlyMap<string, CallPlan>;
+  /** Dollars spent by the run whose budget this one uses: its own, or for a sub-agent the top session's. */
+  cost: { spent: number; limit: number | undefined };
+  /** Why the owner may spend no more. */
+  refusal: string | undefined;
+}
+
+export interface Facts {
+  now: number;
+  limits: { steps: number; modelRetries: number; recoveries: number };
+  /** The background tasks whose processes are running. */
+  liveTasks: ReadonlySet<string>;
+  /** Undefined until the session is prepared. */
+  equipment: Equipment | undefined;
+}
+
+export type Decision =
+  | { kind: "wait"; until: number | null }
+  | { kind: "record"; events: SessionEvent[] }
+  | { kind: "deliver"; input: number }
+  /** A person's message settles what was pending before it. */
+  | { kind: "settle"; pending: Pending; input: number }
+  | { kind: "prepare" }
+  | { kind: "generate" }
+  | { kind: "ask"; pending: Pending }
+  | { kind: "execute"; calls: string[] }
+  /** The call was under way when its process died, and may not run again. */
+  | { kind: "report_crash"; call: string }
+  /** The call gets this result in place of its own, and its sub-agent is stopped. */
+  | { kind: "abandon"; call: OpenCall; status: "error" | "interrupted"; output: string }
+  | { kind: "report_exec"; command: string }
+  | { kind: "report_task"; name: string }
+  | { kind: "fire"; schedule: Schedule }
+  | { kind: "compact"; cut: Cut; useModel: boolean }
+  | { kind: "end"; outcome: Outcome; error?: string };
+
+export type DecisionOf<K extends Decision["kind"]> = Extract<Decision, { kind: K }>;

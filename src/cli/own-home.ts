@@ -2,7 +2,7 @@ import { PerdureError } from "../base/errors.js";
 import { loadSettingsWithOrigins } from "../config/load.js";
 import type { Settings } from "../config/settings.js";
 import { findGateway } from "../gateway/discovery.js";
-import type { Core } from "../runtime/core.js";
+import type { Engine } from "../runtime/engine/engine.js";
 import { warn } from "./output.js";
 
 /** For commands that work on the home's own files, beside its gateway if it has one. */
@@ -23,11 +23,15 @@ export async function homeSettings(command: string): Promise<Settings> {
   );
 }
 
-export async function withCore<T>(settings: Settings, work: (core: Core) => Promise<T>, onWarning = warn): Promise<T> {
-  const { openCore } = await import("../runtime/open-core.js");
-  const { core, close } = await openCore({ settings, serve: false, warn: onWarning });
+export async function withEngine<T>(
+  settings: Settings,
+  work: (engine: Engine) => Promise<T>,
+  onWarning = warn,
+): Promise<T> {
+  const { openEngine } = await import("../runtime/open-engine.js");
+  const { engine, close } = await openEngine({ settings, serve: false, warn: onWarning });
   try {
-    return await work(core);
+    return await work(engine);
   } finally {
     await close();
   }

@@ -12,6 +12,7 @@ import type { Blobs } from "../store/blobs.js";
 import type { Records } from "../store/records.js";
 import type { ReadRange } from "../store/store.js";
 import type { Tool } from "../tools/tool.js";
+import type { Interceptor } from "./effects.js";
 
 export interface HostOptions {
   settings: Settings;
@@ -25,6 +26,8 @@ export interface HostOptions {
   tools?: readonly Tool[];
   /** Whether MCP servers are used. The default is yes with the default tools, and no otherwise. */
   mcp?: boolean;
+  /** Links around every model call and tool call, the outermost first. */
+  interceptors?: readonly Interceptor[];
   now?: () => number;
   warn: (message: string) => void;
 }

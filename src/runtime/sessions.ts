@@ -6,7 +6,7 @@ import { validate } from "../base/validate.js";
 import { Seq } from "../session/format/content.js";
 import type { Header } from "../session/format/state.js";
 import { listRules, removeRule } from "./access/rules.js";
-import type { Core } from "./core.js";
+import type { Engine } from "./engine/engine.js";
 import { collect } from "./operations/collect.js";
 import { create, update } from "./operations/configure.js";
 import { clear, compact, contextOf, pin } from "./operations/context.js";
@@ -31,89 +31,89 @@ const Flag = z.boolean();
 const OptionalSeq = Seq.optional();
 const HitLimit = z.number().int().min(1).max(1000).default(20);
 
-export function sessionsOf(core: Core, owner: string): Sessions {
-  const here = sessionsHere(core, owner);
-  return core.acrossNodes?.(here, owner) ?? here;
+export function sessionsOf(engine: Engine, owner: string): Sessions {
+  const here = sessionsHere(engine, owner);
+  return engine.acrossNodes?.(here, owner) ?? here;
 }
 
 /** The one door to an owner's sessions: it checks the arguments and whose session it is, then hands over. */
-export function sessionsHere(core: Core, owner: string): Sessions {
-  const find = async (session: string): Promise<Header> => (await findSession(core, owner, session)).header;
+export function sessionsHere(engine: Engine, owner: string): Sessions {
+  const find = async (session: string): Promise<Header> => (await findSession(engine, owner, session)).header;
 
   /** For the calls of every turn, which need no more of the header than an awake session has in memory. */
   function findAwake(session: string): Header | Promise<Header> {
-    const header = core.scheduler.held(session)?.header;
+    const header = engine.scheduler.held(session)?.header;
     return header?.owner === owner ? header : find(session);
   }
 
   async function change(session: string, work: (header: Header) => Promise<unknown>): Promise<Session> {
     const header = await find(session);
     await work(header);
-    return currentView(core, header.id);
+    return currentView(engine, header.id);
   }
 
   return {
-    create: async (options = {}) => create(core, owner, validate(requests.CreateSession, options, "session")),
-    get: async (session) => viewOf(core, await findSession(core, owner, session)),
-    list: async (query = {}) => list(core, owner, validate(requests.ListSessions, query, "query")),
+    create: async (options = {}) => create(engine, owner, validate(requests.CreateSession, options, "session")),
+    get: async (session) => viewOf(engine, await findSession(engine, owner, session)),
+    list: async (query = {}) => list(engine, owner, validate(requests.ListSessions, query, "query")),
     update: (session, changes) =>
-      change(session, (header) => update(core, header, validate(requests.UpdateSession, changes, "change"))),
-    delete: async (session) => deleteSession(core, await find(session)),
+      change(session, (header) => update(engine, header, validate(requests.UpdateSession, changes, "change"))),
+    delete: async (session) => deleteSession(engine, await find(session)),
 
     async send(session, message) {
-      const { seq } = await send(core, await findAwake(session), validate(requests.NewMessage, message, "message"));
+      const { seq } = await send(engine, await findAwake(session), validate(requests.NewMessage, message, "message"));
       return { seq };
     },
     wait: async (session, options = {}) =>
-      wait(core, await findAwake(session), { ...options, input: validate(OptionalSeq, options.input, "input") }),
-    cancel: (session) => change(session, (header) => cancel(core, header)),
+      wait(engine, await findAwake(session), { ...options, input: validate(OptionalSeq, options.input, "input") }),
+    cancel: (session) => change(session, (header) => cancel(engine, header)),
     settle: (session, id, settlement) =>
       change(session, (header) =>
-        settle(core, header, validate(Text, id, "id"), validate(requests.Settlement, settlement, "answer")),
+        settle(engine, header, validate(Text, id, "id"), validate(requests.Settlement, settlement, "answer")),
       ),
     exec: async (session, request, options) =>
-      exec(core, await find(session), validate(requests.Exec, request, "command"), options?.signal),
-    sleep: (session) => change(session, (header) => sleep(core, header.id)),
+      exec(engine, await find(session), validate(requests.Exec, request, "command"), options?.signal),
+    sleep: (session) => change(session, (header) => sleep(engine, header.id)),
 
     messages: async (session, query = {}) =>
-      messagesOf(core, await find(session), validate(requests.ListMessages, query, "query")),
+      messagesOf(engine, await find(session), validate(requests.ListMessages, query, "query")),
     async *follow(session, { after, signal } = {}) {
-      yield* follow(core, await find(session), validate(OptionalSeq, after, "position") ?? 0, signal);
+      yield* follow(engine, await find(session), validate(OptionalSeq, after, "position") ?? 0, signal);
     },
     content: async (session, seq, index) =>
-      contentOf(core, await find(session), validate(Seq, seq, "entry"), validate(OptionalSeq, index, "index")),
+      contentOf(engine, await find(session), validate(Seq, seq, "entry"), validate(OptionalSeq, index, "index")),
     search: async (text, options) =>
-      search(core, owner, validate(Text, text, "search text"), validate(HitLimit, options?.limit, "limit")),
+      search(engine, owner, validate(Text, text, "search text"), validate(HitLimit, options?.limit, "limit")),
 
-    context: async (session) => contextOf(core, await find(session)),
+    context: async (session) => contextOf(engine, await find(session)),
     compact: (session, request = {}) =>
-      change(session, (header) => compact(core, header, validate(requests.Compact, request, "request"))),
-    clear: (session) => change(session, (header) => clear(core, header)),
+      change(session, (header) => compact(engine, header, validate(requests.Compact, request, "request"))),
+    clear: (session) => change(session, (header) => clear(engine, header)),
     pin: (session, seq, pinned) =>
-      change(session, (header) => pin(core, header, validate(Seq, seq, "entry"), validate(Flag, pinned, "pin"))),
+      change(session, (header) => pin(engine, header, validate(Seq, seq, "entry"), validate(Flag, pinned, "pin"))),
 
-    fork: async (session, request = {}) => fork(core, await find(session), validate(requests.Fork, request, "fork")),
+    fork: async (session, request = {}) => fork(engine, await find(session), validate(requests.Fork, request, "fork")),
     rewind: async (session, request) =>
-      rewind(core, await findSession(core, owner, session), validate(requests.Rewind, request, "rewind")),
+      rewind(engine, await findSession(engine, owner, session), validate(requests.Rewind, request, "rewind")),
     diff: async (session, request = {}) =>
-      diff(core, await find(session), validate(requests.Compare, request, "comparison")),
+      diff(engine, await find(session), validate(requests.Compare, request, "comparison")),
     apply: async (session, request = {}) =>
-      apply(core, await find(session), validate(requests.Apply, request, "request")),
-    state: async (session, at) => shellAt(core, await find(session), validate(OptionalSeq, at, "entry")),
-    file: async (session, path) => core.workspaces.view(placeOf(await find(session)), validate(Text, path, "path")),
-    jobs: async (session) => jobsOf(core, await findSession(core, owner, session)),
+      apply(engine, await find(session), validate(requests.Apply, request, "request")),
+    state: async (session, at) => shellAt(engine, await find(session), validate(OptionalSeq, at, "entry")),
+    file: async (session, path) => engine.workspaces.view(placeOf(await find(session)), validate(Text, path, "path")),
+    jobs: async (session) => jobsOf(engine, await findSession(engine, owner, session)),
     jobLog: async (session, name) =>
-      core.clean(await core.workspaces.jobLog((await find(session)).id, validate(Text, name, "job name"))),
+      engine.mask(await engine.workspaces.jobLog((await find(session)).id, validate(Text, name, "job name"))),
 
-    schedules: async (session) => listSchedules(core, owner, session === undefined ? undefined : await find(session)),
+    schedules: async (session) => listSchedules(engine, owner, session === undefined ? undefined : await find(session)),
     schedule: async (session, request) =>
-      addSchedule(core, await find(session), validate(requests.NewSchedule, request, "schedule")),
-    pauseSchedule: async (id, paused) => pauseSchedule(core, owner, id, validate(Flag, paused, "pause")),
-    unschedule: (id) => removeSchedule(core, owner, id),
+      addSchedule(engine, await find(session), validate(requests.NewSchedule, request, "schedule")),
+    pauseSchedule: async (id, paused) => pauseSchedule(engine, owner, id, validate(Flag, paused, "pause")),
+    unschedule: (id) => removeSchedule(engine, owner, id),
 
-    rules: () => listRules(core, owner),
-    removeRule: (id) => removeRule(core, owner, id),
-    models: async () => modelsOf(core),
-    gc: () => collect(core, owner),
+    rules: () => listRules(engine, owner),
+    removeRule: (id) => removeRule(engine, owner, id),
+    models: async () => modelsOf(engine),
+    gc: () => collect(engine, owner),
   };
 }

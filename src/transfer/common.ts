@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { codeOf, PerdureError } from "../base/errors.js";
 import type { Settings } from "../config/settings.js";
-import type { Core } from "../runtime/core.js";
+import type { Engine } from "../runtime/engine/engine.js";
 import { usableTools } from "../runtime/operations/configure.js";
 import { STAND_IN } from "../runtime/operations/stand-in-model.js";
 import type { Entry, EntryType } from "../session/format/events.js";
@@ -17,17 +17,9 @@ export function derivedId(...parts: (string | number)[]): string {
 }
 
 /** What an imported session takes from this home, whatever its source says. */
-export function localTerms(core: Core): Pick<Header, "owner" | "model" | "approve" | "tools"> {
-  const model = core.defaultModel ?? STAND_IN;
-  return { owner: ADMIN, model, approve: core.settings.approve, tools: usableTools(core, ADMIN, undefined) };
-}
-
-/** A JSON value with every string changed, keys included. */
-export function mapStrings<T>(value: T, change: (text: string) => string): T {
-  if (typeof value === "string") return change(value) as T;
-  if (typeof value !== "object" || value === null) return value;
-  if (Array.isArray(value)) return value.map((item) => mapStrings(item, change)) as T;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [change(key), mapStrings(item, change)])) as T;
+export function localTerms(engine: Engine): Pick<Header, "owner" | "model" | "approve" | "tools"> {
+  const model = engine.defaultModel ?? STAND_IN;
+  return { owner: ADMIN, model, approve: engine.settings.approve, tools: usableTools(engine, ADMIN, undefined) };
 }
 
 export function isDeeperThan(value: unknown, depth: number): boolean {
@@ -51,7 +43,7 @@ export function isAboutSource(error: unknown): boolean {
 
 /** A log up to the header's head, a page at a time. */
 export async function* entriesOf(
-  store: Store,
+  store: Pick<Store, "read">,
   { id, head }: Header,
   types?: readonly EntryType[],
 ): AsyncIterable<Entry> {

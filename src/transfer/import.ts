@@ -1,5 +1,5 @@
 import { messageOf, PerdureError } from "../base/errors.js";
-import type { Core } from "../runtime/core.js";
+import type { Engine } from "../runtime/engine/engine.js";
 import { holdingGc } from "../runtime/log/gc-hold.js";
 import { sum } from "../session/context/tokens.js";
 import { isBundle } from "./bundle/archive.js";
@@ -23,13 +23,17 @@ export interface ImportResult {
   failures: PerdureError[];
 }
 
-async function importOne(core: Core, source: Source, options: ImportOptions): Promise<[string, boolean] | undefined> {
+async function importOne(
+  engine: Engine,
+  source: Source,
+  options: ImportOptions,
+): Promise<[string, boolean] | undefined> {
   const { path, bytes, named } = source;
   if (await isBundle(path)) {
-    const { id, changed } = await importBundle(core, path, options.trust ?? false);
+    const { id, changed } = await importBundle(engine, path, options.trust ?? false);
     return [id, changed];
   }
-  const imported = await importTranscript(core, path, {
+  const imported = await importTranscript(engine, path, {
     cwd: options.cwd,
     bytes,
     onProgress: options.onProgress ?? (() => {}),
@@ -44,18 +48,18 @@ async function importOne(core: Core, source: Source, options: ImportOptions): Pr
 
 /** One file that can't be read costs only itself. */
 export function importSources(
-  core: Core,
+  engine: Engine,
   sources: readonly Source[],
   options: ImportOptions = {},
 ): Promise<ImportResult> {
-  return holdingGc(core.store.records, Date.now(), async () => {
+  return holdingGc(engine.store.records, Date.now(), async () => {
     const result: ImportResult = { sessions: new Map(), failures: [] };
     const total = sum(sources, ({ bytes }) => bytes) || 1;
     let done = 0;
     for (const source of sources) {
       const onProgress = (share: number): void => options.onProgress?.((done + share * source.bytes) / total);
       try {
-        const [id, changed] = (await importOne(core, source, { ...options, onProgress })) ?? [];
+        const [id, changed] = (await importOne(engine, source, { ...options, onProgress })) ?? [];
         if (id) result.sessions.set(id, changed || (result.sessions.get(id) ?? false));
       } catch (error) {
         if (!isAboutSource(error)) throw error;
@@ -64,7 +68,7 @@ export function importSources(
             ? error
             : new PerdureError("invalid", `Can't read ${source.path}: ${messageOf(error)}`);
         if (source.named) result.failures.push(failure);
-        else core.warn(failure.message);
+        else engine.warn(failure.message);
       }
       onProgress(1);
       done += source.bytes;

@@ -27,7 +27,7 @@ export async function writeWhole(path: string, write: (draft: string) => Promise
 export async function gitWouldTrack(path: string): Promise<boolean> {
   const git = systemProgram("git");
   if (!git) return false;
-  const args = ["-c", "core.fsmonitor=false", "check-ignore", "--quiet", "--", `./${basename(path)}`];
+  const args = ["-c", "engine.fsmonitor=false", "check-ignore", "--quiet", "--", `./${basename(path)}`];
   return promisify(execFile)(git, args, { cwd: dirname(resolve(path)) }).then(
     () => false,
     (error: { code?: unknown }) => error.code === 1,

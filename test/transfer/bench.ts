@@ -2,9 +2,9 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
 import type { Message } from "../../src/api/views.js";
-import { listingOf } from "../../src/runtime/core.js";
 import { loadState } from "../../src/runtime/log/load-state.js";
-import { openCore } from "../../src/runtime/open-core.js";
+import { openEngine } from "../../src/runtime/open-engine.js";
+import { listingOf } from "../../src/runtime/services.js";
 import { exportBundle } from "../../src/transfer/bundle/export-bundle.js";
 import { type ImportOptions, importSources } from "../../src/transfer/import.js";
 import { sourcesAt } from "../../src/transfer/sources.js";
@@ -35,11 +35,16 @@ export async function transferBench(options: TestRuntimeOptions = {}, script: Sc
   const runtime = await testRuntime(script, options);
   const warnings: string[] = [];
   const warn = (text: string) => void warnings.push(text.replaceAll(`${runtime.root}/`, ""));
-  const { core, close } = await openCore({ settings: runtime.settings, serve: false, models: [runtime.model], warn });
+  const { engine, close } = await openEngine({
+    settings: runtime.settings,
+    serve: false,
+    models: [runtime.model],
+    warn,
+  });
   onTestFinished(() => close({ drainMs: 0 }));
   const bench = {
     runtime,
-    core,
+    engine,
     warnings,
     /** Lets go of the home. */
     close: () => Promise.all([close(), runtime.host.close()]),
@@ -50,23 +55,23 @@ export async function transferBench(options: TestRuntimeOptions = {}, script: Sc
       return path;
     },
     async importFile(path: string, how?: ImportOptions) {
-      const { sessions, failures } = await importSources(core, await sourcesAt(path, warn), how);
+      const { sessions, failures } = await importSources(engine, await sourcesAt(path, warn), how);
       if (failures[0]) throw failures[0];
       return [...sessions.keys()][0]!;
     },
     import: (content: string | Buffer | readonly unknown[], how?: ImportOptions) =>
       bench.importFile(bench.write("t.jsonl", content), how),
-    header: async (id: string) => (await listingOf(core, id)).header,
+    header: async (id: string) => (await listingOf(engine, id)).header,
     async export(id: string) {
       const file = join(runtime.root, `${id}.perdure`);
-      await exportBundle(core, await bench.header(id), file);
+      await exportBundle(engine, await bench.header(id), file);
       return file;
     },
     lines: async (id: string) => (await runtime.messages(id)).map(line),
     read: async (content: string | Buffer | readonly unknown[]) => bench.lines(await bench.import(content)),
     /** What the model would be shown, apart from our own notices. */
     async context(id: string) {
-      const { summary, items } = (await loadState(core.store, await bench.header(id))).context;
+      const { summary, items } = (await loadState(engine.store, await bench.header(id))).context;
       const texts = items.flatMap((item) => {
         if (item.kind === "notice") return [];
         return item.kind === "input"
@@ -75,7 +80,7 @@ export async function transferBench(options: TestRuntimeOptions = {}, script: Sc
       });
       return [summary, ...texts];
     },
-    count: async () => (await core.store.list({ scope: "all", limit: 1000 })).sessions.length,
+    count: async () => (await engine.store.list({ scope: "all", limit: 1000 })).sessions.length,
   };
   return bench;
 }

@@ -112,7 +112,7 @@ test("random sessions come through a bundle with the same transcript, context, f
     expect(await portrait(to, copy)).toEqual(JSON.parse(scrubbed));
     expect(await to.context(copy)).toEqual(await from.context(id));
     const header = await to.header(copy);
-    expect(await loadState(to.core.store, header)).toEqual(foldAll(await to.core.store.read(copy)));
+    expect(await loadState(to.engine.store, header)).toEqual(foldAll(await to.engine.store.read(copy)));
     const look =
       'basename "$PWD" | grep "^d"; env | grep ^V_ | sort; while [[ $PWD = */d[abc] ]]; do cd ..; done; grep -r . . | sort; find . -type f -perm -u+x | sort';
     const [here, there] = await Promise.all([
@@ -195,7 +195,7 @@ test("a call that was allowed when the bundle was made does not run where it is 
   const { pending } = await from.runtime.ask(id, 'shell {"command":"touch ran"}');
   await from.runtime.host.close();
   const queued = { type: "input", text: "waiting", source: { kind: "person" }, delivery: "queue" } as const;
-  await from.core.store.append(id, [{ type: "answered", id: pending[0]!.id, allow: true }, queued]);
+  await from.engine.log.append(id, [{ type: "answered", id: pending[0]!.id, allow: true }, queued]);
   const copy = await to.importFile(await from.export(id), { trust: true });
   expect(await to.runtime.sessions.get(copy)).toMatchObject({ status: "idle", pending: [] });
   expect((await to.lines(copy)).slice(1)).toEqual([

@@ -74,11 +74,11 @@ test("after delete and gc a session's text is nowhere, apart from what a fork ne
 });
 
 test("gc spares what a transfer has stored and not yet named", async () => {
-  const { core, runtime } = await transferBench();
-  const blob = await holdingGc(core.store.records, Date.now() - 1000, async () => {
-    const blob = await core.blobs.put(Buffer.from("on its way"));
+  const { engine, runtime } = await transferBench();
+  const blob = await holdingGc(engine.store.records, Date.now() - 1000, async () => {
+    const blob = await engine.blobs.put(Buffer.from("on its way"));
     await runtime.sessions.gc();
     return blob;
   });
-  expect(await core.blobs.has(blob)).toBe(true);
+  expect(await engine.blobs.has(blob)).toBe(true);
 });

@@ -90,7 +90,7 @@ test("secrets are masked, a long output is kept whole, and the source is unchang
   const path = bench.write("t.jsonl", source);
   const id = await bench.importFile(path);
   const { sessions } = bench.runtime;
-  expect(JSON.stringify(await bench.core.store.read(id))).not.toContain(secret);
+  expect(JSON.stringify(await bench.engine.store.read(id))).not.toContain(secret);
   const [hit] = await sessions.search("needle");
   expect(Buffer.from((await sessions.content(id, hit!.seq)).bytes).toString()).toBe(long.replace(secret, MASK));
   expect(readFileSync(path, "utf8")).toBe(source);
@@ -114,7 +114,7 @@ test("an imported session works in its directory, or without one that is gone, a
 
 test("a session that was imported with no model takes the first that is set up, unless one was chosen", async () => {
   const bench = await transferBench();
-  const bare = { ...bench.core, defaultModel: undefined };
+  const bare = { ...bench.engine, defaultModel: undefined };
   const paths = ["a", "b"].map((id) => bench.write(`${id}.jsonl`, records.with(0, pi.header({ id }))));
   const { sessions } = await importSources(
     bare,
@@ -124,7 +124,7 @@ test("a session that was imported with no model takes the first that is set up, 
   await bench.runtime.sessions.update(chosen!, { model: "offline" });
   for (const id of sessions.keys()) await bench.runtime.ask(id, "hello");
   const headers = await Promise.all([unchosen!, chosen!].map(bench.header));
-  expect(headers.map(({ model }) => model)).toEqual([bench.core.defaultModel, "offline"]);
+  expect(headers.map(({ model }) => model)).toEqual([bench.engine.defaultModel, "offline"]);
 });
 
 describe("importing again", () => {
@@ -172,7 +172,7 @@ describe("importing again", () => {
     const onProgress = (share: number) => {
       if (share > 0.8) throw new Error("stopped");
     };
-    await expect(importSources(bench.core, [{ path, bytes: 1, named: true }], { onProgress })).rejects.toThrow(
+    await expect(importSources(bench.engine, [{ path, bytes: 1, named: true }], { onProgress })).rejects.toThrow(
       "stopped",
     );
     const id = await bench.importFile(path);

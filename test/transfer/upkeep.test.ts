@@ -112,7 +112,7 @@ test.each<[string, (path: string) => void, boolean]>([
     pi.header({ id: "p3" }),
     ...Array.from({ length: 400 }, (_, at) => pi.user(`line ${at}`)),
   ]);
-  await bench.core.store.records.put("token", "k", { owner: "someone" });
+  await bench.engine.store.records.put("token", "k", { owner: "someone" });
   const before = await Promise.all([first, fork, long].map(bench.lines));
   await bench.close();
   const path = join(home, "perdure.db");
@@ -130,7 +130,7 @@ test.each<[string, (path: string) => void, boolean]>([
   expect([one, two, await after.count()]).toEqual([before[0], before[1], 3]);
   if (whole) expect(three).toEqual(before[2]);
   else expect(three).toEqual(expect.arrayContaining(["user: line 0", expect.stringContaining("were lost")]));
-  expect((await after.core.store.records.get("token", "k"))?.value).toEqual({ owner: "someone" });
+  expect((await after.engine.store.records.get("token", "k"))?.value).toEqual({ owner: "someone" });
   expect((await after.runtime.ask(long, "go on")).outcome).toBe("completed");
   expect(await after.runtime.sessions.search("first")).not.toEqual([]);
 });

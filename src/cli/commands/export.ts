@@ -10,7 +10,7 @@ import { filled, onSession } from "../arguments.js";
 import { withConnection } from "../connect.js";
 import { counted, handle } from "../format.js";
 import { flushOutput, type JsonOption, printExact, printJson, printResult, warn } from "../output.js";
-import { homeSettings, withCore } from "../own-home.js";
+import { homeSettings, withEngine } from "../own-home.js";
 
 type Options = JsonOption & { output?: string; format?: "bundle" | "markdown" };
 
@@ -28,10 +28,10 @@ async function bundle(given: string, options: Options): Promise<void> {
     import("../../transfer/bundle/export-bundle.js"),
     import("../../runtime/operations/find.js"),
   ]);
-  await withCore(await homeSettings("export"), async (core) => {
-    const { header } = await findSession(core, ADMIN, given);
+  await withEngine(await homeSettings("export"), async (engine) => {
+    const { header } = await findSession(engine, ADMIN, given);
     const file = options.output ?? `${handle(header)}.perdure`;
-    await writeWhole(file, (draft) => exportBundle(core, header, draft));
+    await writeWhole(file, (draft) => exportBundle(engine, header, draft));
     const secrets =
       "A bundle holds files and shell state exactly as they are, so it may hold secrets. Share it with care.";
     await report(options, header.id, file, secrets);

@@ -12,7 +12,7 @@ import { identifyProject } from "../../workspace/project.js";
 import { filled, withJson } from "../arguments.js";
 import { commandLine, counted, minuteOf, shortId, table } from "../format.js";
 import { type JsonOption, note, printResult, warn } from "../output.js";
-import { homeSettings, withCore } from "../own-home.js";
+import { homeSettings, withEngine } from "../own-home.js";
 
 type Options = JsonOption & { trust?: boolean; cwd?: string };
 
@@ -93,11 +93,11 @@ async function run(paths: string[], options: Options): Promise<void> {
     warn(message);
   };
   const sources = paths.length > 0 ? await named(paths, onWarning) : await discover(settings, onWarning);
-  const { sessions, changed, failures } = await withCore(
+  const { sessions, changed, failures } = await withEngine(
     settings,
-    async (core) => {
-      const result = await importSources(core, sources, { trust: options.trust, cwd, onProgress: bar.show });
-      const sessions = await Promise.all([...result.sessions.keys()].map((id) => currentView(core, id)));
+    async (engine) => {
+      const result = await importSources(engine, sources, { trust: options.trust, cwd, onProgress: bar.show });
+      const sessions = await Promise.all([...result.sessions.keys()].map((id) => currentView(engine, id)));
       return { sessions, changed: sessions.filter(({ id }) => result.sessions.get(id)), failures: result.failures };
     },
     onWarning,

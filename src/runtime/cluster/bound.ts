@@ -1,15 +1,15 @@
 import type { WorkspaceRef } from "../../session/format/checkpoint.js";
 import type { Header } from "../../session/format/state.js";
-import type { Core } from "../core.js";
+import type { Uses } from "../services.js";
 
 // In a cluster, a session in a person's own directory is bound to the node that has that directory.
 
-export function directoryHere({ peers }: Core, path: string): WorkspaceRef {
+export function directoryHere({ peers }: Uses<"peers">, path: string): WorkspaceRef {
   return peers ? { kind: "directory", path, node: peers.node } : { kind: "directory", path };
 }
 
 /** The node that has the session's directory, unless it is this one. */
-export function boundElsewhere({ peers }: Core, { workspace }: Header): string | undefined {
+export function boundElsewhere({ peers }: Uses<"peers">, { workspace }: Header): string | undefined {
   return peers && workspace.kind === "directory" && workspace.node !== peers.node ? workspace.node : undefined;
 }
 

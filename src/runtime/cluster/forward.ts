@@ -4,8 +4,8 @@ import { PerdureError } from "../../base/errors.js";
 import { validate } from "../../base/validate.js";
 import type { Header } from "../../session/format/state.js";
 import type { Peers } from "../../store/peers.js";
-import type { Core } from "../core.js";
-import { parentOf } from "../family.js";
+import type { Engine } from "../engine/engine.js";
+import { parentOf } from "../log/family.js";
 import { findSession } from "../operations/find.js";
 import { sessionsHere } from "../sessions.js";
 import { boundElsewhere, nodeIsAway } from "./bound.js";
@@ -22,16 +22,16 @@ const Request = z.object({ owner: z.string(), method: Method, session: z.string(
 
 /** Does what needs a session's processes or files where those are, so that an awake session never has to move. */
 export class Forwarder {
-  readonly #core: Core;
+  readonly #engine: Engine;
   readonly #peers: Peers;
   readonly #calls: Calls;
 
-  constructor(core: Core, peers: Peers) {
-    this.#core = core;
+  constructor(engine: Engine, peers: Peers) {
+    this.#engine = engine;
     this.#peers = peers;
     this.#calls = new Calls(peers, async (request, signal) => {
       const { owner, method, session, argument } = validate(Request, request, "request from another node");
-      return (sessionsHere(core, owner)[method] as Call)(session, argument, { signal });
+      return (sessionsHere(engine, owner)[method] as Call)(session, argument, { signal });
     });
   }
 
@@ -39,7 +39,7 @@ export class Forwarder {
     const forwarded = Method.options.map((method): [Method, Call] => [
       method,
       async (reference, argument, options) => {
-        const { header } = await findSession(this.#core, owner, reference);
+        const { header } = await findSession(this.#engine, owner, reference);
         const subject = method === "apply" ? await this.#changedByApply(header, argument) : header;
         const peer = subject && (await this.#processFor(subject, method));
         if (peer === undefined) return (here[method] as Call)(header.id, argument, options);
@@ -53,12 +53,12 @@ export class Forwarder {
   async #changedByApply(header: Header, request: unknown): Promise<Header | undefined> {
     const parent = header.parent?.id ?? parentOf(header);
     if (parent === undefined || z.object({ to: z.string() }).safeParse(request).success) return undefined;
-    return (await this.#core.store.get(parent))?.header;
+    return (await this.#engine.store.get(parent))?.header;
   }
 
   async #processFor(header: Header, method: Method): Promise<string | undefined> {
     const holder = await this.#peers.holderOf(header.id);
-    const node = boundElsewhere(this.#core, header);
+    const node = boundElsewhere(this.#engine, header);
     if (holder !== undefined || node === undefined) return holder;
     const serving = await this.#peers.servingOn(node);
     if (serving !== undefined || !NEED_DIRECTORY.some((name) => name === method)) return serving;

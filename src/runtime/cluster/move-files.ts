@@ -2,15 +2,14 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Settings } from "../../config/settings.js";
 import type { Checkpoint, WorkspaceRef } from "../../session/format/checkpoint.js";
-import { checkpointsOf } from "../../session/format/event-table.js";
-import type { Entry, EntryType } from "../../session/format/events.js";
+import { checkpointsOf, typesWith } from "../../session/format/event-table.js";
+import type { Entry } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
 import type { Blobs } from "../../store/blobs.js";
 import type { Store } from "../../store/store.js";
 import { createSnapshots } from "../../workspace/snapshots/index.js";
 import { upload } from "../../workspace/snapshots/uploads.js";
 
-const WITH_CHECKPOINTS: readonly EntryType[] = ["call_finished", "exec_finished", "checkpoint", "forked", "rewound"];
 const AT_ONCE = 8;
 
 /** Copies every blob, and reads each back, which checks it against its name. Returns how many there are. */
@@ -50,7 +49,7 @@ export class MovedFiles {
     const snapshots = createSnapshots(this.#context);
     const last = new Map<string, Checkpoint>();
     const verified = new Set<string>();
-    for await (const entries of source.scan(WITH_CHECKPOINTS)) {
+    for await (const entries of source.scan(typesWith("checkpoint"))) {
       for (const checkpoint of entries.flatMap(checkpointsOf)) {
         if (this.#packs.has(keyOf(checkpoint))) continue;
         const packs =

@@ -2,13 +2,14 @@ import { messageOf, PerdureError } from "../../base/errors.js";
 import { decide } from "../../session/policy/decide.js";
 import { closeCall } from "../../session/policy/decide-calls.js";
 import { isBlocked, statusOf } from "../../session/policy/status.js";
-import { type Core, obstacleTo } from "../core.js";
-import { factsOf } from "../facts.js";
-import { awaitedChildren } from "../family.js";
+import { awaitedChildren } from "../log/family.js";
 import { loadState } from "../log/load-state.js";
 import { checkpointOutsideChanges } from "../resources/checkpoints.js";
 import { perform } from "../steps/perform.js";
+import type { Engine } from "./engine.js";
 import { HeldSession } from "./leased-session.js";
+import { obstacleTo } from "./runnable.js";
+import { factsOf } from "./runtime-state.js";
 
 /** Work that needs the session to itself, done between two steps. */
 export interface Errand {
@@ -34,13 +35,13 @@ export class Driver {
   restingSince: number | undefined;
   /** Something arrived that this driver may not have seen. */
   poked = false;
-  readonly #core: Core;
+  readonly #engine: Engine;
   readonly #id: string;
   readonly #errands: Errand[] = [];
   #leave: Urgency | undefined;
 
-  constructor(core: Core, id: string) {
-    this.#core = core;
+  constructor(engine: Engine, id: string) {
+    this.#engine = engine;
     this.#id = id;
   }
 
@@ -75,16 +76,16 @@ export class Driver {
 
   /** A session that this runtime can't run is left for one that can. Stopping a run needs no model or tool. */
   async #isWanted(): Promise<boolean> {
-    const header = (await this.#core.store.get(this.#id))?.header;
-    return !!header && (this.#errands.length > 0 || !!header.run?.stopping || !obstacleTo(this.#core, header));
+    const header = (await this.#engine.store.get(this.#id))?.header;
+    return !!header && (this.#errands.length > 0 || !!header.run?.stopping || !obstacleTo(this.#engine, header));
   }
 
   async #hold(): Promise<void> {
-    const { store } = this.#core;
+    const { store } = this.#engine;
     const lease = await store.claim(this.#id);
     if (!lease) return;
     try {
-      const held = new HeldSession(this.#core, await loadState(store, lease.header), lease.epoch);
+      const held = new HeldSession(this.#engine, await loadState(store, lease.header), lease.epoch);
       this.held = held;
       await held.catchUp();
       if (lease.takenOver && held.header.run && !isBlocked(held.header)) await held.append([{ type: "recovered" }]);
@@ -118,7 +119,7 @@ export class Driver {
       const facts = await factsOf(held);
       const step = decide(held.state, facts);
       if (step.kind === "wait") return await this.#rest(held, step.until);
-      if (step.kind === "prepare" && obstacleTo(this.#core, held.header)) return false;
+      if (step.kind === "prepare" && obstacleTo(this.#engine, held.header)) return false;
       this.restingSince = undefined;
       if (!this.#mustLeave(held)) await perform(held, step);
     } catch (error) {
@@ -130,9 +131,9 @@ export class Driver {
 
   /** A step that throws would throw again, so its run fails. The session takes new messages as usual. */
   async #giveUp(held: HeldSession, cause: unknown): Promise<void> {
-    const error = this.#core.clean(messageOf(cause));
+    const error = this.#engine.mask(messageOf(cause));
     if (!(cause instanceof PerdureError))
-      this.#core.warn(`A step of ${this.#id} failed: ${(cause as Error)?.stack ?? error}`);
+      this.#engine.warn(`A step of ${this.#id} failed: ${(cause as Error)?.stack ?? error}`);
     if (held.header.compaction) await held.append([{ type: "compaction_skipped" }]);
     else if (!held.header.run) throw cause;
     for (const call of held.header.run?.calls ?? []) {
@@ -144,9 +145,9 @@ export class Driver {
 
   /** Waits for something to happen. False when the session should sleep instead. */
   async #rest(held: HeldSession, until: number | null): Promise<boolean> {
-    const { scheduler, settings, serve } = this.#core;
+    const { scheduler, settings, serve } = this.#engine;
     const { header } = held;
-    const now = this.#core.now();
+    const now = this.#engine.now();
     held.checkpointed = false;
     if (this.#errands.length > 0) return true;
     if (this.restingSince === undefined) {

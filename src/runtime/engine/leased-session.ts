@@ -5,9 +5,10 @@ import { lastTextOfRun } from "../../session/format/calls.js";
 import type { Entry, EntryOf, SessionEvent } from "../../session/format/events.js";
 import type { Header, State } from "../../session/format/state.js";
 import type { AppendOptions } from "../../store/store.js";
-import { appendTo, type Core, unknownSession } from "../core.js";
-import type { Kit } from "../kit.js";
+import type { Kit } from "../resources/run-setup.js";
 import { Resources } from "../resources/session-resources.js";
+import { unknownSession } from "../services.js";
+import type { Engine } from "./engine.js";
 
 export class LeaseLost extends PerdureError {
   constructor() {
@@ -20,7 +21,7 @@ export type Interruption = "cancelled" | "leaving";
 
 /** A session whose lease this process holds: its state in memory, and what it has open. */
 export class HeldSession {
-  readonly core: Core;
+  readonly engine: Engine;
   readonly id: string;
   readonly epoch: number;
   readonly resources: Resources;
@@ -40,8 +41,8 @@ export class HeldSession {
   lastRun: { ending: EntryOf<"run_ended">; text: string } | undefined;
   #step = new AbortController();
 
-  constructor(core: Core, state: State, epoch: number) {
-    this.core = core;
+  constructor(engine: Engine, state: State, epoch: number) {
+    this.engine = engine;
     this.id = state.header.id;
     this.epoch = epoch;
     this.state = state;
@@ -59,7 +60,7 @@ export class HeldSession {
     options: Pick<AppendOptions, "also" | "ifHead"> = {},
   ): Promise<Entry[]> {
     if (this.lost) throw this.lost;
-    const appended = await appendTo(this.core, this.id, events, { ...options, epoch: this.epoch });
+    const appended = await this.engine.log.append(this.id, events, { ...options, epoch: this.epoch });
     if (appended.kind === "stale_lease") throw this.lose();
     if (appended.kind === "appended") return appended.entries;
     await this.catchUp();
@@ -78,11 +79,11 @@ export class HeldSession {
 
   /** Takes in what others have appended. */
   async catchUp(): Promise<void> {
-    const listed = await this.core.store.get(this.id);
+    const listed = await this.engine.store.get(this.id);
     if (!listed) throw unknownSession(this.id);
     if (listed.epoch !== this.epoch) this.lose();
     const after = this.header.head;
-    if (listed.header.head > after) this.#fold(await this.core.store.read(this.id, { after }));
+    if (listed.header.head > after) this.#fold(await this.engine.store.read(this.id, { after }));
   }
 
   /** Stops the step under way. The driver then ends the session's processes, and writes nothing more. */
@@ -113,6 +114,6 @@ export class HeldSession {
     }
     if (this.header.run?.stopping && !before.run?.stopping) this.interrupt("cancelled");
     this.wakeup.notify();
-    this.core.live.changed(this.id);
+    this.engine.live.changed(this.id);
   }
 }

@@ -2,8 +2,9 @@ import { setTimeout as delay } from "node:timers/promises";
 import { messageOf, PerdureError } from "../../base/errors.js";
 import { atMost } from "../../base/wakeup.js";
 import { dueAt } from "../../session/policy/status.js";
-import { appendTo, type Core, listingOf } from "../core.js";
+import { listingOf } from "../services.js";
 import { Driver, type Urgency } from "./driver.js";
+import type { Engine } from "./engine.js";
 import { type HeldSession, LeaseLost } from "./leased-session.js";
 
 interface Awake {
@@ -34,15 +35,15 @@ export function stopping(): PerdureError {
 export class Scheduler {
   /** No session wakes any more. */
   closed = false;
-  readonly #core: () => Core;
+  readonly #engine: () => Engine;
   readonly #awake = new Map<string, Awake>();
   readonly #faults = new Map<string, Fault>();
   /** Each with the head that would show it to be up to date. */
   readonly #toRecheck = new Map<string, number>();
   #recheckTimer: NodeJS.Timeout | undefined;
 
-  constructor(core: () => Core) {
-    this.#core = core;
+  constructor(engine: () => Engine) {
+    this.#engine = engine;
   }
 
   held(session: string): HeldSession | undefined {
@@ -57,7 +58,7 @@ export class Scheduler {
 
   /** Whether as many sessions are at work as may be awake. */
   get isFull(): boolean {
-    const cap = this.#core().settings.limits.awakeSessions;
+    const cap = this.#engine().settings.limits.awakeSessions;
     return (
       this.#awake.size >= cap &&
       [...this.#awake.values()].filter(({ driver }) => driver.restingSince === undefined).length >= cap
@@ -70,7 +71,7 @@ export class Scheduler {
     if (awake) {
       awake.driver.poke();
     } else if (!this.closed && !this.#faults.get(session)?.retry) {
-      this.#start(session, new Driver(this.#core(), session));
+      this.#start(session, new Driver(this.#engine(), session));
     }
   }
 
@@ -88,10 +89,10 @@ export class Scheduler {
       if (this.closed) throw stopping();
       const done = await this.#tryErrand(session, work);
       if (done) return done.value;
-      const { held, header } = await listingOf(this.#core(), session);
+      const { held, header } = await listingOf(this.#engine(), session);
       if (asked || !held || this.#awake.has(session)) continue;
       if (header.tasks.length > 0) break;
-      await appendTo(this.#core(), session, [{ type: "handover_requested" }]);
+      await this.#engine().log.append(session, [{ type: "handover_requested" }]);
       asked = true;
     }
     throw new PerdureError("conflict", "The session is busy in another process. Try again when it is idle.");
@@ -118,7 +119,7 @@ export class Scheduler {
 
   /** Puts those that have rested longest to sleep. A session at work is never stopped for the cap. */
   enforceCap(): void {
-    const cap = this.#core().settings.limits.awakeSessions;
+    const cap = this.#engine().settings.limits.awakeSessions;
     if (this.#awake.size <= cap) return;
     const staying = [...this.#awake.values()].map(({ driver }) => driver).filter((driver) => !driver.isLeaving);
     const resting = staying.filter(
@@ -145,7 +146,7 @@ export class Scheduler {
   #tryErrand<T>(session: string, work: (held: HeldSession) => Promise<T>): Promise<{ value: T } | undefined> {
     return new Promise((resolve, reject) => {
       const awake = this.#awake.get(session);
-      const driver = awake?.driver ?? new Driver(this.#core(), session);
+      const driver = awake?.driver ?? new Driver(this.#engine(), session);
       driver.queue({
         run: (held) => work(held).then((value) => resolve({ value }), reject),
         missed: () => resolve(undefined),
@@ -165,28 +166,28 @@ export class Scheduler {
   }
 
   async #ended(session: string, driver: Driver): Promise<void> {
-    const core = this.#core();
+    const engine = this.#engine();
     this.#awake.delete(session);
     this.#faults.delete(session);
-    core.live.changed(session);
+    engine.live.changed(session);
     if (!driver.poked || this.closed) return;
     // Input that came while the driver was leaving.
-    const header = await core.store.get(session).then(
+    const header = await engine.store.get(session).then(
       (listed) => listed?.header,
       () => undefined,
     );
-    if (header && (dueAt(header) ?? Infinity) <= core.now()) this.wake(session);
+    if (header && (dueAt(header) ?? Infinity) <= engine.now()) this.wake(session);
   }
 
   /** The stretch ended as a crash would, and the next one goes on from the log. */
   #failed(session: string, error: unknown): void {
-    const core = this.#core();
+    const engine = this.#engine();
     const count = (this.#faults.get(session)?.count ?? 0) + 1;
     this.#awake.delete(session);
     this.#faults.delete(session);
     const isGone = error instanceof LeaseLost || (error instanceof PerdureError && error.code === "not_found");
     if (!isGone && !this.closed) {
-      if (core.serve) core.warn(`${session} will be tried again: ${messageOf(error)}`);
+      if (engine.serve) engine.warn(`${session} will be tried again: ${messageOf(error)}`);
       const fault: Fault = { error, count, retry: undefined };
       const again = (): void => {
         fault.retry = undefined;
@@ -195,7 +196,7 @@ export class Scheduler {
       fault.retry = setTimeout(again, Math.min(250 * 2 ** count, LONGEST_RETRY_MS)).unref();
       this.#faults.set(session, fault);
     }
-    core.live.changed(session);
+    engine.live.changed(session);
   }
 
   #recheckAll(): void {

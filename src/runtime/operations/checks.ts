@@ -1,12 +1,12 @@
 import { PerdureError } from "../../base/errors.js";
 import { ADMIN, type Header } from "../../session/format/state.js";
-import type { Core } from "../core.js";
+import type { Engine } from "../engine/engine.js";
 
 export function requireAdmin(owner: string, what: string): void {
   if (owner !== ADMIN) throw new PerdureError("forbidden", `Only the admin may ${what}.`);
 }
 
-export function checkTextSize({ settings }: Core, what: string, text: string): void {
+export function checkTextSize({ settings }: Engine, what: string, text: string): void {
   const limit = settings.limits.messageBytes;
   if (text.length * 3 <= limit || Buffer.byteLength(text) <= limit) return;
   throw new PerdureError("limit", `${what} is over the limit of ${limit} bytes (limits.messageBytes).`);

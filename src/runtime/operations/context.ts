@@ -17,10 +17,12 @@ import {
   type State,
 } from "../../session/format/state.js";
 import { chargeRequest } from "../access/owner-limits.js";
-import { appendOnHeader, appendTo, type Core, listingOf, obstacleTo } from "../core.js";
-import { briefingOf, specsOf, toolsOf } from "../kit.js";
+import type { Engine } from "../engine/engine.js";
+import { obstacleTo } from "../engine/runnable.js";
 import { entryAt } from "../log/contents.js";
 import { stateOf } from "../log/load-state.js";
+import { briefingOf, specsOf, toolsOf } from "../resources/run-setup.js";
+import { listingOf } from "../services.js";
 import { isAtWork, stillAtWork } from "./checks.js";
 import { endWaitingRun } from "./control.js";
 import { until } from "./until.js";
@@ -51,18 +53,18 @@ function partsOf({ briefing, summary, carried, items }: Context, tools: readonly
 }
 
 /** After a compaction or a clear. Only a run opens the workspace, so what the last one read there stands for it. */
-async function nextBriefing(core: Core, state: State, model: Model): Promise<Briefing> {
-  const { briefing } = await briefingOf(core, state, model, undefined);
-  const [last] = await core.store.read(state.header.id, { newestFirst: true, limit: 1, types: ["briefed"] });
+async function nextBriefing(engine: Engine, state: State, model: Model): Promise<Briefing> {
+  const { briefing } = await briefingOf(engine, state, model, undefined);
+  const [last] = await engine.store.read(state.header.id, { newestFirst: true, limit: 1, types: ["briefed"] });
   if (last?.type !== "briefed") return briefing;
   return { ...last.briefing, instructions: briefing.instructions };
 }
 
-export async function contextOf(core: Core, header: Header): Promise<ContextView> {
-  const state = await stateOf(core, header);
-  const model = await core.models.get(header.model);
-  const tools = core.scheduler.held(header.id)?.kit?.specs ?? specsOf(state, toolsOf(core, state, []));
-  const front = state.context.briefing?.front ?? (await nextBriefing(core, state, model));
+export async function contextOf(engine: Engine, header: Header): Promise<ContextView> {
+  const state = await stateOf(engine, header);
+  const model = await engine.models.get(header.model);
+  const tools = engine.scheduler.held(header.id)?.kit?.specs ?? specsOf(state, toolsOf(engine, state, []));
+  const front = state.context.briefing?.front ?? (await nextBriefing(engine, state, model));
   const context = { ...state.context, briefing: { front, latest: front } };
   return {
     model: model.id,
@@ -74,25 +76,25 @@ export async function contextOf(core: Core, header: Header): Promise<ContextView
   };
 }
 
-export async function compact(core: Core, header: Header, { focus }: Compact): Promise<void> {
-  const obstacle = obstacleTo(core, header);
-  if (obstacle && !(await listingOf(core, header.id)).held) throw new PerdureError("invalid", obstacle);
-  await chargeRequest(core.store.records, header.owner, core.now());
-  await appendTo(core, header.id, [{ type: "compaction_requested", focus: focus && core.clean(focus) }]);
-  await until(core, header.id, ({ compaction }) => !compaction?.requested);
+export async function compact(engine: Engine, header: Header, { focus }: Compact): Promise<void> {
+  const obstacle = obstacleTo(engine, header);
+  if (obstacle && !(await listingOf(engine, header.id)).held) throw new PerdureError("invalid", obstacle);
+  await chargeRequest(engine.store.records, header.owner, engine.now());
+  await engine.log.append(header.id, [{ type: "compaction_requested", focus: focus && engine.mask(focus) }]);
+  await until(engine, header.id, ({ compaction }) => !compaction?.requested);
 }
 
-export async function clear(core: Core, header: Header): Promise<void> {
-  await endWaitingRun(core, header, "clear");
-  await appendOnHeader(core, header.id, async (current) => {
+export async function clear(engine: Engine, header: Header): Promise<void> {
+  await endWaitingRun(engine, header, "clear");
+  await engine.log.appendOnHeader(header.id, async (current) => {
     if (isAtWork(current)) throw stillAtWork("clear");
-    return [cleared(await stateOf(core, current), core.now())];
+    return [cleared(await stateOf(engine, current), engine.now())];
   });
 }
 
-async function checkRoomFor(core: Core, header: Header, texts: readonly string[]): Promise<void> {
-  if (core.models.problem(header.model)) return;
-  const room = Math.floor((await core.models.get(header.model)).window * PINS_SHARE);
+async function checkRoomFor(engine: Engine, header: Header, texts: readonly string[]): Promise<void> {
+  if (engine.models.problem(header.model)) return;
+  const room = Math.floor((await engine.models.get(header.model)).window * PINS_SHARE);
   if (sum(texts, textTokens) <= room) return;
   throw new PerdureError(
     "limit",
@@ -100,8 +102,8 @@ async function checkRoomFor(core: Core, header: Header, texts: readonly string[]
   );
 }
 
-export async function pin(core: Core, header: Header, seq: number, pinned: boolean): Promise<void> {
-  const entry = await entryAt(core, header.id, seq);
+export async function pin(engine: Engine, header: Header, seq: number, pinned: boolean): Promise<void> {
+  const entry = await entryAt(engine, header.id, seq);
   const message = entry && messageFrom(entry);
   if (!message?.text || message.queued) {
     throw new PerdureError(
@@ -109,8 +111,8 @@ export async function pin(core: Core, header: Header, seq: number, pinned: boole
       `Entry ${seq} is no message with text in the conversation, so it can't be pinned.`,
     );
   }
-  const { pins } = (await stateOf(core, header)).context;
+  const { pins } = (await stateOf(engine, header)).context;
   if (pins.some((each) => each.seq === seq) === pinned) return;
-  if (pinned) await checkRoomFor(core, header, [...pins.map(({ text }) => text), message.text]);
-  await appendTo(core, header.id, [{ type: "pinned", message: seq, text: pinned ? message.text : null }]);
+  if (pinned) await checkRoomFor(engine, header, [...pins.map(({ text }) => text), message.text]);
+  await engine.log.append(header.id, [{ type: "pinned", message: seq, text: pinned ? message.text : null }]);
 }

@@ -8,8 +8,8 @@ import { Checkpoint } from "../../session/format/checkpoint.js";
 import type { Header } from "../../session/format/state.js";
 import { statusOf } from "../../session/policy/status.js";
 import type { Listed } from "../../store/store.js";
-import type { Core } from "../core.js";
-import { parentOf } from "../family.js";
+import type { Engine } from "../engine/engine.js";
+import { parentOf } from "../log/family.js";
 import { stateAt } from "../log/load-state.js";
 import { checkpointAt, checkpointNow, checkpointOutsideChanges } from "../resources/checkpoints.js";
 import { placeOf } from "../resources/session-resources.js";
@@ -24,76 +24,76 @@ const NO_CHANGES: Diff = { files: [], patch: "", truncated: false };
 const APPLIED = "applied";
 
 /** No entry need name these, so `gc` asks for them. */
-export async function appliedCheckpoints({ store }: Core): Promise<Checkpoint[]> {
+export async function appliedCheckpoints({ store }: Engine): Promise<Checkpoint[]> {
   return (await store.records.list(APPLIED)).flatMap(({ value }) => Checkpoint.safeParse(value).data ?? []);
 }
 
-async function checkpointOfEntry(core: Core, header: Header, seq: number): Promise<Checkpoint | null> {
-  return checkpointAt(core, header, await stateAt(core, header, seq));
+async function checkpointOfEntry(engine: Engine, header: Header, seq: number): Promise<Checkpoint | null> {
+  return checkpointAt(engine, header, await stateAt(engine, header, seq));
 }
 
-export async function diff(core: Core, header: Header, request: Compare): Promise<Diff> {
-  const { workspaces } = core;
+export async function diff(engine: Engine, header: Header, request: Compare): Promise<Diff> {
+  const { workspaces } = engine;
   if (request.with !== undefined) {
-    const other = await findSession(core, header.owner, request.with);
-    return workspaces.diff(await checkpointNow(core, header), await checkpointNow(core, other.header));
+    const other = await findSession(engine, header.owner, request.with);
+    return workspaces.diff(await checkpointNow(engine, header), await checkpointNow(engine, other.header));
   }
-  const then = request.to === undefined ? header.origin : await checkpointOfEntry(core, header, request.to);
+  const then = request.to === undefined ? header.origin : await checkpointOfEntry(engine, header, request.to);
   if (!then) return NO_CHANGES;
-  const now = await checkpointNow(core, header);
+  const now = await checkpointNow(engine, header);
   return request.to === undefined ? workspaces.diff(then, now) : workspaces.diff(now, then);
 }
 
 /** `parent` is the session whose directory it is, by which an earlier apply is found after a move. */
-async function mergeInto(core: Core, header: Header, given: string, parent?: string): Promise<Applied> {
+async function mergeInto(engine: Engine, header: Header, given: string, parent?: string): Promise<Applied> {
   const directory = await realpath(given).catch(() => {
     throw new PerdureError("invalid", `${given} does not exist. Name the directory to change with --to.`);
   });
-  const changed = header.origin && (await checkpointNow(core, header));
+  const changed = header.origin && (await checkpointNow(engine, header));
   if (!changed) return { directory, files: [] };
-  const { records } = core.store;
+  const { records } = engine.store;
   const key = `${header.id} ${parent ?? createHash("sha256").update(directory).digest("hex")}`;
   const earlier = Checkpoint.safeParse((await records.get(APPLIED, key))?.value).data;
-  const { files, conflicts } = await core.workspaces.apply(header.origin, changed, directory, earlier);
+  const { files, conflicts } = await engine.workspaces.apply(header.origin, changed, directory, earlier);
   if (conflicts.length > 0)
     throw new PerdureError("conflict", `Nothing was changed, because these files conflict: ${conflicts.join(", ")}`);
   await records.put(APPLIED, key, changed, { session: header.id });
   return { directory, files };
 }
 
-export async function apply(core: Core, header: Header, { to }: Apply): Promise<Applied> {
+export async function apply(engine: Engine, header: Header, { to }: Apply): Promise<Applied> {
   if (statusOf(header) === "running") throw stillAtWork("apply its changes");
   if (to !== undefined) {
     requireAdmin(header.owner, "name a directory");
-    return mergeInto(core, header, to);
+    return mergeInto(engine, header, to);
   }
   const parentId = header.parent?.id ?? parentOf(header);
-  const parent = parentId === undefined ? undefined : (await core.store.get(parentId))?.header;
+  const parent = parentId === undefined ? undefined : (await engine.store.get(parentId))?.header;
   if (!parent) {
     const why = parentId === undefined ? "This session is no fork" : "This fork's parent was deleted";
     throw new PerdureError("invalid", `${why}, so name the directory to change with --to.`);
   }
   if (statusOf(parent) === "running")
     throw new PerdureError("conflict", "The parent session is running. Apply when it is idle.");
-  if (parent.workspace.kind === "directory") return mergeInto(core, header, parent.workspace.path, parent.id);
+  if (parent.workspace.kind === "directory") return mergeInto(engine, header, parent.workspace.path, parent.id);
   // Managed files follow their checkpoint from machine to machine, so the change must be in one.
-  return core.scheduler.hold(parent.id, async (held) => {
-    const applied = await mergeInto(core, header, (await held.resources.workspace()).root, parent.id);
+  return engine.scheduler.hold(parent.id, async (held) => {
+    const applied = await mergeInto(engine, header, (await held.resources.workspace()).root, parent.id);
     await held.append(await checkpointOutsideChanges(held, "hand_edits"));
     return applied;
   });
 }
 
-export async function shellAt(core: Core, header: Header, at: number | undefined): Promise<ShellView> {
-  const checkpoint = at === undefined ? header.checkpoint : await checkpointOfEntry(core, header, at);
-  return core.workspaces.shellOf({ ...placeOf(header), checkpoint });
+export async function shellAt(engine: Engine, header: Header, at: number | undefined): Promise<ShellView> {
+  const checkpoint = at === undefined ? header.checkpoint : await checkpointOfEntry(engine, header, at);
+  return engine.workspaces.shellOf({ ...placeOf(header), checkpoint });
 }
 
 /** Only the process that holds a session sees its processes. Any other goes by the checkpoint. */
-export async function jobsOf(core: Core, { header, held }: Listed): Promise<Job[]> {
-  const here = core.scheduler.held(header.id);
+export async function jobsOf(engine: Engine, { header, held }: Listed): Promise<Job[]> {
+  const here = engine.scheduler.held(header.id);
   if (here?.resources.opened) return here.resources.opened.jobs.list();
-  const { services } = await core.workspaces.shellOf(placeOf(header));
+  const { services } = await engine.workspaces.shellOf(placeOf(header));
   const status = held && !here ? "running" : "stopped";
   return [
     ...services.map(({ name, command }): Job => ({ name, command, kind: "service", status, exitCode: null })),

@@ -5,7 +5,8 @@ import { oneLine } from "../../base/text.js";
 import type { Header } from "../../session/format/state.js";
 import type { Listed, ListQuery } from "../../store/store.js";
 import { identifyProject } from "../../workspace/project.js";
-import { type Core, listingOf, unknownSession } from "../core.js";
+import type { Engine } from "../engine/engine.js";
+import { listingOf, unknownSession } from "../services.js";
 import { checkTextSize, requireAdmin } from "./checks.js";
 import { viewOf } from "./view.js";
 
@@ -13,41 +14,41 @@ const DEFAULT_PAGE = 50;
 const LONGEST_REFERENCE = 200;
 
 /** Another owner's session looks exactly like one that does not exist. */
-export async function findSession(core: Core, owner: string, reference: string): Promise<Listed> {
+export async function findSession(engine: Engine, owner: string, reference: string): Promise<Listed> {
   if (typeof reference !== "string") throw new PerdureError("invalid", "A session's id or name must be a string.");
   const shown = oneLine(reference, LONGEST_REFERENCE);
   if (shown === "" || reference.length > LONGEST_REFERENCE || reference.includes("\0")) throw unknownSession(shown);
-  const listed = reference.startsWith("session-") ? await core.store.get(reference) : undefined;
+  const listed = reference.startsWith("session-") ? await engine.store.get(reference) : undefined;
   if (listed?.header.owner === owner) return listed;
-  const [id, ...others] = await core.store.resolve(owner, reference);
+  const [id, ...others] = await engine.store.resolve(owner, reference);
   if (id === undefined) throw unknownSession(shown);
-  if (others.length === 0) return listingOf(core, id);
+  if (others.length === 0) return listingOf(engine, id);
   throw new PerdureError(
     "invalid",
     `"${shown}" fits several sessions: ${[id, ...others].join(", ")}. Give more of the id.`,
   );
 }
 
-export async function list(core: Core, owner: string, query: ListSessions): Promise<SessionPage> {
+export async function list(engine: Engine, owner: string, query: ListSessions): Promise<SessionPage> {
   const { limit = DEFAULT_PAGE, cursor, cwd, childrenOf } = query;
   if (cwd !== undefined) requireAdmin(owner, "name a directory");
-  const project = cwd === undefined ? undefined : (await identifyProject(cwd, core.settings.home)).id;
-  const parent = childrenOf === undefined ? undefined : await findSession(core, owner, childrenOf);
+  const project = cwd === undefined ? undefined : (await identifyProject(cwd, engine.settings.home)).id;
+  const parent = childrenOf === undefined ? undefined : await findSession(engine, owner, childrenOf);
   const scope = parent ? { childrenOf: parent.header.id } : "top";
-  const { sessions, next } = await core.store.list({ owner, project, scope, limit, cursor });
-  return { sessions: sessions.map((listed) => viewOf(core, listed)), next };
+  const { sessions, next } = await engine.store.list({ owner, project, scope, limit, cursor });
+  return { sessions: sessions.map((listed) => viewOf(engine, listed)), next };
 }
 
-export async function* everyHeader(core: Core, query: Omit<ListQuery, "limit" | "cursor">): AsyncIterable<Header> {
+export async function* everyHeader(engine: Engine, query: Omit<ListQuery, "limit" | "cursor">): AsyncIterable<Header> {
   let cursor: string | undefined;
   do {
-    const { sessions, next } = await core.store.list({ ...query, limit: 500, cursor });
+    const { sessions, next } = await engine.store.list({ ...query, limit: 500, cursor });
     for (const { header } of sessions) yield header;
     cursor = next ?? undefined;
   } while (cursor !== undefined);
 }
 
-export function search(core: Core, owner: string, text: string, limit: number): Promise<Hit[]> {
-  checkTextSize(core, "The search text", text);
-  return core.store.search({ text, within: { owner }, limit });
+export function search(engine: Engine, owner: string, text: string, limit: number): Promise<Hit[]> {
+  checkTextSize(engine, "The search text", text);
+  return engine.store.search({ text, within: { owner }, limit });
 }

@@ -4,25 +4,25 @@ import { Wakeup } from "../../base/wakeup.js";
 import { withoutState } from "../../session/format/event-table.js";
 import type { Entry, EntryType } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
-import type { Core } from "../core.js";
+import type { Engine } from "../engine/engine.js";
 import type { Draft } from "../log/live.js";
 
 const PAGE = 100;
 const DRAFT_ENDINGS: readonly EntryType[] = ["reply", "model_failed", "recovered", "run_ended"];
 
 /** Undefined once the session is deleted or the runtime has closed. */
-async function pageAfter(core: Core, session: string, after: number): Promise<Entry[] | undefined> {
+async function pageAfter(engine: Engine, session: string, after: number): Promise<Entry[] | undefined> {
   try {
-    return await core.store.read(session, { after, limit: PAGE });
+    return await engine.store.read(session, { after, limit: PAGE });
   } catch (error) {
-    if (core.live.ended || (error instanceof PerdureError && error.code === "not_found")) return undefined;
+    if (engine.live.ended || (error instanceof PerdureError && error.code === "not_found")) return undefined;
     throw error;
   }
 }
 
 /** It reads from the log at the reader's pace and buffers nothing, so a slow reader costs one page. */
 export async function* follow(
-  core: Core,
+  engine: Engine,
   header: Header,
   after: number,
   signal?: AbortSignal,
@@ -34,7 +34,7 @@ export async function* follow(
   let caughtUp = false;
   let lastEnding = 0;
   let writing = undefined as { draft: Draft; sent: number } | undefined;
-  const stopListening = core.live.listen(id, {
+  const stopListening = engine.live.listen(id, {
     changed() {
       behind = true;
       wakeup.notify();
@@ -48,9 +48,9 @@ export async function* follow(
   try {
     if (writing) {
       const range = { after: writing.draft.after, before: cursor + 1, limit: 1, types: DRAFT_ENDINGS };
-      lastEnding = (await core.store.read(id, range))[0]?.seq ?? 0;
+      lastEnding = (await engine.store.read(id, range))[0]?.seq ?? 0;
     }
-    while (!signal?.aborted && !core.live.ended) {
+    while (!signal?.aborted && !engine.live.ended) {
       if (writing && writing.draft.after < lastEnding) writing = undefined;
       const delta = caughtUp && writing && writing.draft.after <= cursor && writing.draft.deltas[writing.sent];
       if (writing && delta) {
@@ -58,7 +58,7 @@ export async function* follow(
         yield { type: "delta", ...delta };
       } else if (behind) {
         behind = false;
-        const page = await pageAfter(core, id, cursor);
+        const page = await pageAfter(engine, id, cursor);
         if (!page) return;
         if (page.length === PAGE) behind = true;
         for (const entry of page) {

@@ -2,7 +2,7 @@ import type { Fork } from "../../api/requests.js";
 import type { Session } from "../../api/views.js";
 import type { Checkpoint } from "../../session/format/checkpoint.js";
 import type { Header } from "../../session/format/state.js";
-import type { Core } from "../core.js";
+import type { Engine } from "../engine/engine.js";
 import { stateAt } from "../log/load-state.js";
 import { branchWorkspace } from "../resources/branch-workspace.js";
 import { checkpointAt, checkpointNow } from "../resources/checkpoints.js";
@@ -11,33 +11,33 @@ import { newSessionId } from "./configure.js";
 import { viewOf } from "./view.js";
 
 async function forkPoint(
-  core: Core,
+  engine: Engine,
   header: Header,
   at?: number,
 ): Promise<{ from: Header; checkpoint: Checkpoint | null }> {
   if (at === undefined) {
     // In the middle of a call the files may be half written.
     const midStep = header.exec !== undefined || header.run?.calls.some(({ phase }) => phase === "started");
-    return { from: header, checkpoint: (midStep && header.checkpoint) || (await checkpointNow(core, header)) };
+    return { from: header, checkpoint: (midStep && header.checkpoint) || (await checkpointNow(engine, header)) };
   }
-  const state = await stateAt(core, header, at);
+  const state = await stateAt(engine, header, at);
   return {
     from: state.header,
-    checkpoint: (await checkpointAt(core, header, state)) ?? (await checkpointNow(core, header)),
+    checkpoint: (await checkpointAt(engine, header, state)) ?? (await checkpointNow(engine, header)),
   };
 }
 
 /** One entry. The conversation is shared with the parent, and the files are made at first use. */
-export async function fork(core: Core, header: Header, { at, name }: Fork): Promise<Session> {
-  const { records } = core.store;
+export async function fork(engine: Engine, header: Header, { at, name }: Fork): Promise<Session> {
+  const { records } = engine.store;
   const id = newSessionId();
-  const { from, checkpoint } = await forkPoint(core, header, at);
-  const workspace = await branchWorkspace(core, header, id);
-  const forked = await core.store.create(
+  const { from, checkpoint } = await forkPoint(engine, header, at);
+  const workspace = await branchWorkspace(engine, header, id);
+  const forked = await engine.log.create(
     [{ type: "forked", id, parent: header.id, name: name ?? null, workspace, checkpoint }],
     from,
   );
   const toolchain = usesWorkspace(header) && (await records.get(TOOLCHAIN, header.id));
   if (toolchain) await records.put(TOOLCHAIN, id, toolchain.value, { session: id });
-  return viewOf(core, { header: forked, held: false });
+  return viewOf(engine, { header: forked, held: false });
 }

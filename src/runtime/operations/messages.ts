@@ -6,7 +6,7 @@ import { PerdureError } from "../../base/errors.js";
 import { LEFT_OPEN } from "../../session/format/calls.js";
 import type { Entry, EntryType } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
-import type { Core } from "../core.js";
+import type { Engine } from "../engine/engine.js";
 import { entryAt } from "../log/contents.js";
 import { pinsOf } from "../log/load-state.js";
 
@@ -21,7 +21,7 @@ const SHOWN: readonly EntryType[] = [
 ];
 
 /** The current branch, newest first: a rewind is a jump over what it abandoned. */
-async function* branchBackwards({ store }: Core, header: Header, start: number): AsyncIterable<Entry> {
+async function* branchBackwards({ store }: Engine, header: Header, start: number): AsyncIterable<Entry> {
   for (let before = start; before > 1; ) {
     const page = await store.read(header.id, { before, newestFirst: true, limit: ENTRIES_AT_ONCE, types: SHOWN });
     before = page.at(-1)?.seq ?? 0;
@@ -37,7 +37,7 @@ async function* branchBackwards({ store }: Core, header: Header, start: number):
 }
 
 /** The results from `from` on that the current branch holds, for a page that ends between a reply and its results. */
-async function resultsFrom({ store }: Core, { id, head }: Header, from: number): Promise<Entry[]> {
+async function resultsFrom({ store }: Engine, { id, head }: Header, from: number): Promise<Entry[]> {
   let end = head;
   for (const entry of await store.read(id, { after: from, newestFirst: true, types: ["rewound"] })) {
     if (entry.type === "rewound" && entry.scope !== "files" && entry.seq <= end) end = entry.to;
@@ -55,38 +55,38 @@ function asItStands(message: Message, header: Header, pins: ReadonlySet<number>)
   return { ...message, ...(calls && { calls }), ...(pins.has(message.seq) && { pinned: true }) };
 }
 
-export async function messagesOf(core: Core, header: Header, query: ListMessages): Promise<MessagePage> {
+export async function messagesOf(engine: Engine, header: Header, query: ListMessages): Promise<MessagePage> {
   const { limit = DEFAULT_PAGE } = query;
   const start = Math.min(query.before ?? Infinity, header.head + 1);
   const entries: Entry[] = [];
   let count = 0;
-  for await (const entry of branchBackwards(core, header, start)) {
+  for await (const entry of branchBackwards(engine, header, start)) {
     if (messageFrom(entry) && ++count > limit) break;
     if (count < limit || messageFrom(entry)) entries.push(entry);
   }
   let page = entries.reverse().reduce(applyEntry, []);
   if (start <= header.head && page.some(({ calls }) => calls?.some(({ status }) => status === "pending"))) {
-    page = (await resultsFrom(core, header, start)).reduce(applyEntry, page);
+    page = (await resultsFrom(engine, header, start)).reduce(applyEntry, page);
   }
-  const pins = new Set((await pinsOf(core, header)).map(({ seq }) => seq));
+  const pins = new Set((await pinsOf(engine, header)).map(({ seq }) => seq));
   const messages = page.map((message) => asItStands(message, header, pins));
   return { messages, next: count > limit ? (messages[0]?.seq ?? null) : null, head: header.head };
 }
 
 export async function contentOf(
-  core: Core,
+  engine: Engine,
   { id }: Header,
   seq: number,
   index?: number,
 ): ReturnType<Sessions["content"]> {
-  const entry = await entryAt(core, id, seq);
+  const entry = await entryAt(engine, id, seq);
   if (entry && index === undefined && "output" in entry) {
-    const bytes = entry.blob ? await core.blobs.get(entry.blob) : Buffer.from(entry.output);
+    const bytes = entry.blob ? await engine.blobs.get(entry.blob) : Buffer.from(entry.output);
     return { bytes, mediaType: "text/plain", name: `output-${seq}.txt` };
   }
   const files = entry && ("attachments" in entry ? entry.attachments : "media" in entry ? entry.media : undefined);
   const file = files?.[index ?? 0];
   if (!file)
     throw new PerdureError("not_found", `Entry ${seq} has no ${index === undefined ? "output" : `file ${index}`}.`);
-  return { bytes: await core.blobs.get(file.blob), mediaType: file.mediaType, name: file.name };
+  return { bytes: await engine.blobs.get(file.blob), mediaType: file.mediaType, name: file.name };
 }

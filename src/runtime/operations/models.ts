@@ -1,8 +1,8 @@
 import type { ModelList } from "../../api/views.js";
 import { CONNECT_ADVICE } from "../../model/advice.js";
-import type { Core } from "../core.js";
+import type { Engine } from "../engine/engine.js";
 
-export function modelsOf({ models }: Core): ModelList {
+export function modelsOf({ models }: Engine): ModelList {
   const { defaultId } = models;
   const advice = defaultId === undefined || defaultId === "offline" ? CONNECT_ADVICE : models.problem(defaultId);
   return { default: defaultId ?? "offline", models: models.list(), advice: advice ?? null };

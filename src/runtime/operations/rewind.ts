@@ -8,7 +8,7 @@ import type { SessionEvent } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
 import { statusOf } from "../../session/policy/status.js";
 import type { Listed } from "../../store/store.js";
-import { appendOnHeader, type Core } from "../core.js";
+import type { Engine } from "../engine/engine.js";
 import type { HeldSession } from "../engine/leased-session.js";
 import { stateAt, stateOf } from "../log/load-state.js";
 import { checkpointAt, isSameCheckpoint } from "../resources/checkpoints.js";
@@ -20,17 +20,17 @@ import { currentView } from "./view.js";
 
 type Report = Rewound["rewind"];
 
-async function checkNobodyElseIsThere(core: Core, header: Header): Promise<void> {
-  const directory = core.workspaces.pathOf(header.workspace) + sep;
-  for await (const other of everyHeader(core, { scope: "all", having: "work" })) {
+async function checkNobodyElseIsThere(engine: Engine, header: Header): Promise<void> {
+  const directory = engine.workspaces.pathOf(header.workspace) + sep;
+  for await (const other of everyHeader(engine, { scope: "all", having: "work" })) {
     if (other.id === header.id || other.workspace.kind !== header.workspace.kind) continue;
-    const theirs = core.workspaces.pathOf(other.workspace) + sep;
+    const theirs = engine.workspaces.pathOf(other.workspace) + sep;
     if (!theirs.startsWith(directory) && !directory.startsWith(theirs)) continue;
     const name = other.name ?? other.id;
     if (statusOf(other) === "running")
       throw new PerdureError("conflict", `${name} is running in the same directory. Wait for it, or cancel it.`);
     // The task of a session that nobody holds has died.
-    if (other.tasks.length > 0 && (await core.store.get(other.id))?.held)
+    if (other.tasks.length > 0 && (await engine.store.get(other.id))?.held)
       throw new PerdureError("conflict", `${name} has a task running in the same directory. Wait for it, or stop it.`);
   }
 }
@@ -54,8 +54,8 @@ async function rewindWithFiles(held: HeldSession, target: RewindTarget & { check
     const { checkpoint, notes: skipped } = await workspace.checkpoint();
     const edited = !isSameCheckpoint(checkpoint, held.header.checkpoint);
     const [saved] = edited ? await held.append([{ type: "checkpoint", checkpoint, reason: "hand_edits" }]) : [];
-    const notes = (await workspace.restore(target.checkpoint)).map(held.core.clean);
-    await held.appendOnState((current) => rewound(current, target, held.core.now()));
+    const notes = (await workspace.restore(target.checkpoint)).map(held.engine.mask);
+    await held.appendOnState((current) => rewound(current, target, held.engine.now()));
     // They were about the state that has just been replaced.
     held.resources.wakeNotes.length = 0;
     if (notes.length > 0) await held.append([{ type: "notice", audience: "model", text: notes.join("\n") }]);
@@ -64,27 +64,31 @@ async function rewindWithFiles(held: HeldSession, target: RewindTarget & { check
 }
 
 async function rewindWithoutFiles(
-  core: Core,
+  engine: Engine,
   session: string,
   target: Omit<RewindTarget, "checkpoint">,
 ): Promise<Report> {
-  const [entry] = await appendOnHeader(core, session, async (header) => {
+  const [entry] = await engine.log.appendOnHeader(session, async (header) => {
     if (isAtWork(header)) throw stillAtWork("rewind");
-    return [rewound(await stateOf(core, header), { ...target, checkpoint: header.checkpoint }, core.now())];
+    return [rewound(await stateOf(engine, header), { ...target, checkpoint: header.checkpoint }, engine.now())];
   });
   return { undo: (entry?.seq ?? 0) - 1, handEdits: null, notes: [] };
 }
 
-export async function rewind(core: Core, { header, held }: Listed, { to, scope = "all" }: Rewind): Promise<Rewound> {
+export async function rewind(
+  engine: Engine,
+  { header, held }: Listed,
+  { to, scope = "all" }: Rewind,
+): Promise<Rewound> {
   const { id } = header;
-  const state = await stateAt(core, header, to);
-  const checkpoint = scope === "conversation" ? null : await checkpointAt(core, header, state);
-  if (checkpoint) await checkNobodyElseIsThere(core, header);
-  await endWaitingRun(core, header, "rewind");
+  const state = await stateAt(engine, header, to);
+  const checkpoint = scope === "conversation" ? null : await checkpointAt(engine, header, state);
+  if (checkpoint) await checkNobodyElseIsThere(engine, header);
+  await endWaitingRun(engine, header, "rewind");
   const report = checkpoint
-    ? await core.scheduler.hold(id, (session) => rewindWithFiles(session, { scope, state, checkpoint }))
-    : await rewindWithoutFiles(core, id, { scope, state });
-  const awake = core.scheduler.held(id);
-  if (!held && awake && !isAtWork(awake.header)) await core.scheduler.sleep(id, "when_idle");
-  return { ...(await currentView(core, id)), rewind: report };
+    ? await engine.scheduler.hold(id, (session) => rewindWithFiles(session, { scope, state, checkpoint }))
+    : await rewindWithoutFiles(engine, id, { scope, state });
+  const awake = engine.scheduler.held(id);
+  if (!held && awake && !isAtWork(awake.header)) await engine.scheduler.sleep(id, "when_idle");
+  return { ...(await currentView(engine, id)), rewind: report };
 }

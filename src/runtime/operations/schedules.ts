@@ -5,7 +5,7 @@ import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import type { Schedule } from "../../session/format/schedule.js";
 import type { Header } from "../../session/format/state.js";
-import { appendOnHeader, appendTo, type Core } from "../core.js";
+import type { Engine } from "../engine/engine.js";
 import { everyHeader } from "./find.js";
 
 function viewOf(session: string, { id, prompt, timing, nextAt, paused }: Schedule): ScheduleView {
@@ -19,26 +19,26 @@ function unknownSchedule(id: string): PerdureError {
   );
 }
 
-export async function listSchedules(core: Core, owner: string, only?: Header): Promise<ScheduleView[]> {
+export async function listSchedules(engine: Engine, owner: string, only?: Header): Promise<ScheduleView[]> {
   const views: ScheduleView[] = [];
-  for await (const { id, schedules } of only ? [only] : everyHeader(core, { owner, having: "schedules" })) {
+  for await (const { id, schedules } of only ? [only] : everyHeader(engine, { owner, having: "schedules" })) {
     views.push(...schedules.map((schedule) => viewOf(id, schedule)));
   }
   return views.sort((a, b) => a.nextAt.localeCompare(b.nextAt));
 }
 
-export async function addSchedule(core: Core, header: Header, request: NewSchedule): Promise<ScheduleView> {
+export async function addSchedule(engine: Engine, header: Header, request: NewSchedule): Promise<ScheduleView> {
   if (header.spawn)
     throw new PerdureError("invalid", "A sub-agent can't have a schedule. Give it to the session that started it.");
   const { makeSchedule } = await import("../../session/policy/timing.js");
   const made = {
     id: randomBytes(4).toString("hex"),
-    now: core.now(),
+    now: engine.now(),
     replyTo: header.run?.replyTo ?? header.lastReplyTo,
   };
-  const schedule = makeSchedule({ ...request, prompt: core.clean(request.prompt) }, made);
-  const limit = core.settings.limits.schedules;
-  await appendOnHeader(core, header.id, ({ schedules }) => {
+  const schedule = makeSchedule({ ...request, prompt: engine.mask(request.prompt) }, made);
+  const limit = engine.settings.limits.schedules;
+  await engine.log.appendOnHeader(header.id, ({ schedules }) => {
     if (schedules.length < limit) return [{ type: "scheduled", schedule }];
     throw new PerdureError(
       "limit",
@@ -48,16 +48,16 @@ export async function addSchedule(core: Core, header: Header, request: NewSchedu
   return viewOf(header.id, schedule);
 }
 
-async function sessionWith(core: Core, owner: string, id: string): Promise<string> {
-  for await (const header of everyHeader(core, { owner, having: "schedules" })) {
+async function sessionWith(engine: Engine, owner: string, id: string): Promise<string> {
+  for await (const header of everyHeader(engine, { owner, having: "schedules" })) {
     if (header.schedules.some((schedule) => schedule.id === id)) return header.id;
   }
   throw unknownSchedule(id);
 }
 
-export async function pauseSchedule(core: Core, owner: string, id: string, paused: boolean): Promise<ScheduleView> {
-  const session = await sessionWith(core, owner, id);
-  const [entry] = await appendOnHeader(core, session, ({ schedules }) => {
+export async function pauseSchedule(engine: Engine, owner: string, id: string, paused: boolean): Promise<ScheduleView> {
+  const session = await sessionWith(engine, owner, id);
+  const [entry] = await engine.log.appendOnHeader(session, ({ schedules }) => {
     const schedule = schedules.find((each) => each.id === id);
     return schedule
       ? [{ type: "scheduled", schedule: { ...schedule, paused: paused ? "Paused by its owner." : undefined } }]
@@ -67,6 +67,6 @@ export async function pauseSchedule(core: Core, owner: string, id: string, pause
   return viewOf(session, entry.schedule);
 }
 
-export async function removeSchedule(core: Core, owner: string, id: string): Promise<void> {
-  await appendTo(core, await sessionWith(core, owner, id), [{ type: "unscheduled", id }]);
+export async function removeSchedule(engine: Engine, owner: string, id: string): Promise<void> {
+  await engine.log.append(await sessionWith(engine, owner, id), [{ type: "unscheduled", id }]);
 }

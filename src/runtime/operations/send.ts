@@ -3,7 +3,7 @@ import { PerdureError } from "../../base/errors.js";
 import type { EventOf } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
 import { chargeRequest } from "../access/owner-limits.js";
-import { appendTo, type Core } from "../core.js";
+import type { Engine } from "../engine/engine.js";
 import type { Origin } from "../host.js";
 import { type NewFile, storeFile } from "../log/contents.js";
 import { checkTextSize } from "./checks.js";
@@ -11,7 +11,7 @@ import { replaceStandIn } from "./stand-in-model.js";
 
 const NOT_BASE64 = /[^\w+/=\s-]/;
 
-function decode({ settings }: Core, { name = "attachment", mediaType, data }: NewAttachment): NewFile {
+function decode({ settings }: Engine, { name = "attachment", mediaType, data }: NewAttachment): NewFile {
   const limit = settings.limits.attachmentBytes;
   // Line breaks make base64 a little longer, so the length alone refuses only what is far over.
   const bytes = data.length > limit * 2 ? undefined : Buffer.from(data, "base64");
@@ -27,14 +27,18 @@ function decode({ settings }: Core, { name = "attachment", mediaType, data }: Ne
 }
 
 /** Counts the request against its owner's limits. Past one, a message that is stored already is still acknowledged. */
-async function chargeOrFind(core: Core, { id, owner }: Header, input: EventOf<"input">): Promise<number | undefined> {
+async function chargeOrFind(
+  engine: Engine,
+  { id, owner }: Header,
+  input: EventOf<"input">,
+): Promise<number | undefined> {
   try {
-    await chargeRequest(core.store.records, owner, core.now());
+    await chargeRequest(engine.store.records, owner, engine.now());
     return undefined;
   } catch (error) {
     if (input.key === undefined || !(error instanceof PerdureError && error.code === "rate_limited")) throw error;
     // No log's head is 0, so this only looks the key up.
-    const found = await core.store.append(id, [input], { ifHead: 0 });
+    const found = await engine.log.append(id, [input], { ifHead: 0 });
     if (found.kind === "duplicate") return found.seq;
     throw error;
   }
@@ -42,29 +46,29 @@ async function chargeOrFind(core: Core, { id, owner }: Header, input: EventOf<"i
 
 /** Resolves once the message is on disk. */
 export async function send(
-  core: Core,
+  engine: Engine,
   header: Header,
   message: NewMessage,
   origin: Origin = { source: { kind: message.automated ? "program" : "person" } },
 ): Promise<{ seq: number; repeat: boolean }> {
-  checkTextSize(core, "The message", message.text);
-  const files = (message.attachments ?? []).map((file) => decode(core, file));
+  checkTextSize(engine, "The message", message.text);
+  const files = (message.attachments ?? []).map((file) => decode(engine, file));
   if (message.text.trim() === "" && files.length === 0) throw new PerdureError("invalid", "The message is empty.");
   const input: EventOf<"input"> = {
     type: "input",
-    text: core.clean(message.text),
+    text: engine.mask(message.text),
     // A webhook has nobody to answer, so what comes of it goes to the chat in which the session last spoke.
     ...(origin.source.kind === "webhook" && { replyTo: header.run ? header.run.replyTo : header.lastReplyTo }),
     ...origin,
     key: message.key?.toWellFormed(),
     delivery: message.delivery ?? "queue",
   };
-  const earlier = await chargeOrFind(core, header, input);
+  const earlier = await chargeOrFind(engine, header, input);
   if (earlier !== undefined) return { seq: earlier, repeat: true };
-  await replaceStandIn(core, header);
-  if (files.length > 0) input.attachments = await Promise.all(files.map((file) => storeFile(core, file)));
-  const appended = await appendTo(core, header.id, [input], { maxWaiting: core.settings.limits.waitingInputs });
-  core.scheduler.wake(header.id);
+  await replaceStandIn(engine, header);
+  if (files.length > 0) input.attachments = await Promise.all(files.map((file) => storeFile(engine, file)));
+  const appended = await engine.log.append(header.id, [input], { maxWaiting: engine.settings.limits.waitingInputs });
+  engine.scheduler.wake(header.id);
   if (appended.kind === "duplicate") return { seq: appended.seq, repeat: true };
   if (appended.kind !== "appended") throw new Error(`An input needs no lease, but the store said ${appended.kind}.`);
   return { seq: appended.header.head, repeat: false };

@@ -1,43 +1,34 @@
 import { roomOf } from "../../session/context/tokens.js";
 import type { ToolSpec } from "../../session/format/content.js";
 import type { Entry } from "../../session/format/events.js";
-import { appendOnHeader, appendTo, type Core, listingOf } from "../core.js";
+import type { Engine } from "../engine/engine.js";
 import type { SurfaceEvent } from "../host.js";
 import { storeOutput } from "../log/contents.js";
+import { listingOf } from "../services.js";
 import { isAtWork, stillAtWork } from "./checks.js";
 
 // What the gateway and the channels write to a log themselves.
 
-function cleaned({ clean }: Core, event: SurfaceEvent): SurfaceEvent {
-  if (event.type === "said" || event.type === "notice") return { ...event, text: clean(event.text) };
-  if (event.type !== "reply") return event;
-  return {
-    ...event,
-    parts: event.parts.map((part) => (part.type === "call" ? part : { ...part, text: clean(part.text) })),
-  };
-}
-
-export async function record(core: Core, session: string, given: readonly SurfaceEvent[]): Promise<Entry[]> {
-  const events = given.map((event) => cleaned(core, event));
+export async function record(engine: Engine, session: string, events: readonly SurfaceEvent[]): Promise<Entry[]> {
   if (events.some(({ type }) => type === "said" || type === "reply")) {
-    return appendOnHeader(core, session, (header) => {
+    return engine.log.appendOnHeader(session, (header) => {
       if (isAtWork(header)) throw stillAtWork("add history");
       return events;
     });
   }
-  const appended = await appendTo(core, session, events);
+  const appended = await engine.log.append(session, events);
   return appended.kind === "appended" ? appended.entries : [];
 }
 
-export async function setCallerTools(core: Core, session: string, tools: readonly ToolSpec[]): Promise<void> {
-  await appendTo(core, session, [{ type: "configured", callerTools: [...tools] }]);
+export async function setCallerTools(engine: Engine, session: string, tools: readonly ToolSpec[]): Promise<void> {
+  await engine.log.append(session, [{ type: "configured", callerTools: [...tools] }]);
 }
 
-export async function provide(core: Core, session: string, call: string, output: string): Promise<boolean> {
-  const { header } = await listingOf(core, session);
+export async function provide(engine: Engine, session: string, call: string, output: string): Promise<boolean> {
+  const { header } = await listingOf(engine, session);
   if (!header.run?.calls.some(({ id, phase, child }) => id === call && phase === "deferred" && !child)) return false;
-  const result = await storeOutput(core, output, roomOf(await core.models.get(header.model)));
-  const appended = await appendTo(core, session, [{ type: "call_finished", call, status: "ok", ...result }]);
-  core.scheduler.wake(session);
+  const result = await storeOutput(engine, output, roomOf(await engine.models.get(header.model)));
+  const appended = await engine.log.append(session, [{ type: "call_finished", call, status: "ok", ...result }]);
+  engine.scheduler.wake(session);
   return appended.kind === "appended" && appended.entries.length > 0;
 }

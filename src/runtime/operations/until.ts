@@ -2,9 +2,11 @@ import { PerdureError } from "../../base/errors.js";
 import { Wakeup } from "../../base/wakeup.js";
 import type { Header } from "../../session/format/state.js";
 import { dueAt } from "../../session/policy/status.js";
-import { type Core, listingOf, whyStuck } from "../core.js";
+import type { Engine } from "../engine/engine.js";
+import { whyStuck } from "../engine/runnable.js";
 import { stopping } from "../engine/scheduler.js";
-import { awaitedChildren } from "../family.js";
+import { awaitedChildren } from "../log/family.js";
+import { listingOf } from "../services.js";
 
 /** A holder that dies writes nothing, so only looking again finds out. */
 const LOOK_AGAIN_MS = 500;
@@ -12,30 +14,30 @@ const LOOK_AGAIN_MS = 500;
 const LOOKS_FOR_OTHERS = 3;
 
 /** Wakes the session, or the sub-agents that it waits for, if nobody is running them. Returns why it can't, and throws a fault. */
-async function keepRunning(core: Core, session: string): Promise<string | undefined> {
-  const listed = await core.store.get(session);
+async function keepRunning(engine: Engine, session: string): Promise<string | undefined> {
+  const listed = await engine.store.get(session);
   if (!listed) return undefined;
   const { header, held } = listed;
   let ofChild: string | undefined;
   for (const child of awaitedChildren(header)) {
-    const fault = core.scheduler.faultOf(child);
+    const fault = engine.scheduler.faultOf(child);
     if (fault && !header.run?.stopping) throw fault;
-    ofChild = (await keepRunning(core, child)) ?? ofChild;
+    ofChild = (await keepRunning(engine, child)) ?? ofChild;
   }
   const due = dueAt(header);
-  if (held || due === null || (due > core.now() && !header.run)) return header.run?.stopping ? undefined : ofChild;
-  core.scheduler.wake(session);
-  return header.run?.stopping ? undefined : whyStuck(core, header);
+  if (held || due === null || (due > engine.now() && !header.run)) return header.run?.stopping ? undefined : ofChild;
+  engine.scheduler.wake(session);
+  return header.run?.stopping ? undefined : whyStuck(engine, header);
 }
 
 /** Keeps the session running until `isDone` holds, whichever process ends up running it. */
 export async function until(
-  core: Core,
+  engine: Engine,
   session: string,
   isDone: (header: Header) => boolean,
   signal?: AbortSignal,
 ): Promise<Header> {
-  const { scheduler, live } = core;
+  const { scheduler, live } = engine;
   const wakeup = new Wakeup();
   const stopListening = live.listen(session, { changed: wakeup.notify });
   signal?.addEventListener("abort", wakeup.notify);
@@ -46,12 +48,12 @@ export async function until(
       const here = scheduler.held(session);
       // The copy in memory may be a moment behind what another process acknowledged.
       if (here && !quiet && !isDone(here.header)) continue;
-      const { header } = await listingOf(core, session);
+      const { header } = await listingOf(engine, session);
       if (isDone(header)) return header;
       const fault = scheduler.faultOf(session);
       if (fault) throw fault;
       if (looks > 0 && !quiet) continue;
-      const obstacle = await keepRunning(core, session);
+      const obstacle = await keepRunning(engine, session);
       looks = obstacle === undefined ? 0 : looks + 1;
       if (looks > LOOKS_FOR_OTHERS)
         throw new PerdureError("unavailable", `The work is stored, but can't run here. ${obstacle}`);

@@ -2,17 +2,19 @@ import type { Session } from "../../api/views.js";
 import type { Header, Pending } from "../../session/format/state.js";
 import { statusOf } from "../../session/policy/status.js";
 import type { Listed } from "../../store/store.js";
-import { type Core, listingOf, whyStuck } from "../core.js";
-import { parentOf } from "../family.js";
+import type { Engine } from "../engine/engine.js";
+import { whyStuck } from "../engine/runnable.js";
+import { parentOf } from "../log/family.js";
+import { listingOf } from "../services.js";
 
 export function pendingOf(header: Header): Pending[] {
   return header.pending.map(({ seq: _seq, ...pending }) => pending);
 }
 
-export function viewOf(core: Core, { header, held }: Listed): Session {
+export function viewOf(engine: Engine, { header, held }: Listed): Session {
   const { id, name, title, owner, model, approve, project, head, parent, tasks, todos, usage } = header;
   const status = statusOf(header);
-  const stuck = status === "running" && !held ? whyStuck(core, header) : undefined;
+  const stuck = status === "running" && !held ? whyStuck(engine, header) : undefined;
   return {
     id,
     name,
@@ -20,7 +22,7 @@ export function viewOf(core: Core, { header, held }: Listed): Session {
     owner,
     model,
     approve,
-    workspace: core.workspaces.pathOf(header.workspace),
+    workspace: engine.workspaces.pathOf(header.workspace),
     project,
     head,
     parent,
@@ -37,6 +39,6 @@ export function viewOf(core: Core, { header, held }: Listed): Session {
   };
 }
 
-export async function currentView(core: Core, session: string): Promise<Session> {
-  return viewOf(core, await listingOf(core, session));
+export async function currentView(engine: Engine, session: string): Promise<Session> {
+  return viewOf(engine, await listingOf(engine, session));
 }

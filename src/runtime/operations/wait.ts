@@ -4,7 +4,7 @@ import { textOf } from "../../session/format/calls.js";
 import type { EntryOf } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
 import { statusOf } from "../../session/policy/status.js";
-import type { Core } from "../core.js";
+import type { Engine } from "../engine/engine.js";
 import { until } from "./until.js";
 import { pendingOf } from "./view.js";
 
@@ -25,7 +25,7 @@ function isOver(header: Header, { input, tasks }: WaitOptions): boolean {
   return status !== "running" && !(tasks && header.tasks.length > 0);
 }
 
-async function endOfRunWith({ store }: Core, header: Header, input: number): Promise<EntryOf<"run_ended">> {
+async function endOfRunWith({ store }: Engine, header: Header, input: number): Promise<EntryOf<"run_ended">> {
   for (let after = input, limit = 1; after < header.head; limit = 50) {
     const page = await store.read(header.id, { after, limit, types: ["run_ended"] });
     for (const entry of page) if (entry.type === "run_ended" && entry.inputs.includes(input)) return entry;
@@ -34,37 +34,37 @@ async function endOfRunWith({ store }: Core, header: Header, input: number): Pro
   throw new PerdureError("not_found", `Entry ${input} is no message that this session ran.`);
 }
 
-async function lastEnding({ store }: Core, { id, head }: Header): Promise<EntryOf<"run_ended"> | undefined> {
+async function lastEnding({ store }: Engine, { id, head }: Header): Promise<EntryOf<"run_ended"> | undefined> {
   const types = ["run_ended", "forked", "rewound", "cleared"] as const;
   const [entry] = await store.read(id, { before: head + 1, newestFirst: true, limit: 1, types });
   return entry?.type === "run_ended" ? entry : undefined;
 }
 
 /** The last reply before `before`, if it belongs to the same run. */
-async function lastWords({ store }: Core, session: string, before: number): Promise<string> {
+async function lastWords({ store }: Engine, session: string, before: number): Promise<string> {
   const types = ["reply", "run_ended", "forked", "said"] as const;
   const [entry] = await store.read(session, { before, newestFirst: true, limit: 1, types });
   return entry?.type === "reply" ? textOf(entry.parts) : "";
 }
 
 async function endedRun(
-  core: Core,
+  engine: Engine,
   header: Header,
   input?: number,
 ): Promise<{ ending?: EntryOf<"run_ended">; text: string }> {
-  const known = core.scheduler.held(header.id)?.lastRun;
+  const known = engine.scheduler.held(header.id)?.lastRun;
   if (input !== undefined && known?.ending.inputs.includes(input)) return known;
-  const ending = await (input === undefined ? lastEnding(core, header) : endOfRunWith(core, header, input));
-  return { ending, text: ending ? await lastWords(core, header.id, ending.seq) : "" };
+  const ending = await (input === undefined ? lastEnding(engine, header) : endOfRunWith(engine, header, input));
+  return { ending, text: ending ? await lastWords(engine, header.id, ending.seq) : "" };
 }
 
-export async function wait(core: Core, { id }: Header, options: WaitOptions): Promise<RunResult> {
+export async function wait(engine: Engine, { id }: Header, options: WaitOptions): Promise<RunResult> {
   const { input, signal } = options;
-  const header = await until(core, id, (now) => isOver(now, options), signal);
+  const header = await until(engine, id, (now) => isOver(now, options), signal);
   const standing = { session: id, status: statusOf(header), head: header.head, pending: pendingOf(header) };
   if (input === undefined ? header.run : isUnfinished(header, input)) {
-    return { ...standing, text: await lastWords(core, id, header.head + 1), outcome: null, error: null };
+    return { ...standing, text: await lastWords(engine, id, header.head + 1), outcome: null, error: null };
   }
-  const { ending, text } = await endedRun(core, header, input);
+  const { ending, text } = await endedRun(engine, header, input);
   return { ...standing, text, outcome: ending?.outcome ?? "completed", error: ending?.error ?? null };
 }

@@ -5,7 +5,7 @@ import type { EventOf, SessionEvent } from "../../session/format/events.js";
 import type { Header, State } from "../../session/format/state.js";
 import type { TakeOptions } from "../../workspace/snapshots/snapshots.js";
 import { boundElsewhere } from "../cluster/bound.js";
-import type { Core } from "../core.js";
+import type { Engine } from "../engine/engine.js";
 import type { HeldSession } from "../engine/leased-session.js";
 import { placeOf, usesWorkspace } from "./session-resources.js";
 
@@ -28,27 +28,27 @@ export async function checkpointAfterStep(
     return { checkpoint, events: notices(notes) };
   } catch (error) {
     held.checkpointed = false;
-    return { events: notices([held.core.clean(`No checkpoint was taken after this step: ${messageOf(error)}`)]) };
+    return { events: notices([held.engine.mask(`No checkpoint was taken after this step: ${messageOf(error)}`)]) };
   }
 }
 
 /** For a report that must be made whatever became of the snapshots. A string says why there is no list. */
 export async function changesBetween(
-  core: Core,
+  engine: Engine,
   from: Checkpoint | null,
   to: Checkpoint,
 ): Promise<Diff["files"] | string> {
   try {
-    return (await core.workspaces.diff(from, to)).files;
+    return (await engine.workspaces.diff(from, to)).files;
   } catch (error) {
-    return core.clean(`The changed files could not be listed: ${messageOf(error)}`);
+    return engine.mask(`The changed files could not be listed: ${messageOf(error)}`);
   }
 }
 
 /** Where the files as they are now have stood since: the run's start, unless one of its steps has a checkpoint. */
-async function unchangedSince({ core, header }: HeldSession): Promise<number | undefined> {
+async function unchangedSince({ engine, header }: HeldSession): Promise<number | undefined> {
   if (!header.run) return undefined;
-  const steps = await core.store.read(header.id, { after: header.run.id, types: ["call_finished", "checkpoint"] });
+  const steps = await engine.store.read(header.id, { after: header.run.id, types: ["call_finished", "checkpoint"] });
   return steps.some((entry) => "checkpoint" in entry && entry.checkpoint) ? undefined : header.run.id;
 }
 
@@ -68,23 +68,23 @@ export async function checkpointOutsideChanges(
  * The files and shell at a past state. A run takes its first snapshot only when it is about to change something, and
  * that one stands for the run's earlier entries too. Null when the session has never taken one.
  */
-export async function checkpointAt(core: Core, current: Header, { header }: State): Promise<Checkpoint | null> {
+export async function checkpointAt(engine: Engine, current: Header, { header }: State): Promise<Checkpoint | null> {
   const range = { after: header.head, limit: 1, types: ["checkpoint", "run_ended", "forked"] } as const;
-  const [next] = header.run ? await core.store.read(current.id, range) : [];
+  const [next] = header.run ? await engine.store.read(current.id, range) : [];
   if (next?.type === "checkpoint" && next.since !== undefined && next.since <= header.head) return next.checkpoint;
   if (header.checkpoint) return header.checkpoint;
   const [first] = current.origin
-    ? await core.store.read(current.id, { ...range, types: ["checkpoint", "forked"] })
+    ? await engine.store.read(current.id, { ...range, types: ["checkpoint", "forked"] })
     : [];
   return (first && "checkpoint" in first && first.checkpoint) || current.origin;
 }
 
 /** The files as they are now, waking nothing. When they are gone, the last checkpoint stands for them. */
-export async function checkpointNow(core: Core, header: Header): Promise<Checkpoint | null> {
+export async function checkpointNow(engine: Engine, header: Header): Promise<Checkpoint | null> {
   if (!usesWorkspace(header)) return null;
-  if (boundElsewhere(core, header) !== undefined) return header.checkpoint;
+  if (boundElsewhere(engine, header) !== undefined) return header.checkpoint;
   try {
-    const { checkpoint } = await core.workspaces.capture(placeOf(header));
+    const { checkpoint } = await engine.workspaces.capture(placeOf(header));
     return checkpoint.files === null ? header.checkpoint : checkpoint;
   } catch (error) {
     if (error instanceof PerdureError && error.code === "not_found") return header.checkpoint;

@@ -5,9 +5,9 @@ import { ADMIN, type Header } from "../../session/format/state.js";
 import type { Tool } from "../../tools/tool.js";
 import type { Place, Workspace } from "../../workspace/workspace.js";
 import { boundElsewhere, nodeIsAway } from "../cluster/bound.js";
-import type { Core } from "../core.js";
+import type { Engine } from "../engine/engine.js";
 import type { HeldSession } from "../engine/leased-session.js";
-import { rootOf } from "../family.js";
+import { rootOf } from "../log/family.js";
 
 /** A record, because a person's PATH belongs to this machine and not to the session's history. */
 export const TOOLCHAIN = "toolchain";
@@ -25,7 +25,7 @@ export function placeOf({ id, workspace, checkpoint }: Header): Place {
 }
 
 /** A fork is filled from its parent's directory, which may have moved since. */
-async function placeOfFork({ store, workspaces }: Core, header: Header, parent: string): Promise<Place> {
+async function placeOfFork({ store, workspaces }: Engine, header: Header, parent: string): Promise<Place> {
   const { workspace: ref } = header;
   if (ref.kind !== "managed" || !ref.source || existsSync(ref.source) || existsSync(workspaces.pathOf(ref)))
     return placeOf(header);
@@ -34,10 +34,10 @@ async function placeOfFork({ store, workspaces }: Core, header: Header, parent: 
 }
 
 /** A read-only sub-agent looks at the files of the session that owns its directory, with no shell or services. */
-async function placeToOpen(core: Core, header: Header): Promise<Place> {
-  if (header.parent && !header.spawn) return placeOfFork(core, header, header.parent.id);
+async function placeToOpen(engine: Engine, header: Header): Promise<Place> {
+  if (header.parent && !header.spawn) return placeOfFork(engine, header, header.parent.id);
   if (header.spawn?.mode !== "read" || header.workspace.kind !== "managed") return placeOf(header);
-  const checkpoint = (await core.store.get(header.workspace.name))?.header.checkpoint;
+  const checkpoint = (await engine.store.get(header.workspace.name))?.header.checkpoint;
   return { ...placeOf(header), checkpoint: checkpoint ? { ...checkpoint, shell: null, services: 0 } : null };
 }
 
@@ -66,7 +66,7 @@ export class Resources {
 
   readonly workspace = (): Promise<Workspace> => {
     if (this.#held.lost) return Promise.reject(this.#held.lost);
-    const path = this.#held.core.workspaces.pathOf(this.#held.header.workspace);
+    const path = this.#held.engine.workspaces.pathOf(this.#held.header.workspace);
     if (this.#workspace && path === this.#openedFor) return this.#workspace;
     const opening = (this.#workspace ? this.close() : Promise.resolve()).then(() => this.#open());
     opening.catch(() => {
@@ -78,8 +78,8 @@ export class Resources {
   };
 
   mcp(): Promise<Mcp> {
-    const { core, header } = this.#held;
-    const options = { settings: core.settings, header, records: core.store.records, workspace: this.workspace };
+    const { engine, header } = this.#held;
+    const options = { settings: engine.settings, header, records: engine.store.records, workspace: this.workspace };
     this.#mcp ??= import("../../tools/mcp/index.js").then(({ openMcp }) => openMcp(options));
     return this.#mcp;
   }
@@ -99,23 +99,23 @@ export class Resources {
     this.#mcp = this.#workspace = this.opened = undefined;
     for (const resource of open) {
       const opened = await resource?.catch(() => undefined);
-      await opened?.close().catch((error: unknown) => this.#held.core.warn(messageOf(error)));
+      await opened?.close().catch((error: unknown) => this.#held.engine.warn(messageOf(error)));
     }
   }
 
   async #open(): Promise<Workspace> {
-    const { core, header, wakeup } = this.#held;
-    const { records } = core.store;
-    const node = boundElsewhere(core, header);
+    const { engine, header, wakeup } = this.#held;
+    const { records } = engine.store;
+    const node = boundElsewhere(engine, header);
     if (node !== undefined) throw new PerdureError("conflict", nodeIsAway(node));
     const stored = (await records.get(TOOLCHAIN, header.id)) ?? (await records.get(TOOLCHAIN, rootOf(header)));
-    const workspace = await core.workspaces.open({
-      ...(await placeToOpen(core, header)),
+    const workspace = await engine.workspaces.open({
+      ...(await placeToOpen(engine, header)),
       trusted: header.owner === ADMIN,
       toolchain: Toolchain.safeParse(stored?.value).data,
       protectedPaths: [],
       noSetup: Boolean(
-        core.blobs.shared && header.checkpoint && (await records.get(UNTRUSTED_FILES, header.checkpoint.store)),
+        engine.blobs.shared && header.checkpoint && (await records.get(UNTRUSTED_FILES, header.checkpoint.store)),
       ),
       onTaskEnd: (job, logTail) => {
         this.endedTasks.set(job.name, { job, logTail });

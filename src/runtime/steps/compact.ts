@@ -4,18 +4,23 @@ import { extractSummary } from "../../session/context/digest.js";
 import type { SessionEvent } from "../../session/format/events.js";
 import type { DecisionOf } from "../../session/policy/decision.js";
 import type { HeldSession } from "../engine/leased-session.js";
-import { toAncestors } from "../family.js";
-import type { Kit } from "../kit.js";
+import { toAncestors } from "../log/family.js";
+import type { Kit } from "../resources/run-setup.js";
 import { summarise, type Written } from "./summariser.js";
 
-async function remember({ core, header }: HeldSession, facts: readonly string[]): Promise<void> {
+async function remember({ engine, header }: HeldSession, facts: readonly string[]): Promise<void> {
   if (facts.length === 0) return;
   try {
     const memory = await import("../../tools/memory-store.js");
-    const place = { header, settings: core.settings, records: core.store.records, sharedMemory: core.blobs.shared };
-    await memory.remember(place, facts.map(core.clean));
+    const place = {
+      header,
+      settings: engine.settings,
+      records: engine.store.records,
+      sharedMemory: engine.blobs.shared,
+    };
+    await memory.remember(place, facts.map(engine.mask));
   } catch (error) {
-    core.warn(`Nothing was added to memory: ${messageOf(error)}`);
+    engine.warn(`Nothing was added to memory: ${messageOf(error)}`);
   }
 }
 
@@ -25,9 +30,10 @@ async function askSummariser(
   decision: DecisionOf<"compact">,
   signal: AbortSignal,
 ): Promise<Written | undefined> {
-  const { core, header, state } = held;
-  const { summaryModel } = core.settings;
-  const model = summaryModel && !core.models.problem(summaryModel) ? await core.models.get(summaryModel) : kit.model;
+  const { engine, header, state } = held;
+  const { summaryModel } = engine.settings;
+  const model =
+    summaryModel && !engine.models.problem(summaryModel) ? await engine.models.get(summaryModel) : kit.model;
   if (!decision.useModel || model.id === "offline") return undefined;
   await held.append([{ type: "compaction_started" }]);
   return summarise(model, {
@@ -40,7 +46,7 @@ async function askSummariser(
       const spent: SessionEvent[] = [{ type: "spent", usage }];
       await held.append(spent, { also: toAncestors(header, spent) });
     },
-    onFailure: (reason) => core.warn(core.clean(`The summary is made without a model, because ${reason}`)),
+    onFailure: (reason) => engine.warn(engine.mask(`The summary is made without a model, because ${reason}`)),
   });
 }
 
@@ -51,13 +57,13 @@ export async function compact(
   decision: DecisionOf<"compact">,
   signal: AbortSignal,
 ): Promise<void> {
-  const { core } = held;
+  const { engine } = held;
   const { cut } = decision;
   const { base } = held.header;
   const written = await askSummariser(held, kit, decision, signal);
   if (signal.aborted || held.header.base !== base) return;
   await remember(held, written?.facts ?? []);
   const text = written?.summary ?? extractSummary(held.state.context.summary, cut.summarised, cut.summaryTokens);
-  const summary = { summary: core.clean(text), by: written ? "model" : "extract" } as const;
-  await held.appendOnState((state) => compacted(state, cut, summary, kit.specs, core.now()));
+  const summary = { summary: engine.mask(text), by: written ? "model" : "extract" } as const;
+  await held.appendOnState((state) => compacted(state, cut, summary, kit.specs, engine.now()));
 }

@@ -2,15 +2,15 @@ import { PerdureError } from "../../base/errors.js";
 import type { EventOf, SessionEvent } from "../../session/format/events.js";
 import { LIMIT_QUESTION, type Pending } from "../../session/format/state.js";
 import type { DecisionOf } from "../../session/policy/decision.js";
-import type { Core } from "../core.js";
+import type { Engine } from "../engine/engine.js";
 import type { HeldSession } from "../engine/leased-session.js";
-import { rootOf, toAncestors, toOthersAsking } from "../family.js";
 import { entryAt } from "../log/contents.js";
+import { rootOf, toAncestors, toOthersAsking } from "../log/family.js";
 
 // The steps in which a person and a run take turns: a message enters, or the run asks.
 
-export async function deliveryOf(core: Core, id: string, input: number): Promise<EventOf<"delivered">> {
-  const entry = await entryAt(core, id, input);
+export async function deliveryOf(engine: Engine, id: string, input: number): Promise<EventOf<"delivered">> {
+  const entry = await entryAt(engine, id, input);
   if (entry?.type !== "input")
     throw new PerdureError("damaged", `Entry ${input} of ${id} is missing. Run \`perdure doctor\`.`);
   const { text, source, attachments, replyTo } = entry;
@@ -18,20 +18,20 @@ export async function deliveryOf(core: Core, id: string, input: number): Promise
 }
 
 export async function deliver(held: HeldSession, input: number): Promise<void> {
-  await held.append([await deliveryOf(held.core, held.id, input)]);
+  await held.append([await deliveryOf(held.engine, held.id, input)]);
 }
 
-async function chatPrompt(core: Core, session: string, pending: Pending): Promise<SessionEvent[]> {
-  const to = (await core.store.get(session))?.header.run?.replyTo;
+async function chatPrompt(engine: Engine, session: string, pending: Pending): Promise<SessionEvent[]> {
+  const to = (await engine.store.get(session))?.header.run?.replyTo;
   return to ? [{ type: "outgoing", to, message: { kind: "pending", pending } }] : [];
 }
 
 /** A sub-agent's question also shows on each of its ancestors, where a person can see it. */
 export async function ask(held: HeldSession, pending: Pending): Promise<void> {
-  const { core, header } = held;
+  const { engine, header } = held;
   const root = rootOf(header);
   const shown = header.spawn ? { ...pending, child: header.id } : pending;
-  const prompt = await chatPrompt(core, root, shown);
+  const prompt = await chatPrompt(engine, root, shown);
   if (!header.spawn) {
     await held.append([{ type: "asked", pending }, ...prompt]);
     return;
@@ -60,7 +60,7 @@ function laterCallsDenied({ header }: HeldSession, pending: Pending): SessionEve
 
 /** A person's message answers a question. It denies an approval, and is then delivered like any other. */
 export async function settleByMessage(held: HeldSession, { pending, input }: DecisionOf<"settle">): Promise<void> {
-  const delivery = await deliveryOf(held.core, held.id, input);
+  const delivery = await deliveryOf(held.engine, held.id, input);
   const isQuestion = pending.kind === "question";
   const isAnswer = isQuestion && pending.tool !== LIMIT_QUESTION && !delivery.attachments?.length;
   const text = isAnswer ? delivery.text : isQuestion ? "The answer is in the user's next message." : WROTE_INSTEAD;
@@ -68,8 +68,8 @@ export async function settleByMessage(held: HeldSession, { pending, input }: Dec
   const answered: EventOf<"answered"> = { type: "answered", id: pending.id, allow, text };
   const consumed = isAnswer || (isQuestion && !allow);
   const events = [answered, ...(consumed ? [{ ...delivery, answer: true }] : laterCallsDenied(held, pending))];
-  await held.append(events, { also: await toOthersAsking(held.core, held.header, pending, answered) });
-  if (pending.child) held.core.scheduler.wake(pending.child);
+  await held.append(events, { also: await toOthersAsking(held.engine, held.header, pending, answered) });
+  if (pending.child) held.engine.scheduler.wake(pending.child);
 }
 
 export function meansNo(answer: string): boolean {

@@ -4,8 +4,8 @@ import type { SessionEvent } from "../../session/format/events.js";
 import { reportsNothing } from "../../session/format/schedule.js";
 import type { Header, Outcome, Run } from "../../session/format/state.js";
 import type { HeldSession } from "../engine/leased-session.js";
-import { type Also, parentOf, toAncestors } from "../family.js";
 import { storeOutput } from "../log/contents.js";
+import { type Also, parentOf, toAncestors } from "../log/family.js";
 import { changesBetween } from "../resources/checkpoints.js";
 
 interface Ending {
@@ -37,9 +37,9 @@ function chatMessage(run: Run, { outcome, error }: Ending, text: string, paused:
   return [{ type: "outgoing", to: run.replyTo, message: { kind: "text", text: said } }];
 }
 
-async function changesOfFork({ core, header }: HeldSession): Promise<string> {
+async function changesOfFork({ engine, header }: HeldSession): Promise<string> {
   if (header.spawn?.mode !== "fork" || !header.checkpoint) return "";
-  const files = await changesBetween(core, header.origin, header.checkpoint);
+  const files = await changesBetween(engine, header.origin, header.checkpoint);
   if (typeof files === "string") return `\n\n[${files}]`;
   if (files.length === 0) return "\n\n[It changed no files.]";
   const named = files.slice(0, MOST_FILES_NAMED).map(({ path, status }) => `${status} ${path}`);
@@ -49,12 +49,12 @@ async function changesOfFork({ core, header }: HeldSession): Promise<string> {
 
 /** A sub-agent's conclusion is its parent's result. One commit holds both, so the parent gets exactly one. */
 async function reportToParent(held: HeldSession, { outcome, error }: Ending, text: string): Promise<Also> {
-  const { header, core, kit } = held;
+  const { header, engine, kit } = held;
   const session = parentOf(header);
   if (!header.spawn || !session) return [];
   const said = { completed: text, failed: `The sub-agent failed: ${error}`, cancelled: "The sub-agent was stopped." };
   const result = await storeOutput(
-    core,
+    engine,
     said[outcome] + (await changesOfFork(held)),
     roomOf(kit?.model ?? SMALLEST_WINDOW),
   );
@@ -67,7 +67,7 @@ async function reportToParent(held: HeldSession, { outcome, error }: Ending, tex
 }
 
 export async function endRun(held: HeldSession, ending: Ending, last?: LastReply): Promise<void> {
-  const { header, state, core } = held;
+  const { header, state, engine } = held;
   const { run } = header;
   if (!run) return;
   const { outcome, error } = ending;
@@ -83,5 +83,5 @@ export async function endRun(held: HeldSession, ending: Ending, last?: LastReply
   ];
   await held.append(events, { also: [...(last?.also ?? []), ...(await reportToParent(held, ending, text))] });
   const parent = parentOf(header);
-  if (parent) core.scheduler.wake(parent);
+  if (parent) engine.scheduler.wake(parent);
 }

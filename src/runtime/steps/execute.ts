@@ -9,11 +9,11 @@ import type { CallResult, State } from "../../session/format/state.js";
 import { decide } from "../../session/policy/decide.js";
 import type { Deferral, Tool, ToolContext, ToolResult } from "../../tools/tool.js";
 import type { HeldSession } from "../engine/leased-session.js";
-import { factsOf, parseCall } from "../facts.js";
-import type { Also } from "../family.js";
-import type { Kit } from "../kit.js";
+import { factsOf, parseCall } from "../engine/runtime-state.js";
 import { entryAt, storeFile, storeOutput, wholeText } from "../log/contents.js";
+import type { Also } from "../log/family.js";
 import { checkpointAfterStep, checkpointOutsideChanges } from "../resources/checkpoints.js";
+import type { Kit } from "../resources/run-setup.js";
 import { subagentsOf } from "./subagents.js";
 
 interface Call {
@@ -27,27 +27,27 @@ const STOP_GRACE_MS = 3000;
 const STOPPED = "[The call was stopped before it finished. It may be half done.]";
 
 function contextOf(held: HeldSession, kit: Kit, call: string, signal: AbortSignal): ToolContext {
-  const { core, id } = held;
+  const { engine, id } = held;
   const { reply, position } = parseCallId(call);
   return {
     header: held.header,
-    settings: core.settings,
+    settings: engine.settings,
     signal,
     idempotencyKey: `${id}:${reply}:${position}`,
-    now: core.now(),
+    now: engine.now(),
     room: roomOf(kit.model),
     workspace: held.resources.workspace,
-    blobs: core.blobs,
-    records: core.store.records,
+    blobs: engine.blobs,
+    records: engine.store.records,
     history: {
       async search(text, limit) {
-        const hits = await core.store.search({ text, within: { session: id }, limit: limit + 1 });
+        const hits = await engine.store.search({ text, within: { session: id }, limit: limit + 1 });
         // The call that asks is in the log too.
         return hits.filter(({ seq }) => seq < reply).slice(0, limit);
       },
       async read(seq) {
-        const entry = await entryAt(core, id, seq);
-        return entry && wholeText(core, entry);
+        const entry = await entryAt(engine, id, seq);
+        return entry && wholeText(engine, entry);
       },
     },
     subagents: subagentsOf(held, call),
@@ -74,11 +74,13 @@ function runTool({ tool, args }: Call, context: ToolContext): Promise<ToolResult
   });
 }
 
-async function resultOf({ core }: HeldSession, kit: Kit, result: ToolResult, stopped: boolean): Promise<CallResult> {
+async function resultOf({ engine }: HeldSession, kit: Kit, result: ToolResult, stopped: boolean): Promise<CallResult> {
   const output = stopped ? [result.output.trimEnd(), STOPPED].filter(Boolean).join("\n") : result.output;
-  const media = result.media?.length ? await Promise.all(result.media.map((file) => storeFile(core, file))) : undefined;
+  const media = result.media?.length
+    ? await Promise.all(result.media.map((file) => storeFile(engine, file)))
+    : undefined;
   const status = stopped ? "interrupted" : result.isError ? "error" : "ok";
-  return { status, ...(await storeOutput(core, output, roomOf(kit.model))), media };
+  return { status, ...(await storeOutput(engine, output, roomOf(kit.model))), media };
 }
 
 async function runCall(held: HeldSession, kit: Kit, call: Call, signal: AbortSignal): Promise<void> {
@@ -86,7 +88,7 @@ async function runCall(held: HeldSession, kit: Kit, call: Call, signal: AbortSig
   const result = await runTool(call, contextOf(held, kit, id, signal));
   if ("child" in result) {
     await held.append([{ type: "call_deferred", call: id, ...result }]);
-    held.core.scheduler.wake(result.child);
+    held.engine.scheduler.wake(result.child);
     return;
   }
   const stopped = signal.aborted && result.isError === true;
@@ -153,7 +155,7 @@ export async function execute(held: HeldSession, kit: Kit, ids: readonly string[
 
 /** The calls that `decide` would start right after `events`, if nothing else must come first. */
 async function callsAfter(held: HeldSession, kit: Kit, state: State, events: readonly SessionEvent[]): Promise<Call[]> {
-  const next = project(state.header, events, held.core.now()).entries.reduce(fold, state);
+  const next = project(state.header, events, held.engine.now()).entries.reduce(fold, state);
   const step = decide(next, await factsOf(held, next));
   const calls = step.kind === "execute" ? await Promise.all(step.calls.map((id) => callOf(next, kit, id))) : [];
   return held.leaving || needsCheckpoint(held, calls) ? [] : calls;

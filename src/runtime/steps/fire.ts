@@ -5,10 +5,10 @@ import type { HeldSession } from "../engine/leased-session.js";
 /** Moves the schedule on and queues its prompt in one commit, so it fires once whatever crashes. */
 export async function fire(held: HeldSession, schedule: Schedule): Promise<void> {
   const { nextFiring } = await import("../../session/policy/timing.js");
-  const { header, core } = held;
+  const { header, engine } = held;
   const { id, prompt, timing, replyTo } = schedule;
   if (!header.schedules.includes(schedule)) return;
-  const nextAt = nextFiring(timing, schedule.nextAt, core.now());
+  const nextAt = nextFiring(timing, schedule.nextAt, engine.now());
   const events: SessionEvent[] = [
     nextAt === undefined ? { type: "unscheduled", id } : { type: "scheduled", schedule: { ...schedule, nextAt } },
   ];

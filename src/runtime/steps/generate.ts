@@ -6,10 +6,10 @@ import { textOf } from "../../session/format/calls.js";
 import { type Attachment, NO_USAGE } from "../../session/format/content.js";
 import type { SessionEvent } from "../../session/format/events.js";
 import type { Context } from "../../session/format/state.js";
-import type { Core } from "../core.js";
+import type { Engine } from "../engine/engine.js";
 import type { HeldSession } from "../engine/leased-session.js";
-import { toAncestors } from "../family.js";
-import type { Kit } from "../kit.js";
+import { toAncestors } from "../log/family.js";
+import type { Kit } from "../resources/run-setup.js";
 import { endRun } from "./end.js";
 import { storeAndExecute } from "./execute.js";
 
@@ -19,11 +19,11 @@ const UNFINISHED: Readonly<Record<string, string>> = {
 };
 
 /** A file whose bytes are lost is named in a note, so that it can't block every later request. */
-async function loadMedia(core: Core, kit: Kit, context: Context): Promise<Map<Attachment, string>> {
+async function loadMedia(engine: Engine, kit: Kit, context: Context): Promise<Map<Attachment, string>> {
   const media = new Map<Attachment, string>();
   for (const file of shownMedia(context, kit.model.accepts)) {
     try {
-      media.set(file, kit.media.get(file) ?? Buffer.from(await core.blobs.get(file.blob)).toString("base64"));
+      media.set(file, kit.media.get(file) ?? Buffer.from(await engine.blobs.get(file.blob)).toString("base64"));
     } catch (error) {
       if (!(error instanceof PerdureError) || (error.code !== "not_found" && error.code !== "damaged")) throw error;
     }
@@ -54,13 +54,13 @@ async function storeReply(
 
 /** One request to the model. */
 export async function generate(held: HeldSession, kit: Kit, signal: AbortSignal): Promise<void> {
-  const { core, id, state } = held;
+  const { engine, id, state } = held;
   const { model } = kit;
-  kit.media = await loadMedia(core, kit, state.context);
+  kit.media = await loadMedia(engine, kit, state.context);
   // A reply that could not be stored, as on a full disk, is not paid for again.
   const request = `${model.id}/${state.context.items.at(-1)?.seq}`;
-  const unstored = core.unstoredReplies.get(id);
-  core.unstoredReplies.delete(id);
+  const unstored = engine.unstoredReplies.get(id);
+  engine.unstoredReplies.delete(id);
   const outcome =
     unstored?.request === request
       ? unstored.outcome
@@ -69,18 +69,18 @@ export async function generate(held: HeldSession, kit: Kit, signal: AbortSignal)
           tools: kit.specs,
           cacheKey: id,
           signal,
-          onDelta: (delta) => core.live.write(id, state.header.head, delta),
+          onDelta: (delta) => engine.live.write(id, state.header.head, delta),
         });
-  core.live.endDraft(id);
+  engine.live.endDraft(id);
   if (outcome.kind === "reply") {
     await storeReply(held, kit, outcome, signal).catch((error: unknown) => {
       if (!held.lost && held.state.context.items.at(-1) === state.context.items.at(-1))
-        core.unstoredReplies.set(id, { request, outcome });
+        engine.unstoredReplies.set(id, { request, outcome });
       throw error;
     });
   } else if (outcome.kind === "failure") {
     await held.append([
-      { type: "model_failed", failure: { ...outcome.failure, message: core.clean(outcome.failure.message) } },
+      { type: "model_failed", failure: { ...outcome.failure, message: engine.mask(outcome.failure.message) } },
     ]);
   } else if (signal.reason === "cancelled" && outcome.text.trim() !== "") {
     // The person has read this much, so it stays.

@@ -1,6 +1,6 @@
 import type { Decision } from "../../session/policy/decision.js";
 import type { HeldSession } from "../engine/leased-session.js";
-import type { Kit } from "../kit.js";
+import type { Kit } from "../resources/run-setup.js";
 import { compact } from "./compact.js";
 import { ask, deliver, settleByMessage } from "./converse.js";
 import { endRun } from "./end.js";

@@ -3,10 +3,9 @@ import type { Model } from "../../model/model.js";
 import type { SessionEvent } from "../../session/format/events.js";
 import { BRIEFING_SECTIONS } from "../../session/format/state.js";
 import type { Workspace } from "../../workspace/workspace.js";
-import { MCP_PREFIX } from "../core.js";
 import type { HeldSession } from "../engine/leased-session.js";
-import { costLimitOf } from "../facts.js";
-import { briefingOf, specsOf, toolsOf } from "../kit.js";
+import { costLimitOf } from "../engine/runtime-state.js";
+import { briefingOf, MCP_PREFIX, specsOf, toolsOf } from "../resources/run-setup.js";
 import { usesWorkspace } from "../resources/session-resources.js";
 
 /** A session whose directory is gone can still talk. Its tools say what is wrong. */
@@ -21,20 +20,20 @@ async function workspaceIfAny(held: HeldSession, warnings: string[]): Promise<Wo
   }
 }
 
-function priceWarnings({ core, header }: HeldSession, model: Model): string[] {
-  if (model.priced || costLimitOf(core, header) === undefined) return [];
+function priceWarnings({ engine, header }: HeldSession, model: Model): string[] {
+  if (model.priced || costLimitOf(engine, header) === undefined) return [];
   return [`No price is known for ${model.id}, so the cost limit can't stop it.`];
 }
 
 /** Loads the model and tools, opens the workspace, and tells the model what has changed around it. */
 export async function prepare(held: HeldSession): Promise<void> {
-  const { core, state, resources } = held;
-  const model = await core.models.get(state.header.model);
+  const { engine, state, resources } = held;
+  const model = await engine.models.get(state.header.model);
   const warnings = priceWarnings(held, model);
   const workspace = await workspaceIfAny(held, warnings);
   const mcp = state.header.tools.some((name) => name.startsWith(MCP_PREFIX)) ? await resources.mcp() : undefined;
-  const tools = toolsOf(core, state, mcp?.tools ?? []);
-  const { briefing, warnings: unreadable } = await briefingOf(core, state, model, workspace);
+  const tools = toolsOf(engine, state, mcp?.tools ?? []);
+  const { briefing, warnings: unreadable } = await briefingOf(engine, state, model, workspace);
 
   const events: SessionEvent[] = [];
   const known = state.context.briefing?.latest;
@@ -42,14 +41,14 @@ export async function prepare(held: HeldSession): Promise<void> {
     events.push({ type: "briefed", briefing });
   }
   const notes = resources.wakeNotes.splice(0);
-  if (notes.length > 0) events.push({ type: "notice", audience: "both", text: core.clean(notes.join("\n")) });
+  if (notes.length > 0) events.push({ type: "notice", audience: "both", text: engine.mask(notes.join("\n")) });
   const warned = held.kit?.warned ?? new Set();
-  for (const warning of [...warnings, ...unreadable, ...(mcp?.warnings ?? [])].map(core.clean)) {
+  for (const warning of [...warnings, ...unreadable, ...(mcp?.warnings ?? [])].map(engine.mask)) {
     if (warned.has(warning)) continue;
     warned.add(warning);
-    core.warn(warning);
+    engine.warn(warning);
     // A gateway's own warnings go to its log, which the session's owner does not read.
-    if (core.serve) events.push({ type: "notice", audience: "people", text: warning });
+    if (engine.serve) events.push({ type: "notice", audience: "people", text: warning });
   }
   if (events.length > 0) await held.append(events);
   held.kit = {

@@ -4,7 +4,7 @@ import type { Checkpoint } from "../../session/format/checkpoint.js";
 import type { SessionEvent } from "../../session/format/events.js";
 import type { DecisionOf } from "../../session/policy/decision.js";
 import type { HeldSession } from "../engine/leased-session.js";
-import { childId } from "../family.js";
+import { childId } from "../log/family.js";
 import { changesBetween, checkpointAfterStep } from "../resources/checkpoints.js";
 
 // Work that ended without a result of its own gets one here.
@@ -13,21 +13,21 @@ const MOST_FILES_NAMED = 30;
 const SHOWN_OF_LOG = 2000;
 const UNKNOWN = "The process died while this was running, so its outcome is unknown and it may be half done.";
 
-async function changedFiles({ core, header }: HeldSession, now: Checkpoint | undefined): Promise<string> {
+async function changedFiles({ engine, header }: HeldSession, now: Checkpoint | undefined): Promise<string> {
   if (!now || !header.checkpoint) return "";
-  const files = await changesBetween(core, header.checkpoint, now);
+  const files = await changesBetween(engine, header.checkpoint, now);
   if (typeof files === "string") return `\n${files}`;
   if (files.length === 0) return "\nNo file changed.";
   const named = files.slice(0, MOST_FILES_NAMED).map(({ path, status }) => `\n${status} ${path}`);
-  return core.clean(`\nFiles that changed (${files.length}):${named.join("")}`);
+  return engine.mask(`\nFiles that changed (${files.length}):${named.join("")}`);
 }
 
 /** Its sub-agent stops too, even one that was made just before a crash and that the log never named. */
 async function closeWithChild(held: HeldSession, call: string, events: SessionEvent[]): Promise<void> {
   const child = childId(held.id, call);
-  const hasChild = (await held.core.store.get(child))?.header.spawn !== undefined;
+  const hasChild = (await held.engine.store.get(child))?.header.spawn !== undefined;
   await held.append(events, { also: hasChild ? [{ session: child, events: [{ type: "cancel_requested" }] }] : [] });
-  if (hasChild) held.core.scheduler.wake(child);
+  if (hasChild) held.engine.scheduler.wake(child);
 }
 
 export async function reportCrash(held: HeldSession, call: string): Promise<void> {
@@ -47,13 +47,13 @@ export async function reportExec(held: HeldSession, command: string): Promise<vo
 }
 
 export async function reportTask(held: HeldSession, name: string): Promise<void> {
-  const { core, header, resources } = held;
+  const { engine, header, resources } = held;
   const ended = resources.endedTasks.get(name);
-  const log = ended?.logTail ?? (await core.workspaces.jobLog(held.id, name).catch(() => ""));
+  const log = ended?.logTail ?? (await engine.workspaces.jobLog(held.id, name).catch(() => ""));
   const how = ended
     ? `ended ${ended.job.exitCode === null ? "on a signal" : `with exit code ${ended.job.exitCode}`}.`
     : "was cut off before it ended, and was not started again. Its outcome is unknown.";
-  const text = `The task ${name} ${how}${log.trim() ? ` The end of its output:\n${tail(core.clean(log), SHOWN_OF_LOG)}` : ""}`;
+  const text = `The task ${name} ${how}${log.trim() ? ` The end of its output:\n${tail(engine.mask(log), SHOWN_OF_LOG)}` : ""}`;
   const { checkpoint, events } = await checkpointAfterStep(held, { afterCrash: !ended });
   const replyTo = header.run ? header.run.replyTo : header.lastReplyTo;
   await held.append([

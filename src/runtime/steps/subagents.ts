@@ -2,9 +2,9 @@ import { PerdureError } from "../../base/errors.js";
 import type { EventOf, SessionEvent } from "../../session/format/events.js";
 import type { Header, Spawn } from "../../session/format/state.js";
 import type { Subagents } from "../../tools/tool.js";
-import type { Core } from "../core.js";
+import type { Engine } from "../engine/engine.js";
 import type { HeldSession } from "../engine/leased-session.js";
-import { childId, parentOf } from "../family.js";
+import { childId, parentOf } from "../log/family.js";
 import { branchWorkspace } from "../resources/branch-workspace.js";
 import { placeOf, usesWorkspace } from "../resources/session-resources.js";
 
@@ -17,11 +17,11 @@ const ROLE = {
   fork: "You work in a copy of the files, and it decides whether to merge your changes.",
 };
 
-function toolsFor(core: Core, { tools }: Header, spawn: Spawn): string[] {
+function toolsFor(engine: Engine, { tools }: Header, spawn: Spawn): string[] {
   return tools.filter((name) => {
     if (NOT_FOR_SUBAGENTS.has(name)) return false;
-    if (name === "task") return spawn.ancestors.length < core.settings.limits.subagentDepth;
-    return spawn.mode === "fork" || READING_TOOLS.has(name) || core.tools.get(name)?.readOnly === true;
+    if (name === "task") return spawn.ancestors.length < engine.settings.limits.subagentDepth;
+    return spawn.mode === "fork" || READING_TOOLS.has(name) || engine.tools.get(name)?.readOnly === true;
   });
 }
 
@@ -30,9 +30,9 @@ async function filesFor(
   id: string,
   mode: Spawn["mode"],
 ): Promise<Pick<EventOf<"created">, "workspace"> & { events: SessionEvent[] }> {
-  const { core, header } = held;
+  const { engine, header } = held;
   if (mode === "read") return { workspace: header.workspace, events: [] };
-  const workspace = await branchWorkspace(core, header, id);
+  const workspace = await branchWorkspace(engine, header, id);
   if (!usesWorkspace(header)) return { workspace, events: [] };
   const taken = (await (await held.resources.workspace()).checkpoint()).checkpoint;
   // A second copy of a service would fight the parent's for its port.
@@ -41,12 +41,12 @@ async function filesFor(
 }
 
 async function start(held: HeldSession, call: string, prompt: string, asked: Spawn["mode"]): Promise<string> {
-  const { core, header } = held;
+  const { engine, header } = held;
   const id = childId(header.id, call);
-  if (await core.store.get(id)) return id;
+  if (await engine.store.get(id)) return id;
   const mode = header.spawn?.mode === "read" ? "read" : asked;
   const spawn: Spawn = { ancestors: [...(header.spawn?.ancestors ?? []), header.id], call, mode };
-  const { subagentDepth } = core.settings.limits;
+  const { subagentDepth } = engine.settings.limits;
   if (spawn.ancestors.length > subagentDepth) {
     throw new PerdureError(
       "limit",
@@ -56,21 +56,21 @@ async function start(held: HeldSession, call: string, prompt: string, asked: Spa
   const { workspace, events } = await filesFor(held, id, mode);
   const { owner, model, approve, project, group } = held.header;
   const instructions = held.state.context.instructions ?? undefined;
-  const tools = toolsFor(core, header, spawn);
+  const tools = toolsFor(engine, header, spawn);
   const role = `You are a sub-agent of another agent, which sees only your last reply. ${ROLE[mode]}`;
   // Copying the files can outlast a cancel, and nothing would then stop the child.
   if (!held.header.run?.calls.some((open) => open.id === call)) throw new PerdureError("conflict", "The run is over.");
-  await core.store.create([
+  await engine.log.create([
     { type: "created", id, owner, name: null, model, approve, tools, instructions, workspace, project, group, spawn },
     ...events,
     { type: "notice", audience: "model", text: role },
-    { type: "input", text: core.clean(prompt), source: { kind: "agent" }, delivery: "queue" },
+    { type: "input", text: engine.mask(prompt), source: { kind: "agent" }, delivery: "queue" },
   ]);
   return id;
 }
 
 async function apply(held: HeldSession, id: string): Promise<{ files: string[]; conflicts: string[] }> {
-  const { workspaces, store } = held.core;
+  const { workspaces, store } = held.engine;
   const child = (await store.get(id))?.header;
   if (!child || parentOf(child) !== held.id || child.spawn?.mode !== "fork") {
     throw new PerdureError("not_found", `${id} is no sub-agent of yours that worked in a fork.`);

@@ -1,49 +1,127 @@
 import type { Checkpoint } from "./checkpoint.js";
-import type { ReplyPart } from "./content.js";
-import { type Entry, isBase } from "./events.js";
+import {
+  blob,
+  carriedState,
+  checkpoint,
+  exact,
+  type Field,
+  files,
+  listOf,
+  outgoing,
+  pending,
+  replyParts,
+  searchedText,
+  sessionName,
+  text,
+  textIn,
+} from "./event-fields.js";
+import { type Entry, type EntryOf, type EntryType, isBase, type SessionEvent } from "./events.js";
+import type { Mask } from "./mask.js";
+import type { Source } from "./state.js";
 
-function valuesOf(value: unknown): string {
-  if (typeof value === "object" && value !== null) return Object.values(value).map(valuesOf).join("\n");
-  return String(value);
+/** Numbers, flags and enums can hold no text, blob or checkpoint. Every other field needs a kind. */
+type NeedsKind<Value> = string extends Value ? true : [Value] extends [object] ? true : false;
+type Row<E> = { [K in keyof E as NeedsKind<NonNullable<E[K]>> extends true ? K : never]-?: Field<NonNullable<E[K]>> };
+
+const said = { text: searchedText, source: textIn<Source>("name"), attachments: files };
+const settings = {
+  name: sessionName,
+  model: exact,
+  tools: exact,
+  instructions: text,
+  workspace: exact,
+  project: exact,
+};
+
+/** What the writer masks, what `gc` keeps and what search sees. A missing event or field does not compile. */
+const TABLE: { [T in EntryType]: Row<EntryOf<T>> } = {
+  created: { ...settings, id: exact, owner: exact, spawn: exact },
+  configured: { ...settings, title: text, callerTools: text },
+  forked: { id: exact, parent: exact, name: sessionName, workspace: exact, checkpoint },
+  woke: {},
+  recovered: {},
+  handover_requested: {},
+
+  input: { ...said, key: exact, replyTo: exact },
+  // Its text is searched in the input that it repeats.
+  delivered: { ...said, text, replyTo: exact },
+  said,
+  reply: { model: text, parts: replyParts, usage: exact },
+  model_failed: { failure: textIn("message") },
+  set_aside: {},
+  notice: { text: searchedText },
+  briefed: { briefing: text },
+  todos_set: { todos: listOf(textIn("text")) },
+  pinned: { text },
+  cancel_requested: {},
+  run_ended: { inputs: exact, error: text },
+
+  call_started: { call: exact },
+  call_deferred: { call: exact, child: exact },
+  call_finished: { call: exact, output: searchedText, blob, media: files, checkpoint },
+  asked: { pending },
+  answered: { id: exact, text },
+  withdrawn: { id: exact },
+  spent: { usage: exact },
+
+  checkpoint: { checkpoint },
+  exec_started: { command: text },
+  exec_finished: { command: { ...text, search: (command) => `$ ${command}` }, output: searchedText, blob, checkpoint },
+  task_started: { name: exact },
+  task_ended: { name: exact },
+
+  compaction_requested: { focus: text },
+  compaction_started: {},
+  compaction_skipped: {},
+  pruned: {},
+  compacted: { summary: searchedText, state: carriedState },
+  cleared: { state: carriedState },
+  rewound: { state: carriedState },
+
+  scheduled: { schedule: textIn("prompt", "paused") },
+  unscheduled: { id: exact },
+  outgoing: { to: exact, message: outgoing },
+  outgoing_settled: { error: text },
+  annotated: { topic: exact, data: text },
+};
+
+const ROWS = new Map(
+  Object.entries(TABLE).map(([type, row]) => [type as EntryType, Object.entries(row) as [string, Field<unknown>][]]),
+);
+
+/** The fields that are set in an event, each with its kind. */
+function fieldsOf(event: SessionEvent): { name: string; value: unknown; field: Field<unknown> }[] {
+  return (ROWS.get(event.type) ?? [])
+    .map(([name, field]) => ({ name, value: Reflect.get(event, name), field }))
+    .filter(({ value }) => value !== undefined && value !== null);
 }
 
-function partText(part: ReplyPart): string {
-  return part.type === "call" ? `${part.name} ${part.unparsed ?? valuesOf(part.args)}` : part.text;
+/** The events that have a field with any of these properties. */
+export function typesWith(...properties: (keyof Field<unknown>)[]): EntryType[] {
+  const has = ([, field]: [string, Field<unknown>]): boolean => properties.some((property) => property in field);
+  return [...ROWS].flatMap(([type, row]) => (row.some(has) ? type : []));
+}
+
+export function maskEvent<E extends SessionEvent>(event: E, mask: Mask): E {
+  const masked = { ...event };
+  for (const { name, value, field } of fieldsOf(event))
+    if (field.mask) Reflect.set(masked, name, field.mask(value, mask));
+  return masked;
 }
 
 /** What search and recall see of an entry. When `blob` is set, it holds the whole of which `text` is a part. */
 export function searchable(entry: Entry): { text: string; blob?: string } | undefined {
-  switch (entry.type) {
-    case "input":
-    case "said":
-    case "notice":
-      return { text: entry.text };
-    case "reply":
-      return { text: entry.parts.map(partText).join("\n") };
-    case "call_finished":
-      return { text: entry.output, blob: entry.blob };
-    case "exec_finished":
-      return { text: `$ ${entry.command}\n${entry.output}`, blob: entry.blob };
-    case "compacted":
-      return { text: entry.summary };
-    default:
-      return undefined;
-  }
+  const texts = fieldsOf(entry).flatMap(({ value, field }) => field.search?.(value) ?? []);
+  return texts.length > 0 ? { text: texts.join("\n"), blob: "blob" in entry ? entry.blob : undefined } : undefined;
 }
 
 /** The blobs that an entry names, apart from those of its checkpoints. */
 export function blobsOf(entry: Entry): string[] {
-  const files = [
-    ...("attachments" in entry ? (entry.attachments ?? []) : []),
-    ...("media" in entry ? (entry.media ?? []) : []),
-    ...(entry.type === "outgoing" && entry.message.kind === "file" ? [entry.message.file] : []),
-  ];
-  return [...files.map((file) => file.blob), ...("blob" in entry && entry.blob ? [entry.blob] : [])];
+  return fieldsOf(entry).flatMap(({ value, field }) => field.blobs?.(value) ?? []);
 }
 
 export function checkpointsOf(entry: Entry): Checkpoint[] {
-  const checkpoint = isBase(entry) ? entry.state?.header.checkpoint : "checkpoint" in entry && entry.checkpoint;
-  return checkpoint ? [checkpoint] : [];
+  return fieldsOf(entry).flatMap(({ value, field }) => field.checkpoint?.(value) ?? []);
 }
 
 /** An entry as followers get it. */

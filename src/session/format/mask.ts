@@ -1,3 +1,5 @@
+import { fingerprint } from "../../base/hash.js";
+
 /** In two pieces, so that an agent working on this file can still write it. */
 export const MASK = ["[masked", "secret]"].join("-");
 
@@ -28,10 +30,26 @@ const KEY_SHAPES = new RegExp(
 /** What documentation puts where a key would go. */
 const PLACEHOLDER = /EXAMPLE$|[-_](?:x{16,}|X{16,})$|[-_](?:your|YOUR)[-_]/;
 
+export type Mask = (text: string) => string;
+
 /** Replaces the given values, also as JSON and URLs spell them, and anything shaped like a well-known key. */
-export function createMasker(values: readonly string[]): (text: string) => string {
+export function createMasker(values: readonly string[]): Mask {
   const spellings = [...new Set(values.filter((value) => value !== "").flatMap(spellingsOf))];
   return (text) => maskValues(text, spellings).replace(KEY_SHAPES, (key) => (PLACEHOLDER.test(key) ? key : MASK));
+}
+
+/** Masks every string in a JSON value, keys included. */
+export function maskStrings<T>(value: T, mask: Mask): T {
+  if (typeof value === "string") return mask(value) as T;
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map((item) => maskStrings(item, mask)) as T;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [mask(key), maskStrings(item, mask)])) as T;
+}
+
+/** Two names that differ only in a secret must stay two names, so a masked one ends in a fingerprint. */
+export function maskName(name: string, mask: Mask): string {
+  const masked = mask(name);
+  return masked === name ? name : `${masked.slice(0, 190)} ${fingerprint(name).slice(0, 8)}`;
 }
 
 export function containsMask(text: string): boolean {

@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { pipeline } from "node:stream/promises";
 import { PerdureError } from "../../base/errors.js";
 import { boundElsewhere } from "../../runtime/cluster/bound.js";
-import type { Core } from "../../runtime/core.js";
+import type { Engine } from "../../runtime/engine/engine.js";
 import { holdingGc } from "../../runtime/log/gc-hold.js";
 import { everyHeader } from "../../runtime/operations/find.js";
 import { isSameCheckpoint } from "../../runtime/resources/checkpoints.js";
@@ -42,7 +42,7 @@ interface Needs {
 }
 
 /** The session and its sub-agents, those that a fork inherited included. */
-async function familyOf(core: Core, root: Header): Promise<Relative[]> {
+async function familyOf(engine: Engine, root: Header): Promise<Relative[]> {
   const family: Relative[] = [{ header: root, parent: null, ancestors: [] }];
   const seen = new Set([root.id]);
   for (const [parent, { header, ancestors }] of family.entries()) {
@@ -51,17 +51,17 @@ async function familyOf(core: Core, root: Header): Promise<Relative[]> {
       seen.add(child.id);
       family.push({ header: child, parent, ancestors: [...ancestors, header.id] });
     };
-    for await (const entry of entriesOf(core.store, header, ["call_deferred"])) {
-      if (entry.type === "call_deferred" && entry.child) add((await core.store.get(entry.child))?.header);
+    for await (const entry of entriesOf(engine.store, header, ["call_deferred"])) {
+      if (entry.type === "call_deferred" && entry.child) add((await engine.store.get(entry.child))?.header);
     }
-    for await (const child of everyHeader(core, { scope: { childrenOf: header.id } })) add(child);
+    for await (const child of everyHeader(engine, { scope: { childrenOf: header.id } })) add(child);
   }
   return family;
 }
 
 /** Every directory that the sessions have worked in, and those that say who ran them. */
-async function labelsFor(core: Core, family: readonly Relative[]): Promise<Map<string, string>> {
-  const { settings, store, workspaces } = core;
+async function labelsFor(engine: Engine, family: readonly Relative[]): Promise<Map<string, string>> {
+  const { settings, store, workspaces } = engine;
   const labels = new Map<string, string>();
   const label = (path: string | undefined, name: string): void => {
     if (path) labels.set(path, name).set(realOf(path) ?? path, name);
@@ -81,16 +81,16 @@ async function labelsFor(core: Core, family: readonly Relative[]): Promise<Map<s
 }
 
 /** An entry for files that changed since the last checkpoint. It goes into the bundle, and not into the log here. */
-async function latestFiles(core: Core, header: Header): Promise<Entry | undefined> {
+async function latestFiles(engine: Engine, header: Header): Promise<Entry | undefined> {
   const place = placeOf(header);
-  const node = boundElsewhere(core, header);
+  const node = boundElsewhere(engine, header);
   if (node !== undefined) {
-    core.warn(`The session's directory is on the node ${node}, so the bundle has the files of its last checkpoint.`);
+    engine.warn(`The session's directory is on the node ${node}, so the bundle has the files of its last checkpoint.`);
     return undefined;
   }
-  if (!usesWorkspace(header) || !existsSync(core.workspaces.pathOf(place.ref))) return undefined;
-  const { checkpoint, notes } = await core.workspaces.capture(place);
-  for (const note of notes) core.warn(note);
+  if (!usesWorkspace(header) || !existsSync(engine.workspaces.pathOf(place.ref))) return undefined;
+  const { checkpoint, notes } = await engine.workspaces.capture(place);
+  for (const note of notes) engine.warn(note);
   if (checkpoint.files === null || isSameCheckpoint(checkpoint, header.checkpoint)) return undefined;
   return { type: "checkpoint", seq: header.head + 1, at: header.updatedAt, checkpoint, reason: "hand_edits" };
 }
@@ -113,48 +113,52 @@ function destinationOf({ header, ancestors }: Relative, family: ReadonlySet<stri
   };
 }
 
-async function writeLogs(core: Core, family: readonly Relative[], folder: string, needs: Needs): Promise<Manifest> {
-  const labels = await labelsFor(core, family);
+async function writeLogs(engine: Engine, family: readonly Relative[], folder: string, needs: Needs): Promise<Manifest> {
+  const labels = await labelsFor(engine, family);
   const ids = new Set(family.map(({ header }) => header.id));
   const sessions: Manifest["sessions"] = [];
   for (const [index, relative] of family.entries()) {
     const { header, parent } = relative;
     const [scrubber, relocation] = [new Scrubber(labels), new Relocation(destinationOf(relative, ids, needs))];
-    const latest = index === 0 ? await latestFiles(core, header) : undefined;
+    const latest = index === 0 ? await latestFiles(engine, header) : undefined;
     const lineOf = (entry: Entry): string => {
       const travelling = relocation.next(scrubber.next(entry));
       for (const blob of blobsOf(travelling)) needs.blobs.add(blob);
       return `${JSON.stringify(travelling)}\n`;
     };
     const lines = async function* (): AsyncIterable<string> {
-      for await (const entry of entriesOf(core.store, header)) yield lineOf(entry);
+      for await (const entry of entriesOf(engine.store, header)) yield lineOf(entry);
       if (latest) yield lineOf(latest);
     };
     await pipeline(lines, createWriteStream(memberFile(folder, logMember(index)), { mode: 0o600 }));
     sessions.push({ id: header.id, name: header.name, parent, entries: relocation.header.head });
   }
-  return { version: VERSION, exportedAt: core.now(), sessions };
+  return { version: VERSION, exportedAt: engine.now(), sessions };
 }
 
 /** The directory whose git history belongs to the snapshots. A fork that has not run yet has only its parent's. */
-function historySource(core: Core, header: Header): string | undefined {
-  if (boundElsewhere(core, header) !== undefined) return undefined;
+function historySource(engine: Engine, header: Header): string | undefined {
+  if (boundElsewhere(engine, header) !== undefined) return undefined;
   const { workspace } = header;
-  const path = core.workspaces.pathOf(workspace);
+  const path = engine.workspaces.pathOf(workspace);
   return workspace.kind === "managed" && !existsSync(path) ? workspace.source : path;
 }
 
 /** Writes the session as it stands now. Nothing is added to its log, and it is not woken. */
-export function exportBundle(core: Core, header: Header, file: string): Promise<void> {
-  const { settings, store, blobs } = core;
+export function exportBundle(engine: Engine, header: Header, file: string): Promise<void> {
+  const { settings, store, blobs } = engine;
   const write = async (folder: string): Promise<void> => {
     const needs: Needs = { blobs: new Set(), checkpoints: new Map() };
-    const manifest = await writeLogs(core, await familyOf(core, header), folder, needs);
+    const manifest = await writeLogs(engine, await familyOf(engine, header), folder, needs);
     const files = manifest.sessions.map((_, index) => logMember(index));
     if (needs.checkpoints.size > 0) {
-      const [snapshots, pack] = [createSnapshots(core), memberFile(folder, SNAPSHOTS)];
-      const { notes } = await snapshots.exportPack([...needs.checkpoints.values()], historySource(core, header), pack);
-      for (const note of notes) core.warn(note);
+      const [snapshots, pack] = [createSnapshots(engine), memberFile(folder, SNAPSHOTS)];
+      const { notes } = await snapshots.exportPack(
+        [...needs.checkpoints.values()],
+        historySource(engine, header),
+        pack,
+      );
+      for (const note of notes) engine.warn(note);
       files.push(SNAPSHOTS);
     }
     async function* members(): AsyncIterable<Member> {

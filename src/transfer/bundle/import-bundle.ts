@@ -2,17 +2,19 @@ import { readFile } from "node:fs/promises";
 import { z } from "zod";
 import { Name } from "../../api/requests.js";
 import { PerdureError } from "../../base/errors.js";
-import { appendTo, type Core, listingOf } from "../../runtime/core.js";
-import { allows } from "../../runtime/kit.js";
+import type { Engine } from "../../runtime/engine/engine.js";
 import { deleteSession } from "../../runtime/operations/delete.js";
+import { allows } from "../../runtime/resources/run-setup.js";
 import { UNTRUSTED_FILES } from "../../runtime/resources/session-resources.js";
+import { listingOf } from "../../runtime/services.js";
 import type { Checkpoint } from "../../session/format/checkpoint.js";
 import { checkpointsOf } from "../../session/format/event-table.js";
 import type { Entry, SessionEvent } from "../../session/format/events.js";
+import { maskStrings } from "../../session/format/mask.js";
 import type { Header } from "../../session/format/state.js";
 import { dueAt } from "../../session/policy/status.js";
 import { createSnapshots } from "../../workspace/snapshots/index.js";
-import { derivedId, localTerms, mapStrings, withHomeScratch } from "../common.js";
+import { derivedId, localTerms, withHomeScratch } from "../common.js";
 import { LooseEnds } from "../loose-ends.js";
 import { sessionInUse } from "../transcripts/history-writer.js";
 import { blobMember, damagedBundle, logMember, memberFile, readArchive, SNAPSHOTS } from "./archive.js";
@@ -38,8 +40,8 @@ function keyOf({ files, git }: Checkpoint): string {
   return JSON.stringify([files, git]);
 }
 
-function destinationOf(core: Core, { manifest }: OpenBundle, ids: readonly string[], index: number): Destination {
-  const { owner, approve, tools } = localTerms(core);
+function destinationOf(engine: Engine, { manifest }: OpenBundle, ids: readonly string[], index: number): Destination {
+  const { owner, approve, tools } = localTerms(engine);
   const ancestors: string[] = [];
   for (let up = manifest.sessions[index]?.parent; typeof up === "number"; up = manifest.sessions[up]?.parent) {
     ancestors.unshift(ids[up] ?? "");
@@ -60,10 +62,10 @@ function destinationOf(core: Core, { manifest }: OpenBundle, ids: readonly strin
 }
 
 /** Reads everything once before anything is stored. */
-async function survey(core: Core, bundle: OpenBundle, ids: readonly string[]): Promise<Survey> {
+async function survey(engine: Engine, bundle: OpenBundle, ids: readonly string[]): Promise<Survey> {
   const found: Survey = { checkpoints: new Map(), blobs: new Set(), withheld: { checkpoint: null, schedules: [] } };
   for (const index of ids.keys()) {
-    const relocation = new Relocation(destinationOf(core, bundle, ids, index));
+    const relocation = new Relocation(destinationOf(engine, bundle, ids, index));
     for await (const [given] of readLog(bundle, index)) {
       const entry = relocation.next(given);
       for (const checkpoint of checkpointsOf(given)) found.checkpoints.set(keyOf(checkpoint), checkpoint);
@@ -74,13 +76,13 @@ async function survey(core: Core, bundle: OpenBundle, ids: readonly string[]): P
   return found;
 }
 
-async function storeBlobs({ blobs }: Core, { folder }: OpenBundle, ids: Iterable<string>): Promise<void> {
+async function storeBlobs({ blobs }: Engine, { folder }: OpenBundle, ids: Iterable<string>): Promise<void> {
   for (const id of ids) await blobs.put(await readFile(memberFile(folder, blobMember(id))));
 }
 
 /** Returns what each of the bundle's checkpoints is here. */
 async function storeSnapshots(
-  core: Core,
+  engine: Engine,
   bundle: OpenBundle,
   { checkpoints }: Survey,
   trust: boolean,
@@ -88,8 +90,8 @@ async function storeSnapshots(
   if (checkpoints.size > 0 && !bundle.members.has(SNAPSHOTS))
     throw damagedBundle(bundle.path, `${SNAPSHOTS} is missing`);
   const pack = memberFile(bundle.folder, SNAPSHOTS);
-  const stored = checkpoints.size > 0 ? await createSnapshots(core).importPack(pack, [...checkpoints.values()]) : [];
-  if (!trust && stored[0]) await core.store.records.put(UNTRUSTED_FILES, stored[0].store, true);
+  const stored = checkpoints.size > 0 ? await createSnapshots(engine).importPack(pack, [...checkpoints.values()]) : [];
+  if (!trust && stored[0]) await engine.store.records.put(UNTRUSTED_FILES, stored[0].store, true);
   const here = new Map(stored.map((checkpoint) => [keyOf(checkpoint), checkpoint]));
   return (old) => {
     const snapshot = here.get(keyOf(old));
@@ -104,20 +106,20 @@ function paused(entry: Entry): Entry {
 }
 
 /** Commits only where the session has nothing to do, so that no gateway ever sees a run of the bundle's to go on with. */
-async function storeLog(core: Core, bundle: OpenBundle, index: number, to: Destination): Promise<Header> {
+async function storeLog(engine: Engine, bundle: OpenBundle, index: number, to: Destination): Promise<Header> {
   const [relocation, looseEnds] = [new Relocation(to), new LooseEnds()];
   let batch: SessionEvent[] = [];
   let [length, stored] = [0, 1];
   const commit = async (): Promise<Header> => {
-    const appended = await appendTo(core, to.id, batch, { verbatim: true, ifHead: stored });
+    const appended = await engine.log.append(to.id, batch, { verbatim: true, ifHead: stored });
     if (appended.kind !== "appended") throw sessionInUse(to.id);
     [batch, length, stored] = [[], 0, appended.header.head];
     return appended.header;
   };
   for await (const [given, size] of readLog(bundle, index)) {
-    const entry = relocation.next(paused(mapStrings(given, core.clean)));
+    const entry = relocation.next(paused(maskStrings(given, engine.mask)));
     looseEnds.note(entry);
-    if (entry.type === "created") await core.store.create([entry]);
+    if (entry.type === "created") await engine.log.create([entry]);
     else batch.push(entry);
     length += size;
     if (length >= BATCH_LENGTH && dueAt(relocation.header) === null && !relocation.header.run) await commit();
@@ -129,18 +131,19 @@ async function storeLog(core: Core, bundle: OpenBundle, index: number, to: Desti
   return commit();
 }
 
-async function arrivalEvents(core: Core, { manifest }: OpenBundle, header: Header): Promise<SessionEvent[]> {
+async function arrivalEvents(engine: Engine, { manifest }: OpenBundle, header: Header): Promise<SessionEvent[]> {
   const given = manifest.sessions[0]?.name;
-  const wanted = given ? Name.safeParse(core.clean(given)).data : undefined;
+  const wanted = given ? Name.safeParse(engine.mask(given)).data : undefined;
   const holders = await Promise.all(
-    (wanted ? await core.store.resolve(header.owner, wanted) : []).map((id) => core.store.get(id)),
+    (wanted ? await engine.store.resolve(header.owner, wanted) : []).map((id) => engine.store.get(id)),
   );
   const name = holders.some((holder) => holder?.header.name === wanted) ? undefined : wanted;
-  if (given && !name) core.warn(`The name "${given}" is taken or not allowed here, so the imported session has none.`);
-  const problem = core.models.problem(header.model);
-  const model = problem === undefined ? undefined : core.defaultModel;
+  if (given && !name)
+    engine.warn(`The name "${given}" is taken or not allowed here, so the imported session has none.`);
+  const problem = engine.models.problem(header.model);
+  const model = problem === undefined ? undefined : engine.defaultModel;
   if (problem !== undefined)
-    core.warn(model ? `${header.model} can't be used here, so the session goes on with ${model}.` : problem);
+    engine.warn(model ? `${header.model} can't be used here, so the session goes on with ${model}.` : problem);
   const text =
     "This session was moved here from another place. Paths in the conversation above may no longer hold. Ignored files, such as installed dependencies, and background tasks did not come along.";
   return [
@@ -150,43 +153,45 @@ async function arrivalEvents(core: Core, { manifest }: OpenBundle, header: Heade
 }
 
 async function storeAll(
-  core: Core,
+  engine: Engine,
   bundle: OpenBundle,
   ids: readonly string[],
   found: Survey,
   trust: boolean,
 ): Promise<void> {
-  const checkpoint = await storeSnapshots(core, bundle, found, trust);
-  await storeBlobs(core, bundle, found.blobs);
+  const checkpoint = await storeSnapshots(engine, bundle, found, trust);
+  await storeBlobs(engine, bundle, found.blobs);
   const headers: Header[] = [];
   for (const index of ids.keys()) {
-    headers.push(await storeLog(core, bundle, index, { ...destinationOf(core, bundle, ids, index), checkpoint }));
+    headers.push(await storeLog(engine, bundle, index, { ...destinationOf(engine, bundle, ids, index), checkpoint }));
   }
   const [header] = headers;
   if (!header) return;
-  const more = trust ? trustEvents(core, header, found.withheld) : withheldNotice(core, bundle.path, found.withheld);
-  await appendTo(core, header.id, [...(await arrivalEvents(core, bundle, header)), ...more]);
+  const more = trust
+    ? trustEvents(engine, header, found.withheld)
+    : withheldNotice(engine, bundle.path, found.withheld);
+  await engine.log.append(header.id, [...(await arrivalEvents(engine, bundle, header)), ...more]);
 }
 
 /** The user agrees after all. An awake session would not notice its new shell. */
-async function trustLater(core: Core, bundle: OpenBundle, id: string, { withheld }: Survey): Promise<void> {
-  const lease = await core.store.claim(id);
+async function trustLater(engine: Engine, bundle: OpenBundle, id: string, { withheld }: Survey): Promise<void> {
+  const lease = await engine.store.claim(id);
   if (!lease)
     throw new PerdureError("conflict", `The session is awake. Run \`perdure sleep ${id}\`, and import again.`);
   try {
-    await storeBlobs(core, bundle, withheld.checkpoint?.shell ? [withheld.checkpoint.shell] : []);
-    await appendTo(core, id, trustEvents(core, lease.header, withheld), { epoch: lease.epoch });
-    if (lease.header.checkpoint) await core.store.records.remove(UNTRUSTED_FILES, lease.header.checkpoint.store);
+    await storeBlobs(engine, bundle, withheld.checkpoint?.shell ? [withheld.checkpoint.shell] : []);
+    await engine.log.append(id, trustEvents(engine, lease.header, withheld), { epoch: lease.epoch });
+    if (lease.header.checkpoint) await engine.store.records.remove(UNTRUSTED_FILES, lease.header.checkpoint.store);
   } finally {
-    await core.store.release(id, lease.epoch);
+    await engine.store.release(id, lease.epoch);
   }
 }
 
 /** Removes what a killed import left, unless someone has used it since. */
-async function clearUnfinished(core: Core, bundle: OpenBundle, id: string): Promise<void> {
-  const header = (await core.store.get(id))?.header;
+async function clearUnfinished(engine: Engine, bundle: OpenBundle, id: string): Promise<void> {
+  const header = (await engine.store.get(id))?.header;
   if (!header) return;
-  if (header.updatedAt <= bundle.manifest.exportedAt) return deleteSession(core, header);
+  if (header.updatedAt <= bundle.manifest.exportedAt) return deleteSession(engine, header);
   const advice = `To import it again, first run \`perdure delete ${id}\`.`;
   throw new PerdureError(
     "conflict",
@@ -195,8 +200,8 @@ async function clearUnfinished(core: Core, bundle: OpenBundle, id: string): Prom
 }
 
 /** The same bundle always gives the same session, so a second import adds nothing. */
-export function importBundle(core: Core, path: string, trust: boolean): Promise<{ id: string; changed: boolean }> {
-  const { settings, store } = core;
+export function importBundle(engine: Engine, path: string, trust: boolean): Promise<{ id: string; changed: boolean }> {
+  const { settings, store } = engine;
   return withHomeScratch(settings, async (folder) => {
     const bundle: OpenBundle = {
       path,
@@ -211,16 +216,16 @@ export function importBundle(core: Core, path: string, trust: boolean): Promise<
     const ids = bundle.manifest.sessions.map((_, index) => (index === 0 ? id : derivedId(id, index)));
     const earlier = Imported.safeParse((await store.records.get(IMPORTED, id))?.value).data;
     if (earlier && (earlier.trusted || !trust)) return { id, changed: false };
-    const found = await survey(core, bundle, ids);
-    if (earlier) await trustLater(core, bundle, id, found);
+    const found = await survey(engine, bundle, ids);
+    if (earlier) await trustLater(engine, bundle, id, found);
     else {
-      await clearUnfinished(core, bundle, id);
-      await storeAll(core, bundle, ids, found, trust).catch(async (error: unknown) => {
+      await clearUnfinished(engine, bundle, id);
+      await storeAll(engine, bundle, ids, found, trust).catch(async (error: unknown) => {
         // A conflict means that another process has the session. The next import clears what can't be removed now.
         const isOurs = !(error instanceof PerdureError && error.code === "conflict");
         if (isOurs)
-          await listingOf(core, id)
-            .then(({ header }) => deleteSession(core, header))
+          await listingOf(engine, id)
+            .then(({ header }) => deleteSession(engine, header))
             .catch(() => undefined);
         throw error;
       });

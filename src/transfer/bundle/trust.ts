@@ -1,13 +1,13 @@
-import type { Core } from "../../runtime/core.js";
+import type { Engine } from "../../runtime/engine/engine.js";
 import type { SessionEvent } from "../../session/format/events.js";
+import { maskStrings } from "../../session/format/mask.js";
 import type { Header } from "../../session/format/state.js";
-import { mapStrings } from "../common.js";
 
 /** The parts of a bundle that run code or spend money without being asked. */
 export type Withheld = Pick<Header, "checkpoint" | "schedules">;
 
 /** Turns them on. The files stay those that the session has now. */
-export function trustEvents(core: Core, header: Header, { checkpoint, schedules }: Withheld): SessionEvent[] {
+export function trustEvents(engine: Engine, header: Header, { checkpoint, schedules }: Withheld): SessionEvent[] {
   const events: SessionEvent[] = [];
   if (checkpoint?.shell && header.checkpoint && header.checkpoint.shell !== checkpoint.shell) {
     const { shell, services } = checkpoint;
@@ -16,19 +16,19 @@ export function trustEvents(core: Core, header: Header, { checkpoint, schedules 
   const kept = schedules.filter(({ id }) => header.schedules.some((schedule) => schedule.id === id));
   return [
     ...events,
-    ...kept.map((schedule): SessionEvent => ({ type: "scheduled", schedule: mapStrings(schedule, core.clean) })),
+    ...kept.map((schedule): SessionEvent => ({ type: "scheduled", schedule: maskStrings(schedule, engine.mask) })),
   ];
 }
 
 /** Tells the person, and returns what the model should be told. */
-export function withheldNotice(core: Core, path: string, { checkpoint, schedules }: Withheld): SessionEvent[] {
+export function withheldNotice(engine: Engine, path: string, { checkpoint, schedules }: Withheld): SessionEvent[] {
   const parts = [
     ...(checkpoint?.shell ? ["shell state"] : []),
     ...(checkpoint?.services ? ["services"] : []),
     ...(schedules.length > 0 ? ["schedules"] : []),
   ].join(", ");
   if (parts === "") return [];
-  core.warn(
+  engine.warn(
     `Left off, since they can run commands: the ${parts} of ${path}. If you trust it, import it again with --trust.`,
   );
   return [{ type: "notice", audience: "model", text: `These were not restored: your ${parts}.` }];

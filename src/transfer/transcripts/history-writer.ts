@@ -1,5 +1,5 @@
 import { PerdureError } from "../../base/errors.js";
-import { appendTo, type Core } from "../../runtime/core.js";
+import type { Engine } from "../../runtime/engine/engine.js";
 import { storeFile, storeOutput } from "../../runtime/log/contents.js";
 import { type Cut, compacted, planCut } from "../../session/context/compaction.js";
 import { extractSummary } from "../../session/context/digest.js";
@@ -8,8 +8,9 @@ import { fold } from "../../session/fold/fold.js";
 import { callId, LEFT_OPEN, textOf } from "../../session/format/calls.js";
 import { type Attachment, NO_USAGE, type ReplyPart } from "../../session/format/content.js";
 import type { SessionEvent } from "../../session/format/events.js";
+import { maskStrings } from "../../session/format/mask.js";
 import type { Item, State } from "../../session/format/state.js";
-import { isDeeperThan, mapStrings } from "../common.js";
+import { isDeeperThan } from "../common.js";
 import { type Mark, markEvent } from "./marks.js";
 import type { InlineFile } from "./steps.js";
 import type { Message, TimedResult, Turn } from "./turns.js";
@@ -38,7 +39,7 @@ export class HistoryWriter {
   state: State;
   /** The time of the newest turn. It stands in where a record has none. */
   at: number;
-  readonly #core: Core;
+  readonly #engine: Engine;
   readonly #findChild: ChildFinder;
   /** Where the newest turns end, in the source and here. */
   readonly #recent: { position: number; end: number }[] = [];
@@ -47,8 +48,8 @@ export class HistoryWriter {
   #tokens = 0;
   #batchTokens = 0;
 
-  constructor(core: Core, state: State, mark: Mark, findChild: ChildFinder) {
-    this.#core = core;
+  constructor(engine: Engine, state: State, mark: Mark, findChild: ChildFinder) {
+    this.#engine = engine;
     this.#findChild = findChild;
     this.#mark = mark;
     this.state = state;
@@ -92,7 +93,7 @@ export class HistoryWriter {
     this.add(markEvent(this.#mark, this.at));
     const { id, head } = this.state.header;
     const events = this.#events;
-    const appended = await appendTo(this.#core, id, events, { verbatim: true, ifHead: head - events.length });
+    const appended = await this.#engine.log.append(id, events, { verbatim: true, ifHead: head - events.length });
     if (appended.kind !== "appended") throw sessionInUse(id);
     this.#mark = { ...this.#mark, from: this.#mark.from + this.#mark.digests.length, digests: [], ends: [] };
     [this.#events, this.#batchTokens] = [[], 0];
@@ -107,21 +108,21 @@ export class HistoryWriter {
   }
 
   async #writeMessage(message: Message): Promise<void> {
-    const core = this.#core;
+    const engine = this.#engine;
     switch (message.kind) {
       case "said": {
-        const [text, source] = [core.clean(message.text), mapStrings(message.source, core.clean)];
+        const [text, source] = [engine.mask(message.text), maskStrings(message.source, engine.mask)];
         return this.add({ type: "said", text, source, attachments: await this.#storeFiles(message.files) });
       }
       case "notice":
-        return this.add({ type: "notice", audience: "people", text: core.clean(message.text) });
+        return this.add({ type: "notice", audience: "people", text: engine.mask(message.text) });
       case "command": {
         const { command, output, exitCode, quiet } = message;
-        const stored = await storeOutput(core, output, SHOWN_OF_OUTPUT);
-        return this.add({ type: "exec_finished", command: core.clean(command), exitCode, quiet, ...stored });
+        const stored = await storeOutput(engine, output, SHOWN_OF_OUTPUT);
+        return this.add({ type: "exec_finished", command: engine.mask(command), exitCode, quiet, ...stored });
       }
       case "compaction":
-        return this.#compact(this.#cutOf(message), core.clean(message.summary));
+        return this.#compact(this.#cutOf(message), engine.mask(message.summary));
       case "reply":
         return this.#writeReply(message);
     }
@@ -131,14 +132,14 @@ export class HistoryWriter {
     const stored: Attachment[] = [];
     for (const { mediaType, base64 } of files) {
       const name = `file-${stored.length + 1}.${/^\w+\/(\w{1,8})$/.exec(mediaType)?.[1]?.replace("plain", "txt") ?? "bin"}`;
-      stored.push(await storeFile(this.#core, { name, mediaType, bytes: Buffer.from(base64, "base64") }));
+      stored.push(await storeFile(this.#engine, { name, mediaType, bytes: Buffer.from(base64, "base64") }));
     }
     return stored.length > 0 ? stored : undefined;
   }
 
   #cleanPart(part: ReplyPart): ReplyPart {
-    const tooDeep = part.type === "call" && isDeeperThan(part.args, this.#core.settings.limits.jsonDepth);
-    return mapStrings(tooDeep ? { ...part, args: {}, unparsed: JSON.stringify(part.args) } : part, this.#core.clean);
+    const tooDeep = part.type === "call" && isDeeperThan(part.args, this.#engine.settings.limits.jsonDepth);
+    return maskStrings(tooDeep ? { ...part, args: {}, unparsed: JSON.stringify(part.args) } : part, this.#engine.mask);
   }
 
   async #writeReply(reply: Extract<Message, { kind: "reply" }>): Promise<void> {
@@ -147,7 +148,7 @@ export class HistoryWriter {
       return usage.input + usage.output > 0 ? this.add({ type: "spent", usage }) : undefined;
     const parts = reply.parts.map((part) => this.#cleanPart(part));
     const finish = reply.finish ?? (results.length > 0 ? "calls" : "stop");
-    this.add({ type: "reply", model: this.#core.clean(reply.model), parts, finish, usage });
+    this.add({ type: "reply", model: this.#engine.mask(reply.model), parts, finish, usage });
     const seq = this.state.header.head;
     for (const [index, { args }] of reply.parts.filter((part) => part.type === "call").entries()) {
       const [call, result] = [callId(seq, index), results[index] ?? null];
@@ -159,7 +160,7 @@ export class HistoryWriter {
 
   async #writeResult(call: string, result: TimedResult | null): Promise<void> {
     if (!result) return this.add({ type: "call_finished", call, status: "interrupted", output: LEFT_OPEN });
-    const stored = await storeOutput(this.#core, result.text, SHOWN_OF_OUTPUT);
+    const stored = await storeOutput(this.#engine, result.text, SHOWN_OF_OUTPUT);
     const media = await this.#storeFiles(result.files);
     this.at = result.at ?? this.at;
     this.add({ type: "call_finished", call, status: result.status, ...stored, media });
@@ -171,7 +172,7 @@ export class HistoryWriter {
       keepPosition === undefined
         ? Infinity
         : (this.#recent.findLast(({ position }) => position < keepPosition)?.end ?? 0);
-    const texts = new Set(keepTexts.map((text) => this.#core.clean(text).trim()));
+    const texts = new Set(keepTexts.map((text) => this.#engine.mask(text).trim()));
     const stays = (item: Item): boolean =>
       item.seq > after || texts.has((item.kind === "reply" ? textOf(item.parts) : item.text).trim());
     return { ...planCut(this.state, [], OUTLINE_BUDGET, true), summarised: items, kept: items.filter(stays) };

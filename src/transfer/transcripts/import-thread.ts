@@ -2,7 +2,7 @@ import { isAbsolute } from "node:path";
 import { PerdureError } from "../../base/errors.js";
 import { fingerprint } from "../../base/hash.js";
 import { oneLine } from "../../base/text.js";
-import type { Core } from "../../runtime/core.js";
+import type { Engine } from "../../runtime/engine/engine.js";
 import { loadState, stateAt } from "../../runtime/log/load-state.js";
 import { locate } from "../../runtime/operations/configure.js";
 import { noteStandIn } from "../../runtime/operations/stand-in-model.js";
@@ -42,60 +42,64 @@ export function sessionIdFor(format: Format, identity: string, attempt = 0): str
   return derivedId(format.key, identity, attempt);
 }
 
-async function placeOf(core: Core, id: string, { cwd, spawn }: Thread): Promise<Pick<Header, "workspace" | "project">> {
+async function placeOf(
+  engine: Engine,
+  id: string,
+  { cwd, spawn }: Thread,
+): Promise<Pick<Header, "workspace" | "project">> {
   if (spawn) return { workspace: spawn.parent.workspace, project: spawn.parent.project };
   const workspace = { kind: "managed", name: id } as const;
   if (!cwd) return { workspace, project: null };
   try {
-    if (isAbsolute(cwd)) return await locate(core, cwd);
+    if (isAbsolute(cwd)) return await locate(engine, cwd);
   } catch (error) {
     if (!(error instanceof PerdureError)) throw error;
   }
-  return { workspace, project: { id: `gone-${fingerprint(cwd)}`, root: core.clean(cwd) } };
+  return { workspace, project: { id: `gone-${fingerprint(cwd)}`, root: engine.mask(cwd) } };
 }
 
-async function create(core: Core, id: string, thread: Thread, mark: Mark, at: number): Promise<Header> {
+async function create(engine: Engine, id: string, thread: Thread, mark: Mark, at: number): Promise<Header> {
   const { parent, call = "" } = thread.spawn ?? {};
   const spawn: Spawn | undefined = parent && {
     ancestors: [...(parent.spawn?.ancestors ?? []), parent.id],
     call,
     mode: "read",
   };
-  const place = await placeOf(core, id, thread);
-  const header = await core.store.create([
-    { type: "created", id, name: null, ...localTerms(core), ...place, spawn, at },
+  const place = await placeOf(engine, id, thread);
+  const header = await engine.log.create([
+    { type: "created", id, name: null, ...localTerms(engine), ...place, spawn, at },
     markEvent(mark, at),
   ]);
-  await noteStandIn(core, id);
+  await noteStandIn(engine, id);
   return header;
 }
 
 /** The session that this thread was imported into, or a new one, with what it holds. */
-async function sessionFor(core: Core, thread: Thread, first: Turn): Promise<{ header: Header; known: Mark }> {
+async function sessionFor(engine: Engine, thread: Thread, first: Turn): Promise<{ header: Header; known: Mark }> {
   const { message, at } = first;
   // A reply can still grow, so it says nothing about which conversation this is.
   const opening = message.kind === "reply" ? 0 : digestOf(message);
   for (let attempt = 0; ; attempt++) {
     const id = sessionIdFor(thread.format, thread.identity ?? `${opening}/${at}`, attempt);
-    const header = (await core.store.get(id))?.header;
+    const header = (await engine.store.get(id))?.header;
     const fresh = { opening, records: 0, from: 0, digests: [], ends: [] };
-    if (!header) return { header: await create(core, id, thread, fresh, at ?? core.now()), known: fresh };
-    const known = await readMarks(core.store, id);
+    if (!header) return { header: await create(engine, id, thread, fresh, at ?? engine.now()), known: fresh };
+    const known = await readMarks(engine.store, id);
     if (known?.opening === opening) return { header, known };
   }
 }
 
 /** The source has taken back, or completed, messages that are already here. */
-async function dropFrom(core: Core, writer: HistoryWriter, thread: Thread, seq: number): Promise<void> {
+async function dropFrom(engine: Engine, writer: HistoryWriter, thread: Thread, seq: number): Promise<void> {
   const { header } = writer.state;
-  const [own] = await core.store.read(header.id, { types: ["input", "exec_started", "cleared"], limit: 1 });
+  const [own] = await engine.store.read(header.id, { types: ["input", "exec_started", "cleared"], limit: 1 });
   if (own) {
     const problem = `${thread.path} has changed messages that were imported before, and the session has gone on here`;
-    return core.warn(`${problem}. Both versions are kept, the newer one at the end.`);
+    return engine.warn(`${problem}. Both versions are kept, the newer one at the end.`);
   }
   const target = {
     scope: "conversation",
-    state: await stateAt(core, header, seq),
+    state: await stateAt(engine, header, seq),
     checkpoint: header.checkpoint,
   } as const;
   writer.add(rewound(writer.state, target, writer.at));
@@ -108,13 +112,13 @@ function noticeFor({ format }: Thread, { workspace, project }: Header): string {
 }
 
 /** Adds what the session lacks. Undefined when the thread holds no message. */
-export async function importThread(core: Core, thread: Thread): Promise<Imported | undefined> {
+export async function importThread(engine: Engine, thread: Thread): Promise<Imported | undefined> {
   const { turns, records, format } = thread;
   let next = turns.next();
   if (next.done) return undefined;
-  const { header, known } = await sessionFor(core, thread, next.value);
+  const { header, known } = await sessionFor(engine, thread, next.value);
   const mark = { ...known, records: Math.max(records, known.records), from: 0, digests: [], ends: [] };
-  const writer = new HistoryWriter(core, await loadState(core.store, header), mark, thread.childrenOf(header));
+  const writer = new HistoryWriter(engine, await loadState(engine.store, header), mark, thread.childrenOf(header));
 
   let shared = 0;
   for (; !next.done && digestOf(next.value.message) === known.digests[shared]; next = turns.next()) {
@@ -122,11 +126,11 @@ export async function importThread(core: Core, thread: Thread): Promise<Imported
   }
   const differs = shared < known.digests.length && (!next.done || records > known.records);
   if (records < known.records) {
-    if (differs) core.warn(`${thread.path} is shorter than the copy that was imported before, so that one stays.`);
+    if (differs) engine.warn(`${thread.path} is shorter than the copy that was imported before, so that one stays.`);
     return { header, added: 0 };
   }
   if ((differs || !next.done) && (header.run || header.inbox.length > 0)) throw sessionInUse(header.id);
-  if (differs) await dropFrom(core, writer, thread, known.ends[shared - 1] ?? OPENING_ENTRIES);
+  if (differs) await dropFrom(engine, writer, thread, known.ends[shared - 1] ?? OPENING_ENTRIES);
 
   let added = 0;
   let command: string | undefined;
@@ -139,7 +143,7 @@ export async function importThread(core: Core, thread: Thread): Promise<Imported
     await writer.write({ ...next.value, message: named }, digestOf(message));
   }
   const current = writer.state.header.title;
-  const title = oneLine(core.clean(thread.title || current || command || ""), TITLE_LENGTH);
+  const title = oneLine(engine.mask(thread.title || current || command || ""), TITLE_LENGTH);
   if (added > 0) writer.add({ type: "notice", audience: "model", text: noticeFor(thread, header) });
   // Naming the model drops the other tool's token count, which included its own instructions and tools.
   if (added > 0 || title !== current) writer.add({ type: "configured", title, model: header.model });

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { messageOf } from "../../base/errors.js";
-import type { Core } from "../../runtime/core.js";
+import type { Engine } from "../../runtime/engine/engine.js";
 import type { Header } from "../../session/format/state.js";
 import { namesIn } from "../../workspace/snapshots/durable.js";
 import { isAboutSource } from "../common.js";
@@ -33,15 +33,15 @@ export function subagentFolderOf(path: string): string {
 
 /** One file's conversations: its own, and those of its sub-agents, which are inside it or in files near it. */
 class Family {
-  readonly #core: Core;
+  readonly #engine: Engine;
   readonly #path: string;
   readonly #transcript: Transcript;
   /** The inline threads that are not imported yet, with their prompts. */
   readonly #inline = new Map<string, string>();
   readonly #agents = new Map<string, string | undefined>();
 
-  constructor(core: Core, path: string, transcript: Transcript) {
-    this.#core = core;
+  constructor(engine: Engine, path: string, transcript: Transcript) {
+    this.#engine = engine;
     this.#path = path;
     this.#transcript = transcript;
   }
@@ -57,14 +57,14 @@ class Family {
     const spawn = given ?? (await this.#namedParent());
     const onProgress = (share: number): void => options.onProgress(READING_SHARE + share * (1 - READING_SHARE));
     const thread = { ...this.#thread(own, spawn, onProgress), title: about.title, cwd: options.cwd ?? about.cwd };
-    const imported = await importThread(this.#core, thread);
+    const imported = await importThread(this.#engine, thread);
     if (imported) await this.#importUncalled(imported.header);
     return imported;
   }
 
   async #namedParent(): Promise<Spawning> {
     const { format, about } = this.#transcript;
-    const listed = about.spawnedBy && (await this.#core.store.get(sessionIdFor(format, about.spawnedBy)));
+    const listed = about.spawnedBy && (await this.#engine.store.get(sessionIdFor(format, about.spawnedBy)));
     return listed ? { parent: listed.header, call: NO_CALL } : undefined;
   }
 
@@ -92,7 +92,7 @@ class Family {
   async #importAgent(agent: string, spawn: Spawning): Promise<string | undefined> {
     if (!this.#agents.has(agent)) {
       const imported = this.#inline.delete(agent)
-        ? await importThread(this.#core, this.#thread(agent, spawn))
+        ? await importThread(this.#engine, this.#thread(agent, spawn))
         : await this.#importAgentFile(`agent-${agent}.jsonl`, spawn);
       this.#agents.set(agent, imported?.header.id);
     }
@@ -105,12 +105,12 @@ class Family {
     // A sub-agent's file leads to no others, so files that name each other end here.
     if (!path || AGENT_FILE.test(basename(this.#path))) return undefined;
     try {
-      const imported = await importTranscript(this.#core, path, { bytes: 1, onProgress: () => {} }, spawn);
+      const imported = await importTranscript(this.#engine, path, { bytes: 1, onProgress: () => {} }, spawn);
       if (typeof imported !== "string") return imported;
-      this.#core.warn(`${path}: skipped this sub-agent, since the file holds no conversation.`);
+      this.#engine.warn(`${path}: skipped this sub-agent, since the file holds no conversation.`);
     } catch (error) {
       if (!isAboutSource(error)) throw error;
-      this.#core.warn(`${path}: skipped this sub-agent. ${messageOf(error)}`);
+      this.#engine.warn(`${path}: skipped this sub-agent. ${messageOf(error)}`);
     }
     return undefined;
   }
@@ -127,19 +127,19 @@ class Family {
 }
 
 export async function importTranscript(
-  core: Core,
+  engine: Engine,
   path: string,
   options: TranscriptOptions,
   spawn?: Spawning,
 ): Promise<Imported | "no transcript" | "no messages"> {
   const transcript = await readTranscript(path, {
-    lineBytes: core.settings.limits.importLineBytes,
-    warn: core.warn,
+    lineBytes: engine.settings.limits.importLineBytes,
+    warn: engine.warn,
     onRead: (bytes) => options.onProgress((READING_SHARE * bytes) / Math.max(options.bytes, bytes)),
   });
   if (!transcript) return "no transcript";
   try {
-    return (await new Family(core, path, transcript).import(options, spawn)) ?? "no messages";
+    return (await new Family(engine, path, transcript).import(options, spawn)) ?? "no messages";
   } finally {
     transcript.spool.close();
   }

@@ -34,7 +34,7 @@ export function digestOf(message: Message): number {
 }
 
 /** All of a session's marks as one. */
-export async function readMarks(store: Store, session: string): Promise<Mark | undefined> {
+export async function readMarks(store: Pick<Store, "read">, session: string): Promise<Mark | undefined> {
   let all: Mark | undefined;
   for (let after = 0; ; ) {
     const entries = await store.read(session, { after, types: ["annotated"], limit: 100 });

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
-import type { EventOf, SessionEvent } from "../session/format/events.js";
-import type { Header, Pending } from "../session/format/state.js";
-import type { AppendOptions } from "../store/store.js";
-import type { Core } from "./core.js";
+import type { EventOf, SessionEvent } from "../../session/format/events.js";
+import type { Header, Pending } from "../../session/format/state.js";
+import type { AppendOptions } from "../../store/store.js";
+import type { Engine } from "../engine/engine.js";
 
 // A sub-agent's questions and spending are written to all its ancestors in the same transaction.
 
@@ -28,12 +28,12 @@ export function toAncestors(header: Header, events: readonly SessionEvent[]): Al
 
 /** The answer for every other session that shows `pending`. */
 export async function toOthersAsking(
-  core: Core,
+  engine: Engine,
   header: Header,
   pending: Pending,
   answered: EventOf<"answered">,
 ): Promise<Also> {
-  const asker = (pending.child && (await core.store.get(pending.child))?.header) || header;
+  const asker = (pending.child && (await engine.store.get(pending.child))?.header) || header;
   return [{ session: asker.id, events: [answered] }, ...toAncestors(asker, [answered])].filter(
     ({ session }) => session !== header.id,
   );

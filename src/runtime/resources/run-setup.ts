@@ -1,11 +1,12 @@
 import { z } from "zod";
-import type { Model } from "../model/model.js";
-import { roomOf } from "../session/context/tokens.js";
-import type { Attachment, ToolSpec } from "../session/format/content.js";
-import type { Briefing, State } from "../session/format/state.js";
-import type { Tool } from "../tools/tool.js";
-import type { Workspace } from "../workspace/workspace.js";
-import { type Core, MCP_PREFIX } from "./core.js";
+import type { Model } from "../../model/model.js";
+import { roomOf } from "../../session/context/tokens.js";
+import type { Attachment, ToolSpec } from "../../session/format/content.js";
+import type { Briefing, State } from "../../session/format/state.js";
+import type { Tool } from "../../tools/tool.js";
+import type { Workspace } from "../../workspace/workspace.js";
+import type { Engine } from "../engine/engine.js";
+import type { Uses } from "../services.js";
 
 /** The model and tools of one run. */
 export interface Kit {
@@ -31,15 +32,21 @@ export function fits({ madeFor }: Kit, { header, context }: State): boolean {
   );
 }
 
+export const MCP_PREFIX = "mcp__";
+
+export function hasTool({ tools, mcp }: Uses<"tools" | "mcp">, name: string): boolean {
+  return tools.has(name) || (mcp && name.startsWith(MCP_PREFIX));
+}
+
 export function allows(pattern: string, name: string): boolean {
   return pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : pattern === name;
 }
 
 /** The session's tools in a fixed order, since they are part of the cached prefix. A caller's tool hides one of ours. */
-export function toolsOf(core: Core, { header, context }: State, fromMcp: readonly Tool[]): Map<string, Tool> {
+export function toolsOf(engine: Engine, { header, context }: State, fromMcp: readonly Tool[]): Map<string, Tool> {
   const patterns = header.tools.filter((name) => name.startsWith(MCP_PREFIX));
   const offered = [
-    ...header.tools.flatMap((name) => core.tools.get(name) ?? []),
+    ...header.tools.flatMap((name) => engine.tools.get(name) ?? []),
     ...fromMcp.filter(({ name }) => patterns.some((pattern) => allows(pattern, name))),
   ];
   const visible = offered.filter((tool) => !context.callerTools.some(({ name }) => name === tool.name));
@@ -67,28 +74,28 @@ const SURROUNDINGS_SHARE = 0.7;
 
 /** The front of the context as it should be now. */
 export async function briefingOf(
-  core: Core,
+  engine: Engine,
   { header, context }: State,
   model: Model,
   workspace: Workspace | undefined,
 ): Promise<{ briefing: Briefing; warnings: string[] }> {
-  const { settings, store, blobs } = core;
+  const { settings, store, blobs } = engine;
   const instructions =
     context.instructions ??
     settings.instructions ??
-    (await import("../tools/instructions.js")).defaultInstructions(header.tools);
+    (await import("../../tools/instructions.js")).defaultInstructions(header.tools);
   const budgetChars = Math.max(roomOf(model), Math.floor(model.window * SURROUNDINGS_SHARE));
   const request = { header, settings, records: store.records, sharedMemory: blobs.shared, workspace, budgetChars };
   const { environment, conventions, memory, skills, warnings } =
     workspace || header.tools.includes("memory")
-      ? await (await import("../tools/briefing/index.js")).loadBriefing(request)
+      ? await (await import("../../tools/briefing/index.js")).loadBriefing(request)
       : NO_SURROUNDINGS;
   const briefing = {
-    instructions: core.clean(instructions),
-    environment: core.clean(environment),
-    conventions: core.clean(conventions),
-    memory: core.clean(memory),
-    skills: core.clean(skills),
+    instructions: engine.mask(instructions),
+    environment: engine.mask(environment),
+    conventions: engine.mask(conventions),
+    memory: engine.mask(memory),
+    skills: engine.mask(skills),
   };
   return { briefing, warnings };
 }

@@ -1,26 +1,29 @@
 import { secretValues } from "../config/secrets.js";
 import { createModels } from "../model/models.js";
-import { createMasker } from "../session/format/mask.js";
+import { createMasker, type Mask } from "../session/format/mask.js";
 import { createWorkspaces } from "../workspace/workspaces.js";
-import type { Core } from "./core.js";
+import { chain } from "./effects.js";
+import type { Engine } from "./engine/engine.js";
 import { Scheduler } from "./engine/scheduler.js";
 import type { Host, HostOptions } from "./host.js";
 import { Live } from "./log/live.js";
+import { LogWriter } from "./log/writer.js";
 import { openStorage, type Storage } from "./storage.js";
 
-export interface OpenCore {
-  core: Core;
+export interface OpenEngine {
+  engine: Engine;
   close: Host["close"];
 }
 
 /** Wires the parts together, and with `serve` starts taking up due sessions. */
-export async function openCore(options: HostOptions, given?: Storage): Promise<OpenCore> {
+export async function openEngine(options: HostOptions, given?: Storage): Promise<OpenEngine> {
   const { settings, serve, warn } = options;
   const models = createModels(settings, options.models);
   const tools = options.tools ?? (await import("../tools/builtin.js")).BUILTIN_TOOLS;
-  const mask = createMasker(secretValues(settings));
+  const masker = createMasker(secretValues(settings));
+  const mask: Mask = (text) => masker(text.toWellFormed());
   const { store, blobs, waker, peers } = given ?? (await openStorage(options));
-  const core: Core = {
+  const engine: Engine = {
     settings,
     store,
     blobs,
@@ -32,13 +35,19 @@ export async function openCore(options: HostOptions, given?: Storage): Promise<O
     defaultModel: models.defaultId ?? (options.offlineFallback ? "offline" : undefined),
     unstoredReplies: new Map(),
     live: new Live(),
-    scheduler: new Scheduler(() => core),
+    scheduler: new Scheduler(() => engine),
     peers,
     now: options.now ?? Date.now,
     warn,
-    clean: (text) => mask(text.toWellFormed()),
+    mask,
+    effects: chain(options.interceptors),
+    log: new LogWriter(store, mask),
   };
-  const { scheduler, live } = core;
+  const { scheduler, live } = engine;
+  engine.log.subscribe(async (session, entries, others) => {
+    await scheduler.held(session)?.absorb(entries);
+    for (const other of others) scheduler.recheck(other);
+  });
   const stopWatching = store.watch((session, head) => {
     scheduler.recheck(session, head);
     live.changed(session);
@@ -58,11 +67,11 @@ export async function openCore(options: HostOptions, given?: Storage): Promise<O
   };
 
   try {
-    if (peers) (await import("./cluster/join.js")).joinCluster(core, peers);
+    if (peers) (await import("./cluster/join.js")).joinCluster(engine, peers);
     if (serve) await waker.start((session) => scheduler.isFull || scheduler.wake(session));
   } catch (error) {
     await close({ drainMs: 0 });
     throw error;
   }
-  return { core, close };
+  return { engine, close };
 }

@@ -1,0 +1,21 @@
+import type { Header } from "../../session/format/state.js";
+import { boundElsewhere, nodeIsAway } from "../cluster/bound.js";
+import { hasTool } from "../resources/run-setup.js";
+import type { Uses } from "../services.js";
+
+type Needs = Uses<"peers" | "tools" | "mcp" | "models">;
+
+/** Why this runtime can't run the session. Undefined when it can. */
+export function obstacleTo(services: Needs, header: Header): string | undefined {
+  const node = boundElsewhere(services, header);
+  if (node !== undefined) return nodeIsAway(node);
+  const missing = header.tools.filter((name) => !hasTool(services, name));
+  if (missing.length === 0) return services.models.problem(header.model);
+  return `The session needs tools that this program lacks (${missing.join(", ")}). Continue it in one that has them.`;
+}
+
+/** The obstacle to tell people of. A session that is bound to another node has none while that node is up. */
+export function whyStuck(services: Needs, header: Header): string | undefined {
+  const node = boundElsewhere(services, header);
+  return node === undefined || services.peers?.seemsAway(node) ? obstacleTo(services, header) : undefined;
+}

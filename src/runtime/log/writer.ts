@@ -1,0 +1,50 @@
+import { maskEvent } from "../../session/format/event-table.js";
+import type { Entry, SessionEvent } from "../../session/format/events.js";
+import type { Mask } from "../../session/format/mask.js";
+import type { Header } from "../../session/format/state.js";
+import type { Appended, AppendOptions, Store } from "../../store/store.js";
+import { listingOf } from "../services.js";
+
+/** Hears of each append before it resolves. `others` are the sessions that the same commit also wrote to. */
+export type AppendListener = (session: string, entries: readonly Entry[], others: readonly string[]) => Promise<void>;
+
+/** The only way into a log. It makes every event well formed and free of secrets. */
+export class LogWriter {
+  readonly #store: Store;
+  readonly #masked: (event: SessionEvent) => SessionEvent;
+  readonly #listeners: AppendListener[] = [];
+
+  constructor(store: Store, mask: Mask) {
+    this.#store = store;
+    this.#masked = (event) => maskEvent(event, mask);
+  }
+
+  subscribe(listener: AppendListener): void {
+    this.#listeners.push(listener);
+  }
+
+  create(events: readonly SessionEvent[], from?: Header): Promise<Header> {
+    return this.#store.create(events.map(this.#masked), from);
+  }
+
+  async append(session: string, events: readonly SessionEvent[], options?: AppendOptions): Promise<Appended> {
+    const also = options?.also?.map((other) => ({ ...other, events: other.events.map(this.#masked) }));
+    const appended = await this.#store.append(session, events.map(this.#masked), { ...options, also });
+    if (appended.kind !== "appended") return appended;
+    const others = also?.map((other) => other.session) ?? [];
+    for (const listener of this.#listeners) await listener(session, appended.entries, others);
+    return appended;
+  }
+
+  /** Appends events that hold only for the header that they were made from, making them again if the log moved. */
+  async appendOnHeader(
+    session: string,
+    eventsFor: (header: Header) => readonly SessionEvent[] | Promise<readonly SessionEvent[]>,
+  ): Promise<Entry[]> {
+    for (;;) {
+      const { header } = await listingOf({ store: this.#store }, session);
+      const appended = await this.append(session, await eventsFor(header), { ifHead: header.head });
+      if (appended.kind === "appended") return appended.entries;
+    }
+  }
+}

@@ -66,8 +66,8 @@ async function toolsFrom(given: RuntimeOptions["tools"] = []): Promise<{ tools: 
 
 /** Undefined for a name that stands for MCP tools. */
 async function builtIn(name: string): Promise<Tool | undefined> {
-  const { BUILTIN_TOOLS } = await import("./tools/builtin.js");
-  const tool = BUILTIN_TOOLS.find((each) => each.name === name);
+  const { BUILTIN_TOOLS, builtinNamed } = await import("./tools/builtin.js");
+  const tool = builtinNamed(name);
   if (tool || name.startsWith("mcp__")) return tool;
   const known = BUILTIN_TOOLS.map((each) => each.name).join(", ");
   throw new PerdureError("invalid", `There is no built-in tool named "${name}". They are: ${known}.`);

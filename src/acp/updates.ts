@@ -1,22 +1,10 @@
 import { resolve } from "node:path";
-import type { SessionUpdate, ToolCall, ToolCallContent, ToolKind } from "@agentclientprotocol/sdk";
+import type { SessionUpdate, ToolCall, ToolCallContent } from "@agentclientprotocol/sdk";
 import type { Call, Message } from "../api/views.js";
 import { oneLine } from "../base/text.js";
 import type { Todo } from "../session/format/content.js";
+import { displayOf } from "../tools/builtin.js";
 
-const KINDS = new Map<string, ToolKind>([
-  ["read", "read"],
-  ["write", "edit"],
-  ["edit", "edit"],
-  ["grep", "search"],
-  ["glob", "search"],
-  ["recall", "search"],
-  ["shell", "execute"],
-  ["job", "execute"],
-  ["fetch", "fetch"],
-  ["todo", "think"],
-  ["task", "think"],
-]);
 const TITLE_LENGTH = 120;
 
 export function chunk(from: "user_message" | "agent_message" | "agent_thought", text: string): SessionUpdate {
@@ -30,17 +18,15 @@ function verbatim(text: string): ToolCallContent {
 }
 
 export function toolCallOf({ id, name, args }: Pick<Call, "id" | "name" | "args">, workspace: string): ToolCall {
-  const kind = KINDS.get(name) ?? "other";
-  const subject = [args.command, args.pattern, args.path, args.url, args.query, args.name, args.prompt].find(
+  const { kind = "other", subject, command, file, change } = displayOf(name, args);
+  const about = [subject, args.command, args.pattern, args.path, args.url, args.query, args.name, args.prompt].find(
     (value) => typeof value === "string",
   );
-  const title = oneLine(name === "shell" && subject ? subject : `${name} ${subject ?? ""}`, TITLE_LENGTH);
+  const title = oneLine(command && command === subject ? command : `${name} ${about ?? ""}`, TITLE_LENGTH);
   const call: ToolCall = { toolCallId: id, title, name, kind, status: "pending", rawInput: args };
-  if (typeof args.path !== "string" || (kind !== "read" && kind !== "edit")) return call;
-  const path = resolve(workspace, args.path);
-  const newText = args.newText ?? args.content;
-  const oldText = typeof args.oldText === "string" ? args.oldText : null;
-  const content: ToolCallContent[] = typeof newText === "string" ? [{ type: "diff", path, oldText, newText }] : [];
+  if (file === undefined) return call;
+  const path = resolve(workspace, file);
+  const content: ToolCallContent[] = change ? [{ type: "diff", path, ...change, oldText: change.oldText ?? null }] : [];
   return { ...call, locations: [{ path }], content };
 }
 
@@ -49,7 +35,7 @@ export function resultOf(
   { id, status, output }: Pick<Call, "id" | "status" | "output">,
   name: string | undefined,
 ): SessionUpdate {
-  const showsDiff = status === "ok" && KINDS.get(name ?? "") === "edit";
+  const showsDiff = status === "ok" && displayOf(name ?? "").kind === "edit";
   return {
     sessionUpdate: "tool_call_update",
     toolCallId: id,

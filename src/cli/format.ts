@@ -1,6 +1,7 @@
 import type { Session } from "../api/views.js";
 import { oneLine } from "../base/text.js";
 import type { JsonObject } from "../session/format/content.js";
+import { displayOf } from "../tools/builtin.js";
 
 /** How this program was started, for the commands that it suggests. */
 export const PROGRAM: string = process.argv[1]?.endsWith("scripts/start.js") ? "npm start --" : "perdure";
@@ -55,6 +56,7 @@ const TELLING = ["action", "name", "command", "pattern", "path", "url", "query",
 
 /** A call on one line. */
 export function callLine(name: string, args: JsonObject): string {
-  const telling = TELLING.map((key) => args[key]).filter((value) => typeof value === "string");
+  const { subject } = displayOf(name, args);
+  const telling = subject ? [subject] : TELLING.map((key) => args[key]).filter((value) => typeof value === "string");
   return oneLine(`${name} ${telling.length > 0 ? telling.join(" ") : JSON.stringify(args)}`, 160);
 }

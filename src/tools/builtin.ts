@@ -1,3 +1,5 @@
+import { type CallDisplay, displayCall } from "../api/tool-display.js";
+import type { JsonObject } from "../session/format/content.js";
 import { askTool } from "./ask.js";
 import { editTool } from "./edit.js";
 import { fetchTool } from "./fetch.js";
@@ -13,7 +15,7 @@ import { shellTool } from "./shell.js";
 import { skillTool } from "./skill.js";
 import { taskTool } from "./task.js";
 import { todoTool } from "./todo.js";
-import type { Tool } from "./tool.js";
+import type { Capability, Tool } from "./tool.js";
 import { writeTool } from "./write.js";
 
 /** Every request carries these definitions, even in an 8,000-token window, so their wording is kept short. */
@@ -35,3 +37,15 @@ export const BUILTIN_TOOLS: readonly Tool[] = [
   fetchTool,
   sendFileTool,
 ];
+
+export function builtinNamed(name: string): Tool | undefined {
+  return BUILTIN_TOOLS.find((tool) => tool.name === name);
+}
+
+export function anyToolUses(names: readonly string[], capability: Capability): boolean {
+  return names.some((name) => builtinNamed(name)?.uses?.includes(capability));
+}
+
+export function displayOf(name: string, args?: JsonObject): CallDisplay {
+  return displayCall(builtinNamed(name)?.display, args);
+}

@@ -2,13 +2,21 @@ import { z } from "zod";
 import type { JsonObject } from "../session/format/content.js";
 import type { Effect, Tool, ToolResult } from "./tool.js";
 
-interface Definition<Args> extends Pick<Tool<Args>, "name" | "description" | "input" | "run"> {
+interface Definition<Args> extends Omit<Tool<Args>, "parameters" | "afterCrash" | "effect"> {
   afterCrash: "rerun" | "report" | Tool<Args>["afterCrash"];
   effect: Effect | Tool<Args>["effect"];
 }
 
-/** Validation enforces these. In the schema they would only cost tokens on every request. */
-const UNSAID = ["$schema", "additionalProperties", "minimum", "maximum", "minLength", "maxLength", "maxItems"];
+/** Left out of the model's schema, where they would cost tokens on every request. Validation still enforces them. */
+const OMITTED_KEYWORDS = [
+  "$schema",
+  "additionalProperties",
+  "minimum",
+  "maximum",
+  "minLength",
+  "maxLength",
+  "maxItems",
+];
 
 export function builtinTool<Args>(definition: Definition<Args>): Tool<Args> {
   const { afterCrash, effect, input } = definition;
@@ -18,7 +26,7 @@ export function builtinTool<Args>(definition: Definition<Args>): Tool<Args> {
     input: z.preprocess(withoutNulls, input),
     get parameters(): JsonObject {
       parameters ??= JSON.parse(
-        JSON.stringify(z.toJSONSchema(input), (key, value) => (UNSAID.includes(key) ? undefined : value)),
+        JSON.stringify(z.toJSONSchema(input), (key, value) => (OMITTED_KEYWORDS.includes(key) ? undefined : value)),
       ) as JsonObject;
       return parameters;
     },

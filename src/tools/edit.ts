@@ -14,6 +14,12 @@ export const editTool = builtinTool({
   input: z.strictObject({ path: z.string().min(1), oldText: z.string().min(1), newText: z.string() }),
   afterCrash: "report",
   effect: "workspace",
+  uses: ["workspace"],
+  display: { kind: "edit", roles: { file: "path", oldText: "oldText", newText: "newText" } },
+  advice: [
+    1,
+    "Look at code before you change it. Follow the project's conventions, and change only what the task needs.",
+  ],
   async run({ path, oldText, newText }, context): Promise<ToolResult> {
     const unchanged = (why: string): ToolResult => failure(`${path} is unchanged: ${why}`);
     const real = await (await context.workspace()).resolve(path, "write");

@@ -10,6 +10,12 @@ export const fetchTool = builtinTool({
   // A GET can still do something, as an unsubscribe link does.
   afterCrash: "report",
   effect: "outside",
+  subagents: "all",
+  display: { kind: "fetch", quiet: true },
+  always: ({ url = "" }) => ({
+    pattern:
+      /^https?:/i.test(url) && URL.canParse(url) ? `fetch from: ${new URL(url).origin}` : `fetch exactly: ${url}`,
+  }),
   async run({ url }, { settings, signal, header }): Promise<ToolResult> {
     const [{ download }, { present }] = await Promise.all([import("./web/download.js"), import("./web/present.js")]);
     const page = await download(url, {

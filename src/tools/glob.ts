@@ -8,6 +8,9 @@ export const globTool = builtinTool({
   input: z.strictObject({ pattern: z.string().min(1).max(1000), path: z.string().optional() }),
   afterCrash: "rerun",
   effect: "none",
+  uses: ["workspace"],
+  subagents: "all",
+  display: { kind: "search", quiet: true },
   async run({ pattern, path }, context): Promise<ToolResult> {
     const { findFiles } = await import("./files/search.js");
     return { output: await findFiles({ path: path || ".", glob: pattern }, context) };

@@ -14,6 +14,9 @@ export const grepTool = builtinTool({
   }),
   afterCrash: "rerun",
   effect: "none",
+  uses: ["workspace"],
+  subagents: "all",
+  display: { kind: "search", quiet: true },
   async run({ pattern, path, glob, ignoreCase }, context): Promise<ToolResult> {
     // Models often write other engines' inline flag and Unicode classes.
     const source = pattern.replace(/^\(\?i\)/, "");

@@ -18,6 +18,9 @@ export const jobTool = builtinTool({
   }),
   afterCrash: ({ action }) => (looksOnly(action) ? "rerun" : "report"),
   effect: ({ action }) => (looksOnly(action) ? "none" : "workspace"),
+  uses: ["workspace", "commands"],
+  display: { kind: "execute", roles: { command: "command" } },
+  always: ({ action, command = "" }) => (action === "start" ? { command } : { pattern: `job: ${action ?? ""}` }),
   async run({ action, name, command, kind = "service" }, context): Promise<ToolResult> {
     const { jobs } = await context.workspace();
     if (action === "list") return { output: jobs.list().map(describe).join("\n") || "There are no jobs." };

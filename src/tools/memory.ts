@@ -21,6 +21,8 @@ export const memoryTool = builtinTool({
     if (action === "read") return "none";
     return scope === "project" ? "workspace" : "own";
   },
+  uses: ["memory"],
+  advice: [6, "Save lasting preferences and facts with `memory`, never secrets."],
   async run({ action, text = "", scope, offset = 1 }, context): Promise<ToolResult> {
     const notebook =
       scope === "project"

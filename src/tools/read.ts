@@ -19,6 +19,9 @@ export const readTool = builtinTool({
   }),
   afterCrash: "rerun",
   effect: "none",
+  uses: ["workspace"],
+  subagents: "all",
+  display: { kind: "read", quiet: true, roles: { file: "path" } },
   async run({ path, offset = 1, limit = Number.POSITIVE_INFINITY }, context): Promise<ToolResult> {
     const workspace = await context.workspace();
     const real = await workspace.resolve(path, "read");

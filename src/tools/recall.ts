@@ -17,6 +17,9 @@ export const recallTool = builtinTool({
   }),
   afterCrash: "rerun",
   effect: "none",
+  subagents: "all",
+  display: { kind: "search", quiet: true },
+  advice: [5, "Old turns get summarised. Get an exact detail back with `recall` instead of guessing."],
   async run({ query = "", seq, offset }, context): Promise<ToolResult> {
     if (seq) return readEntry(seq, offset, query, context);
     if (!query.trim()) return failure("Give a query to search for, or the seq of an entry to read.");

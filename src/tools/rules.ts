@@ -1,11 +1,5 @@
+import { builtinNamed } from "./builtin.js";
 import { type Part, partsOf } from "./command-parts.js";
-
-// Patterns are stored, so their wording is fixed:
-//   edit                            every call of a tool
-//   shell starting with: npm test   a command, with any arguments
-//   shell exactly: rm -r build      one command
-//   job: stop                       one action
-//   fetch from: https://example.com one site
 
 /**
  * The commands whose approval extends to other arguments. Wrappers, interpreters and whatever deletes or publishes
@@ -24,24 +18,24 @@ const FAMILIES: readonly RegExp[] = [
 const REDIRECTING =
   /^(?:--?(?:exec|toolexec|vettool|ldflags|config|userconfig|script-sh|shell|node-opt|prefix|ext-diff|out|basetemp)|-o$)/;
 
-/** What to remember when a person answers "always allow" for this call. */
+/** The patterns to store when a person answers "always allow". Stored rules match by this exact wording. */
 export function patternsFor(tool: string, args: unknown): string[] {
-  const command = commandOf(tool, args);
-  if (command === undefined) return [patternOf(tool, args)];
-  const families = partsOf(command)?.map(familyOf);
-  if (!families?.every((family) => family !== undefined)) return [exactly(tool, command)];
+  const scope = scopeOf(tool, args);
+  if ("pattern" in scope) return [scope.pattern];
+  const families = partsOf(scope.command)?.map(familyOf);
+  if (!families?.every((family) => family !== undefined)) return [exactly(tool, scope.command)];
   return [...new Set(families)].map((family) => startingWith(tool, family));
 }
 
 export function allowedBy(patterns: readonly string[], tool: string, args: unknown): boolean {
-  const command = commandOf(tool, args);
-  if (command === undefined) return patterns.includes(patternOf(tool, args));
-  if (patterns.includes(exactly(tool, command))) return true;
+  const scope = scopeOf(tool, args);
+  if ("pattern" in scope) return patterns.includes(scope.pattern);
+  if (patterns.includes(exactly(tool, scope.command))) return true;
   const allowed = (part: Part): boolean => {
     const family = familyOf(part);
     return patterns.includes(exactly(tool, part.text)) || (!!family && patterns.includes(startingWith(tool, family)));
   };
-  return partsOf(command)?.every(allowed) ?? false;
+  return partsOf(scope.command)?.every(allowed) ?? false;
 }
 
 function familyOf({ text, words }: Part): string | undefined {
@@ -57,18 +51,7 @@ function startingWith(tool: string, family: string): string {
   return `${tool} starting with: ${family}`;
 }
 
-function commandOf(tool: string, args: unknown): string | undefined {
-  return tool === "shell" || (tool === "job" && field(args, "action") === "start") ? field(args, "command") : undefined;
-}
-
-function patternOf(tool: string, args: unknown): string {
-  if (tool === "job") return `job: ${field(args, "action")}`;
-  if (tool !== "fetch") return tool;
-  const url = field(args, "url");
-  return /^https?:/i.test(url) && URL.canParse(url) ? `fetch from: ${new URL(url).origin}` : exactly(tool, url);
-}
-
-function field(args: unknown, name: string): string {
-  const value: unknown = typeof args === "object" && args !== null ? Reflect.get(args, name) : undefined;
-  return typeof value === "string" ? value : "";
+function scopeOf(tool: string, args: unknown): { command: string } | { pattern: string } {
+  const strings = Object.entries(args ?? {}).filter(([, value]) => typeof value === "string");
+  return builtinNamed(tool)?.always?.(Object.fromEntries(strings)) ?? { pattern: tool };
 }

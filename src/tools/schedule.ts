@@ -28,6 +28,8 @@ export const scheduleTool = builtinTool({
     // One that repeats spends money until someone stops it.
     return action === "create" && (given(every) || given(cron)) ? "outside" : "own";
   },
+  subagents: "none",
+  advice: [8, "You can act later only through `schedule`. Give it the user's time zone."],
   async run({ action = "create", ...args }, { header, settings, now, idempotencyKey }): Promise<ToolResult> {
     const listing = header.schedules.map(describe).join("\n") || "There are no schedules.";
     if (action === "list") return { output: listing };

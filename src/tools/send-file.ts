@@ -13,6 +13,8 @@ export const sendFileTool = builtinTool({
   // The message is committed with the result, so a call that was cut off has sent nothing.
   afterCrash: "rerun",
   effect: "own",
+  uses: ["workspace"],
+  subagents: "none",
   async run({ path }, context): Promise<ToolResult> {
     const to = context.header.run?.replyTo;
     if (!to)

@@ -11,6 +11,13 @@ export const shellTool = builtinTool({
   input: z.strictObject({ command: z.string().min(1), timeoutMs: z.int().min(1).max(DAY_MS).optional() }),
   afterCrash: "report",
   effect: "workspace",
+  uses: ["workspace", "commands"],
+  display: { kind: "execute", roles: { subject: "command", command: "command" } },
+  always: ({ command = "" }) => ({ command }),
+  advice: [
+    2,
+    "Check your work by running it and its tests. Unless asked, don't commit, push, publish or destroy what you didn't make.",
+  ],
   async run(args, context): Promise<ToolResult> {
     const timeoutMs = args.timeoutMs ?? context.settings.shellTimeoutMs;
     const result = await (await context.workspace()).run(args.command, { timeoutMs, signal: context.signal });

@@ -12,6 +12,10 @@ export const skillTool = builtinTool({
   }),
   afterCrash: "rerun",
   effect: "none",
+  uses: ["workspace", "skills"],
+  subagents: "all",
+  display: { quiet: true },
+  advice: [7, "When a listed skill fits the task, load it with `skill` first."],
   async run(args, context): Promise<ToolResult> {
     const { openSkill } = await import("./briefing/open-skill.js");
     return openSkill(args, context);

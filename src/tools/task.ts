@@ -16,6 +16,10 @@ export const taskTool = builtinTool({
   }),
   afterCrash: ({ apply }) => (apply ? "report" : "rerun"),
   effect: ({ apply }) => (apply ? "workspace" : "own"),
+  uses: ["subagents"],
+  subagents: "all",
+  display: { kind: "think", label: "sub-agent" },
+  advice: [4, "Hand broad searches and independent work to `task`, several at once if you can."],
   async run({ prompt, mode = "read", timeoutMs, apply }, context): Promise<ToolResult | Deferral> {
     if (apply && prompt) return failure("Give either prompt or apply, not both.");
     if (apply) {

@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import type { ToolDisplay } from "../api/tool-display.js";
 import type { Settings } from "../config/settings.js";
 import type { JsonObject } from "../session/format/content.js";
 import type { SessionEvent } from "../session/format/events.js";
@@ -62,6 +63,9 @@ export interface ToolContext {
   subagents: Subagents;
 }
 
+/** What the runtime provides, and tells the model about, only in sessions with a tool that uses it. */
+export type Capability = "workspace" | "commands" | "memory" | "skills" | "subagents";
+
 export interface Tool<Args = unknown> {
   name: string;
   description: string;
@@ -73,6 +77,19 @@ export interface Tool<Args = unknown> {
   /** Whether a call that a crash cut off may run again. Otherwise the model is told that its outcome is unknown. */
   afterCrash(args: Args): "rerun" | "report";
   effect(args: Args): Effect;
+  uses?: readonly Capability[];
+  /** Which sub-agents get it. The default is those that work in a fork, and not the read-only ones. */
+  subagents?: "all" | "forks" | "none";
+  /** A call is not run: it becomes a pending question, and the person's answer becomes its result. */
+  asksPerson?: boolean;
+  display?: ToolDisplay;
+  /** A line of the default instructions, which list such lines by ascending order. */
+  advice?: readonly [order: number, line: string];
+  /**
+   * What "always allow" covers, given a call's string arguments: commands like this one, or the calls that give the
+   * same pattern. The default is every call. Patterns are stored, so their wording must never change.
+   */
+  always?(args: Partial<Record<string, string>>): { command: string } | { pattern: string };
   /** What it throws becomes an error result. */
   run(args: Args, context: ToolContext): Promise<ToolResult | Deferral>;
 }

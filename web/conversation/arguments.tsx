@@ -1,14 +1,18 @@
 import { type ReactNode, useMemo } from "react";
+import { type CallDisplay, displayCall, type ToolDisplay } from "../../src/api/tool-display.js";
 import type { JsonObject } from "../../src/session/format/content.js";
 import { Code, languageOf } from "../ui/code.js";
 import { Lines } from "../ui/diff.js";
 import { type Line, linesOfEdit } from "../ui/patch.js";
 
-export function useEdit(tool: string, { oldText, newText }: JsonObject): Line[] | undefined {
-  return useMemo(() => {
-    if (tool !== "edit" || typeof oldText !== "string" || typeof newText !== "string") return undefined;
-    return linesOfEdit(oldText, newText);
-  }, [tool, oldText, newText]);
+/** The tools' displays by name, which vite.config.ts builds into the page. */
+declare const TOOL_DISPLAYS: Record<string, ToolDisplay | undefined>;
+
+export function useDisplay(tool: string, args: JsonObject): CallDisplay & { edit: Line[] | undefined } {
+  const display = displayCall(TOOL_DISPLAYS[tool], args);
+  const { oldText, newText = "" } = display.change ?? {};
+  const edit = useMemo(() => (oldText === undefined ? undefined : linesOfEdit(oldText, newText)), [oldText, newText]);
+  return { ...display, edit };
 }
 
 /** Spells out the characters that make text display in another order than it runs in. */
@@ -17,24 +21,15 @@ function inReadingOrder(args: JsonObject): JsonObject {
   return JSON.parse(JSON.stringify(args).replace(/[\u202a-\u202e\u2066-\u2069]/g, spelled));
 }
 
-interface ArgumentsProps {
-  tool: string;
-  args: JsonObject;
-}
-
 /** Every argument in full: a person must see all that they allow. */
-export function Arguments({ tool, args: given }: ArgumentsProps): ReactNode {
+export function Arguments({ tool, args: given }: { tool: string; args: JsonObject }): ReactNode {
   const args = useMemo(() => inReadingOrder(given), [given]);
-  const edit = useEdit(tool, args);
-  const body = { shell: "command", job: "command", write: "content" }[tool] ?? "";
-  const code = args[body];
-  const apart = edit ? ["oldText", "newText"] : typeof code === "string" ? [body] : [];
-  const rest = Object.entries(args).filter(([name]) => !apart.includes(name));
+  const { edit, change, command, file = "", rest } = useDisplay(tool, args);
   return (
     <>
-      {rest.length > 0 && (
+      {Object.keys(rest).length > 0 && (
         <dl className="pairs">
-          {rest.map(([name, value]) => (
+          {Object.entries(rest).map(([name, value]) => (
             <div key={name}>
               <dt>{name}</dt>
               <dd>{typeof value === "string" ? value : JSON.stringify(value, null, 2)}</dd>
@@ -43,9 +38,8 @@ export function Arguments({ tool, args: given }: ArgumentsProps): ReactNode {
         </dl>
       )}
       {edit && <Lines lines={edit} />}
-      {apart[0] === body && (
-        <Code text={String(code)} language={tool === "write" ? languageOf(String(args.path)) : "bash"} />
-      )}
+      {change && !edit && <Code text={change.newText} language={languageOf(file)} />}
+      {command !== undefined && <Code text={command} language="bash" />}
     </>
   );
 }

@@ -7,25 +7,22 @@ import { Tally } from "../ui/diff.js";
 import { Icon } from "../ui/icon.js";
 import { Markdown } from "../ui/markdown.js";
 import { attempt } from "../ui/toast.js";
-import { Arguments, useEdit } from "./arguments.js";
+import { Arguments, useDisplay } from "./arguments.js";
 import { Attachments, download } from "./attachments.js";
 
 /** The argument that says most about a call, in order of preference. */
 const SUBJECTS = ["command", "pattern", "path", "url", "query", "question", "prompt", "name", "action"];
 const OUTCOMES = { pending: "Pending", error: "Failed", denied: "Denied", interrupted: "Interrupted" };
-const FILE_TOOLS = new Set(["read", "write", "edit"]);
 
 export function CallView({ session, call }: { session: string; call: Call }): ReactNode {
   const { client } = useWorkspace();
   const { name, args, status, output, seq, child, media, truncated } = call;
-  const edit = useEdit(name, args);
-  const subject =
-    name === "todo" ? output : SUBJECTS.map((key) => args[key]).find((value) => typeof value === "string");
-  const file = FILE_TOOLS.has(name) && typeof args.path === "string" ? args.path : undefined;
+  const { edit, file, label = name, todos, subject: given } = useDisplay(name, args);
+  const subject = todos ? output : (given ?? SUBJECTS.map((key) => args[key]).find((arg) => typeof arg === "string"));
   const lines = (kind: string): number => edit?.filter((line) => line.kind === kind).length ?? 0;
   const summary = (
     <>
-      <span className="tool">{name === "task" ? "sub-agent" : name}</span>
+      <span className="tool">{label}</span>
       <code className="clip">{subject?.slice(0, 300)}</code>
       {edit && <Tally added={lines("added")} removed={lines("removed")} />}
       {status === "ok" ? <Icon name="check" /> : <span className={`tag ${status}`}>{OUTCOMES[status]}</span>}

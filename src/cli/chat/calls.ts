@@ -1,7 +1,9 @@
 import { diffLines } from "diff";
+import { type CallDisplay, displayCall } from "../../api/tool-display.js";
 import type { Call } from "../../api/views.js";
-import { type JsonObject, Todo } from "../../session/format/content.js";
+import { Todo } from "../../session/format/content.js";
 import type { Pending } from "../../session/format/state.js";
+import { builtinNamed, displayOf } from "../../tools/builtin.js";
 import { patternsFor } from "../../tools/rules.js";
 import { callLine, counted, shortId } from "../format.js";
 import { argumentLines } from "../pending.js";
@@ -26,8 +28,6 @@ const DIFF_LINES = 16;
 const DIFF_LINE_LENGTH = 160;
 const CONTEXT_LINES = 2;
 const DIFF_TIMEOUT_MS = 200;
-/** What these give is for the model. */
-const QUIET = new Set(["read", "grep", "glob", "fetch", "recall", "skill"]);
 
 interface Line {
   mark: string;
@@ -51,13 +51,8 @@ function diffOf(oldText: string, newText: string): Line[] {
   });
 }
 
-/** Undefined for a call that is no change to a file. */
-function changeOf(name: string, { path, content, oldText, newText }: JsonObject): Line[] | undefined {
-  if (typeof path !== "string") return undefined;
-  if (name === "write" && typeof content === "string") return marked("+ ", content, green);
-  return name === "edit" && typeof oldText === "string" && typeof newText === "string"
-    ? diffOf(oldText, newText)
-    : undefined;
+function changeLines({ oldText, newText }: NonNullable<CallDisplay["change"]>): Line[] {
+  return oldText === undefined ? marked("+ ", newText, green) : diffOf(oldText, newText);
 }
 
 function inFull(lines: readonly Line[], width: number): string[] {
@@ -86,7 +81,7 @@ export function todoLines(todos: readonly Todo[], width: number): string[] {
 }
 
 export function callHeading(mark: string, { name, args }: Pick<Call, "name" | "args">, width: number): string {
-  const line = fit(name === "todo" ? name : callLine(name, args), width - 2);
+  const line = fit(displayOf(name, args).todos ? name : callLine(name, args), width - 2);
   return `${mark} ${line.replace(/^\S+/, (word) => bold(word))}`;
 }
 
@@ -96,10 +91,10 @@ export function callLines(call: Call, width: number, seen = false): string[] {
   const heading = callHeading(status === "ok" ? green("✓") : red("✗"), call, width);
   if (status === "denied" || status === "interrupted") return [heading, ...paragraph("  ", output, width, dim)];
   if (status === "ok") {
-    const change = changeOf(name, args);
-    if (QUIET.has(name) || (change && seen)) return [heading];
-    if (change) return [heading, ...inFull(beginningOf(change), width)];
-    if (name === "todo") return [heading, ...todoLines(Todo.array().safeParse(args.todos).data ?? [], width)];
+    const { quiet, change, todos } = displayOf(name, args);
+    if (quiet || (change && seen)) return [heading];
+    if (change) return [heading, ...inFull(beginningOf(changeLines(change)), width)];
+    if (todos) return [heading, ...todoLines(Todo.array().safeParse(todos).data ?? [], width)];
   }
   const lines = outputLines(output);
   const last = lines.slice(-OUTPUT_LINES).map((text) => ({ mark: "", text, paint: dim }));
@@ -121,15 +116,16 @@ export function pendingLines(pending: Pending, width: number): string[] {
     const options = optionsOf(pending).flatMap((option, at) => paragraph(cyan(`  ${at + 1}. `), option, width));
     return [...heading(String(args.question)), ...options];
   }
-  const change = changeOf(tool, args);
-  if (change) return [...heading(`Allow ${tool} ${args.path}?`), ...inFull(change, width)];
-  const { command, ...others } = args;
-  const isCommand = typeof command === "string";
-  const details = argumentLines(isCommand ? others : args).flatMap((line) => marked("", line.slice(2), String));
-  return [
-    ...heading(`Allow ${tool}?`),
-    ...inFull([...(isCommand ? marked("", command, cyan) : []), ...details], width),
+  const display = builtinNamed(tool)?.display ?? { roles: { command: "command" } };
+  const { change, command, file, rest } = displayCall(display, args);
+  const inHeading = change && file !== undefined ? display.roles?.file : undefined;
+  const others = Object.fromEntries(Object.entries(rest).filter(([name]) => name !== inHeading));
+  const lines = [
+    ...(command === undefined ? [] : marked("", command, cyan)),
+    ...(change ? changeLines(change) : []),
+    ...argumentLines(others).flatMap((line) => marked("", line.slice(2), String)),
   ];
+  return [...heading(inHeading ? `Allow ${tool} ${file}?` : `Allow ${tool}?`), ...inFull(lines, width)];
 }
 
 /** How to settle what is pending. */

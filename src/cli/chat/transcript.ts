@@ -41,8 +41,8 @@ export class Transcript {
   readonly #draft = new Draft();
   #open: readonly Message[] = [];
   #answeredByMessage = false;
-  /** The pending ids that have been printed, each with its call. */
-  readonly #asked = new Map<string, string | undefined>();
+  /** The approvals and questions that have been printed, by id. */
+  readonly #asked = new Map<string, Pending>();
 
   constructor(screen: Screen) {
     this.#screen = screen;
@@ -64,7 +64,7 @@ export class Transcript {
 
   ask(pending: Pending): void {
     if (!this.#asked.has(pending.id)) this.#screen.print(pendingLines(pending, this.#screen.width));
-    this.#asked.set(pending.id, pending.child ? undefined : pending.call);
+    this.#asked.set(pending.id, pending);
   }
 
   get queued(): string[] {
@@ -92,9 +92,9 @@ export class Transcript {
   }
 
   #printCall(call: Call): void {
-    const seen = [...this.#asked.values()].includes(call.id);
-    const isRepeat = seen && call.name === "ask" && this.#answeredByMessage;
-    if (!isRepeat) this.#screen.print(callLines(call, this.#screen.width, seen), "call");
+    const seen = [...this.#asked.values()].find((pending) => !pending.child && pending.call === call.id);
+    const isRepeat = seen?.kind === "question" && this.#answeredByMessage;
+    if (!isRepeat) this.#screen.print(callLines(call, this.#screen.width, seen !== undefined), "call");
   }
 
   #print(message: Message): void {

@@ -1,4 +1,5 @@
 import { ADMIN, type Briefing } from "../../session/format/state.js";
+import { anyToolUses } from "../builtin.js";
 import type { MemoryPlace } from "../memory-store.js";
 import { findConventions, renderConventions } from "./conventions.js";
 import { findNotes, renderNotes } from "./memory-index.js";
@@ -22,8 +23,8 @@ export async function loadBriefing(request: BriefingRequest): Promise<LoadedBrie
   const { tools } = request.header;
   const warnings: string[] = [];
   const files = await findConventions(request, warnings);
-  const notes = tools.includes("memory") ? await findNotes(request, warnings) : [];
-  const found = tools.includes("skill") ? await findSkills(request, warnings) : [];
+  const notes = anyToolUses(tools, "memory") ? await findNotes(request, warnings) : [];
+  const found = anyToolUses(tools, "skills") ? await findSkills(request, warnings) : [];
 
   const environment = environmentOf(request);
   let room = Math.max(request.budgetChars - environment.length, 0);
@@ -40,7 +41,7 @@ export async function loadBriefing(request: BriefingRequest): Promise<LoadedBrie
 function environmentOf({ header, settings, workspace }: Reader): string {
   if (!workspace) return "";
   const lines = [`Workspace: ${workspace.visibleRoot} (${process.platform})`];
-  if (header.tools.includes("shell") || header.tools.includes("job")) {
+  if (anyToolUses(header.tools, "commands")) {
     const network = (header.owner === ADMIN ? settings.network : settings.ownerNetwork) ? "with" : "without";
     lines.push(
       workspace.sandbox === "none"

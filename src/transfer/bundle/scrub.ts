@@ -1,9 +1,7 @@
 import { callsOf, parseCallId } from "../../session/format/calls.js";
 import { type Entry, isBase } from "../../session/format/events.js";
 import type { Item } from "../../session/format/state.js";
-
-/** Their output is a program's or a file's, and stays as it was. */
-const FOREIGN_OUTPUT = /^(shell|job|mcp__.*)$/;
+import { anyToolUses } from "../../tools/builtin.js";
 
 /** Takes this machine's paths out of the text that Perdure itself wrote into a log. */
 export class Scrubber {
@@ -63,7 +61,8 @@ export class Scrubber {
       case "call_finished": {
         const { reply, position } = parseCallId(entry.call);
         const tool = (reply === this.#calls.seq && this.#calls.names[position]) || "";
-        const ours = entry.status !== "ok" && !FOREIGN_OUTPUT.test(tool);
+        // What a command or an MCP server printed stays as it was.
+        const ours = entry.status !== "ok" && !tool.startsWith("mcp__") && !anyToolUses([tool], "commands");
         return ours ? { ...entry, output: this.#scrub(seq, entry.output) } : entry;
       }
       default:

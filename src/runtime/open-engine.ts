@@ -7,7 +7,7 @@ import type { Engine } from "./engine/engine.js";
 import { Scheduler } from "./engine/scheduler.js";
 import type { Host, HostOptions } from "./host.js";
 import { Live } from "./log/live.js";
-import { LogWriter } from "./log/writer.js";
+import { LogWriter, type WritingServices } from "./log/writer.js";
 import { openStorage, type Storage } from "./storage.js";
 
 export interface OpenEngine {
@@ -17,13 +17,14 @@ export interface OpenEngine {
 
 /** Wires the parts together, and with `serve` starts taking up due sessions. */
 export async function openEngine(options: HostOptions, given?: Storage): Promise<OpenEngine> {
-  const { settings, serve, warn } = options;
+  const { settings, serve } = options;
   const models = createModels(settings, options.models);
   const tools = options.tools ?? (await import("../tools/builtin.js")).BUILTIN_TOOLS;
   const masker = createMasker(secretValues(settings));
   const mask: Mask = (text) => masker(text.toWellFormed());
+  const warn = (message: string): void => options.warn(mask(message));
   const { store, blobs, waker, peers } = given ?? (await openStorage(options));
-  const engine: Engine = {
+  const services: WritingServices = {
     settings,
     store,
     blobs,
@@ -33,9 +34,7 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
     mcp: options.mcp ?? options.tools === undefined,
     serve,
     defaultModel: models.defaultId ?? (options.offlineFallback ? "offline" : undefined),
-    unstoredReplies: new Map(),
     live: new Live(),
-    scheduler: new Scheduler(() => engine),
     peers,
     now: options.now ?? Date.now,
     warn,
@@ -43,11 +42,8 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
     effects: chain(options.interceptors),
     log: new LogWriter(store, mask),
   };
+  const engine: Engine = { ...services, scheduler: new Scheduler(services) };
   const { scheduler, live } = engine;
-  engine.log.subscribe(async (session, entries, others) => {
-    await scheduler.held(session)?.absorb(entries);
-    for (const other of others) scheduler.recheck(other);
-  });
   const stopWatching = store.watch((session, head) => {
     scheduler.recheck(session, head);
     live.changed(session);

@@ -4,20 +4,12 @@ import type { Settings } from "../config/settings.js";
 import type { JsonObject } from "../session/format/content.js";
 import type { SessionEvent } from "../session/format/events.js";
 import type { Header } from "../session/format/state.js";
+import type { Effect } from "../session/policy/permissions.js";
 import type { Blobs } from "../store/blobs.js";
 import type { Records } from "../store/records.js";
 import type { Workspace } from "../workspace/workspace.js";
 
-/** What a call can change. */
-export type Effect =
-  /** Nothing. Such calls run side by side. */
-  | "none"
-  /** Only what the session or its developer is free to change. */
-  | "own"
-  /** Files or the shell: it needs approval, and a checkpoint follows. */
-  | "workspace"
-  /** Something that no checkpoint covers: it needs approval. */
-  | "outside";
+export type { Effect };
 
 export interface ToolResult {
   /** The whole output. The runtime masks secrets, stores it and shortens what the model sees. */

@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import { Rule } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
+import { rootOf } from "../../session/family.js";
 import type { Header, Pending } from "../../session/format/state.js";
 import { allowedBy, patternsFor } from "../../tools/rules.js";
-import type { Engine } from "../engine/engine.js";
-import { rootOf } from "../log/family.js";
+import type { Uses } from "../services.js";
 
 // "Always allow" holds for one owner in one project. With no project, and in a group, it holds for one session.
 
@@ -20,32 +20,41 @@ function scopeOf(header: Header): { prefix: string; project: string | null; sess
   return { prefix, project: project?.root ?? null, session: project ? null : rootOf(header) };
 }
 
-async function rulesUnder(engine: Engine, prefix: string): Promise<{ key: string; rule: Rule }[]> {
-  const records = await engine.store.records.list(RULE, { prefix });
+async function rulesUnder(services: Uses<"store">, prefix: string): Promise<{ key: string; rule: Rule }[]> {
+  const records = await services.store.records.list(RULE, { prefix });
   return records.map(({ key, value }) => ({ key, rule: Rule.parse(value) }));
 }
 
-export async function isAllowedByRule(engine: Engine, header: Header, tool: string, args: unknown): Promise<boolean> {
-  const patterns = (await rulesUnder(engine, scopeOf(header).prefix)).map(({ rule }) => rule.pattern);
+export async function isAllowedByRule(
+  services: Uses<"store">,
+  header: Header,
+  tool: string,
+  args: unknown,
+): Promise<boolean> {
+  const patterns = (await rulesUnder(services, scopeOf(header).prefix)).map(({ rule }) => rule.pattern);
   return patterns.length > 0 && allowedBy(patterns, tool, args);
 }
 
-export async function allowAlways(engine: Engine, header: Header, { tool, args }: Pending): Promise<void> {
+export async function allowAlways(
+  services: Uses<"store" | "now">,
+  header: Header,
+  { tool, args }: Pending,
+): Promise<void> {
   const { prefix, project, session } = scopeOf(header);
   for (const pattern of patternsFor(tool, args)) {
     const id = `r${createHash("sha256").update(`${prefix}${pattern}`).digest("hex").slice(0, 10)}`;
-    const rule: Rule = { id, project, session, tool, pattern, createdAt: new Date(engine.now()).toISOString() };
-    await engine.store.records.put(RULE, prefix + id, rule, { ifVersion: 0, session: session ?? undefined });
+    const rule: Rule = { id, project, session, tool, pattern, createdAt: new Date(services.now()).toISOString() };
+    await services.store.records.put(RULE, prefix + id, rule, { ifVersion: 0, session: session ?? undefined });
   }
 }
 
-export async function listRules(engine: Engine, owner: string): Promise<Rule[]> {
-  const rules = (await rulesUnder(engine, ownerPrefix(owner))).map(({ rule }) => rule);
+export async function listRules(services: Uses<"store">, owner: string): Promise<Rule[]> {
+  const rules = (await rulesUnder(services, ownerPrefix(owner))).map(({ rule }) => rule);
   return rules.sort((a, b) => a.createdAt.localeCompare(b.createdAt));
 }
 
-export async function removeRule(engine: Engine, owner: string, id: string): Promise<void> {
-  const found = (await rulesUnder(engine, ownerPrefix(owner))).find(({ rule }) => rule.id === id);
+export async function removeRule(services: Uses<"store">, owner: string, id: string): Promise<void> {
+  const found = (await rulesUnder(services, ownerPrefix(owner))).find(({ rule }) => rule.id === id);
   if (!found) throw new PerdureError("not_found", `There is no rule "${id}". \`perdure rules list\` shows them.`);
-  await engine.store.records.remove(RULE, found.key);
+  await services.store.records.remove(RULE, found.key);
 }

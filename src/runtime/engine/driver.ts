@@ -1,19 +1,30 @@
 import { messageOf, PerdureError } from "../../base/errors.js";
-import { decide } from "../../session/policy/decide.js";
-import { closeCall } from "../../session/policy/decide-calls.js";
+import { awaitedChildren } from "../../session/family.js";
+import type { State } from "../../session/format/state.js";
+import { decide, decideAfterError } from "../../session/policy/decide.js";
+import type { Step } from "../../session/policy/decision.js";
+import { sleepAt } from "../../session/policy/sleep.js";
 import { isBlocked, statusOf } from "../../session/policy/status.js";
-import { awaitedChildren } from "../log/family.js";
 import { loadState } from "../log/load-state.js";
+import type { WritingServices } from "../log/writer.js";
 import { checkpointOutsideChanges } from "../resources/checkpoints.js";
 import { perform } from "../steps/perform.js";
-import type { Engine } from "./engine.js";
-import { HeldSession } from "./leased-session.js";
+import type { Commit, ExclusiveSession, FixedCommit } from "../steps/step.js";
+import { LeasedSession } from "./leased-session.js";
 import { obstacleTo } from "./runnable.js";
-import { factsOf } from "./runtime-state.js";
+import { runtimeStateOf } from "./runtime-state.js";
+
+/** What a driver needs of its scheduler. */
+export interface Supervisor {
+  wake(session: string): void;
+  enforceCap(): void;
+  /** By session, replies that could not be stored, as on a full disk. They outlive a driver, so as to be paid for once. */
+  readonly unstoredReplies: Map<string, { request: string; commit: Commit }>;
+}
 
 /** Work that needs the session to itself, done between two steps. */
-export interface Errand {
-  run(held: HeldSession): Promise<void>;
+export interface ExclusiveWork {
+  run(session: ExclusiveSession): Promise<void>;
   /** The session slept, or could not be claimed, before its turn came. */
   missed(): void;
 }
@@ -28,20 +39,27 @@ function isStoreFault(error: unknown): boolean {
   return error instanceof PerdureError && ["unavailable", "disk_full", "damaged", "not_found"].includes(error.code);
 }
 
+/** Names the request that the model would get now. */
+function requestOf({ header, context }: State): string {
+  return `${header.model}/${context.items.at(-1)?.seq}`;
+}
+
 /** One stretch of being awake: claim the session, decide and perform until it is time to sleep, release it. */
 export class Driver {
-  held: HeldSession | undefined;
+  session: LeasedSession | undefined;
   /** Since when it has had nothing to do. */
   restingSince: number | undefined;
   /** Something arrived that this driver may not have seen. */
   poked = false;
-  readonly #engine: Engine;
+  readonly #services: WritingServices;
+  readonly #supervisor: Supervisor;
   readonly #id: string;
-  readonly #errands: Errand[] = [];
+  readonly #exclusive: ExclusiveWork[] = [];
   #leave: Urgency | undefined;
 
-  constructor(engine: Engine, id: string) {
-    this.#engine = engine;
+  constructor(services: WritingServices, supervisor: Supervisor, id: string) {
+    this.#services = services;
+    this.#supervisor = supervisor;
     this.#id = id;
   }
 
@@ -51,125 +69,161 @@ export class Driver {
 
   poke(): void {
     this.poked = true;
-    this.held?.wakeup.notify();
+    this.session?.wakeup.notify();
   }
 
-  queue(errand: Errand): void {
-    this.#errands.push(errand);
-    this.held?.wakeup.notify();
+  queue(work: ExclusiveWork): void {
+    this.#exclusive.push(work);
+    this.session?.wakeup.notify();
   }
 
   leave(urgency: Urgency): void {
     if (!this.#leave || URGENCIES.indexOf(urgency) > URGENCIES.indexOf(this.#leave)) this.#leave = urgency;
-    if (this.held && urgency !== "when_idle") this.held.leaving = true;
-    if (urgency === "now") this.held?.interrupt("leaving");
-    this.held?.wakeup.notify();
+    if (urgency === "now") this.session?.interrupt("leaving");
+    this.session?.wakeup.notify();
   }
 
   async run(): Promise<void> {
     try {
       if (await this.#isWanted()) await this.#hold();
     } finally {
-      for (const errand of this.#errands.splice(0)) errand.missed();
+      for (const work of this.#exclusive.splice(0)) work.missed();
     }
   }
 
   /** A session that this runtime can't run is left for one that can. Stopping a run needs no model or tool. */
   async #isWanted(): Promise<boolean> {
-    const header = (await this.#engine.store.get(this.#id))?.header;
-    return !!header && (this.#errands.length > 0 || !!header.run?.stopping || !obstacleTo(this.#engine, header));
+    const header = (await this.#services.store.get(this.#id))?.header;
+    return !!header && (this.#exclusive.length > 0 || !!header.run?.stopping || !obstacleTo(this.#services, header));
   }
 
   async #hold(): Promise<void> {
-    const { store } = this.#engine;
+    const { store } = this.#services;
     const lease = await store.claim(this.#id);
     if (!lease) return;
     try {
-      const held = new HeldSession(this.#engine, await loadState(store, lease.header), lease.epoch);
-      this.held = held;
-      await held.catchUp();
-      if (lease.takenOver && held.header.run && !isBlocked(held.header)) await held.append([{ type: "recovered" }]);
-      while (await this.#turn(held));
-      await this.#saveWhatServicesDid(held);
+      const state = await loadState(store, lease.header);
+      const session = new LeasedSession(this.#services, state, lease.epoch, (id) => this.#supervisor.wake(id));
+      this.session = session;
+      await session.catchUp();
+      if (lease.takenOver && session.header.run && !isBlocked(session.header))
+        await session.commit({ events: [{ type: "recovered" }] });
+      while (await this.#turn(session));
+      await this.#checkpointServices(session);
     } finally {
       this.#leave ??= "after_step";
-      await this.held?.resources.close();
-      this.held = undefined;
+      await this.session?.resources.close();
+      this.session = undefined;
       await store.release(this.#id, lease.epoch);
     }
   }
 
-  #mustLeave(held: HeldSession): boolean {
-    return held.leaving || this.#leave === "after_step" || this.#leave === "now";
+  #mustLeave(session: LeasedSession): boolean {
+    return session.wanted || this.#leave === "after_step" || this.#leave === "now";
   }
 
   /** False when it is time to sleep. */
-  async #turn(held: HeldSession): Promise<boolean> {
-    if (held.lost) throw held.lost;
-    if (this.#mustLeave(held)) return false;
+  async #turn(session: LeasedSession): Promise<boolean> {
+    if (session.lost) throw session.lost;
+    if (this.#mustLeave(session)) return false;
     // A crashed command is reported before anything else takes the workspace.
-    const errand = held.header.exec === undefined ? this.#errands.shift() : undefined;
-    if (errand) {
+    const work = session.header.exec === undefined ? this.#exclusive.shift() : undefined;
+    if (work) {
       this.restingSince = undefined;
-      await errand.run(held);
+      session.beginStep();
+      await work.run(session);
       return true;
     }
     try {
       this.poked = false;
-      const facts = await factsOf(held);
-      const step = decide(held.state, facts);
-      if (step.kind === "wait") return await this.#rest(held, step.until);
-      if (step.kind === "prepare" && obstacleTo(this.#engine, held.header)) return false;
+      const runtime = await runtimeStateOf(this.#services, session);
+      const step = decide(session.state, runtime);
+      if (step.kind === "wait") return await this.#rest(session, step.until);
+      if (step.kind === "prepare" && obstacleTo(this.#services, session.header)) return false;
       this.restingSince = undefined;
-      if (!this.#mustLeave(held)) await perform(held, step);
+      if (!this.#mustLeave(session)) await this.#perform(session, step);
     } catch (error) {
       if (isStoreFault(error)) throw error;
-      await this.#giveUp(held, error);
+      await this.#giveUp(session, error);
     }
     return true;
   }
 
-  /** A step that throws would throw again, so its run fails. The session takes new messages as usual. */
-  async #giveUp(held: HeldSession, cause: unknown): Promise<void> {
-    const error = this.#engine.mask(messageOf(cause));
+  async #perform(session: LeasedSession, step: Step): Promise<void> {
+    const { unstoredReplies } = this.#supervisor;
+    session.beginStep();
+    if (step.kind !== "generate") return this.#commit(session, await perform(this.#services, session, step));
+    const request = requestOf(session.state);
+    const unstored = unstoredReplies.get(this.#id);
+    unstoredReplies.delete(this.#id);
+    const commit = unstored?.request === request ? unstored.commit : await perform(this.#services, session, step);
+    await this.#commit(session, commit).catch((error: unknown) => {
+      if (!session.lost && requestOf(session.state) === request) unstoredReplies.set(this.#id, { request, commit });
+      throw error;
+    });
+  }
+
+  /**
+   * The join rule. Ending a run and marking calls as started have no effect before they are written, so when one of
+   * them is decided next, it shares this commit and its sync. If anything arrives meanwhile, the commit goes alone.
+   */
+  async #commit(session: LeasedSession, commit: Commit): Promise<void> {
+    const { head } = session.header;
+    // What fails in looking ahead fails again at the next step, once this commit is safe.
+    const joined = await this.#joinedWithNext(session, commit).catch(() => undefined);
+    if (!joined || !(await session.tryCommit(joined, head))) await session.commit(commit);
+  }
+
+  async #joinedWithNext(session: LeasedSession, commit: Commit): Promise<FixedCommit | undefined> {
+    const { events, also = [], wake = [] } = commit;
+    if (typeof events === "function" || events.length === 0 || commit.next || commit.setup) return undefined;
+    const ahead = session.after(events);
+    if (!ahead.header.run) return undefined;
+    const step = decide(ahead.state, await runtimeStateOf(this.#services, ahead));
+    if (step.kind !== "end" && (step.kind !== "execute" || this.#mustLeave(session))) return undefined;
+    const next = await perform(this.#services, ahead, step);
+    if (typeof next.events === "function") return undefined;
+    return {
+      ...next,
+      events: [...events, ...next.events],
+      also: [...also, ...(next.also ?? [])],
+      wake: [...wake, ...(next.wake ?? [])],
+    };
+  }
+
+  /** The run fails, and the session takes new messages as usual. */
+  async #giveUp(session: LeasedSession, cause: unknown): Promise<void> {
+    const error = messageOf(cause);
     if (!(cause instanceof PerdureError))
-      this.#engine.warn(`A step of ${this.#id} failed: ${(cause as Error)?.stack ?? error}`);
-    if (held.header.compaction) await held.append([{ type: "compaction_skipped" }]);
-    else if (!held.header.run) throw cause;
-    for (const call of held.header.run?.calls ?? []) {
-      const closing = closeCall({ ...call, phase: call.phase === "started" ? "deferred" : call.phase });
-      if (closing.kind === "abandon") await perform(held, closing);
-    }
-    await perform(held, { kind: "end", outcome: "failed", error });
+      this.#services.warn(`A step of ${this.#id} failed: ${(cause as Error)?.stack ?? error}`);
+    const steps = decideAfterError(session.header, error);
+    if (steps.length === 0) throw cause;
+    for (const step of steps) await session.commit(await perform(this.#services, session, step));
   }
 
   /** Waits for something to happen. False when the session should sleep instead. */
-  async #rest(held: HeldSession, until: number | null): Promise<boolean> {
-    const { scheduler, settings, serve } = this.#engine;
-    const { header } = held;
-    const now = this.#engine.now();
-    held.checkpointed = false;
-    if (this.#errands.length > 0) return true;
+  async #rest(session: LeasedSession, until: number | null): Promise<boolean> {
+    const { header, resources } = session;
+    const { settings, serve } = this.#services;
+    const now = this.#services.now();
+    resources.checkpointed = false;
+    if (this.#exclusive.length > 0) return true;
     if (this.restingSince === undefined) {
       this.restingSince = now;
-      for (const child of awaitedChildren(header)) scheduler.wake(child);
-      scheduler.enforceCap();
+      for (const child of awaitedChildren(header)) this.#supervisor.wake(child);
+      this.#supervisor.enforceCap();
     }
-    // With no waker, a retry or a deadline would not come for a sleeping session.
-    const mustStay = header.tasks.length > 0 || (!serve && header.run !== null && until !== null);
-    const forOthers =
-      header.spawn !== undefined || (awaitedChildren(header).length > 0 && held.resources.runningJobs().length === 0);
-    const sleepAt = mustStay ? Infinity : forOthers ? now : this.restingSince + settings.idleMs;
-    if (sleepAt <= now || (this.#leave && !mustStay)) return false;
-    const keepAlive = mustStay || statusOf(header) === "running";
-    await held.wakeup.wait(Math.min(sleepAt, until ?? Infinity) - now, { keepAlive });
+    const hasJobs = resources.runningJobs().length > 0;
+    const at = sleepAt(header, { since: this.restingSince, until, idleMs: settings.idleMs, hasWaker: serve, hasJobs });
+    if (at <= now || (this.#leave && at < Infinity)) return false;
+    const keepAlive = at === Infinity || statusOf(header) === "running";
+    await session.wakeup.wait(Math.min(at, until ?? Infinity) - now, { keepAlive });
     return true;
   }
 
-  async #saveWhatServicesDid(held: HeldSession): Promise<void> {
-    const midStep = held.header.run?.calls.some(({ phase }) => phase === "started");
-    if (this.#leave === "now" || midStep || held.resources.runningJobs().length === 0) return;
-    const events = await checkpointOutsideChanges(held, "sleep");
-    if (events.length > 0) await held.append(events);
+  async #checkpointServices(session: LeasedSession): Promise<void> {
+    const midStep = session.header.run?.calls.some(({ phase }) => phase === "started");
+    if (this.#leave === "now" || midStep || session.resources.runningJobs().length === 0) return;
+    await session.commit({ events: await checkpointOutsideChanges(this.#services, session, "sleep") });
   }
 }

@@ -1,14 +1,16 @@
 import { PerdureError } from "../../base/errors.js";
 import { Wakeup } from "../../base/wakeup.js";
 import { fold } from "../../session/fold/fold.js";
-import { lastTextOfRun } from "../../session/format/calls.js";
+import { project } from "../../session/fold/projection.js";
+import { callsOf, findCall, lastTextOfRun, parseCallId } from "../../session/format/calls.js";
+import type { CallPart } from "../../session/format/content.js";
 import type { Entry, EntryOf, SessionEvent } from "../../session/format/events.js";
 import type { Header, State } from "../../session/format/state.js";
-import type { AppendOptions } from "../../store/store.js";
-import type { Kit } from "../resources/run-setup.js";
-import { Resources } from "../resources/session-resources.js";
+import type { WritingServices } from "../log/writer.js";
+import type { RunSetup } from "../resources/run-setup.js";
+import { SessionResources } from "../resources/session-resources.js";
 import { unknownSession } from "../services.js";
-import type { Engine } from "./engine.js";
+import type { Commit, ExclusiveSession, FixedCommit, SessionView } from "../steps/step.js";
 
 export class LeaseLost extends PerdureError {
   constructor() {
@@ -16,60 +18,122 @@ export class LeaseLost extends PerdureError {
   }
 }
 
-/** Why a step was told to stop. */
-export type Interruption = "cancelled" | "leaving";
+/** The last run that ended under this lease, which spares those who wait for it two reads. */
+export interface LastRun {
+  ending: EntryOf<"run_ended">;
+  text: string;
+}
 
-/** A session whose lease this process holds: its state in memory, and what it has open. */
-export class HeldSession {
-  readonly engine: Engine;
+/** The driver's copy of a session whose lease it holds. It follows the log, and writes commits under the lease. */
+export class LeasedSession implements ExclusiveSession {
   readonly id: string;
-  readonly epoch: number;
-  readonly resources: Resources;
+  readonly resources: SessionResources;
   /** Rings when there may be something new to decide. */
   readonly wakeup = new Wakeup();
-  state: State;
-  kit: Kit | undefined;
-  /** Whether the last checkpoint is known to match the files. A person may edit them whenever the session rests. */
-  checkpointed = false;
-  /** The next reply is the first since the session slept. */
-  justWoke: boolean;
-  /** It must sleep after the current step: the runtime is closing, or another process asked for it. */
-  leaving = false;
-  /** Set once another process may be running the session. */
-  lost: LeaseLost | undefined;
-  /** The last run that ended while it was held, which spares those who wait for it two reads. */
-  lastRun: { ending: EntryOf<"run_ended">; text: string } | undefined;
+  readonly #services: WritingServices;
+  readonly #epoch: number;
+  readonly #wake: (session: string) => void;
+  #state: State;
+  #setup: RunSetup | undefined;
+  #justWoke: boolean;
+  #wanted = false;
+  #lost: LeaseLost | undefined;
+  #lastRun: LastRun | undefined;
+  #exactReply: { seq: number; calls: CallPart[] } | undefined;
   #step = new AbortController();
 
-  constructor(engine: Engine, state: State, epoch: number) {
-    this.engine = engine;
+  constructor(services: WritingServices, state: State, epoch: number, wake: (session: string) => void) {
     this.id = state.header.id;
-    this.epoch = epoch;
-    this.state = state;
-    this.justWoke = state.header.last !== null;
-    this.resources = new Resources(this);
+    this.#services = services;
+    this.#epoch = epoch;
+    this.#wake = wake;
+    this.#state = state;
+    this.#justWoke = state.header.last !== null;
+    this.resources = new SessionResources(services, this);
+  }
+
+  get state(): State {
+    return this.#state;
   }
 
   get header(): Header {
-    return this.state.header;
+    return this.#state.header;
   }
 
-  /** The entries as stored. They are fewer than the events when some were moot, and none when `ifHead` failed. */
-  async append(
-    events: readonly SessionEvent[],
-    options: Pick<AppendOptions, "also" | "ifHead"> = {},
-  ): Promise<Entry[]> {
-    if (this.lost) throw this.lost;
-    const appended = await this.engine.log.append(this.id, events, { ...options, epoch: this.epoch });
+  get setup(): RunSetup | undefined {
+    return this.#setup;
+  }
+
+  get justWoke(): boolean {
+    return this.#justWoke;
+  }
+
+  get signal(): AbortSignal {
+    return this.#step.signal;
+  }
+
+  /** Another process asked for the session. */
+  get wanted(): boolean {
+    return this.#wanted;
+  }
+
+  /** Set once another process may be running the session. */
+  get lost(): LeaseLost | undefined {
+    return this.#lost;
+  }
+
+  get lastRun(): LastRun | undefined {
+    return this.#lastRun;
+  }
+
+  exactCall(id: string): CallPart | undefined {
+    const { reply, position } = parseCallId(id);
+    return this.#exactReply?.seq === reply ? this.#exactReply.calls[position] : undefined;
+  }
+
+  /** The session as it would be with `events` in its log. */
+  after(events: readonly SessionEvent[]): SessionView {
+    const { id, resources, setup, justWoke, signal, header } = this;
+    const state = project(header, events, this.#services.now()).entries.reduce(fold, this.#state);
+    const exactCall = (call: string): CallPart | undefined =>
+      parseCallId(call).reply > header.head ? findCall(state.context, call) : this.exactCall(call);
+    return { id, resources, setup, justWoke, signal, state, header: state.header, exactCall };
+  }
+
+  async commit(commit: Commit): Promise<Entry[]> {
+    const { events } = commit;
+    for (;;) {
+      const stored = await (typeof events === "function"
+        ? this.tryCommit({ ...commit, events: events(this.#state) }, this.header.head)
+        : this.tryCommit({ ...commit, events }));
+      if (stored) return stored;
+    }
+  }
+
+  /** Undefined when the log has moved past `ifHead`, and nothing was written. */
+  async tryCommit(commit: FixedCommit, ifHead?: number): Promise<Entry[] | undefined> {
+    const stored = commit.events.length > 0 ? await this.#append(commit, ifHead) : [];
+    if (!stored) return undefined;
+    this.#setup = commit.setup ?? this.#setup;
+    for (const session of commit.wake ?? []) this.#wake(session);
+    const work = (commit.next?.(stored, this) ?? []).map(async (next) => this.commit(await next));
+    for (const outcome of await Promise.allSettled(work)) if (outcome.status === "rejected") throw outcome.reason;
+    return stored;
+  }
+
+  async #append({ events, also, create }: FixedCommit, ifHead?: number): Promise<Entry[] | undefined> {
+    if (this.#lost) throw this.#lost;
+    if (create) await this.#services.log.create(create);
+    const appended = await this.#services.log.append(this.id, events, { also, ifHead, epoch: this.#epoch });
     if (appended.kind === "stale_lease") throw this.lose();
-    if (appended.kind === "appended") return appended.entries;
-    await this.catchUp();
-    return [];
-  }
-
-  /** For an event that is computed from the whole state, which input may change at any moment. */
-  async appendOnState(eventFor: (state: State) => SessionEvent): Promise<void> {
-    while ((await this.append([eventFor(this.state)], { ifHead: this.header.head })).length === 0);
+    if (appended.kind !== "appended") {
+      await this.catchUp();
+      return appended.kind === "duplicate" ? [] : undefined;
+    }
+    const reply = events.find((event) => event.type === "reply");
+    const seq = appended.entries.find((entry) => entry.type === "reply")?.seq;
+    if (reply && seq) this.#exactReply = { seq, calls: callsOf(reply.parts) };
+    return appended.entries;
   }
 
   async absorb(entries: readonly Entry[]): Promise<void> {
@@ -79,28 +143,27 @@ export class HeldSession {
 
   /** Takes in what others have appended. */
   async catchUp(): Promise<void> {
-    const listed = await this.engine.store.get(this.id);
+    const listed = await this.#services.store.get(this.id);
     if (!listed) throw unknownSession(this.id);
-    if (listed.epoch !== this.epoch) this.lose();
+    if (listed.epoch !== this.#epoch) this.lose();
     const after = this.header.head;
-    if (listed.header.head > after) this.#fold(await this.engine.store.read(this.id, { after }));
+    if (listed.header.head > after) this.#fold(await this.#services.store.read(this.id, { after }));
   }
 
   /** Stops the step under way. The driver then ends the session's processes, and writes nothing more. */
   lose(): LeaseLost {
-    this.lost ??= new LeaseLost();
+    this.#lost ??= new LeaseLost();
     this.interrupt("leaving");
     this.wakeup.notify();
-    return this.lost;
+    return this.#lost;
   }
 
-  /** The signal for the next step. */
-  beginStep(): AbortSignal {
-    if (!this.lost) this.#step = new AbortController();
-    return this.#step.signal;
+  /** Gives the next step a signal of its own. */
+  beginStep(): void {
+    if (!this.#lost) this.#step = new AbortController();
   }
 
-  interrupt(why: Interruption): void {
+  interrupt(why: "cancelled" | "leaving"): void {
     this.#step.abort(why);
   }
 
@@ -108,12 +171,14 @@ export class HeldSession {
     const before = this.header;
     for (const entry of entries) {
       if (entry.seq !== this.header.head + 1) continue;
-      if (entry.type === "run_ended") this.lastRun = { ending: entry, text: lastTextOfRun(this.state) };
-      this.state = fold(this.state, entry);
-      if (entry.type === "handover_requested") this.leaving = true;
+      if (entry.type === "run_ended") this.#lastRun = { ending: entry, text: lastTextOfRun(this.state) };
+      this.#state = fold(this.state, entry);
+      if (entry.type === "handover_requested") this.#wanted = true;
+      if (entry.type === "woke") this.#justWoke = false;
+      if (entry.type === "task_ended") this.resources.endedTasks.delete(entry.name);
     }
     if (this.header.run?.stopping && !before.run?.stopping) this.interrupt("cancelled");
     this.wakeup.notify();
-    this.engine.live.changed(this.id);
+    this.#services.live.changed(this.id);
   }
 }

@@ -2,10 +2,11 @@ import { setTimeout as delay } from "node:timers/promises";
 import { messageOf, PerdureError } from "../../base/errors.js";
 import { atMost } from "../../base/wakeup.js";
 import { dueAt } from "../../session/policy/status.js";
+import type { WritingServices } from "../log/writer.js";
 import { listingOf } from "../services.js";
-import { Driver, type Urgency } from "./driver.js";
-import type { Engine } from "./engine.js";
-import { type HeldSession, LeaseLost } from "./leased-session.js";
+import type { ExclusiveSession, SessionView } from "../steps/step.js";
+import { Driver, type Supervisor, type Urgency } from "./driver.js";
+import { type LastRun, LeaseLost } from "./leased-session.js";
 
 interface Awake {
   driver: Driver;
@@ -32,22 +33,33 @@ export function stopping(): PerdureError {
 }
 
 /** The sessions that are awake in this process. A sleeping session has no trace here. */
-export class Scheduler {
+export class Scheduler implements Supervisor {
   /** No session wakes any more. */
   closed = false;
-  readonly #engine: () => Engine;
+  readonly unstoredReplies: Supervisor["unstoredReplies"] = new Map();
+  readonly #services: WritingServices;
   readonly #awake = new Map<string, Awake>();
   readonly #faults = new Map<string, Fault>();
   /** Each with the head that would show it to be up to date. */
   readonly #toRecheck = new Map<string, number>();
   #recheckTimer: NodeJS.Timeout | undefined;
 
-  constructor(engine: () => Engine) {
-    this.#engine = engine;
+  constructor(services: WritingServices) {
+    this.#services = services;
+    services.log.subscribe(async (session, entries, others) => {
+      await this.#awake.get(session)?.driver.session?.absorb(entries);
+      for (const other of others) this.recheck(other);
+    });
   }
 
-  held(session: string): HeldSession | undefined {
-    return this.#awake.get(session)?.driver.held;
+  /** The session, if this process holds its lease. */
+  held(session: string): (SessionView & { lastRun: LastRun | undefined }) | undefined {
+    return this.#awake.get(session)?.driver.session;
+  }
+
+  /** Stops the step or operation under way, if it is in this process. */
+  interrupt(session: string): void {
+    this.#awake.get(session)?.driver.session?.interrupt("cancelled");
   }
 
   /** What stopped the session's last stretch, while it waits to be tried again. */
@@ -58,7 +70,7 @@ export class Scheduler {
 
   /** Whether as many sessions are at work as may be awake. */
   get isFull(): boolean {
-    const cap = this.#engine().settings.limits.awakeSessions;
+    const cap = this.#services.settings.limits.awakeSessions;
     return (
       this.#awake.size >= cap &&
       [...this.#awake.values()].filter(({ driver }) => driver.restingSince === undefined).length >= cap
@@ -71,7 +83,7 @@ export class Scheduler {
     if (awake) {
       awake.driver.poke();
     } else if (!this.closed && !this.#faults.get(session)?.retry) {
-      this.#start(session, new Driver(this.#engine(), session));
+      this.#start(session, new Driver(this.#services, this, session));
     }
   }
 
@@ -83,16 +95,16 @@ export class Scheduler {
   }
 
   /** Does `work` with the session to itself, between two steps. Another process that holds it is asked to let go. */
-  async hold<T>(session: string, work: (held: HeldSession) => Promise<T>): Promise<T> {
+  async hold<T>(session: string, work: (session: ExclusiveSession) => Promise<T>): Promise<T> {
     let asked = false;
     for (const deadline = Date.now() + HANDOVER_MS; Date.now() < deadline; await delay(HANDOVER_POLL_MS)) {
       if (this.closed) throw stopping();
-      const done = await this.#tryErrand(session, work);
+      const done = await this.#tryHold(session, work);
       if (done) return done.value;
-      const { held, header } = await listingOf(this.#engine(), session);
+      const { held, header } = await listingOf(this.#services, session);
       if (asked || !held || this.#awake.has(session)) continue;
       if (header.tasks.length > 0) break;
-      await this.#engine().log.append(session, [{ type: "handover_requested" }]);
+      await this.#services.log.append(session, [{ type: "handover_requested" }]);
       asked = true;
     }
     throw new PerdureError("conflict", "The session is busy in another process. Try again when it is idle.");
@@ -105,7 +117,7 @@ export class Scheduler {
   }
 
   loseLeases(): void {
-    for (const { driver } of this.#awake.values()) driver.held?.lose();
+    for (const { driver } of this.#awake.values()) driver.session?.lose();
   }
 
   /** For when their cause has passed. */
@@ -119,11 +131,11 @@ export class Scheduler {
 
   /** Puts those that have rested longest to sleep. A session at work is never stopped for the cap. */
   enforceCap(): void {
-    const cap = this.#engine().settings.limits.awakeSessions;
+    const cap = this.#services.settings.limits.awakeSessions;
     if (this.#awake.size <= cap) return;
     const staying = [...this.#awake.values()].map(({ driver }) => driver).filter((driver) => !driver.isLeaving);
     const resting = staying.filter(
-      ({ restingSince, held }) => restingSince !== undefined && held?.header.tasks.length === 0,
+      ({ restingSince, session }) => restingSince !== undefined && session?.header.tasks.length === 0,
     );
     resting.sort((a, b) => (a.restingSince ?? 0) - (b.restingSince ?? 0));
     for (const driver of resting.slice(0, Math.max(0, staying.length - cap))) driver.leave("when_idle");
@@ -143,10 +155,10 @@ export class Scheduler {
     for (const { retry } of this.#faults.values()) clearTimeout(retry);
   }
 
-  #tryErrand<T>(session: string, work: (held: HeldSession) => Promise<T>): Promise<{ value: T } | undefined> {
+  #tryHold<T>(session: string, work: (session: ExclusiveSession) => Promise<T>): Promise<{ value: T } | undefined> {
     return new Promise((resolve, reject) => {
       const awake = this.#awake.get(session);
-      const driver = awake?.driver ?? new Driver(this.#engine(), session);
+      const driver = awake?.driver ?? new Driver(this.#services, this, session);
       driver.queue({
         run: (held) => work(held).then((value) => resolve({ value }), reject),
         missed: () => resolve(undefined),
@@ -166,28 +178,28 @@ export class Scheduler {
   }
 
   async #ended(session: string, driver: Driver): Promise<void> {
-    const engine = this.#engine();
+    const services = this.#services;
     this.#awake.delete(session);
     this.#faults.delete(session);
-    engine.live.changed(session);
+    services.live.changed(session);
     if (!driver.poked || this.closed) return;
     // Input that came while the driver was leaving.
-    const header = await engine.store.get(session).then(
+    const header = await services.store.get(session).then(
       (listed) => listed?.header,
       () => undefined,
     );
-    if (header && (dueAt(header) ?? Infinity) <= engine.now()) this.wake(session);
+    if (header && (dueAt(header) ?? Infinity) <= services.now()) this.wake(session);
   }
 
   /** The stretch ended as a crash would, and the next one goes on from the log. */
   #failed(session: string, error: unknown): void {
-    const engine = this.#engine();
+    const services = this.#services;
     const count = (this.#faults.get(session)?.count ?? 0) + 1;
     this.#awake.delete(session);
     this.#faults.delete(session);
     const isGone = error instanceof LeaseLost || (error instanceof PerdureError && error.code === "not_found");
     if (!isGone && !this.closed) {
-      if (engine.serve) engine.warn(`${session} will be tried again: ${messageOf(error)}`);
+      if (services.serve) services.warn(`${session} will be tried again: ${messageOf(error)}`);
       const fault: Fault = { error, count, retry: undefined };
       const again = (): void => {
         fault.retry = undefined;
@@ -196,15 +208,15 @@ export class Scheduler {
       fault.retry = setTimeout(again, Math.min(250 * 2 ** count, LONGEST_RETRY_MS)).unref();
       this.#faults.set(session, fault);
     }
-    engine.live.changed(session);
+    services.live.changed(session);
   }
 
   #recheckAll(): void {
     this.#recheckTimer = undefined;
     for (const [session, head] of this.#toRecheck) {
       const driver = this.#awake.get(session)?.driver;
-      if (!driver?.held || driver.held.header.head >= head) continue;
-      driver.held.catchUp().catch((error: unknown) => {
+      if (!driver?.session || driver.session.header.head >= head) continue;
+      driver.session.catchUp().catch((error: unknown) => {
         if (error instanceof PerdureError && error.code === "not_found") driver.leave("now");
       });
     }

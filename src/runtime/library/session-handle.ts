@@ -3,6 +3,7 @@ import type { Abortable, Sessions } from "../../api/sessions.js";
 import type { Message, RunResult, Session, StreamItem } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import { validate } from "../../base/validate.js";
+import { isMaskOf } from "../../session/format/mask.js";
 
 export type SendOptions = Omit<NewMessage, "text">;
 
@@ -45,7 +46,8 @@ export function sessionHandle(sessions: Sessions, reference: string, agent: Agen
   async function existing(): Promise<Session | undefined> {
     try {
       const session = await sessions.get(key.id ?? key.name);
-      return session.id === key.id || session.name === key.name ? session : undefined;
+      const named = session.name === key.name || (key.name && isMaskOf(session.name, key.name));
+      return session.id === key.id || named ? session : undefined;
     } catch (error) {
       if (hasCode(error, "not_found", "invalid")) return undefined;
       throw error;

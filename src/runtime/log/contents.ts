@@ -6,15 +6,15 @@ import type { Attachment } from "../../session/format/content.js";
 import { searchable } from "../../session/format/event-table.js";
 import type { Entry } from "../../session/format/events.js";
 import { imageTypeOf } from "../../tools/files/media-type.js";
-import type { Engine } from "../engine/engine.js";
+import type { Uses } from "../services.js";
 
 // Long outputs and files are stored once, as blobs. The log holds what the model is shown of them.
 
 const SHOWN_OF_TEXT_FILE = 30_000;
 const MASK_MARGIN = 20_000;
 
-function withinLimit(engine: Engine, output: string): string {
-  const limit = engine.settings.limits.outputBytes;
+function withinLimit(services: Uses<"settings">, output: string): string {
+  const limit = services.settings.limits.outputBytes;
   // A command stops at the limit by itself, and then adds a note, which the margin keeps.
   if (output.length * 3 <= limit || Buffer.byteLength(output) <= limit + MASK_MARGIN) return output;
   const kept = Buffer.from(output).subarray(0, limit).toString();
@@ -23,15 +23,15 @@ function withinLimit(engine: Engine, output: string): string {
 
 /** `room` is how many characters are shown. */
 export async function storeOutput(
-  engine: Engine,
+  services: Uses<"settings" | "blobs" | "mask">,
   raw: string,
   room: number,
 ): Promise<{ output: string; blob?: string }> {
-  const output = withinLimit(engine, engine.mask(raw));
+  const output = withinLimit(services, services.mask(raw));
   if (output.length <= room) return { output };
   const shown = headAndTail(output, room);
   try {
-    return { output: shown, blob: await engine.blobs.put(Buffer.from(output)) };
+    return { output: shown, blob: await services.blobs.put(Buffer.from(output)) };
   } catch (error) {
     // The call has happened, and its outcome may still fit where its whole output does not.
     if (!(error instanceof PerdureError) || error.code !== "disk_full") throw error;
@@ -54,45 +54,48 @@ export interface NewFile {
   bytes: Uint8Array;
 }
 
-export async function storeFile(engine: Engine, { name, mediaType: claimed, bytes }: NewFile): Promise<Attachment> {
+export async function storeFile(
+  services: Uses<"blobs" | "mask">,
+  { name, mediaType: claimed, bytes }: NewFile,
+): Promise<Attachment> {
   const image = imageTypeOf(bytes);
-  const file = { name: engine.mask(name), mediaType: image ?? claimed, bytes: bytes.length };
+  const file = { name, mediaType: image ?? claimed, bytes: bytes.length };
   if (image) {
     const size = await sizeOfImage(bytes);
-    return { ...file, ...(size ?? { text: "[The image is damaged.]" }), blob: await engine.blobs.put(bytes) };
+    return { ...file, ...(size ?? { text: "[The image is damaged.]" }), blob: await services.blobs.put(bytes) };
   }
   if (claimed === "application/pdf" || /^(audio|video)\//.test(claimed) || isBinary(bytes)) {
     const unreadable = claimed.startsWith("image/") ? { text: "[This is no PNG, JPEG, GIF or WebP image.]" } : {};
-    return { ...file, ...unreadable, blob: await engine.blobs.put(bytes) };
+    return { ...file, ...unreadable, blob: await services.blobs.put(bytes) };
   }
   const original = decodeText(bytes);
-  const text = engine.mask(original);
+  const text = services.mask(original);
   const stored = text === original && isUtf8(bytes) ? bytes : Buffer.from(text);
   return {
     ...file,
     bytes: stored.length,
     text: headAndTail(text, SHOWN_OF_TEXT_FILE),
-    blob: await engine.blobs.put(stored),
+    blob: await services.blobs.put(stored),
   };
 }
 
-export async function entryAt(engine: Engine, session: string, seq: number): Promise<Entry | undefined> {
-  const [entry] = await engine.store.read(session, { after: seq - 1, before: seq + 1 });
+export async function entryAt(services: Uses<"store">, session: string, seq: number): Promise<Entry | undefined> {
+  const [entry] = await services.store.read(session, { after: seq - 1, before: seq + 1 });
   return entry;
 }
 
-async function blobText(engine: Engine, blob: string): Promise<string> {
-  return decodeText(await engine.blobs.get(blob));
+async function blobText(services: Uses<"blobs">, blob: string): Promise<string> {
+  return decodeText(await services.blobs.get(blob));
 }
 
 /** All the text of an entry, with its long output or text files read in. */
-export async function wholeText(engine: Engine, entry: Entry): Promise<string | undefined> {
+export async function wholeText(services: Uses<"blobs">, entry: Entry): Promise<string | undefined> {
   const found = entry.type === "delivered" ? { text: entry.text } : searchable(entry);
   if (!found) return undefined;
-  const texts = ["blob" in found && found.blob ? await blobText(engine, found.blob) : found.text];
+  const texts = ["blob" in found && found.blob ? await blobText(services, found.blob) : found.text];
   for (const file of ("attachments" in entry && entry.attachments) || []) {
     const isText = file.text !== undefined && !file.mediaType.startsWith("image/");
-    if (isText) texts.push(`[${file.name}]\n${await blobText(engine, file.blob)}`);
+    if (isText) texts.push(`[${file.name}]\n${await blobText(services, file.blob)}`);
   }
   return texts.join("\n\n");
 }

@@ -3,7 +3,7 @@ import type { Entry, SessionEvent } from "../../session/format/events.js";
 import type { Mask } from "../../session/format/mask.js";
 import type { Header } from "../../session/format/state.js";
 import type { Appended, AppendOptions, Store } from "../../store/store.js";
-import { listingOf } from "../services.js";
+import { listingOf, type Services } from "../services.js";
 
 /** Hears of each append before it resolves. `others` are the sessions that the same commit also wrote to. */
 export type AppendListener = (session: string, entries: readonly Entry[], others: readonly string[]) => Promise<void>;
@@ -47,4 +47,10 @@ export class LogWriter {
       if (appended.kind === "appended") return appended.entries;
     }
   }
+}
+
+/** The services with the means to change the store, which steps never get. */
+export interface WritingServices extends Services {
+  readonly store: Omit<Store, "append" | "create">;
+  readonly log: LogWriter;
 }

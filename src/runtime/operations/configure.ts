@@ -6,13 +6,14 @@ import type { Session } from "../../api/views.js";
 import type { Toolchain } from "../../api/workspace-views.js";
 import { PerdureError } from "../../base/errors.js";
 import { CONNECT_ADVICE } from "../../model/advice.js";
+import { childId } from "../../session/family.js";
 import { instructedBy } from "../../session/fold/header.js";
 import type { EventOf } from "../../session/format/events.js";
+import { maskName } from "../../session/format/mask.js";
 import { ADMIN, type Approve, type Header } from "../../session/format/state.js";
 import { identifyProject } from "../../workspace/project.js";
 import { directoryHere } from "../cluster/bound.js";
 import type { Engine } from "../engine/engine.js";
-import { childId } from "../log/family.js";
 import { allows, hasTool, MCP_PREFIX } from "../resources/run-setup.js";
 import { TOOLCHAIN } from "../resources/session-resources.js";
 import { checkTextSize, requireAdmin } from "./checks.js";
@@ -119,7 +120,8 @@ export async function update(engine: Engine, header: Header, changes: UpdateSess
   checkHostAccess(header.owner, changes);
   const { name, model, approve, tools, maxCost } = changes;
   const event: EventOf<"configured"> = { type: "configured", ...(await moveOf(engine, header, changes.cwd)) };
-  if (name !== undefined && name !== header.name) event.name = name;
+  if (name !== undefined && name !== header.name && (name && maskName(name, engine.mask)) !== header.name)
+    event.name = name;
   if (model !== undefined && model !== header.model) event.model = usableModel(engine, model);
   if (approve !== undefined && approve !== header.approve) event.approve = approve;
   if (maxCost !== undefined && maxCost !== (header.maxCost ?? null)) event.maxCost = maxCost;

@@ -20,11 +20,11 @@ import { chargeRequest } from "../access/owner-limits.js";
 import type { Engine } from "../engine/engine.js";
 import { obstacleTo } from "../engine/runnable.js";
 import { entryAt } from "../log/contents.js";
-import { stateOf } from "../log/load-state.js";
 import { briefingOf, specsOf, toolsOf } from "../resources/run-setup.js";
 import { listingOf } from "../services.js";
 import { isAtWork, stillAtWork } from "./checks.js";
 import { endWaitingRun } from "./control.js";
+import { stateOf } from "./state-at.js";
 import { until } from "./until.js";
 
 // Seeing and shaping what the model is sent.
@@ -63,7 +63,7 @@ async function nextBriefing(engine: Engine, state: State, model: Model): Promise
 export async function contextOf(engine: Engine, header: Header): Promise<ContextView> {
   const state = await stateOf(engine, header);
   const model = await engine.models.get(header.model);
-  const tools = engine.scheduler.held(header.id)?.kit?.specs ?? specsOf(state, toolsOf(engine, state, []));
+  const tools = engine.scheduler.held(header.id)?.setup?.specs ?? specsOf(state, toolsOf(engine, state, []));
   const front = state.context.briefing?.front ?? (await nextBriefing(engine, state, model));
   const context = { ...state.context, briefing: { front, latest: front } };
   return {
@@ -80,7 +80,7 @@ export async function compact(engine: Engine, header: Header, { focus }: Compact
   const obstacle = obstacleTo(engine, header);
   if (obstacle && !(await listingOf(engine, header.id)).held) throw new PerdureError("invalid", obstacle);
   await chargeRequest(engine.store.records, header.owner, engine.now());
-  await engine.log.append(header.id, [{ type: "compaction_requested", focus: focus && engine.mask(focus) }]);
+  await engine.log.append(header.id, [{ type: "compaction_requested", focus }]);
   await until(engine, header.id, ({ compaction }) => !compaction?.requested);
 }
 

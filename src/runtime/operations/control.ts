@@ -1,15 +1,15 @@
 import type { Settlement } from "../../api/requests.js";
 import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
-import type { EventOf } from "../../session/format/events.js";
-import { type Header, LIMIT_QUESTION, type Pending } from "../../session/format/state.js";
+import { toOthersAsking } from "../../session/family.js";
+import type { Header } from "../../session/format/state.js";
+import { answerTo } from "../../session/policy/answers.js";
 import { nextInput } from "../../session/policy/decide.js";
 import { statusOf } from "../../session/policy/status.js";
 import { allowAlways } from "../access/rules.js";
 import type { Engine } from "../engine/engine.js";
-import { toOthersAsking } from "../log/family.js";
 import { listingOf } from "../services.js";
-import { deliveryOf, meansNo } from "../steps/converse.js";
+import { askerOf, deliveryOf } from "../steps/converse.js";
 import { checkTextSize, stillAtWork } from "./checks.js";
 import { until } from "./until.js";
 
@@ -17,28 +17,13 @@ import { until } from "./until.js";
 
 export async function cancel(engine: Engine, header: Header): Promise<void> {
   const { id, exec } = header;
-  if (exec !== undefined) engine.scheduler.held(id)?.interrupt("cancelled");
+  if (exec !== undefined) engine.scheduler.interrupt(id);
   // A process that stopped between two runs leaves the session running, and the run to stop has yet to begin.
   const next = header.run || exec !== undefined ? undefined : nextInput(header);
   const begin = next ? [await deliveryOf(engine, id, next.seq)] : [];
   const appended = await engine.log.append(id, [...begin, { type: "cancel_requested" }]);
   const run = appended.kind === "appended" ? appended.header.run : null;
   if (run) await until(engine, id, (now) => now.run?.id !== run.id);
-}
-
-function answerTo(engine: Engine, pending: Pending, settlement: Settlement): EventOf<"answered"> {
-  const { id, kind, tool } = pending;
-  const said = "answer" in settlement ? settlement.answer : settlement.reason;
-  checkTextSize(engine, "The answer", said ?? "");
-  const text = said === undefined ? undefined : engine.mask(said);
-  if ("answer" in settlement) {
-    if (kind === "approval") throw new PerdureError("invalid", `${id} is an approval: approve or deny it.`);
-    return { type: "answered", id, allow: !(tool === LIMIT_QUESTION && meansNo(settlement.answer)), text };
-  }
-  if (settlement.allow && kind === "question" && tool !== LIMIT_QUESTION) {
-    throw new PerdureError("invalid", `${id} is a question: answer or deny it.`);
-  }
-  return { type: "answered", id, allow: settlement.allow, text };
 }
 
 /** The store knows a repeat by its key, and drops an answer to nothing. */
@@ -53,12 +38,14 @@ async function checkIsRepeat(engine: Engine, header: Header, id: string): Promis
 export async function settle(engine: Engine, header: Header, id: string, settlement: Settlement): Promise<void> {
   const pending = header.pending.find((each) => each.id === id);
   if (!pending) return checkIsRepeat(engine, header, id);
-  const answered = answerTo(engine, pending, settlement);
+  const answered = answerTo(pending, settlement);
+  checkTextSize(engine, "The answer", answered.text ?? "");
   const always = "always" in settlement && settlement.always && answered.allow && pending.kind === "approval";
   // The rule comes first, so that the run's next call already finds it.
   if (always) await allowAlways(engine, header, pending);
-  await engine.log.append(header.id, [answered], { also: await toOthersAsking(engine, header, pending, answered) });
-  engine.scheduler.wake(pending.child ?? header.id);
+  const asker = await askerOf(engine, header, pending);
+  await engine.log.append(header.id, [answered], { also: toOthersAsking(header, asker, answered) });
+  engine.scheduler.wake(asker.id);
 }
 
 export async function sleep(engine: Engine, session: string): Promise<void> {

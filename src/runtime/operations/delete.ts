@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
+import { parentOf, toAncestors } from "../../session/family.js";
 import type { SessionEvent } from "../../session/format/events.js";
 import { ADMIN, type Header } from "../../session/format/state.js";
 import type { Engine } from "../engine/engine.js";
-import { parentOf, toAncestors } from "../log/family.js";
 import { everyHeader } from "./find.js";
 
 /** A fork copies its git history and ignored files at first use, so it must do that before their source goes. */

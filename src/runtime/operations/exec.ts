@@ -3,9 +3,9 @@ import type { CommandResult } from "../../api/workspace-views.js";
 import { messageOf } from "../../base/errors.js";
 import type { Header } from "../../session/format/state.js";
 import type { Engine } from "../engine/engine.js";
-import type { HeldSession } from "../engine/leased-session.js";
 import { storeOutput } from "../log/contents.js";
 import { checkpointAfterStep, checkpointOutsideChanges } from "../resources/checkpoints.js";
+import type { ExclusiveSession } from "../steps/step.js";
 import { checkTextSize, isAtWork, stillAtWork } from "./checks.js";
 
 const SHOWN_CHARACTERS = 8000;
@@ -15,41 +15,44 @@ const SHOWN_CHARACTERS = 8000;
  * `work` must append the entry that ends it.
  */
 export async function asCommand<T>(
-  held: HeldSession,
+  session: ExclusiveSession,
   command: string,
   what: string,
   work: () => Promise<T>,
 ): Promise<T> {
-  do {
-    if (isAtWork(held.header)) throw stillAtWork(what);
-  } while ((await held.append([{ type: "exec_started", command }], { ifHead: held.header.head })).length === 0);
+  await session.commit({
+    events: ({ header }) => {
+      if (isAtWork(header)) throw stillAtWork(what);
+      return [{ type: "exec_started", command }];
+    },
+  });
   try {
     return await work();
   } catch (error) {
-    const output = held.engine.mask(messageOf(error));
-    await held.append([{ type: "exec_finished", command, exitCode: null, output, quiet: true }]);
+    const output = messageOf(error);
+    await session.commit({ events: [{ type: "exec_finished", command, exitCode: null, output, quiet: true }] });
     throw error;
   }
 }
 
 async function runLogged(
-  held: HeldSession,
+  engine: Engine,
+  session: ExclusiveSession,
   request: Exec,
   signal: AbortSignal,
 ): Promise<CommandResult & { seq: number }> {
-  const { engine } = held;
   const { timeoutMs = engine.settings.shellTimeoutMs, quiet, pristine } = request;
-  const before = await checkpointOutsideChanges(held, "run");
-  const woke = held.resources.wakeNotes.splice(0).map(engine.mask);
+  const before = await checkpointOutsideChanges(engine, session, "run");
+  const woke = session.resources.wakeNotes.splice(0).map(engine.mask);
   if (woke.length > 0) before.push({ type: "notice", audience: "both", text: woke.join("\n") });
-  if (before.length > 0) await held.append(before);
-  const result = await (await held.resources.workspace()).run(request.command, { timeoutMs, signal, pristine });
-  const { checkpoint, events } = await checkpointAfterStep(held);
+  await session.commit({ events: before });
+  const result = await (await session.resources.workspace()).run(request.command, { timeoutMs, signal, pristine });
+  const { checkpoint, events } = await checkpointAfterStep(session);
   const stored = await storeOutput(engine, [result.output, ...result.notes].join("\n"), SHOWN_CHARACTERS);
-  const finished = { command: engine.mask(request.command), exitCode: result.exitCode, ...stored, quiet, checkpoint };
-  const [entry] = await held.append([{ type: "exec_finished", ...finished }, ...events]);
+  const finished = { command: request.command, exitCode: result.exitCode, ...stored, quiet, checkpoint };
+  const [entry] = await session.commit({ events: [{ type: "exec_finished", ...finished }, ...events] });
   const notes = [...woke, ...result.notes.map(engine.mask)];
-  return { ...result, output: engine.mask(result.output), notes, seq: entry?.seq ?? held.header.head };
+  return { ...result, output: engine.mask(result.output), notes, seq: entry?.seq ?? session.header.head };
 }
 
 export function exec(
@@ -61,8 +64,8 @@ export function exec(
   const what = "run a command";
   checkTextSize(engine, "The command", request.command);
   if (isAtWork(header)) throw stillAtWork(what);
-  return engine.scheduler.hold(header.id, (held) => {
-    const stop = AbortSignal.any([held.beginStep(), ...(signal ? [signal] : [])]);
-    return asCommand(held, engine.mask(request.command), what, () => runLogged(held, request, stop));
+  return engine.scheduler.hold(header.id, (session) => {
+    const stop = AbortSignal.any([session.signal, ...(signal ? [signal] : [])]);
+    return asCommand(session, request.command, what, () => runLogged(engine, session, request, stop));
   });
 }

@@ -4,17 +4,17 @@ import type { Apply, Compare } from "../../api/requests.js";
 import type { Applied } from "../../api/views.js";
 import type { Diff, Job, ShellView } from "../../api/workspace-views.js";
 import { PerdureError } from "../../base/errors.js";
+import { parentOf } from "../../session/family.js";
 import { Checkpoint } from "../../session/format/checkpoint.js";
 import type { Header } from "../../session/format/state.js";
 import { statusOf } from "../../session/policy/status.js";
 import type { Listed } from "../../store/store.js";
 import type { Engine } from "../engine/engine.js";
-import { parentOf } from "../log/family.js";
-import { stateAt } from "../log/load-state.js";
 import { checkpointAt, checkpointNow, checkpointOutsideChanges } from "../resources/checkpoints.js";
 import { placeOf } from "../resources/session-resources.js";
 import { requireAdmin, stillAtWork } from "./checks.js";
 import { findSession } from "./find.js";
+import { stateAt } from "./state-at.js";
 
 // Looking at a session's files, shell and jobs, and bringing a fork's changes back.
 
@@ -79,7 +79,7 @@ export async function apply(engine: Engine, header: Header, { to }: Apply): Prom
   // Managed files follow their checkpoint from machine to machine, so the change must be in one.
   return engine.scheduler.hold(parent.id, async (held) => {
     const applied = await mergeInto(engine, header, (await held.resources.workspace()).root, parent.id);
-    await held.append(await checkpointOutsideChanges(held, "hand_edits"));
+    await held.commit({ events: await checkpointOutsideChanges(engine, held, "hand_edits") });
     return applied;
   });
 }

@@ -2,6 +2,7 @@ import type { ListSessions } from "../../api/requests.js";
 import type { Hit, SessionPage } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
+import { maskName } from "../../session/format/mask.js";
 import type { Header } from "../../session/format/state.js";
 import type { Listed, ListQuery } from "../../store/store.js";
 import { identifyProject } from "../../workspace/project.js";
@@ -13,6 +14,13 @@ import { viewOf } from "./view.js";
 const DEFAULT_PAGE = 50;
 const LONGEST_REFERENCE = 200;
 
+/** A name that holds a secret is stored masked, but one from an earlier release may not be. */
+async function resolve({ store, mask }: Engine, owner: string, reference: string): Promise<string[]> {
+  const found = await store.resolve(owner, reference);
+  const masked = found.length > 0 ? reference : maskName(reference, mask);
+  return masked === reference ? found : store.resolve(owner, masked);
+}
+
 /** Another owner's session looks exactly like one that does not exist. */
 export async function findSession(engine: Engine, owner: string, reference: string): Promise<Listed> {
   if (typeof reference !== "string") throw new PerdureError("invalid", "A session's id or name must be a string.");
@@ -20,7 +28,7 @@ export async function findSession(engine: Engine, owner: string, reference: stri
   if (shown === "" || reference.length > LONGEST_REFERENCE || reference.includes("\0")) throw unknownSession(shown);
   const listed = reference.startsWith("session-") ? await engine.store.get(reference) : undefined;
   if (listed?.header.owner === owner) return listed;
-  const [id, ...others] = await engine.store.resolve(owner, reference);
+  const [id, ...others] = await resolve(engine, owner, reference);
   if (id === undefined) throw unknownSession(shown);
   if (others.length === 0) return listingOf(engine, id);
   throw new PerdureError(

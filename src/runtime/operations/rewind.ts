@@ -4,18 +4,17 @@ import type { Rewound } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import { type RewindTarget, rewound } from "../../session/fold/rebase.js";
 import type { Checkpoint } from "../../session/format/checkpoint.js";
-import type { SessionEvent } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
 import { statusOf } from "../../session/policy/status.js";
 import type { Listed } from "../../store/store.js";
 import type { Engine } from "../engine/engine.js";
-import type { HeldSession } from "../engine/leased-session.js";
-import { stateAt, stateOf } from "../log/load-state.js";
 import { checkpointAt, isSameCheckpoint } from "../resources/checkpoints.js";
+import type { ExclusiveSession } from "../steps/step.js";
 import { isAtWork, stillAtWork } from "./checks.js";
 import { endWaitingRun } from "./control.js";
 import { asCommand } from "./exec.js";
 import { everyHeader } from "./find.js";
+import { stateAt, stateOf } from "./state-at.js";
 import { currentView } from "./view.js";
 
 type Report = Rewound["rewind"];
@@ -36,29 +35,35 @@ async function checkNobodyElseIsThere(engine: Engine, header: Header): Promise<v
 }
 
 /** A task that went on would write into the restored files. */
-async function stopTasks(held: HeldSession): Promise<string[]> {
-  const { tasks } = held.header;
+async function stopTasks(session: ExclusiveSession): Promise<string[]> {
+  const { tasks } = session.header;
   if (tasks.length === 0) return [];
-  const { jobs } = await held.resources.workspace();
-  for (const { name, kind } of held.resources.runningJobs()) if (kind === "task") await jobs.stop(name);
-  held.resources.endedTasks.clear();
-  await held.append(tasks.map((name): SessionEvent => ({ type: "task_ended", name })));
+  const { jobs } = await session.resources.workspace();
+  for (const { name, kind } of session.resources.runningJobs()) if (kind === "task") await jobs.stop(name);
+  await session.commit({ events: tasks.map((name) => ({ type: "task_ended", name })) });
   return [`Background tasks were stopped: ${tasks.join(", ")}.`];
 }
 
-async function rewindWithFiles(held: HeldSession, target: RewindTarget & { checkpoint: Checkpoint }): Promise<Report> {
-  const { head } = held.header;
-  return asCommand(held, `perdure rewind ${target.state.header.head}`, "rewind", async () => {
-    const stopped = await stopTasks(held);
-    const workspace = await held.resources.workspace();
+async function rewindWithFiles(
+  engine: Engine,
+  session: ExclusiveSession,
+  target: RewindTarget & { checkpoint: Checkpoint },
+): Promise<Report> {
+  const { head } = session.header;
+  return asCommand(session, `perdure rewind ${target.state.header.head}`, "rewind", async () => {
+    const stopped = await stopTasks(session);
+    const workspace = await session.resources.workspace();
     const { checkpoint, notes: skipped } = await workspace.checkpoint();
-    const edited = !isSameCheckpoint(checkpoint, held.header.checkpoint);
-    const [saved] = edited ? await held.append([{ type: "checkpoint", checkpoint, reason: "hand_edits" }]) : [];
-    const notes = (await workspace.restore(target.checkpoint)).map(held.engine.mask);
-    await held.appendOnState((current) => rewound(current, target, held.engine.now()));
+    const edited = !isSameCheckpoint(checkpoint, session.header.checkpoint);
+    const [saved] = await session.commit({
+      events: edited ? [{ type: "checkpoint", checkpoint, reason: "hand_edits" }] : [],
+    });
+    const notes = (await workspace.restore(target.checkpoint)).map(engine.mask);
+    await session.commit({ events: (current) => [rewound(current, target, engine.now())] });
     // They were about the state that has just been replaced.
-    held.resources.wakeNotes.length = 0;
-    if (notes.length > 0) await held.append([{ type: "notice", audience: "model", text: notes.join("\n") }]);
+    session.resources.wakeNotes.length = 0;
+    if (notes.length > 0)
+      await session.commit({ events: [{ type: "notice", audience: "model", text: notes.join("\n") }] });
     return { undo: saved?.seq ?? head, handEdits: saved?.seq ?? null, notes: [...stopped, ...skipped, ...notes] };
   });
 }
@@ -86,7 +91,7 @@ export async function rewind(
   if (checkpoint) await checkNobodyElseIsThere(engine, header);
   await endWaitingRun(engine, header, "rewind");
   const report = checkpoint
-    ? await engine.scheduler.hold(id, (session) => rewindWithFiles(session, { scope, state, checkpoint }))
+    ? await engine.scheduler.hold(id, (session) => rewindWithFiles(engine, session, { scope, state, checkpoint }))
     : await rewindWithoutFiles(engine, id, { scope, state });
   const awake = engine.scheduler.held(id);
   if (!held && awake && !isAtWork(awake.header)) await engine.scheduler.sleep(id, "when_idle");

@@ -56,7 +56,7 @@ export async function send(
   if (message.text.trim() === "" && files.length === 0) throw new PerdureError("invalid", "The message is empty.");
   const input: EventOf<"input"> = {
     type: "input",
-    text: engine.mask(message.text),
+    text: message.text,
     // A webhook has nobody to answer, so what comes of it goes to the chat in which the session last spoke.
     ...(origin.source.kind === "webhook" && { replyTo: header.run ? header.run.replyTo : header.lastReplyTo }),
     ...origin,

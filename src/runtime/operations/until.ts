@@ -1,11 +1,11 @@
 import { PerdureError } from "../../base/errors.js";
 import { Wakeup } from "../../base/wakeup.js";
+import { awaitedChildren } from "../../session/family.js";
 import type { Header } from "../../session/format/state.js";
 import { dueAt } from "../../session/policy/status.js";
 import type { Engine } from "../engine/engine.js";
 import { whyStuck } from "../engine/runnable.js";
 import { stopping } from "../engine/scheduler.js";
-import { awaitedChildren } from "../log/family.js";
 import { listingOf } from "../services.js";
 
 /** A holder that dies writes nothing, so only looking again finds out. */

@@ -1,10 +1,10 @@
 import type { Session } from "../../api/views.js";
+import { parentOf } from "../../session/family.js";
 import type { Header, Pending } from "../../session/format/state.js";
 import { statusOf } from "../../session/policy/status.js";
 import type { Listed } from "../../store/store.js";
 import type { Engine } from "../engine/engine.js";
 import { whyStuck } from "../engine/runnable.js";
-import { parentOf } from "../log/family.js";
 import { listingOf } from "../services.js";
 
 export function pendingOf(header: Header): Pending[] {

@@ -2,16 +2,20 @@ import { existsSync } from "node:fs";
 import type { WorkspaceRef } from "../../session/format/checkpoint.js";
 import type { Header } from "../../session/format/state.js";
 import { boundElsewhere } from "../cluster/bound.js";
-import type { Engine } from "../engine/engine.js";
+import type { Uses } from "../services.js";
 import { usesWorkspace } from "./session-resources.js";
 
 /** The workspace of session `name`, which branches off `parent`. It is filled at first use. */
-export async function branchWorkspace(engine: Engine, parent: Header, name: string): Promise<WorkspaceRef> {
+export async function branchWorkspace(
+  services: Uses<"workspaces" | "peers">,
+  parent: Header,
+  name: string,
+): Promise<WorkspaceRef> {
   if (!usesWorkspace(parent)) return { kind: "managed", name };
-  const { workspaces } = engine;
+  const { workspaces } = services;
   const ref = parent.workspace;
   const path = workspaces.pathOf(ref);
-  const here = boundElsewhere(engine, parent) === undefined ? path : undefined;
+  const here = boundElsewhere(services, parent) === undefined ? path : undefined;
   const source = ref.kind === "managed" && !existsSync(path) ? ref.source : here;
   return { kind: "managed", name, source, mountAt: await workspaces.visiblePathOf(ref) };
 }

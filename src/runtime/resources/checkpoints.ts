@@ -5,8 +5,8 @@ import type { EventOf, SessionEvent } from "../../session/format/events.js";
 import type { Header, State } from "../../session/format/state.js";
 import type { TakeOptions } from "../../workspace/snapshots/snapshots.js";
 import { boundElsewhere } from "../cluster/bound.js";
-import type { Engine } from "../engine/engine.js";
-import type { HeldSession } from "../engine/leased-session.js";
+import type { Uses } from "../services.js";
+import type { SessionView } from "../steps/step.js";
 import { placeOf, usesWorkspace } from "./session-resources.js";
 
 export function isSameCheckpoint(a: Checkpoint, b: Checkpoint | null): boolean {
@@ -19,48 +19,49 @@ function notices(notes: readonly string[]): SessionEvent[] {
 
 /** The checkpoint for a step's result. A step that has happened is recorded even when no snapshot can be taken. */
 export async function checkpointAfterStep(
-  held: HeldSession,
+  { resources }: SessionView,
   options?: TakeOptions,
 ): Promise<{ checkpoint?: Checkpoint; events: SessionEvent[] }> {
   try {
-    const { checkpoint, notes } = await (await held.resources.workspace()).checkpoint(options);
-    held.checkpointed = true;
+    const { checkpoint, notes } = await (await resources.workspace()).checkpoint(options);
+    resources.checkpointed = true;
     return { checkpoint, events: notices(notes) };
   } catch (error) {
-    held.checkpointed = false;
-    return { events: notices([held.engine.mask(`No checkpoint was taken after this step: ${messageOf(error)}`)]) };
+    resources.checkpointed = false;
+    return { events: notices([`No checkpoint was taken after this step: ${messageOf(error)}`]) };
   }
 }
 
 /** For a report that must be made whatever became of the snapshots. A string says why there is no list. */
 export async function changesBetween(
-  engine: Engine,
+  services: Uses<"workspaces">,
   from: Checkpoint | null,
   to: Checkpoint,
 ): Promise<Diff["files"] | string> {
   try {
-    return (await engine.workspaces.diff(from, to)).files;
+    return (await services.workspaces.diff(from, to)).files;
   } catch (error) {
-    return engine.mask(`The changed files could not be listed: ${messageOf(error)}`);
+    return `The changed files could not be listed: ${messageOf(error)}`;
   }
 }
 
 /** Where the files as they are now have stood since: the run's start, unless one of its steps has a checkpoint. */
-async function unchangedSince({ engine, header }: HeldSession): Promise<number | undefined> {
+async function unchangedSince(services: Uses<"store">, header: Header): Promise<number | undefined> {
   if (!header.run) return undefined;
-  const steps = await engine.store.read(header.id, { after: header.run.id, types: ["call_finished", "checkpoint"] });
+  const steps = await services.store.read(header.id, { after: header.run.id, types: ["call_finished", "checkpoint"] });
   return steps.some((entry) => "checkpoint" in entry && entry.checkpoint) ? undefined : header.run.id;
 }
 
 /** Records changes that no step made, such as a person's edits. Empty when there are none. */
 export async function checkpointOutsideChanges(
-  held: HeldSession,
+  services: Uses<"store">,
+  session: SessionView,
   reason: EventOf<"checkpoint">["reason"],
 ): Promise<SessionEvent[]> {
-  const { checkpoint, notes } = await (await held.resources.workspace()).checkpoint();
-  held.checkpointed = true;
-  if (isSameCheckpoint(checkpoint, held.header.checkpoint)) return notices(notes);
-  const since = reason === "run" ? await unchangedSince(held) : undefined;
+  const { checkpoint, notes } = await (await session.resources.workspace()).checkpoint();
+  session.resources.checkpointed = true;
+  if (isSameCheckpoint(checkpoint, session.header.checkpoint)) return notices(notes);
+  const since = reason === "run" ? await unchangedSince(services, session.header) : undefined;
   return [{ type: "checkpoint", checkpoint, reason, since }, ...notices(notes)];
 }
 
@@ -68,23 +69,30 @@ export async function checkpointOutsideChanges(
  * The files and shell at a past state. A run takes its first snapshot only when it is about to change something, and
  * that one stands for the run's earlier entries too. Null when the session has never taken one.
  */
-export async function checkpointAt(engine: Engine, current: Header, { header }: State): Promise<Checkpoint | null> {
+export async function checkpointAt(
+  services: Uses<"store">,
+  current: Header,
+  { header }: State,
+): Promise<Checkpoint | null> {
   const range = { after: header.head, limit: 1, types: ["checkpoint", "run_ended", "forked"] } as const;
-  const [next] = header.run ? await engine.store.read(current.id, range) : [];
+  const [next] = header.run ? await services.store.read(current.id, range) : [];
   if (next?.type === "checkpoint" && next.since !== undefined && next.since <= header.head) return next.checkpoint;
   if (header.checkpoint) return header.checkpoint;
   const [first] = current.origin
-    ? await engine.store.read(current.id, { ...range, types: ["checkpoint", "forked"] })
+    ? await services.store.read(current.id, { ...range, types: ["checkpoint", "forked"] })
     : [];
   return (first && "checkpoint" in first && first.checkpoint) || current.origin;
 }
 
 /** The files as they are now, waking nothing. When they are gone, the last checkpoint stands for them. */
-export async function checkpointNow(engine: Engine, header: Header): Promise<Checkpoint | null> {
+export async function checkpointNow(
+  services: Uses<"workspaces" | "peers">,
+  header: Header,
+): Promise<Checkpoint | null> {
   if (!usesWorkspace(header)) return null;
-  if (boundElsewhere(engine, header) !== undefined) return header.checkpoint;
+  if (boundElsewhere(services, header) !== undefined) return header.checkpoint;
   try {
-    const { checkpoint } = await engine.workspaces.capture(placeOf(header));
+    const { checkpoint } = await services.workspaces.capture(placeOf(header));
     return checkpoint.files === null ? header.checkpoint : checkpoint;
   } catch (error) {
     if (error instanceof PerdureError && error.code === "not_found") return header.checkpoint;

@@ -1,26 +1,21 @@
 import { z } from "zod";
 import type { Model } from "../../model/model.js";
 import { roomOf } from "../../session/context/tokens.js";
-import type { Attachment, ToolSpec } from "../../session/format/content.js";
+import type { ToolSpec } from "../../session/format/content.js";
 import type { Briefing, State } from "../../session/format/state.js";
 import type { Tool } from "../../tools/tool.js";
 import type { Workspace } from "../../workspace/workspace.js";
-import type { Engine } from "../engine/engine.js";
 import type { Uses } from "../services.js";
 
 /** The model and tools of one run. */
-export interface Kit {
+export interface RunSetup {
   madeFor: State;
   model: Model;
   tools: ReadonlyMap<string, Tool>;
   specs: readonly ToolSpec[];
-  /** The bytes of the files in the last request. */
-  media: Map<Attachment, string>;
-  /** Warnings already given while awake. */
-  warned: Set<string>;
 }
 
-export function fits({ madeFor }: Kit, { header, context }: State): boolean {
+export function fits({ madeFor }: RunSetup, { header, context }: State): boolean {
   return (
     context.briefing !== null &&
     header.run?.id === madeFor.header.run?.id &&
@@ -43,10 +38,14 @@ export function allows(pattern: string, name: string): boolean {
 }
 
 /** The session's tools in a fixed order, since they are part of the cached prefix. A caller's tool hides one of ours. */
-export function toolsOf(engine: Engine, { header, context }: State, fromMcp: readonly Tool[]): Map<string, Tool> {
+export function toolsOf(
+  services: Uses<"tools">,
+  { header, context }: State,
+  fromMcp: readonly Tool[],
+): Map<string, Tool> {
   const patterns = header.tools.filter((name) => name.startsWith(MCP_PREFIX));
   const offered = [
-    ...header.tools.flatMap((name) => engine.tools.get(name) ?? []),
+    ...header.tools.flatMap((name) => services.tools.get(name) ?? []),
     ...fromMcp.filter(({ name }) => patterns.some((pattern) => allows(pattern, name))),
   ];
   const visible = offered.filter((tool) => !context.callerTools.some(({ name }) => name === tool.name));
@@ -74,12 +73,11 @@ const SURROUNDINGS_SHARE = 0.7;
 
 /** The front of the context as it should be now. */
 export async function briefingOf(
-  engine: Engine,
+  { settings, store, blobs, mask }: Uses<"settings" | "store" | "blobs" | "mask">,
   { header, context }: State,
   model: Model,
   workspace: Workspace | undefined,
 ): Promise<{ briefing: Briefing; warnings: string[] }> {
-  const { settings, store, blobs } = engine;
   const instructions =
     context.instructions ??
     settings.instructions ??
@@ -90,12 +88,13 @@ export async function briefingOf(
     workspace || header.tools.includes("memory")
       ? await (await import("../../tools/briefing/index.js")).loadBriefing(request)
       : NO_SURROUNDINGS;
+  // It is compared with the stored briefing, which is masked.
   const briefing = {
-    instructions: engine.mask(instructions),
-    environment: engine.mask(environment),
-    conventions: engine.mask(conventions),
-    memory: engine.mask(memory),
-    skills: engine.mask(skills),
+    instructions: mask(instructions),
+    environment: mask(environment),
+    conventions: mask(conventions),
+    memory: mask(memory),
+    skills: mask(skills),
   };
   return { briefing, warnings };
 }

@@ -1,13 +1,14 @@
 import { existsSync } from "node:fs";
 import { type Job, Toolchain } from "../../api/workspace-views.js";
 import { messageOf, PerdureError } from "../../base/errors.js";
+import type { Wakeup } from "../../base/wakeup.js";
+import { rootOf } from "../../session/family.js";
+import type { Attachment } from "../../session/format/content.js";
 import { ADMIN, type Header } from "../../session/format/state.js";
 import type { Tool } from "../../tools/tool.js";
 import type { Place, Workspace } from "../../workspace/workspace.js";
 import { boundElsewhere, nodeIsAway } from "../cluster/bound.js";
-import type { Engine } from "../engine/engine.js";
-import type { HeldSession } from "../engine/leased-session.js";
-import { rootOf } from "../log/family.js";
+import type { Uses } from "../services.js";
 
 /** A record, because a person's PATH belongs to this machine and not to the session's history. */
 export const TOOLCHAIN = "toolchain";
@@ -24,8 +25,10 @@ export function placeOf({ id, workspace, checkpoint }: Header): Place {
   return { session: id, ref: workspace, checkpoint };
 }
 
+type Needs = Uses<"settings" | "store" | "blobs" | "workspaces" | "peers" | "warn">;
+
 /** A fork is filled from its parent's directory, which may have moved since. */
-async function placeOfFork({ store, workspaces }: Engine, header: Header, parent: string): Promise<Place> {
+async function placeOfFork({ store, workspaces }: Needs, header: Header, parent: string): Promise<Place> {
   const { workspace: ref } = header;
   if (ref.kind !== "managed" || !ref.source || existsSync(ref.source) || existsSync(workspaces.pathOf(ref)))
     return placeOf(header);
@@ -34,11 +37,17 @@ async function placeOfFork({ store, workspaces }: Engine, header: Header, parent
 }
 
 /** A read-only sub-agent looks at the files of the session that owns its directory, with no shell or services. */
-async function placeToOpen(engine: Engine, header: Header): Promise<Place> {
-  if (header.parent && !header.spawn) return placeOfFork(engine, header, header.parent.id);
+async function placeToOpen(services: Needs, header: Header): Promise<Place> {
+  if (header.parent && !header.spawn) return placeOfFork(services, header, header.parent.id);
   if (header.spawn?.mode !== "read" || header.workspace.kind !== "managed") return placeOf(header);
-  const checkpoint = (await engine.store.get(header.workspace.name))?.header.checkpoint;
+  const checkpoint = (await services.store.get(header.workspace.name))?.header.checkpoint;
   return { ...placeOf(header), checkpoint: checkpoint ? { ...checkpoint, shell: null, services: 0 } : null };
+}
+
+interface Holder {
+  readonly header: Header;
+  readonly lost: Error | undefined;
+  readonly wakeup: Wakeup;
 }
 
 interface Mcp {
@@ -48,25 +57,33 @@ interface Mcp {
 }
 
 /** The processes and files that an awake session has open. Each opens when first needed, and all close at sleep. */
-export class Resources {
+export class SessionResources {
   /** How each task ended, until that is in the log. */
   readonly endedTasks = new Map<string, { job: Job; logTail: string }>();
   /** What the model has not yet been told about this wake. */
   readonly wakeNotes: string[] = [];
+  /** Warnings already given while awake. */
+  readonly warned = new Set<string>();
+  /** The bytes of the files in the last request. */
+  media = new Map<Attachment, string>();
+  /** Whether the last checkpoint is known to match the files. A person may edit them whenever the session rests. */
+  checkpointed = false;
   /** The workspace, if it is open now. */
   opened: Workspace | undefined;
-  readonly #held: HeldSession;
+  readonly #services: Needs;
+  readonly #session: Holder;
   #workspace: Promise<Workspace> | undefined;
   #openedFor: string | undefined;
   #mcp: Promise<Mcp> | undefined;
 
-  constructor(held: HeldSession) {
-    this.#held = held;
+  constructor(services: Needs, session: Holder) {
+    this.#services = services;
+    this.#session = session;
   }
 
   readonly workspace = (): Promise<Workspace> => {
-    if (this.#held.lost) return Promise.reject(this.#held.lost);
-    const path = this.#held.engine.workspaces.pathOf(this.#held.header.workspace);
+    if (this.#session.lost) return Promise.reject(this.#session.lost);
+    const path = this.#services.workspaces.pathOf(this.#session.header.workspace);
     if (this.#workspace && path === this.#openedFor) return this.#workspace;
     const opening = (this.#workspace ? this.close() : Promise.resolve()).then(() => this.#open());
     opening.catch(() => {
@@ -78,8 +95,8 @@ export class Resources {
   };
 
   mcp(): Promise<Mcp> {
-    const { engine, header } = this.#held;
-    const options = { settings: engine.settings, header, records: engine.store.records, workspace: this.workspace };
+    const { settings, store } = this.#services;
+    const options = { settings, header: this.#session.header, records: store.records, workspace: this.workspace };
     this.#mcp ??= import("../../tools/mcp/index.js").then(({ openMcp }) => openMcp(options));
     return this.#mcp;
   }
@@ -99,23 +116,24 @@ export class Resources {
     this.#mcp = this.#workspace = this.opened = undefined;
     for (const resource of open) {
       const opened = await resource?.catch(() => undefined);
-      await opened?.close().catch((error: unknown) => this.#held.engine.warn(messageOf(error)));
+      await opened?.close().catch((error: unknown) => this.#services.warn(messageOf(error)));
     }
   }
 
   async #open(): Promise<Workspace> {
-    const { engine, header, wakeup } = this.#held;
-    const { records } = engine.store;
-    const node = boundElsewhere(engine, header);
+    const services = this.#services;
+    const { header, wakeup } = this.#session;
+    const { records } = services.store;
+    const node = boundElsewhere(services, header);
     if (node !== undefined) throw new PerdureError("conflict", nodeIsAway(node));
     const stored = (await records.get(TOOLCHAIN, header.id)) ?? (await records.get(TOOLCHAIN, rootOf(header)));
-    const workspace = await engine.workspaces.open({
-      ...(await placeToOpen(engine, header)),
+    const workspace = await services.workspaces.open({
+      ...(await placeToOpen(services, header)),
       trusted: header.owner === ADMIN,
       toolchain: Toolchain.safeParse(stored?.value).data,
       protectedPaths: [],
       noSetup: Boolean(
-        engine.blobs.shared && header.checkpoint && (await records.get(UNTRUSTED_FILES, header.checkpoint.store)),
+        services.blobs.shared && header.checkpoint && (await records.get(UNTRUSTED_FILES, header.checkpoint.store)),
       ),
       onTaskEnd: (job, logTail) => {
         this.endedTasks.set(job.name, { job, logTail });

@@ -1,20 +1,18 @@
 import { messageOf, PerdureError } from "../../base/errors.js";
 import { Wakeup } from "../../base/wakeup.js";
 import { roomOf } from "../../session/context/tokens.js";
-import { fold } from "../../session/fold/fold.js";
-import { project } from "../../session/fold/projection.js";
-import { findCall, parseCallId } from "../../session/format/calls.js";
-import type { Entry, SessionEvent } from "../../session/format/events.js";
-import type { CallResult, State } from "../../session/format/state.js";
-import { decide } from "../../session/policy/decide.js";
+import { parseCallId } from "../../session/format/calls.js";
+import type { CallResult } from "../../session/format/state.js";
 import type { Deferral, Tool, ToolContext, ToolResult } from "../../tools/tool.js";
-import type { HeldSession } from "../engine/leased-session.js";
-import { factsOf, parseCall } from "../engine/runtime-state.js";
+import type { ToolCall } from "../effects.js";
 import { entryAt, storeFile, storeOutput, wholeText } from "../log/contents.js";
-import type { Also } from "../log/family.js";
 import { checkpointAfterStep, checkpointOutsideChanges } from "../resources/checkpoints.js";
-import type { Kit } from "../resources/run-setup.js";
+import type { Uses } from "../services.js";
+import { parseCall } from "./plan.js";
+import { type Commit, type SessionView, setupOf } from "./step.js";
 import { subagentsOf } from "./subagents.js";
+
+type Needs = Uses<"settings" | "store" | "blobs" | "tools" | "workspaces" | "effects" | "peers" | "mask" | "now">;
 
 interface Call {
   id: string;
@@ -26,37 +24,36 @@ interface Call {
 const STOP_GRACE_MS = 3000;
 const STOPPED = "[The call was stopped before it finished. It may be half done.]";
 
-function contextOf(held: HeldSession, kit: Kit, call: string, signal: AbortSignal): ToolContext {
-  const { engine, id } = held;
+function contextOf(services: Needs, session: SessionView, call: string): Omit<ToolContext, "subagents"> {
+  const { id, header, signal, resources } = session;
   const { reply, position } = parseCallId(call);
   return {
-    header: held.header,
-    settings: engine.settings,
+    header,
+    settings: services.settings,
     signal,
     idempotencyKey: `${id}:${reply}:${position}`,
-    now: engine.now(),
-    room: roomOf(kit.model),
-    workspace: held.resources.workspace,
-    blobs: engine.blobs,
-    records: engine.store.records,
+    now: services.now(),
+    room: roomOf(setupOf(session).model),
+    workspace: resources.workspace,
+    blobs: services.blobs,
+    records: services.store.records,
     history: {
       async search(text, limit) {
-        const hits = await engine.store.search({ text, within: { session: id }, limit: limit + 1 });
+        const hits = await services.store.search({ text, within: { session: id }, limit: limit + 1 });
         // The call that asks is in the log too.
         return hits.filter(({ seq }) => seq < reply).slice(0, limit);
       },
       async read(seq) {
-        const entry = await entryAt(engine, id, seq);
-        return entry && wholeText(engine, entry);
+        const entry = await entryAt(services, id, seq);
+        return entry && wholeText(services, entry);
       },
     },
-    subagents: subagentsOf(held, call),
   };
 }
 
 /** Never throws, and returns soon after the signal even if the tool does not. */
-function runTool({ tool, args }: Call, context: ToolContext): Promise<ToolResult | Deferral> {
-  const { signal } = context;
+function runTool({ effects }: Needs, call: ToolCall): Promise<ToolResult | Deferral> {
+  const { signal } = call.context;
   if (signal.aborted) return Promise.resolve({ output: "", isError: true });
   return new Promise((resolve) => {
     const done = new Wakeup();
@@ -64,7 +61,8 @@ function runTool({ tool, args }: Call, context: ToolContext): Promise<ToolResult
       done.wait(STOP_GRACE_MS, { keepAlive: true }).then(() => resolve({ output: "", isError: true }));
     };
     signal.addEventListener("abort", giveUp, { once: true });
-    (async () => tool.run(args, context))()
+    effects
+      .tool(call)
       .catch((error: unknown) => ({ output: signal.aborted ? "" : messageOf(error), isError: true }))
       .then((result) => {
         signal.removeEventListener("abort", giveUp);
@@ -74,105 +72,62 @@ function runTool({ tool, args }: Call, context: ToolContext): Promise<ToolResult
   });
 }
 
-async function resultOf({ engine }: HeldSession, kit: Kit, result: ToolResult, stopped: boolean): Promise<CallResult> {
+async function resultOf(services: Needs, result: ToolResult, stopped: boolean, room: number): Promise<CallResult> {
   const output = stopped ? [result.output.trimEnd(), STOPPED].filter(Boolean).join("\n") : result.output;
   const media = result.media?.length
-    ? await Promise.all(result.media.map((file) => storeFile(engine, file)))
+    ? await Promise.all(result.media.map((file) => storeFile(services, file)))
     : undefined;
   const status = stopped ? "interrupted" : result.isError ? "error" : "ok";
-  return { status, ...(await storeOutput(engine, output, roomOf(kit.model))), media };
+  return { status, ...(await storeOutput(services, output, room)), media };
 }
 
-async function runCall(held: HeldSession, kit: Kit, call: Call, signal: AbortSignal): Promise<void> {
-  const { id, tool, args } = call;
-  const result = await runTool(call, contextOf(held, kit, id, signal));
-  if ("child" in result) {
-    await held.append([{ type: "call_deferred", call: id, ...result }]);
-    held.engine.scheduler.wake(result.child);
-    return;
-  }
+async function runCall(services: Needs, session: SessionView, { id, tool, args }: Call): Promise<Commit> {
+  let create: Commit["create"];
+  const subagents = subagentsOf(services, session, id, (events) => {
+    create = events;
+  });
+  const context = { ...contextOf(services, session, id), subagents };
+  const { signal, room } = context;
+  const result = await runTool(services, { tool, args, context });
+  if ("child" in result)
+    return { create, events: [{ type: "call_deferred", call: id, ...result }], wake: [result.child] };
   const stopped = signal.aborted && result.isError === true;
   // The next process runs it again, as it would after a crash.
-  if (stopped && signal.reason === "leaving" && tool.afterCrash(args) === "rerun") return;
-  const after = tool.effect(args) === "workspace" ? await checkpointAfterStep(held) : { events: [] };
-  const finished = await resultOf(held, kit, result, stopped);
-  await held.append([
-    { type: "call_finished", call: id, ...finished, checkpoint: after.checkpoint },
-    ...(result.events ?? []),
-    ...after.events,
-  ]);
+  if (stopped && signal.reason === "leaving" && tool.afterCrash(args) === "rerun") return { events: [] };
+  const after = tool.effect(args) === "workspace" ? await checkpointAfterStep(session) : { events: [] };
+  const finished = { ...(await resultOf(services, result, stopped, room)), checkpoint: after.checkpoint };
+  return { events: [{ type: "call_finished", call: id, ...finished }, ...(result.events ?? []), ...after.events] };
 }
 
-async function callOf(state: State, kit: Kit, id: string): Promise<Call> {
-  const part = findCall(state.context, id);
-  const parsed = part && (await parseCall(kit, part));
-  if (!parsed || "error" in parsed) throw new Error(`Call ${id} was planned, but can't be run.`);
+async function plannedCall(session: SessionView, id: string): Promise<Call> {
+  const parsed = await parseCall(session, id);
+  if ("error" in parsed) throw new Error(`Call ${id} was planned, but can't be run.`);
   return { id, ...parsed };
 }
 
-function needsCheckpoint(held: HeldSession, calls: readonly Call[]): boolean {
-  return !held.checkpointed && calls.some(({ tool, args }) => tool.effect(args) === "workspace");
+/** Runs calls side by side. Each is stored as started before it has any effect. */
+export async function execute(services: Needs, session: SessionView, ids: readonly string[]): Promise<Commit> {
+  const calls = await Promise.all(ids.map((id) => plannedCall(session, id)));
+  return {
+    events: ids.map((call) => ({ type: "call_started", call })),
+    next: (stored, live) =>
+      calls
+        .filter(({ id }) => stored.some((entry) => entry.type === "call_started" && entry.call === id))
+        .map((call) => runCall(services, live, call)),
+  };
 }
 
-/** Nothing is changed unless the state before it is saved. A string says why it can't be. */
-async function checkpointBefore(held: HeldSession, calls: readonly Call[]): Promise<SessionEvent[] | string> {
-  if (!needsCheckpoint(held, calls)) return [];
+/** Nothing is changed unless the state before it is saved. */
+export async function checkpointBefore(
+  services: Uses<"store">,
+  session: SessionView,
+  calls: readonly string[],
+): Promise<Commit> {
   try {
-    return await checkpointOutsideChanges(held, "run");
+    return { events: await checkpointOutsideChanges(services, session, "run") };
   } catch (error) {
     if (!(error instanceof PerdureError)) throw error;
-    return `The call did not run. ${error.message}`;
+    const output = `The call did not run. ${error.message}`;
+    return { events: calls.map((call) => ({ type: "call_finished", call, status: "error", output })) };
   }
-}
-
-function startsOf(calls: readonly Call[]): SessionEvent[] {
-  return calls.map(({ id }) => ({ type: "call_started", call: id }));
-}
-
-async function runStarted(
-  held: HeldSession,
-  kit: Kit,
-  calls: readonly Call[],
-  stored: readonly Entry[],
-  signal: AbortSignal,
-): Promise<void> {
-  const started = calls.filter(({ id }) => stored.some((entry) => entry.type === "call_started" && entry.call === id));
-  const outcomes = await Promise.allSettled(started.map((call) => runCall(held, kit, call, signal)));
-  for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
-}
-
-/** Runs calls side by side. Each is stored as started before it has any effect. */
-export async function execute(held: HeldSession, kit: Kit, ids: readonly string[], signal: AbortSignal): Promise<void> {
-  const calls = await Promise.all(ids.map((id) => callOf(held.state, kit, id)));
-  const before = await checkpointBefore(held, calls);
-  if (typeof before === "string") {
-    await held.append(ids.map((call) => ({ type: "call_finished", call, status: "error", output: before })));
-    return;
-  }
-  const events = signal.aborted ? before : [...before, ...startsOf(calls)];
-  if (events.length > 0) await runStarted(held, kit, calls, await held.append(events), signal);
-}
-
-/** The calls that `decide` would start right after `events`, if nothing else must come first. */
-async function callsAfter(held: HeldSession, kit: Kit, state: State, events: readonly SessionEvent[]): Promise<Call[]> {
-  const next = project(state.header, events, held.engine.now()).entries.reduce(fold, state);
-  const step = decide(next, await factsOf(held, next));
-  const calls = step.kind === "execute" ? await Promise.all(step.calls.map((id) => callOf(next, kit, id))) : [];
-  return held.leaving || needsCheckpoint(held, calls) ? [] : calls;
-}
-
-/** Stores a reply that makes calls. Where the first of them can start at once, one commit holds both, which saves a sync. */
-export async function storeAndExecute(
-  held: HeldSession,
-  kit: Kit,
-  { events, also }: { events: SessionEvent[]; also: Also },
-  signal: AbortSignal,
-): Promise<void> {
-  const { state } = held;
-  // What fails here fails again at the next step, once the reply is safe.
-  const calls = await callsAfter(held, kit, state, events).catch(() => []);
-  const stored =
-    calls.length > 0 ? await held.append([...events, ...startsOf(calls)], { also, ifHead: state.header.head }) : [];
-  if (stored.length > 0) await runStarted(held, kit, calls, stored, signal);
-  else await held.append(events, { also });
 }

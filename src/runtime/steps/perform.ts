@@ -1,50 +1,47 @@
-import type { Decision } from "../../session/policy/decision.js";
-import type { HeldSession } from "../engine/leased-session.js";
-import type { Kit } from "../resources/run-setup.js";
+import type { Step } from "../../session/policy/decision.js";
+import type { Services } from "../services.js";
 import { compact } from "./compact.js";
-import { ask, deliver, settleByMessage } from "./converse.js";
+import { ask, deliveryOf, settleByMessage } from "./converse.js";
 import { endRun } from "./end.js";
-import { execute } from "./execute.js";
-import { fire } from "./fire.js";
+import { checkpointBefore, execute } from "./execute.js";
 import { generate } from "./generate.js";
 import { prepare } from "./prepare.js";
 import { abandon, reportCrash, reportExec, reportTask } from "./report.js";
+import type { Commit, SessionView } from "./step.js";
 
-function kitOf({ kit }: HeldSession): Kit {
-  if (!kit) throw new Error("A step that needs the model or tools was chosen before they were prepared.");
-  return kit;
-}
-
-export function perform(held: HeldSession, step: Exclude<Decision, { kind: "wait" }>): Promise<unknown> {
-  const signal = held.beginStep();
+export async function perform(services: Services, session: SessionView, step: Step): Promise<Commit> {
   switch (step.kind) {
     case "record":
-      return held.append(step.events);
+      return { events: step.events };
     case "deliver":
-      return deliver(held, step.input);
+      return { events: [await deliveryOf(services, session.id, step.input)] };
     case "settle":
-      return settleByMessage(held, step);
+      return settleByMessage(services, session, step);
     case "prepare":
-      return prepare(held);
+      return prepare(services, session);
     case "generate":
-      return generate(held, kitOf(held), signal);
+      return generate(services, session);
     case "ask":
-      return ask(held, step.pending);
+      return ask(services, session, step.pending);
+    case "checkpoint":
+      return checkpointBefore(services, session, step.calls);
     case "execute":
-      return execute(held, kitOf(held), step.calls, signal);
+      return execute(services, session, step.calls);
     case "report_crash":
-      return reportCrash(held, step.call);
+      return reportCrash(services, session, step.call);
     case "abandon":
-      return abandon(held, step);
+      return abandon(services, session, step);
     case "report_exec":
-      return reportExec(held, step.command);
+      return reportExec(services, session, step.command);
     case "report_task":
-      return reportTask(held, step.name);
-    case "fire":
-      return fire(held, step.schedule);
+      return reportTask(services, session, step.name);
+    case "fire": {
+      const { firing } = await import("../../session/policy/timing.js");
+      return { events: ({ header }) => firing(header, step.schedule, services.now()) };
+    }
     case "compact":
-      return compact(held, kitOf(held), step, signal);
+      return compact(services, session, step);
     case "end":
-      return endRun(held, step);
+      return endRun(services, session, step);
   }
 }

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import type { Model, ModelOutcome } from "../../model/model.js";
+import type { Model, ModelOutcome, ModelRequest } from "../../model/model.js";
 import type { Cut } from "../../session/context/compaction.js";
 import { piecesOf, within } from "../../session/context/digest.js";
 import { budgetOf, textTokens } from "../../session/context/tokens.js";
@@ -18,7 +18,7 @@ interface Job {
   focus: string | undefined;
   withMemory: boolean;
   signal: AbortSignal;
-  onSpent(usage: Usage): Promise<void>;
+  generate(request: ModelRequest): Promise<ModelOutcome>;
   onFailure(reason: string): void;
 }
 
@@ -46,9 +46,9 @@ function instructionsFor({ focus, withMemory }: Job, tokens: number): string {
   return [TASK, length, wish, withMemory && MEMORY].filter(Boolean).join("\n\n");
 }
 
-async function askTwice(model: Model, system: string, text: string, signal: AbortSignal): Promise<ModelOutcome> {
+async function askTwice({ generate, signal }: Job, system: string, text: string): Promise<ModelOutcome> {
   const ask = (): Promise<ModelOutcome> =>
-    model.generate({
+    generate({
       prompt: [
         { role: "system", content: system },
         { role: "user", content: [{ type: "text", text }] },
@@ -72,8 +72,8 @@ function split(text: string): Written {
   return { summary: text.slice(0, start).trim(), facts: facts.slice(0, MOST_FACTS) };
 }
 
-/** Reads the history in pieces that fit the summariser's own window. Undefined when it gave nothing usable. */
-export async function summarise(model: Model, job: Job): Promise<Written | undefined> {
+/** Reads the history in pieces that fit the summariser's window, and yields what each cost. Undefined when it fails. */
+export async function* summarise(model: Model, job: Job): AsyncGenerator<Usage, Written | undefined> {
   const budget = budgetOf(model);
   const tokens = Math.min(job.cut.summaryTokens, Math.floor(budget / 5));
   const system = instructionsFor(job, tokens);
@@ -82,10 +82,10 @@ export async function summarise(model: Model, job: Job): Promise<Written | undef
   const facts = new Set<string>();
   for (const piece of piecesOf(job.cut.summarised, Math.max(room, 100), MOST_PIECES)) {
     const given = `${summary && `<previous_summary>\n${summary}\n</previous_summary>\n\n`}<history>\n${piece}\n</history>`;
-    const outcome = await askTwice(model, system, `${given}\n\nWrite the summary now.`, job.signal);
+    const outcome = await askTwice(job, system, `${given}\n\nWrite the summary now.`);
     if (outcome.kind === "failure") job.onFailure(`the summariser failed: ${outcome.failure.message}`);
     if (outcome.kind !== "reply") return undefined;
-    if (outcome.usage.input + outcome.usage.cost > 0) await job.onSpent(outcome.usage);
+    if (outcome.usage.input + outcome.usage.cost > 0) yield outcome.usage;
     const written = split(textOf(outcome.parts));
     const size = textTokens(written.summary);
     if (size === 0 || size > Math.max(tokens, Math.min(textTokens(given), tokens * 2))) {

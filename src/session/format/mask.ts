@@ -52,6 +52,10 @@ export function maskName(name: string, mask: Mask): string {
   return masked === name ? name : `${masked.slice(0, 190)} ${fingerprint(name).slice(0, 8)}`;
 }
 
+export function isMaskOf(stored: string | null, name: string): boolean {
+  return stored?.endsWith(` ${fingerprint(name).slice(0, 8)}`) ?? false;
+}
+
 export function containsMask(text: string): boolean {
   return text.includes(MASK);
 }

@@ -1,7 +1,7 @@
 import { fingerprint } from "../../base/hash.js";
 import { findCall } from "../format/calls.js";
 import type { CallResult, OpenCall, Pending, State } from "../format/state.js";
-import type { CallPlan, Decision } from "./decision.js";
+import type { CallPlan, Decision, Step } from "./decision.js";
 
 const MOST_AT_ONCE = 16;
 
@@ -40,14 +40,14 @@ export function decideCall(
   call: OpenCall,
   calls: readonly OpenCall[],
   plans: ReadonlyMap<string, CallPlan>,
+  checkpointed: boolean,
 ): Decision {
   const plan = plans.get(call.id);
   if (!plan) throw new Error(`Call ${call.id} has no plan.`);
+  const kind = plan.kind === "run" && plan.changesFiles && !checkpointed ? "checkpoint" : "execute";
   // A step ends only when its calls have results, so a started call here was cut off.
   if (call.phase === "started") {
-    return plan.kind === "run" && plan.rerun
-      ? { kind: "execute", calls: [call.id] }
-      : { kind: "report_crash", call: call.id };
+    return plan.kind === "run" && plan.rerun ? { kind, calls: [call.id] } : { kind: "report_crash", call: call.id };
   }
   if (call.phase === "denied") return finish(call, "denied", denial(call, plan));
   if (plan.kind === "invalid") return finish(call, "error", plan.error);
@@ -57,12 +57,16 @@ export function decideCall(
   }
   if (plan.needsApproval && call.phase !== "allowed") return ask(state, call, "approval");
   const reads = readsAtFront(calls, plans);
-  return { kind: "execute", calls: (reads.length > 0 ? reads : [call]).map(({ id }) => id) };
+  return { kind, calls: (reads.length > 0 ? reads : [call]).map(({ id }) => id) };
+}
+
+export function abandonCall(call: OpenCall): Step {
+  const began = call.phase === "deferred" || call.phase === "started";
+  const output = `The run was stopped before this call ${began ? "had a result" : "began"}.`;
+  return { kind: "abandon", call, status: "interrupted", output };
 }
 
 /** One step towards leaving no call open, for a run that is ending. */
 export function closeCall(call: OpenCall): Decision {
-  if (call.phase === "started") return { kind: "report_crash", call: call.id };
-  const output = `The run was stopped before this call ${call.phase === "deferred" ? "had a result" : "began"}.`;
-  return { kind: "abandon", call, status: "interrupted", output };
+  return call.phase === "started" ? { kind: "report_crash", call: call.id } : abandonCall(call);
 }

@@ -4,7 +4,7 @@ import { pruningPoint } from "../context/prune.js";
 import { budgetOf, requestTokens } from "../context/tokens.js";
 import { type Context, type Item, LIMIT_QUESTION, type Run, type State } from "../format/state.js";
 import { pendingId } from "./decide-calls.js";
-import type { Decision, Equipment, Facts } from "./decision.js";
+import type { Decision, PreparedRun, RuntimeState } from "./decision.js";
 import { retryAt } from "./status.js";
 
 const SUMMARY_ATTEMPTS = 2;
@@ -17,10 +17,10 @@ function fail(error: string): Decision {
 }
 
 /** Undefined when there is nothing to summarise. */
-export function compact(state: State, equipment: Equipment, budget: number): Decision | undefined {
+export function compact(state: State, prepared: PreparedRun, budget: number): Decision | undefined {
   const { requested = false, attempts = 0 } = state.header.compaction ?? {};
-  const cut = planCut(state, equipment.tools, budget, requested);
-  const useModel = attempts < SUMMARY_ATTEMPTS && equipment.refusal === undefined;
+  const cut = planCut(state, prepared.tools, budget, requested);
+  const useModel = attempts < SUMMARY_ATTEMPTS && prepared.refusal === undefined;
   return cut.summarised.length > 0 ? { kind: "compact", cut, useModel } : undefined;
 }
 
@@ -30,20 +30,20 @@ function canSetAside({ items, mediaFrom, reasoningFrom }: Context, what: "media"
 }
 
 /** Undefined when the model should simply be called again. */
-function afterFailure(state: State, run: Run, facts: Facts, equipment: Equipment): Decision | undefined {
+function afterFailure(state: State, run: Run, runtime: RuntimeState, prepared: PreparedRun): Decision | undefined {
   const { failure, failures } = run;
   switch (failure?.kind) {
     case undefined:
       return undefined;
     case "transient": {
-      if (failures > facts.limits.modelRetries) return fail(`${failure.message} (${failures} tries)`);
+      if (failures > runtime.limits.modelRetries) return fail(`${failure.message} (${failures} tries)`);
       if ((failure.retryAfterMs ?? 0) > LONGEST_RETRY_AFTER_MS) return fail(failure.message);
       const until = retryAt(run) ?? 0;
-      return until > facts.now ? { kind: "wait", until } : undefined;
+      return until > runtime.now ? { kind: "wait", until } : undefined;
     }
     case "overflow": {
-      const size = Math.min(requestTokens(state.context, equipment.tools), budgetOf(equipment.capacity));
-      const smaller = run.overflows <= MOST_OVERFLOWS && compact(state, equipment, run.overflows > 1 ? size / 2 : size);
+      const size = Math.min(requestTokens(state.context, prepared.tools), budgetOf(prepared.capacity));
+      const smaller = run.overflows <= MOST_OVERFLOWS && compact(state, prepared, run.overflows > 1 ? size / 2 : size);
       return smaller || fail(`${failure.message} Set PERDURE_CONTEXT_WINDOW to the model's real window.`);
     }
     case "media":
@@ -56,12 +56,12 @@ function afterFailure(state: State, run: Run, facts: Facts, equipment: Equipment
   }
 }
 
-function atLimit({ header }: State, run: Run, facts: Facts, { cost }: Equipment): Decision | undefined {
+function atLimit({ header }: State, run: Run, runtime: RuntimeState, { cost }: PreparedRun): Decision | undefined {
   const overCost = cost.limit !== undefined && cost.spent >= cost.limit;
-  if (!overCost && run.steps < facts.limits.steps) return undefined;
+  if (!overCost && run.steps < runtime.limits.steps) return undefined;
   const reached = overCost
     ? `has cost $${cost.spent.toFixed(2)}, and its limit is $${cost.limit}`
-    : `has reached its limit of ${facts.limits.steps} steps`;
+    : `has reached its limit of ${runtime.limits.steps} steps`;
   const args = { question: `This run ${reached}. Go on?`, options: ["yes", "no"], limit: overCost ? "cost" : "steps" };
   const id = pendingId(header.id, `limit/${header.head}`);
   return { kind: "ask", pending: { id, kind: "question", tool: LIMIT_QUESTION, args } };
@@ -72,19 +72,19 @@ function grewAfter(item: Item, seq: number): boolean {
 }
 
 /** Makes the context smaller by the cheapest means that is enough. */
-function makeRoom(state: State, equipment: Equipment): Decision | undefined {
+function makeRoom(state: State, prepared: PreparedRun): Decision | undefined {
   const { context, header } = state;
-  const budget = budgetOf(equipment.capacity);
-  const size = requestTokens(context, equipment.tools);
+  const budget = budgetOf(prepared.capacity);
+  const size = requestTokens(context, prepared.tools);
   if (size <= budget) return undefined;
   const justCompacted = context.summary !== null && !context.items.some((item) => grewAfter(item, header.base));
   if (!justCompacted) {
     const before = pruningPoint(context, size, budget);
     if (before !== undefined) return { kind: "record", events: [{ type: "pruned", before }] };
-    const summary = compact(state, equipment, budget);
+    const summary = compact(state, prepared, budget);
     if (summary) return summary;
   }
-  const { window, maxOutput } = equipment.capacity;
+  const { window, maxOutput } = prepared.capacity;
   if (size <= window - maxOutput) return undefined;
   return fail(
     `The instructions, tools, todos and pinned messages leave no room: the request needs about ${size} tokens, and ` +
@@ -93,11 +93,11 @@ function makeRoom(state: State, equipment: Equipment): Decision | undefined {
 }
 
 /** It is the model's turn, unless something must come first. */
-export function decideRequest(state: State, run: Run, facts: Facts, equipment: Equipment): Decision {
-  if (equipment.refusal !== undefined) return fail(equipment.refusal);
+export function decideRequest(state: State, run: Run, runtime: RuntimeState, prepared: PreparedRun): Decision {
+  if (prepared.refusal !== undefined) return fail(prepared.refusal);
   return (
-    afterFailure(state, run, facts, equipment) ??
-    atLimit(state, run, facts, equipment) ??
-    makeRoom(state, equipment) ?? { kind: "generate" }
+    afterFailure(state, run, runtime, prepared) ??
+    atLimit(state, run, runtime, prepared) ??
+    makeRoom(state, prepared) ?? { kind: "generate" }
   );
 }

@@ -1,23 +1,24 @@
 import { budgetOf } from "../context/tokens.js";
 import type { Delivery, Header, Run, State, Waiting } from "../format/state.js";
-import { closeCall, decideCall } from "./decide-calls.js";
+import { abandonCall, closeCall, decideCall } from "./decide-calls.js";
 import { compact, decideRequest } from "./decide-request.js";
-import type { Decision, Facts } from "./decision.js";
+import type { Decision, RuntimeState, Step } from "./decision.js";
 import { isBlocked, nextStepAt, settlingInput } from "./status.js";
 
 const PREPARE: Decision = { kind: "prepare" };
+const SKIP_COMPACTION: Step = { kind: "record", events: [{ type: "compaction_skipped" }] };
 
 /** What has happened outside the conversation, and must enter the log first. */
-function news(header: Header, facts: Facts): Decision | undefined {
+function news(header: Header, runtime: RuntimeState): Decision | undefined {
   if (header.exec !== undefined) return { kind: "report_exec", command: header.exec };
-  const name = header.tasks.find((task) => !facts.liveTasks.has(task));
+  const name = header.tasks.find((task) => !runtime.liveTasks.has(task));
   if (name !== undefined) return { kind: "report_task", name };
-  const schedule = header.schedules.find(({ paused, nextAt }) => !paused && nextAt <= facts.now);
+  const schedule = header.schedules.find(({ paused, nextAt }) => !paused && nextAt <= runtime.now);
   return schedule && { kind: "fire", schedule };
 }
 
-function ending(run: Run, facts: Facts): Decision | undefined {
-  if (!run.stopping && run.recoveries <= facts.limits.recoveries) return undefined;
+function ending(run: Run, runtime: RuntimeState): Decision | undefined {
+  if (!run.stopping && run.recoveries <= runtime.limits.recoveries) return undefined;
   const [open] = run.calls;
   if (open) return closeCall(open);
   if (run.stopping) return { kind: "end", outcome: "cancelled" };
@@ -25,29 +26,28 @@ function ending(run: Run, facts: Facts): Decision | undefined {
   return { kind: "end", outcome: "failed", error };
 }
 
-function requestedCompaction(state: State, { equipment }: Facts): Decision | undefined {
+function requestedCompaction(state: State, { prepared }: RuntimeState): Decision | undefined {
   if (!state.header.compaction?.requested) return undefined;
-  if (!equipment) return PREPARE;
-  const skip: Decision = { kind: "record", events: [{ type: "compaction_skipped" }] };
-  return compact(state, equipment, budgetOf(equipment.capacity)) ?? skip;
+  if (!prepared) return PREPARE;
+  return compact(state, prepared, budgetOf(prepared.capacity)) ?? SKIP_COMPACTION;
 }
 
-function duringRun(state: State, run: Run, facts: Facts): Decision {
+function duringRun(state: State, run: Run, runtime: RuntimeState): Decision {
   const { header } = state;
   const [pending] = header.pending;
   const settling = settlingInput(header);
   if (pending && settling) return { kind: "settle", pending, input: settling.seq };
-  const late = run.calls.find(({ deadline }) => deadline !== undefined && deadline <= facts.now);
+  const late = run.calls.find(({ deadline }) => deadline !== undefined && deadline <= runtime.now);
   if (late)
     return { kind: "abandon", call: late, status: "error", output: "The sub-agent ran out of time and was stopped." };
-  if (isBlocked(header)) return requestedCompaction(state, facts) ?? { kind: "wait", until: nextStepAt(header) };
+  if (isBlocked(header)) return requestedCompaction(state, runtime) ?? { kind: "wait", until: nextStepAt(header) };
   if (run.replied) return { kind: "end", outcome: "completed" };
   const calls = run.calls.filter(({ phase }) => phase !== "deferred");
   const steer = calls.length === 0 && header.inbox.find(({ delivery }) => delivery === "steer");
   if (steer) return { kind: "deliver", input: steer.seq };
-  if (!facts.equipment) return PREPARE;
-  if (calls[0]) return decideCall(state, calls[0], calls, facts.equipment.plans);
-  return requestedCompaction(state, facts) ?? decideRequest(state, run, facts, facts.equipment);
+  if (!runtime.prepared) return PREPARE;
+  if (calls[0]) return decideCall(state, calls[0], calls, runtime.prepared.plans, runtime.checkpointed);
+  return requestedCompaction(state, runtime) ?? decideRequest(state, run, runtime, runtime.prepared);
 }
 
 /** The input that begins the next run. A steer that came too late for its run still goes before what was queued. */
@@ -56,19 +56,25 @@ export function nextInput({ inbox }: Header): Waiting | undefined {
   return first("interrupt") ?? first("steer") ?? inbox[0];
 }
 
-function betweenRuns(state: State, facts: Facts): Decision {
+function betweenRuns(state: State, runtime: RuntimeState): Decision {
   const next = nextInput(state.header);
   const step: Decision = next
     ? { kind: "deliver", input: next.seq }
     : { kind: "wait", until: nextStepAt(state.header) };
-  return requestedCompaction(state, facts) ?? step;
+  return requestedCompaction(state, runtime) ?? step;
 }
 
 /** The one next step. A process that has just started decides exactly as one that never stopped. */
-export function decide(state: State, facts: Facts): Decision {
+export function decide(state: State, runtime: RuntimeState): Decision {
   const { run } = state.header;
   return (
-    news(state.header, facts) ??
-    (run ? (ending(run, facts) ?? duringRun(state, run, facts)) : betweenRuns(state, facts))
+    news(state.header, runtime) ??
+    (run ? (ending(run, runtime) ?? duringRun(state, run, runtime)) : betweenRuns(state, runtime))
   );
+}
+
+/** A step that threw would throw again, so its work is given up. Empty when there is none to give up. */
+export function decideAfterError({ compaction, run }: Header, error: string): Step[] {
+  const ending: Step[] = run ? [...run.calls.map(abandonCall), { kind: "end", outcome: "failed", error }] : [];
+  return compaction ? [SKIP_COMPACTION, ...ending] : ending;
 }

@@ -11,10 +11,10 @@ export type CallPlan =
   | { kind: "question" }
   /** A tool that the caller runs. */
   | { kind: "caller" }
-  | { kind: "run"; readOnly: boolean; rerun: boolean; needsApproval: boolean };
+  | { kind: "run"; readOnly: boolean; rerun: boolean; needsApproval: boolean; changesFiles?: boolean };
 
 /** What a run needs beyond the log. */
-export interface Equipment {
+export interface PreparedRun {
   capacity: Capacity;
   tools: readonly ToolSpec[];
   /** One for each open call. */
@@ -25,13 +25,16 @@ export interface Equipment {
   refusal: string | undefined;
 }
 
-export interface Facts {
+/** What `decide` needs to know that is not in the log. */
+export interface RuntimeState {
   now: number;
   limits: { steps: number; modelRetries: number; recoveries: number };
   /** The background tasks whose processes are running. */
   liveTasks: ReadonlySet<string>;
+  /** Whether the last checkpoint is known to match the files. */
+  checkpointed: boolean;
   /** Undefined until the session is prepared. */
-  equipment: Equipment | undefined;
+  prepared: PreparedRun | undefined;
 }
 
 export type Decision =
@@ -43,6 +46,8 @@ export type Decision =
   | { kind: "prepare" }
   | { kind: "generate" }
   | { kind: "ask"; pending: Pending }
+  /** The files must be saved before these calls may change them. */
+  | { kind: "checkpoint"; calls: string[] }
   | { kind: "execute"; calls: string[] }
   /** The call was under way when its process died, and may not run again. */
   | { kind: "report_crash"; call: string }
@@ -55,3 +60,4 @@ export type Decision =
   | { kind: "end"; outcome: Outcome; error?: string };
 
 export type DecisionOf<K extends Decision["kind"]> = Extract<Decision, { kind: K }>;
+export type Step = Exclude<Decision, { kind: "wait" }>;

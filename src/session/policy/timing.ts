@@ -1,7 +1,9 @@
 import { Cron } from "croner";
 import { parseDuration } from "../../base/duration.js";
 import { messageOf, PerdureError } from "../../base/errors.js";
+import type { SessionEvent } from "../format/events.js";
 import type { Address, Schedule, Timing } from "../format/schedule.js";
+import type { Header } from "../format/state.js";
 
 export interface ScheduleRequest {
   prompt: string;
@@ -88,4 +90,16 @@ export function makeSchedule(request: ScheduleRequest, made: { id: string; now: 
   }
   if (nextAt === undefined || nextAt > made.now + FURTHEST_MS) throw invalid("That schedule would never fire.");
   return { id: made.id, prompt: request.prompt, timing, nextAt, replyTo: made.replyTo };
+}
+
+/** Moves a schedule on and queues its prompt. In one commit, they make it fire once whatever crashes. */
+export function firing({ schedules, inbox }: Header, schedule: Schedule, now: number): SessionEvent[] {
+  // It may have been paused or removed since it was found due.
+  if (!schedules.includes(schedule)) return [];
+  const { id, prompt, timing, replyTo } = schedule;
+  const nextAt = nextFiring(timing, schedule.nextAt, now);
+  const moved: SessionEvent =
+    nextAt === undefined ? { type: "unscheduled", id } : { type: "scheduled", schedule: { ...schedule, nextAt } };
+  if (inbox.some((waiting) => waiting.schedule === id)) return [moved];
+  return [moved, { type: "input", text: prompt, source: { kind: "schedule", name: id }, delivery: "queue", replyTo }];
 }

@@ -1,12 +1,11 @@
 import { createHash } from "node:crypto";
-import type { EventOf, SessionEvent } from "../../session/format/events.js";
-import type { Header, Pending } from "../../session/format/state.js";
-import type { AppendOptions } from "../../store/store.js";
-import type { Engine } from "../engine/engine.js";
+import type { SessionEvent } from "./format/events.js";
+import type { Header } from "./format/state.js";
 
 // A sub-agent's questions and spending are written to all its ancestors in the same transaction.
 
-export type Also = NonNullable<AppendOptions["also"]>;
+/** Events for other sessions, in the same commit. */
+export type Also = readonly { session: string; events: readonly SessionEvent[] }[];
 
 /** One call has one child, however often it is tried. */
 export function childId(session: string, call: string): string {
@@ -26,16 +25,10 @@ export function toAncestors(header: Header, events: readonly SessionEvent[]): Al
   return events.length === 0 ? [] : (header.spawn?.ancestors ?? []).map((session) => ({ session, events }));
 }
 
-/** The answer for every other session that shows `pending`. */
-export async function toOthersAsking(
-  engine: Engine,
-  header: Header,
-  pending: Pending,
-  answered: EventOf<"answered">,
-): Promise<Also> {
-  const asker = (pending.child && (await engine.store.get(pending.child))?.header) || header;
-  return [{ session: asker.id, events: [answered] }, ...toAncestors(asker, [answered])].filter(
-    ({ session }) => session !== header.id,
+/** The answer for every session that shows `asker`'s question, apart from the one where it was given. */
+export function toOthersAsking({ id }: Header, asker: Header, answer: SessionEvent): Also {
+  return [{ session: asker.id, events: [answer] }, ...toAncestors(asker, [answer])].filter(
+    ({ session }) => session !== id,
   );
 }
 

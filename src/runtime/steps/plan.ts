@@ -1,0 +1,49 @@
+import { oneLine } from "../../base/text.js";
+import { describeIssues } from "../../base/validate.js";
+import { findCall } from "../../session/format/calls.js";
+import { containsMask } from "../../session/format/mask.js";
+import type { CallPlan } from "../../session/policy/decision.js";
+import { isGuarded, planCall } from "../../session/policy/permissions.js";
+import type { Tool } from "../../tools/tool.js";
+import { isAllowedByRule } from "../access/rules.js";
+import type { Uses } from "../services.js";
+import { type SessionView, setupOf } from "./step.js";
+
+const MASKED = "The call holds a secret, which is never stored, so it can't run after a wait. Make it again.";
+
+export async function parseCall(
+  session: SessionView,
+  id: string,
+): Promise<{ tool: Tool; args: unknown } | { error: string }> {
+  const { tools, specs } = setupOf(session);
+  const exact = session.exactCall(id);
+  const call = exact ?? findCall(session.state.context, id);
+  if (!call) return { error: "The call is no longer in the context." };
+  const tool = tools.get(call.name);
+  if (!tool) {
+    const names = specs.map(({ name }) => name).join(", ") || "none";
+    return { error: `There is no tool named ${call.name}. The tools are: ${names}.` };
+  }
+  if (call.unparsed !== undefined) {
+    const shown = oneLine(findCall(session.state.context, id)?.unparsed ?? "", 200);
+    return { error: `The arguments were no JSON object, so nothing ran. Were they cut off? ${shown}` };
+  }
+  const parsed = await tool.input.safeParseAsync(call.args);
+  if (!parsed.success)
+    return { error: `Invalid arguments for ${call.name}, so nothing ran: ${describeIssues(parsed.error)}` };
+  const lostSecret = !exact && tool.effect(parsed.data) !== "none" && containsMask(JSON.stringify(call.args));
+  return lostSecret ? { error: MASKED } : { tool, args: parsed.data };
+}
+
+export async function planOf(services: Uses<"store">, session: SessionView, id: string): Promise<CallPlan> {
+  const { header, context } = session.state;
+  const call = findCall(context, id);
+  if (context.callerTools.some(({ name }) => name === call?.name)) return { kind: "caller" };
+  const parsed = await parseCall(session, id);
+  if ("error" in parsed) return { kind: "invalid", error: parsed.error };
+  const { tool, args } = parsed;
+  if (tool.name === "ask") return { kind: "question" };
+  const effect = tool.effect(args);
+  const allowedByRule = isGuarded(header, effect) && (await isAllowedByRule(services, header, tool.name, call?.args));
+  return planCall(header, { effect, rerun: tool.afterCrash(args) === "rerun", allowedByRule });
+}

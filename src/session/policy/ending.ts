@@ -1,0 +1,44 @@
+import { lastTextOfRun } from "../format/calls.js";
+import type { SessionEvent } from "../format/events.js";
+import { reportsNothing } from "../format/schedule.js";
+import type { CallResult, Header, Outcome, Run, State } from "../format/state.js";
+
+interface Ending {
+  outcome: Outcome;
+  error?: string;
+}
+
+/** A schedule whose key is refused would fail for ever, so it pauses. */
+function pausedSchedule(header: Header, run: Run): SessionEvent[] {
+  const schedule = header.schedules.find(({ id }) => id === run.schedule);
+  if (!schedule || run.failure?.kind !== "auth") return [];
+  return [{ type: "scheduled", schedule: { ...schedule, paused: run.failure.message } }];
+}
+
+function chatMessage(run: Run, { outcome, error }: Ending, text: string, paused: boolean): SessionEvent[] {
+  const silent = text.trim() === "" || (run.schedule !== undefined && reportsNothing(text));
+  if (!run.replyTo || outcome === "cancelled" || (outcome === "completed" && silent)) return [];
+  const said = outcome === "completed" ? text : `${paused ? "A schedule is paused" : "The run failed"}: ${error}`;
+  return [{ type: "outgoing", to: run.replyTo, message: { kind: "text", text: said } }];
+}
+
+export function endingEvents(state: State, ending: Ending): SessionEvent[] {
+  const { run } = state.header;
+  if (!run) return [];
+  const { outcome, error } = ending;
+  const paused = pausedSchedule(state.header, run);
+  const stopped: SessionEvent = { type: "notice", audience: "model", text: "The user stopped the run here." };
+  return [
+    ...paused,
+    ...chatMessage(run, ending, lastTextOfRun(state), paused.length > 0),
+    ...(outcome === "cancelled" ? [stopped] : []),
+    { type: "run_ended", outcome, inputs: run.inputs, error },
+  ];
+}
+
+/** A sub-agent's conclusion, as the result of its parent's call. */
+export function conclusionOf(state: State, { outcome, error }: Ending): CallResult {
+  if (outcome === "completed") return { status: "ok", output: lastTextOfRun(state) };
+  if (outcome === "failed") return { status: "error", output: `The sub-agent failed: ${error}` };
+  return { status: "interrupted", output: "The sub-agent was stopped." };
+}

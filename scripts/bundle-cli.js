@@ -10,7 +10,7 @@ const DIST = join(ROOT, "dist");
 const BIN = join(DIST, "bin");
 const ENTRY = join(DIST, "cli", "main.js");
 /** The packages that nearly every command loads. All others stay in node_modules. */
-const INLINED = ["commander", "ignore", "picomatch", "zod"];
+const INLINED = ["async-lock", "commander", "ignore", "picomatch", "zod"];
 /** Each of these chunks holds its modules and all that they import. The rest is split where it is loaded lazily. */
 const CHUNKS = {
   start: ["cli/main.js"],

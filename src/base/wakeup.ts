@@ -1,3 +1,5 @@
+import { LONGEST_TIMER_MS } from "./wait.js";
+
 /** A wake-up call that is not lost when it comes before the wait. */
 export class Wakeup {
   #notified = false;
@@ -25,8 +27,6 @@ export class Wakeup {
     return notified;
   }
 }
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Waits for `work`, or for `ms` if that is sooner. */
 export async function atMost(ms: number, work: Promise<unknown>): Promise<void> {

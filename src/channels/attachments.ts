@@ -1,12 +1,12 @@
 import type { NewAttachment } from "../api/requests.js";
 import { messageOf, PerdureError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
+import { backoff, pause, scoped } from "../base/wait.js";
 import { isBinary } from "../config/text-file.js";
 import { mediaTypeOf } from "../tools/files/media-type.js";
 import { sizeOf } from "../tools/text.js";
 import type { IncomingFile } from "./channel.js";
 import type { Context } from "./context.js";
-import { backoff, pause, scoped } from "./waiting.js";
 
 const DOWNLOAD_MS = 60_000;
 const TRIES = 3;

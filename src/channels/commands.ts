@@ -1,8 +1,8 @@
 import type { Session } from "../api/views.js";
 import { messageOf } from "../base/errors.js";
+import { aborted, scoped, settlesWithin } from "../base/wait.js";
 import { pairingsOf } from "../runtime/access/pairings.js";
 import { type Conversation, literal } from "./conversation.js";
-import { aborted, pause, scoped } from "./waiting.js";
 
 type Command = (conversation: Conversation, argument: string) => Promise<void>;
 
@@ -22,7 +22,7 @@ async function reportOn(conversation: Conversation, work: Promise<unknown>, done
     const text = await Promise.race([outcome, aborted(waiting)]);
     if (text) await conversation.say(text);
   });
-  await scoped(signal, (waiting) => Promise.race([background.add(reported), pause(PATIENCE_MS, waiting)]));
+  await settlesWithin(background.add(reported), PATIENCE_MS, signal);
 }
 
 function nameOf(session: Session): string {

@@ -1,7 +1,7 @@
 import { PerdureError } from "../base/errors.js";
 import type { Host } from "../runtime/host.js";
+import type { Background } from "./background.js";
 import type { Channel, Logger } from "./channel.js";
-import type { Background } from "./waiting.js";
 
 /** What the parts of one channel share while this process holds its connection. */
 export interface Context {

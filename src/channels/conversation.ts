@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Sessions } from "../api/sessions.js";
+import { scoped } from "../base/wait.js";
 import type { Outgoing } from "../session/format/events.js";
 import type { Address } from "../session/format/schedule.js";
 import type { IncomingMessage } from "./channel.js";
@@ -7,7 +8,6 @@ import { type Chat, chatKey, ownerOfSender, readChat, saveChat } from "./chats.j
 import type { Context } from "./context.js";
 import { textParts } from "./parts.js";
 import { renderMarkdown } from "./render.js";
-import { scoped } from "./waiting.js";
 
 /** One try at a message for a chat that has no session, and so no outbox. */
 export async function sendNow(context: Context, to: Address, markdown: string): Promise<void> {

@@ -1,5 +1,7 @@
 import { messageOf, PerdureError } from "../base/errors.js";
+import { Lock } from "../base/lock.js";
 import { oneLine } from "../base/text.js";
+import { backoff, pause, scoped } from "../base/wait.js";
 import { pairingsOf } from "../runtime/access/pairings.js";
 import type { Source } from "../session/format/state.js";
 import { fetchAttachments } from "./attachments.js";
@@ -9,15 +11,13 @@ import { chatKey, ownerOfSender } from "./chats.js";
 import { runCommand } from "./commands.js";
 import { type Context, isOutage } from "./context.js";
 import { Conversation, literal, sendNow } from "./conversation.js";
-import { backoff, pause, scoped } from "./waiting.js";
 
 const LONGEST_BACKOFF_MS = 10_000;
 
 /** Takes what people say in one channel's chats to their sessions. */
 export class Inbox {
   readonly #context: Context;
-  /** For each chat with events under way, the last of them. */
-  readonly #lanes = new Map<string, Promise<void>>();
+  readonly #lock = new Lock();
   /** For each chat that shows work, what ends that. */
   readonly #showing = new Map<string, () => void>();
 
@@ -27,12 +27,8 @@ export class Inbox {
 
   /** Resolves once the event is stored or answered, in order within its chat. Rejects only when the signal has fired. */
   receive(incoming: Incoming): Promise<void> {
-    const chat = chatKey(incoming.address);
-    const handled = (this.#lanes.get(chat) ?? Promise.resolve()).then(() => this.#persist(incoming));
-    const lane = this.#context.background.add(handled).then(() => {
-      if (this.#lanes.get(chat) === lane) this.#lanes.delete(chat);
-    });
-    this.#lanes.set(chat, lane);
+    const handled = this.#lock.run(() => this.#persist(incoming), chatKey(incoming.address));
+    this.#context.background.add(handled);
     return handled;
   }
 

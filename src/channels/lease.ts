@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { z } from "zod";
+import { pause, scoped } from "../base/wait.js";
 import type { Records } from "../store/records.js";
-import { pause, scoped } from "./waiting.js";
 
 const LEASE = "channel-lease";
 const Lease = z.object({ holder: z.string().nullable() });

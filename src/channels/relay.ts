@@ -1,9 +1,9 @@
 import { messageOf } from "../base/errors.js";
+import { pause } from "../base/wait.js";
 import { OUTBOX, OutboxItem, outboxKey } from "../session/fold/projection.js";
 import { chatKey } from "./chats.js";
 import type { Context } from "./context.js";
 import { sendItem } from "./send-item.js";
-import { pause } from "./waiting.js";
 
 /** Hints can be missed, so the whole outbox is also read this often. */
 const SWEEP_MS = 15_000;

@@ -1,9 +1,10 @@
 import { messageOf } from "../base/errors.js";
+import { backoff, pause, scoped } from "../base/wait.js";
+import { Background } from "./background.js";
 import type { Context } from "./context.js";
 import { Inbox } from "./inbox.js";
 import { whileHolding } from "./lease.js";
 import { Relay } from "./relay.js";
-import { Background, backoff, pause, scoped } from "./waiting.js";
 
 const LONGEST_BACKOFF_MS = 120_000;
 /** A connection that lasted this long did not fail: platforms renew them routinely. */

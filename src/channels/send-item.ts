@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { messageOf, PerdureError } from "../base/errors.js";
+import { backoff, pause, scoped } from "../base/wait.js";
 import { type OutboxItem, outboxKey } from "../session/fold/projection.js";
 import type { Failure, Part } from "./channel.js";
 import { mayHear, readChat } from "./chats.js";
 import { type Context, isOutage } from "./context.js";
 import { partsOf } from "./parts.js";
-import { backoff, pause, scoped } from "./waiting.js";
 
 /** Kept while an item is partly sent or waits, so that a restart neither repeats it nor comes back too early. */
 const PROGRESS = "outbox-progress";

@@ -1,7 +1,7 @@
-import { setTimeout as delay } from "node:timers/promises";
 import type { Sessions } from "../api/sessions.js";
 import type { RunResult, Session } from "../api/views.js";
 import { messageOf } from "../base/errors.js";
+import { settlesWithin } from "../base/wait.js";
 import type { Connection } from "./connect.js";
 import { EXIT } from "./exit.js";
 import { commandLine, handle } from "./format.js";
@@ -28,7 +28,7 @@ function watch(sessions: Sessions, session: Session, progress: Progress): (head:
   })().catch(() => {});
   return async (head) => {
     last = head;
-    if (seen < head) await Promise.race([following, delay(CATCH_UP_MS)]);
+    if (seen < head) await settlesWithin(following, CATCH_UP_MS);
     stop.abort();
     progress.endLine();
   };

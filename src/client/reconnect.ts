@@ -1,27 +1,16 @@
 import { PerdureError } from "../base/errors.js";
+import { backoff, pause } from "../base/wait.js";
 import type { Transport } from "./transport.js";
 
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2000;
-
-function sleep(ms: number, signal?: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const wake = (): void => {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", wake);
-      resolve();
-    };
-    const timer = setTimeout(wake, ms);
-    signal?.addEventListener("abort", wake);
-  });
-}
 
 export function isOutage(error: unknown): boolean {
   return error instanceof PerdureError && error.code === "unavailable";
 }
 
 /** Paces the tries while a gateway is away. */
-export class Backoff {
+export class Reconnection {
   readonly #transport: Transport;
   #pauses = 0;
   #pausedMs = 0;
@@ -34,9 +23,9 @@ export class Backoff {
   async pause(error: unknown, signal?: AbortSignal): Promise<void> {
     if (!isOutage(error) || this.#pausedMs >= this.#transport.reconnectMs) throw error;
     // The jitter keeps a restarted gateway's clients from returning all at once.
-    const ms = Math.min(FIRST_PAUSE_MS * 2 ** this.#pauses++, LONGEST_PAUSE_MS) * (0.5 + Math.random() / 2);
+    const ms = backoff(++this.#pauses, LONGEST_PAUSE_MS, FIRST_PAUSE_MS) * (0.5 + Math.random() / 2);
     this.#pausedMs += ms;
-    await sleep(ms, signal);
+    await pause(ms, signal);
   }
 
   reset(): void {
@@ -47,12 +36,12 @@ export class Backoff {
 
 /** For requests that are safe to repeat. */
 export async function retrying<T>(transport: Transport, attempt: () => Promise<T>, signal?: AbortSignal): Promise<T> {
-  const backoff = new Backoff(transport);
+  const reconnection = new Reconnection(transport);
   for (;;) {
     try {
       return await attempt();
     } catch (error) {
-      await backoff.pause(error, signal);
+      await reconnection.pause(error, signal);
     }
   }
 }

@@ -3,7 +3,7 @@ import type { Abortable } from "../api/sessions.js";
 import type { StreamItem } from "../api/views.js";
 import { PerdureError } from "../base/errors.js";
 import type { SessionChange } from "./protocol.js";
-import { Backoff, isOutage } from "./reconnect.js";
+import { isOutage, Reconnection } from "./reconnect.js";
 import type { Call, Transport } from "./transport.js";
 
 export type Connection = "connected" | "reconnecting";
@@ -36,7 +36,7 @@ async function* reconnecting<T>(
   connect: () => AsyncIterable<T>,
   { signal, onConnection }: StreamOptions,
 ): AsyncGenerator<T> {
-  const backoff = new Backoff(transport);
+  const reconnection = new Reconnection(transport);
   let state: Connection | undefined;
   let existed = false;
   const report = (now: Connection): void => {
@@ -47,14 +47,14 @@ async function* reconnecting<T>(
     try {
       for await (const item of connect()) {
         existed = true;
-        backoff.reset();
+        reconnection.reset();
         report("connected");
         yield item;
       }
     } catch (error) {
       if (signal?.aborted || (existed && error instanceof PerdureError && error.code === "not_found")) return;
       if (isOutage(error)) report("reconnecting");
-      await backoff.pause(error, signal);
+      await reconnection.pause(error, signal);
     }
   }
 }

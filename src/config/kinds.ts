@@ -1,5 +1,6 @@
 import { join, resolve } from "node:path";
 import { parseDuration } from "../base/duration.js";
+import { LONGEST_TIMER_MS } from "../base/wait.js";
 import type { Settings } from "./settings.js";
 
 export interface Place {
@@ -17,7 +18,6 @@ export interface Kind<T> {
 }
 
 /** Timers fire at once when given more. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const BYTE_UNITS: Readonly<Record<string, number>> = { "": 1, k: 2 ** 10, m: 2 ** 20, g: 2 ** 30 };
 
 export function isObject(value: unknown): value is Record<string, unknown> {

@@ -1,5 +1,6 @@
 import { PerdureError } from "../base/errors.js";
 import { validate } from "../base/validate.js";
+import { settlesWithin } from "../base/wait.js";
 import { HEARTBEAT, HEARTBEAT_MS } from "../client/protocol.js";
 import { adminOf } from "../runtime/access/admin.js";
 import type { Host } from "../runtime/host.js";
@@ -39,14 +40,6 @@ async function callOf(route: Route, c: Exchange, host: Host, services: Services)
   };
 }
 
-async function isSlow(work: Promise<unknown>): Promise<boolean> {
-  let timer: NodeJS.Timeout | undefined;
-  const slow = new Promise<boolean>((resolve) => {
-    timer = setTimeout(resolve, HEARTBEAT_MS, true);
-  });
-  return Promise.race([slow, work.then(() => false)]).finally(() => clearTimeout(timer));
-}
-
 function lateAnswer(work: Promise<unknown>, services: Services): Response {
   const rest = [
     work.then(
@@ -69,7 +62,8 @@ export async function dispatch(route: Route, c: Exchange, host: Host, services: 
   const status = route.status?.(call.query) ?? Number(Object.keys(route.answers)[0]);
   const answer = route.answers[status];
   const isJson = answer !== "bytes" && !(answer && "events" in answer);
-  if (isJson && c.req.header("prefer") === HEARTBEAT && (await isSlow(work))) return lateAnswer(work, services);
+  if (isJson && c.req.header("prefer") === HEARTBEAT && !(await settlesWithin(work, HEARTBEAT_MS)))
+    return lateAnswer(work, services);
   const result = await work;
   if (result instanceof Response) return result;
   return answer === null ? new Response(null, { status }) : Response.json(result, { status });

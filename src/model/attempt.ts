@@ -4,6 +4,7 @@ import type {
   LanguageModelV3StreamPart,
   SharedV3Warning,
 } from "@ai-sdk/provider";
+import { LONGEST_TIMER_MS } from "../base/wait.js";
 import type { ReplyBuilder } from "./reply-builder.js";
 
 export type FinishPart = Extract<LanguageModelV3StreamPart, { type: "finish" }>;
@@ -46,7 +47,7 @@ export function attempt(
   if (signal.aborted) return Promise.resolve({ kind: "aborted" });
   return new Promise((resolve) => {
     const connection = new AbortController();
-    const silence = setTimeout(() => end({ kind: "stalled" }), Math.min(stallMs, 2 ** 31 - 1));
+    const silence = setTimeout(() => end({ kind: "stalled" }), Math.min(stallMs, LONGEST_TIMER_MS));
     const onAbort = (): void => end({ kind: "aborted" });
     let reader: ReadableStreamDefaultReader<LanguageModelV3StreamPart> | undefined;
     let ended = false;

@@ -1,3 +1,4 @@
+import { backoff } from "../base/wait.js";
 import type { Store } from "./store.js";
 
 /** Tells a runtime which sessions need it. `wake` is a hint: it may repeat, and the runtime may ignore it. */
@@ -18,7 +19,7 @@ const LONGEST_REPEAT_MS = 16_000;
 interface Offer {
   head: number;
   repeatAt: number;
-  waitMs: number;
+  repeats: number;
   touched: boolean;
 }
 
@@ -108,19 +109,16 @@ class StoreWaker implements Waker {
 
   /** A session that stays due with the same log is one that this runtime can't run, so it is offered ever more rarely. */
   private async offer(session: string): Promise<void> {
-    const offer = this.offers.get(session) ?? { head: 0, repeatAt: 0, waitMs: FIRST_REPEAT_MS, touched: false };
+    const offer = this.offers.get(session) ?? { head: 0, repeatAt: 0, repeats: 0, touched: false };
     this.offers.set(session, offer);
     const repeat = offer.repeatAt <= performance.now();
     offer.touched = false;
-    if (repeat) {
-      offer.repeatAt = performance.now() + offer.waitMs;
-      offer.waitMs = Math.min(offer.waitMs * 2, LONGEST_REPEAT_MS);
-    }
+    if (repeat) offer.repeatAt = performance.now() + backoff(++offer.repeats, LONGEST_REPEAT_MS, FIRST_REPEAT_MS);
     const head = (await this.store.get(session))?.header.head;
     if (head === undefined || (head === offer.head && !repeat)) return;
     if (head !== offer.head && offer.head !== 0) {
       offer.repeatAt = performance.now() + FIRST_REPEAT_MS;
-      offer.waitMs = 2 * FIRST_REPEAT_MS;
+      offer.repeats = 1;
     }
     offer.head = head;
     this.wake?.(session);

@@ -1,10 +1,8 @@
-import { execFile } from "node:child_process";
 import { realpath, rename, rm, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { promisify } from "node:util";
 import { PerdureError } from "../base/errors.js";
+import { runGit } from "../base/git.js";
 import { temporaryName } from "../workspace/snapshots/durable.js";
-import { systemProgram } from "../workspace/system-program.js";
 
 /** Makes `path` hold all that `write` writes, or leaves it as it was. */
 export async function writeWhole(path: string, write: (draft: string) => Promise<void>): Promise<void> {
@@ -23,13 +21,12 @@ export async function writeWhole(path: string, write: (draft: string) => Promise
   }
 }
 
-/** Whether `git add` would take the file. Git is kept from running anything that the repository names. */
+/** Whether `git add` would take the file. */
 export async function gitWouldTrack(path: string): Promise<boolean> {
-  const git = systemProgram("git");
-  if (!git) return false;
-  const args = ["-c", "engine.fsmonitor=false", "check-ignore", "--quiet", "--", `./${basename(path)}`];
-  return promisify(execFile)(git, args, { cwd: dirname(resolve(path)) }).then(
+  // Exit code 1 means that it is not ignored. Outside a repository git fails with another.
+  const options = { cwd: dirname(resolve(path)), env: process.env, accept: (code: number) => code === 1 };
+  return runGit(["check-ignore", "--", `./${basename(path)}`], options).then(
+    (ignored) => ignored.length === 0,
     () => false,
-    (error: { code?: unknown }) => error.code === 1,
   );
 }

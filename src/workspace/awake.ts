@@ -1,5 +1,6 @@
 import type { CommandResult } from "../api/workspace-views.js";
 import { messageOf, PerdureError } from "../base/errors.js";
+import { Lock } from "../base/lock.js";
 import type { Settings } from "../config/settings.js";
 import type { Checkpoint } from "../session/format/checkpoint.js";
 import type { Blobs } from "../store/blobs.js";
@@ -15,7 +16,6 @@ import { spawnIn } from "./shell/spawn.js";
 import { encodeSaved, FRESH, loadSaved, NOTHING_SAVED, type Saved } from "./shell/state.js";
 import type { Site } from "./site.js";
 import type { Snapshots, TakeOptions } from "./snapshots/snapshots.js";
-import { inTurn } from "./wait.js";
 import { checkShell, runSetup } from "./wake.js";
 import type { OpenOptions, Process, RunOptions, Taken, Workspace } from "./workspace.js";
 
@@ -37,7 +37,7 @@ export class AwakeWorkspace implements Workspace {
   private readonly enclosure: Enclosure;
   private readonly shell: Shell;
   private readonly reported = new Set<string>();
-  private readonly turn = inTurn();
+  private readonly lock = new Lock();
   private latest: Checkpoint | null;
   /** The shell state as it was last stored or loaded. */
   private stored: { bytes: Buffer; id: string } | undefined;
@@ -86,7 +86,7 @@ export class AwakeWorkspace implements Workspace {
   }
 
   checkpoint(options?: TakeOptions): Promise<Taken> {
-    return this.turn(async () => {
+    return this.lock.run(async () => {
       const blocked = this.enclosure.inspect();
       const services = this.jobs.services();
       const [{ snapshot, notes }, shell] = await Promise.all([
@@ -101,7 +101,7 @@ export class AwakeWorkspace implements Workspace {
   }
 
   restore(target: Checkpoint): Promise<string[]> {
-    return this.turn(async () => {
+    return this.lock.run(async () => {
       const notes: string[] = [];
       const saved = await this.load(target, notes);
       const tasks = this.jobs.list().filter((job) => job.kind === "task" && job.status === "running");
@@ -122,7 +122,7 @@ export class AwakeWorkspace implements Workspace {
 
   async close(): Promise<void> {
     await Promise.all([this.jobs.suspend(), this.enclosure.close()]);
-    await this.turn(async () => this.parts.snapshots.release(this.root));
+    await this.lock.run(async () => this.parts.snapshots.release(this.root));
   }
 
   /** A state that is lost for good must not keep the session from waking. A store that is merely away does. */

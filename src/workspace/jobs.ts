@@ -1,6 +1,7 @@
 import type { Job, JobKind } from "../api/workspace-views.js";
 import { messageOf, PerdureError } from "../base/errors.js";
 import { oneLine, tail } from "../base/text.js";
+import { deferred, settlesWithin } from "../base/wait.js";
 import { JobLog } from "./job-log.js";
 import type { Child } from "./sandbox/child.js";
 import type { Enclosure } from "./sandbox/enclosure.js";
@@ -8,7 +9,6 @@ import type { Pipe } from "./sandbox/pipes.js";
 import { scriptFor } from "./shell/script.js";
 import { checkCommand, type Shell } from "./shell/shell.js";
 import { fromTemplate, type Service, toTemplate } from "./shell/state.js";
-import { deferred, settlesWithin } from "./wait.js";
 import type { Jobs, OpenOptions } from "./workspace.js";
 
 const MAX_RUNNING = 32;

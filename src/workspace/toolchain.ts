@@ -1,7 +1,6 @@
-import { spawnSync } from "node:child_process";
 import type { Toolchain } from "../api/workspace-views.js";
+import { runGitSync } from "../base/git.js";
 import type { Env } from "../config/settings.js";
-import { systemProgram } from "./system-program.js";
 
 /** Variables that name a file or folder which a toolchain reads. */
 export const TOOLCHAIN_PATHS = [
@@ -29,13 +28,10 @@ export function toolchainVariables(env: Env): Record<string, string> {
 }
 
 function gitIdentity(env: Env, directory: string | undefined): Env {
-  const git = systemProgram("git");
-  if (!git) return {};
   // The directory only selects `includeIf` sections. The repository's own settings are not read.
   const args = ["config", "--global", "--includes", "--null", "--get-regexp", "^user\\.(name|email)$"];
   const { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = env;
-  const options = { cwd: directory, env: { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL }, timeout: 2000 };
-  const entries = spawnSync(git, args, options).stdout?.toString().split("\0") ?? [];
+  const entries = runGitSync(args, { cwd: directory, env: { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } }).split("\0");
   const find = (key: string): string | undefined =>
     entries.findLast((entry) => entry.startsWith(`${key}\n`))?.slice(key.length + 1);
   return { [IDENTITY_NAME]: find("user.name"), [IDENTITY_EMAIL]: find("user.email") };

@@ -3,6 +3,7 @@ import { DiscordAPIError, HTTPError, RateLimitError, REST } from "@discordjs/res
 import { z } from "zod";
 import { messageOf } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
+import { pause, scoped } from "../../base/wait.js";
 import type { Address } from "../../session/format/schedule.js";
 import type { Records } from "../../store/records.js";
 import {
@@ -16,7 +17,6 @@ import {
   type Press,
 } from "../channel.js";
 import { chatsOn } from "../chats.js";
-import { pause, scoped } from "../waiting.js";
 import { followGateway } from "./gateway.js";
 import { DISCORD_MARKUP } from "./markup.js";
 import { ButtonInteraction, DiscordMessage, incomingOf } from "./messages.js";

@@ -7,8 +7,8 @@ import {
   WebSocketShardStatus,
 } from "@discordjs/ws";
 import { z } from "zod";
+import { aborted } from "../../base/wait.js";
 import type { Records } from "../../store/records.js";
-import { aborted } from "../waiting.js";
 
 const POSITION = ["channel-position", "discord"] as const;
 const Position = z.object({

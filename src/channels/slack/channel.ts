@@ -9,6 +9,7 @@ import {
   type WebClientOptions,
 } from "@slack/web-api";
 import { messageOf } from "../../base/errors.js";
+import { aborted } from "../../base/wait.js";
 import type { Address } from "../../session/format/schedule.js";
 import {
   type Channel,
@@ -21,7 +22,6 @@ import {
   type Part,
   type Press,
 } from "../channel.js";
-import { aborted } from "../waiting.js";
 import { addressOf, ButtonAction, MessageEvent, type SlackFile, type SlackMessage } from "./events.js";
 import { plainText, SLACK_MARKUP } from "./markup.js";
 

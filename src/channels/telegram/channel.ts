@@ -1,6 +1,7 @@
 import { Api, GrammyError, HttpError, InputFile } from "grammy";
 import type { CallbackQuery } from "grammy/types";
 import { messageOf } from "../../base/errors.js";
+import { pause, scoped } from "../../base/wait.js";
 import type { Address } from "../../session/format/schedule.js";
 import {
   type Channel,
@@ -12,7 +13,6 @@ import {
   type Part,
   type Press,
 } from "../channel.js";
-import { pause, scoped } from "../waiting.js";
 import { TELEGRAM_MARKUP } from "./markup.js";
 import { addressOf, incomingOf } from "./messages.js";
 

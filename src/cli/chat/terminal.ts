@@ -1,6 +1,6 @@
-import { setTimeout as delay } from "node:timers/promises";
 import type { Message, ModelList, Session } from "../../api/views.js";
 import { messageOf } from "../../base/errors.js";
+import { settlesWithin } from "../../base/wait.js";
 import type { Pending } from "../../session/format/state.js";
 import { type Connection, projectDirectory } from "../connect.js";
 import { commandLine, shortId } from "../format.js";
@@ -68,7 +68,7 @@ export class Terminal implements Surface {
       await this.#work;
       await left;
       this.#command?.abort();
-      await Promise.race([this.#work, delay(PARTING_MS)]);
+      await settlesWithin(this.#work, PARTING_MS);
     } finally {
       clearInterval(spinner);
       this.#command?.abort();

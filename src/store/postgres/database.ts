@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { PerdureError } from "../../base/errors.js";
+import { Lock } from "../../base/lock.js";
 import { storeClosed } from "../errors.js";
 import { explain, lostRace, placeOf } from "./errors.js";
 
@@ -54,6 +55,7 @@ export class Database implements Sql {
   readonly place: string;
   readonly leaseMs: number;
   readonly pool: pg.Pool;
+  private readonly queues = new Lock();
   private readonly running = new Set<Promise<unknown>>();
   private closing = false;
 
@@ -108,15 +110,12 @@ export class Database implements Sql {
 
   /**
    * Resolves once `work` is committed. It may be rolled back and run again: after a deadlock, and for up to
-   * `patienceMs` while the server is away. A commit whose answer was lost is never repeated.
+   * `patienceMs` while the server is away. A commit whose answer was lost is never repeated. Writes that name
+   * the same `queue` run in the order of the calls, and wait outside the pool.
    */
-  write<T>(
-    work: (sql: Transaction) => Promise<T>,
-    options: { after?: Promise<unknown>; patienceMs?: number } = {},
-  ): Promise<T> {
+  write<T>(work: (sql: Transaction) => Promise<T>, options: { queue?: string; patienceMs?: number } = {}): Promise<T> {
     const deadline = performance.now() + (options.patienceMs ?? 0);
-    return this.track(async () => {
-      await options.after;
+    const commit = async (): Promise<T> => {
       for (let races = 0; ; ) {
         const progress = { committing: false };
         try {
@@ -128,7 +127,8 @@ export class Database implements Sql {
           await sleep(RETRY_MS);
         }
       }
-    });
+    };
+    return this.track(() => (options.queue === undefined ? commit() : this.queues.run(commit, options.queue)));
   }
 
   /** For work that may take hours. */

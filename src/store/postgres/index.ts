@@ -17,7 +17,7 @@ import type {
   Store,
 } from "../store.js";
 import { ownersCandidates, sessionsCandidates } from "./candidates.js";
-import { Database, ignore } from "./database.js";
+import { Database, ignore, type Transaction } from "./database.js";
 import { findBase, lineageOf, readEntries, scanEntries } from "./entry-rows.js";
 import { Heartbeat } from "./heartbeat.js";
 import { indexTables, unindexed } from "./index-tables.js";
@@ -61,8 +61,6 @@ export class PostgresStore implements Store {
   private readonly blobs: Blobs;
   private readonly writer: LogWriter;
   private readonly indexer: Indexer;
-  /** Each session's last append, so that this process's appends keep their order and wait outside the pool. */
-  private readonly appending = new Map<string, Promise<void>>();
   private closed: Promise<void> | undefined;
 
   constructor(database: Database, queues: Queues, options: PostgresOptions) {
@@ -86,15 +84,8 @@ export class PostgresStore implements Store {
   async append(session: string, events: readonly SessionEvent[], options: AppendOptions = {}): Promise<Appended> {
     // A step's result can't be had again, so its holder waits out a short absence of the database.
     const patienceMs = options.epoch === undefined ? 0 : this.database.leaseMs;
-    const after = this.appending.get(session);
-    const writing = this.database.write((sql) => this.writer.append(sql, session, events, options), {
-      after,
-      patienceMs,
-    });
-    const settled: Promise<void> = writing.then(ignore, ignore).then(() => {
-      if (this.appending.get(session) === settled) this.appending.delete(session);
-    });
-    this.appending.set(session, settled);
+    const append = (sql: Transaction): Promise<Appended> => this.writer.append(sql, session, events, options);
+    const writing = this.database.write(append, { queue: session, patienceMs });
     // Also when it fails, since a commit whose answer was lost may have happened.
     const appended = await writing.finally(() => options.epoch === undefined || this.notices.changedByHolder(session));
     if (appended.kind !== "appended") return appended;

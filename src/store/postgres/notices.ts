@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { EventEmitter } from "node:events";
+import { Lock } from "../../base/lock.js";
 import type { Database, Sql } from "./database.js";
 
 const CHANGES = "perdure_changes";
@@ -28,7 +29,7 @@ export class Notices {
   private telling: NodeJS.Timeout | undefined;
   private stopped = false;
   private arriving: Arriving | undefined;
-  private sending: Promise<unknown> = Promise.resolve();
+  private readonly sending = new Lock();
 
   constructor(database: Database) {
     this.database = database;
@@ -76,8 +77,7 @@ export class Notices {
         to ?? TO_ALL,
         payloads,
       ]);
-    this.sending = this.sending.then(notify, notify);
-    await this.sending;
+    await this.sending.run(notify);
   }
 
   receive(channel: string, payload = ""): void {

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { DBOS } from "@dbos-inc/dbos-sdk";
 import type pg from "pg";
 import { PerdureError } from "../../base/errors.js";
+import { backoff } from "../../base/wait.js";
 import type { Waker } from "../waker.js";
 import { ignore } from "./database.js";
 import type { PostgresStore } from "./index.js";
@@ -126,7 +127,7 @@ class DbosWaker implements Waker {
       this.wake(session.id);
       for (const ms of CLAIM_WAITS_MS) if (!(await sleep(ms).then(stillWaiting))) return;
     }
-    const waitMs = this.wake ? Math.min(FIRST_REPEAT_MS * 2 ** refusals, LONGEST_REPEAT_MS) : 0;
+    const waitMs = this.wake ? backoff(refusals + 1, LONGEST_REPEAT_MS, FIRST_REPEAT_MS) : 0;
     await database.write((sql) =>
       queues.enqueue(sql, { log, dueAt, node: session.node }, { waitMs, refusals: refusals + 1 }),
     );

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { PerdureError } from "../../base/errors.js";
+import { settlesWithin } from "../../base/wait.js";
 
 export interface Hit {
   /** Which of the texts. */
@@ -41,21 +42,11 @@ export class Matcher {
 
   async match(pattern: RegExp, texts: readonly string[], limit: number): Promise<Hit[]> {
     this.#signal.throwIfAborted();
-    const stop = new AbortController();
-    const abort = (): void => stop.abort();
-    const timer = setTimeout(abort, this.#patienceMs);
-    this.#signal.addEventListener("abort", abort);
-    try {
-      this.#worker.postMessage({ pattern, texts, limit });
-      const [hits] = await once(this.#worker, "message", { signal: stop.signal });
-      return hits as Hit[];
-    } catch (error) {
-      if (!stop.signal.aborted || this.#signal.aborted) throw error;
-      throw new PerdureError("limit", "The pattern takes too long to match. Use one with fewer nested repetitions.");
-    } finally {
-      clearTimeout(timer);
-      this.#signal.removeEventListener("abort", abort);
-    }
+    this.#worker.postMessage({ pattern, texts, limit });
+    const answer = once(this.#worker, "message");
+    if (await settlesWithin(answer, this.#patienceMs, this.#signal)) return (await answer)[0] as Hit[];
+    this.#signal.throwIfAborted();
+    throw new PerdureError("limit", "The pattern takes too long to match. Use one with fewer nested repetitions.");
   }
 
   async close(): Promise<void> {

@@ -8,6 +8,7 @@ import {
 } from "@modelcontextprotocol/client";
 import { messageOf } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
+import { settlesWithin } from "../../base/wait.js";
 import type { JsonObject } from "../../session/format/content.js";
 import type { Workspace } from "../../workspace/workspace.js";
 import type { ServerEntry } from "./entry.js";
@@ -57,7 +58,7 @@ async function open(entry: ServerEntry, options: ConnectOptions, mode: "legacy" 
   const close = async (): Promise<void> => {
     alive = false;
     if (transport instanceof StreamableHTTPClientTransport) {
-      await within(transport.terminateSession(), GOODBYE_MS).catch(() => undefined);
+      await settlesWithin(transport.terminateSession(), GOODBYE_MS);
     }
     await transport.close();
   };
@@ -67,7 +68,10 @@ async function open(entry: ServerEntry, options: ConnectOptions, mode: "legacy" 
     return (await client.listTools(undefined, { timeout, signal: options.signal })).tools;
   };
   const patience = Math.min(entry.timeoutMs, START_MS);
-  const tools = await within(start(START_MS), patience).catch(async (error) => {
+  const starting = start(START_MS);
+  const inTime = await settlesWithin(starting, patience);
+  const listing = inTime ? starting : Promise.reject(new Error(`it did not answer within ${patience} ms`));
+  const tools = await listing.catch(async (error) => {
     const failure = explained(error);
     await close();
     throw failure;
@@ -92,11 +96,4 @@ async function transportOf(entry: ServerEntry, options: ConnectOptions): Promise
   }
   const Remote = entry.type === "sse" ? SSEClientTransport : StreamableHTTPClientTransport;
   return new Remote(new URL(entry.url), { requestInit: { headers: entry.headers } });
-}
-
-function within<T>(work: Promise<T>, ms: number): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => reject(new Error(`it did not answer within ${ms} ms`)), ms);
-    work.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
 }

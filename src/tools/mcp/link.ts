@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Lock } from "../../base/lock.js";
 import { JsonObject } from "../../session/format/content.js";
 import type { Records } from "../../store/records.js";
 import { digest } from "../text.js";
@@ -30,7 +31,8 @@ export class Link {
   readonly #options: LinkOptions;
   readonly #key: string;
   readonly #closing = new AbortController();
-  #connection: Promise<Connection> | undefined;
+  readonly #lock = new Lock();
+  #connection: Connection | undefined;
 
   constructor(entry: ServerEntry, options: LinkOptions) {
     this.#entry = entry;
@@ -46,18 +48,22 @@ export class Link {
   }
 
   connected(): Promise<Connection> {
-    const previous = this.#connection?.catch(() => undefined) ?? Promise.resolve(undefined);
-    this.#connection = previous.then(async (connection) => {
-      if (connection?.isAlive()) return connection;
-      await connection?.close();
-      return this.#start();
+    return this.#lock.run(async () => {
+      if (this.#connection?.isAlive()) return this.#connection;
+      await this.#disconnect();
+      this.#connection = await this.#start();
+      return this.#connection;
     });
-    return this.#connection;
   }
 
-  async close(): Promise<void> {
+  close(): Promise<void> {
     this.#closing.abort(new Error("the session went to sleep"));
-    const connection = await this.#connection?.catch(() => undefined);
+    return this.#lock.run(() => this.#disconnect());
+  }
+
+  async #disconnect(): Promise<void> {
+    const connection = this.#connection;
+    this.#connection = undefined;
     await connection?.close();
   }
 

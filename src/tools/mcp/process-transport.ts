@@ -1,7 +1,7 @@
 import { finished } from "node:stream/promises";
-import { setTimeout as sleep } from "node:timers/promises";
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
 import { oneLine, tail } from "../../base/text.js";
+import { settlesWithin } from "../../base/wait.js";
 import type { Process } from "../../workspace/workspace.js";
 
 const DRAIN_MS = 1000;
@@ -38,7 +38,7 @@ export class ProcessTransport implements Transport {
     const drained = Promise.allSettled([finished(stdout), finished(stderr)]);
     const ended = async (code: number | null): Promise<void> => {
       // Its last output can arrive after its exit, and a child that it left can hold the pipes open for ever.
-      await Promise.race([drained, sleep(DRAIN_MS, undefined, { ref: false })]);
+      await settlesWithin(drained, DRAIN_MS);
       this.#ending ??= code === null ? "it was stopped" : `it exited with code ${code}`;
       this.onclose?.();
     };

@@ -7,6 +7,7 @@ import { pipeline, type Readable, type Transform } from "node:stream";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
 import ipaddr from "ipaddr.js";
 import { codeOf, messageOf, PerdureError } from "../../base/errors.js";
+import { scoped, settlesWithin } from "../../base/wait.js";
 
 const MAX_REDIRECTS = 10;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
@@ -58,22 +59,19 @@ export const realNetwork: Network = {
 
 export async function download(address: string, options: DownloadOptions, network = realNetwork): Promise<Page> {
   options.signal.throwIfAborted();
-  const stop = new AbortController();
-  const abort = (): void => stop.abort();
-  const timer = setTimeout(abort, options.timeoutMs);
-  options.signal.addEventListener("abort", abort);
-  // A name lookup can't be aborted, so it is left behind.
-  const stopped = new Promise<never>((_, reject) => stop.signal.addEventListener("abort", reject));
   try {
-    return await Promise.race([follow(address, { ...options, signal: stop.signal }, network), stopped]);
+    return await scoped(options.signal, async (signal) => {
+      const page = follow(address, { ...options, signal }, network);
+      // A name lookup can't be aborted, so it is left behind.
+      if (await settlesWithin(page, options.timeoutMs, signal)) return page;
+      throw new Error(`it took more than ${options.timeoutMs} ms`);
+    });
   } catch (error) {
     if (error instanceof PerdureError) throw error;
     options.signal.throwIfAborted();
-    const why = stop.signal.aborted ? `it took more than ${options.timeoutMs} ms` : messageOf(error) || codeOf(error);
-    throw new PerdureError("unavailable", `Can't fetch ${address}: ${why}.`, { cause: error });
-  } finally {
-    clearTimeout(timer);
-    options.signal.removeEventListener("abort", abort);
+    throw new PerdureError("unavailable", `Can't fetch ${address}: ${messageOf(error) || codeOf(error)}.`, {
+      cause: error,
+    });
   }
 }
 

@@ -1,15 +1,14 @@
-import { execFile } from "node:child_process";
 import { access, constants, stat, statfs } from "node:fs/promises";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import { codeOf, messageOf } from "../../base/errors.js";
+import { runGit } from "../../base/git.js";
+import { systemProgram } from "../../base/system-program.js";
 import { secretValues } from "../../config/secrets.js";
 import type { Settings } from "../../config/settings.js";
 import { CONNECT_ADVICE } from "../../model/advice.js";
 import { createModels } from "../../model/models.js";
 import { createMasker } from "../../session/format/mask.js";
 import { bubblewrapProblem } from "../../workspace/sandbox/bubblewrap.js";
-import { systemProgram } from "../../workspace/system-program.js";
 import { type Check, failed, ok, warning } from "./check.js";
 
 const OLDEST_NODE = "20.19";
@@ -27,8 +26,8 @@ async function checkGit(): Promise<Check> {
   const fix = "Install git. Snapshots, fork, rewind and export need it.";
   const git = systemProgram("git");
   if (!git) return failed("git", "It is not installed.", fix);
-  return promisify(execFile)(git, ["--version"]).then(
-    ({ stdout }) => ok("git", stdout.replace("git version", "").trim()),
+  return runGit(["--version"]).then(
+    (output) => ok("git", output.toString().replace("git version", "").trim()),
     (error: unknown) => failed("git", `${git} does not run: ${messageOf(error)}`, fix),
   );
 }

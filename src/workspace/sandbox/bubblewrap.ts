@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { join } from "node:path";
+import { systemProgram } from "../../base/system-program.js";
 import { oneLine } from "../../base/text.js";
-import { systemProgram } from "../system-program.js";
 import { baseEnvironment, writeGitIdentity } from "./environment.js";
 import { CONTROL, homeOf, mountArguments } from "./mounts.js";
 import { requiredProgram } from "./none.js";

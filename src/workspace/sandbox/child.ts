@@ -1,4 +1,4 @@
-import { type Deferred, deferred, settlesWithin } from "../wait.js";
+import { type Deferred, deferred, settlesWithin } from "../../base/wait.js";
 
 const GRACE_MS = 2000;
 const ASK_EVERY_MS = 40;

@@ -2,11 +2,11 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import type { Toolchain } from "../../api/workspace-views.js";
 import { PerdureError } from "../../base/errors.js";
+import { Lock } from "../../base/lock.js";
 import { Guard } from "../protection/guard.js";
 import { type Entry, type Rules, statsOf } from "../protection/rules.js";
 import { makeFolder, namesIn, removeAll } from "../snapshots/durable.js";
 import { captureToolchain, toolchainVariables } from "../toolchain.js";
-import { inTurn } from "../wait.js";
 import type { Child } from "./child.js";
 import type { Choice } from "./choose.js";
 import { repositoryMounts } from "./repository-mounts.js";
@@ -38,7 +38,7 @@ export class Enclosure {
   private readonly all = new Map<string, Running>();
   private readonly guard: Guard | undefined;
   private readonly notes = new Set<string>();
-  private readonly turn = inTurn();
+  private readonly lock = new Lock();
   private variables: Record<string, string> | undefined;
   private active = 0;
   private hasOrphans = false;
@@ -57,9 +57,9 @@ export class Enclosure {
   async start<T extends { child: Child }>(begin: (supervisor: Supervisor) => Promise<T>): Promise<T> {
     const leave = this.enter();
     try {
-      const resume = await this.turn(() => this.prepare());
+      const resume = await this.lock.run(() => this.prepare());
       for (const note of (await resume?.()) ?? []) this.notes.add(note);
-      return await this.turn(async () => {
+      return await this.lock.run(async () => {
         const running = this.current;
         if (!running) throw new PerdureError("conflict", STOPPED);
         const started = await begin(running.supervisor);
@@ -87,7 +87,7 @@ export class Enclosure {
 
   /** Ends every process. The next one starts a new sandbox. */
   empty(): Promise<void> {
-    return this.turn(async () => {
+    return this.lock.run(async () => {
       this.current = undefined;
       const stop = async ([id, { supervisor, children }]: [string, Running]): Promise<void> => {
         await Promise.all([...children].map((child) => child.stop()));

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { PerdureError } from "../../base/errors.js";
-import { systemProgram } from "../system-program.js";
+import { systemProgram } from "../../base/system-program.js";
 import { IDENTITY_EMAIL } from "../toolchain.js";
 import { baseEnvironment, writeGitIdentity } from "./environment.js";
 import type { Launch, Plan, Sandbox } from "./sandbox.js";

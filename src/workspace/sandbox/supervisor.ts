@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { Writable } from "node:stream";
 import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
-import { deferred, settlesWithin } from "../wait.js";
+import { deferred, settlesWithin } from "../../base/wait.js";
 import { Child } from "./child.js";
 import { type Pipe, Pipes } from "./pipes.js";
 import type { Launch } from "./sandbox.js";

@@ -1,10 +1,10 @@
 import { join, resolve } from "node:path";
 import type { CommandResult } from "../../api/workspace-views.js";
 import { PerdureError } from "../../base/errors.js";
+import { settlesWithin } from "../../base/wait.js";
 import type { Child } from "../sandbox/child.js";
 import type { Enclosure } from "../sandbox/enclosure.js";
 import type { Pipe } from "../sandbox/pipes.js";
-import { deferred, settlesWithin } from "../wait.js";
 import type { RunOptions } from "../workspace.js";
 import { parseReport, scriptFor } from "./script.js";
 import { type Base, FRESH, type ShellState } from "./state.js";
@@ -71,14 +71,8 @@ export class Shell {
     if (signal.aborted) return { output: "", exitCode: null, timedOut: false, notes: [] };
     const started = await this.start(command, pristine);
     const { child, pipes, output } = started;
-    const aborted = deferred<"aborted">();
-    const abort = (): void => aborted.resolve("aborted");
-    signal.addEventListener("abort", abort);
-    if (signal.aborted) abort();
-    const outcome = Promise.race([child.exited, aborted.promise]);
-    const timedOut = !(await settlesWithin(outcome, timeoutMs));
-    signal.removeEventListener("abort", abort);
-    const stopped = timedOut || (await outcome) === "aborted";
+    const stopped = !(await settlesWithin(child.exited, timeoutMs, signal));
+    const timedOut = stopped && !signal.aborted;
     if (stopped) await child.stop();
     const code = await child.exited;
     const isOver = (): boolean => pipes.output.flush() && child.isGone;

@@ -1,0 +1,16 @@
+import { existsSync } from "node:fs";
+import { delimiter, isAbsolute, join } from "node:path";
+
+const SYSTEM_FOLDERS = ["/opt/homebrew/bin", "/usr/local/bin", "/usr/bin", "/bin"];
+
+/** The PATH for programs run outside the sandbox. `npx` and virtualenvs add folders that an agent can write. */
+export function systemFolders(): string[] {
+  const inherited = (process.env.PATH ?? "").split(delimiter);
+  return [...SYSTEM_FOLDERS, ...inherited.filter((folder) => isAbsolute(folder) && !/node_modules|venv/.test(folder))];
+}
+
+export function systemProgram(name: string): string | undefined {
+  return systemFolders()
+    .map((folder) => join(folder, name))
+    .find((path) => existsSync(path));
+}

@@ -1,4 +1,5 @@
 import type * as requests from "./requests.js";
+import { admin, automation, context, type Route, sessions, workspace } from "./route.js";
 import type * as views from "./views.js";
 import type { CommandResult, Diff, FileView, Job, ShellView } from "./workspace-views.js";
 
@@ -74,3 +75,127 @@ export interface Sessions {
   /** Frees what no session refers to. Only for the admin. */
   gc(): Promise<views.Collected>;
 }
+
+/** These stream, retry or reshape their arguments, so the gateway and the client each have code for them. */
+type Custom = "send" | "wait" | "follow" | "content" | "search" | "pin" | "models";
+
+export const SESSION_ROUTES: Record<Exclude<keyof Sessions, Custom>, Route> = {
+  create: sessions("POST /v1/sessions", "Create a session. Only the admin may choose `cwd`", {
+    body: (s) => s.CreateSession,
+    result: (s) => s.Session,
+    status: 201,
+  }),
+  list: sessions("GET /v1/sessions", "List sessions, most recently updated first", {
+    query: (s) => s.ListSessions,
+    result: (s) => s.SessionPage,
+  }),
+  get: sessions("GET /v1/sessions/:id", "Read a session, without waking it", { result: (s) => s.Session }),
+  update: sessions("PATCH /v1/sessions/:id", "Rename or configure a session", {
+    body: (s) => s.UpdateSession,
+    result: (s) => s.Session,
+  }),
+  delete: sessions("DELETE /v1/sessions/:id", "Delete a session and its sub-agents. Its forks stay whole", {
+    node: "preferred",
+  }),
+  messages: sessions("GET /v1/sessions/:id/messages", "Read the newest page of messages, oldest first", {
+    query: (s) => s.ListMessages,
+    result: (s) => s.MessagePage,
+  }),
+  cancel: sessions("POST /v1/sessions/:id/cancel", "Stop the current run", {
+    result: (s) => s.Session,
+    node: "preferred",
+  }),
+  settle: sessions("POST /v1/sessions/:id/pending/:pendingId", "Approve, deny or answer. A repeat changes nothing", {
+    body: (s) => s.Settlement,
+    result: (s) => s.Session,
+  }),
+  sleep: sessions("POST /v1/sessions/:id/sleep", "End a session's processes now", {
+    result: (s) => s.Session,
+    node: "preferred",
+  }),
+
+  context: context("GET /v1/sessions/:id/context", "See what the next request holds", {
+    result: (s) => s.ContextView,
+    node: "preferred",
+  }),
+  compact: context("POST /v1/sessions/:id/compact", "Summarise the context now", {
+    body: (s) => s.Compact,
+    result: (s) => s.Session,
+  }),
+  clear: context("POST /v1/sessions/:id/clear", "Empty the context. The log keeps everything", {
+    result: (s) => s.Session,
+  }),
+
+  exec: workspace(
+    "POST /v1/sessions/:id/exec",
+    "Run a logged command in the session's sandbox, with no model. Hanging up stops it",
+    { body: (s) => s.Exec, result: (s) => s.CommandResult.extend({ seq: s.Seq }), node: "required" },
+  ),
+  fork: workspace(
+    "POST /v1/sessions/:id/fork",
+    "Fork the conversation, files and shell as they were after entry `at`",
+    { body: (s) => s.Fork, result: (s) => s.Session, node: "preferred" },
+  ),
+  rewind: workspace("POST /v1/sessions/:id/rewind", "Go back to just after entry `to`", {
+    body: (s) => s.Rewind,
+    result: (s) => s.Rewound,
+    node: "required",
+  }),
+  diff: workspace(
+    "GET /v1/sessions/:id/diff",
+    "Compare the files with the session's start, with another session's, or with an entry's",
+    { query: (s) => s.Compare, result: (s) => s.Diff, node: "preferred" },
+  ),
+  apply: workspace("POST /v1/sessions/:id/apply", "Merge a fork's changes back. On a conflict nothing changes", {
+    body: (s) => s.Apply,
+    result: (s) => s.Applied,
+    node: "required",
+  }),
+  state: workspace("GET /v1/sessions/:id/state", "Read a checkpoint's directory, variables and services", {
+    query: (s) => s.z.object({ at: s.Seq.optional() }),
+    field: "at",
+    result: (s) => s.ShellView,
+  }),
+  file: workspace(
+    "GET /v1/sessions/:id/files",
+    "Read a file or list a directory. With no `path`, the workspace's root",
+    {
+      query: (s) => s.z.object({ path: s.z.string().max(4096).optional() }),
+      field: "path",
+      result: (s) => s.FileView,
+      node: "required",
+    },
+  ),
+  jobs: workspace("GET /v1/sessions/:id/jobs", "List services and tasks", {
+    result: (s) => s.Job.array(),
+    wrap: "jobs",
+    node: "preferred",
+  }),
+  jobLog: workspace("GET /v1/sessions/:id/jobs/:name/log", "Read a job's log", {
+    result: (s) => s.z.string(),
+    wrap: "log",
+    node: "required",
+  }),
+
+  schedules: automation("GET /v1/schedules", "List schedules", {
+    query: (s) => s.z.object({ session: s.z.string().optional() }),
+    field: "session",
+    result: (s) => s.ScheduleView.array(),
+    wrap: "schedules",
+  }),
+  schedule: automation(
+    "POST /v1/sessions/:id/schedules",
+    "Schedule a prompt, with exactly one of `at`, `every` and `cron`",
+    { body: (s) => s.NewSchedule, result: (s) => s.ScheduleView, status: 201 },
+  ),
+  pauseSchedule: automation("PATCH /v1/schedules/:scheduleId", "Pause or resume a schedule", {
+    body: (s) => s.z.strictObject({ paused: s.z.boolean() }),
+    field: "paused",
+    result: (s) => s.ScheduleView,
+  }),
+  unschedule: automation("DELETE /v1/schedules/:scheduleId", "Remove a schedule"),
+  rules: automation("GET /v1/rules", 'List the "always allow" rules', { result: (s) => s.Rule.array(), wrap: "rules" }),
+  removeRule: automation("DELETE /v1/rules/:ruleId", "Remove a rule"),
+
+  gc: admin("POST /v1/gc", "Free what no session refers to", { result: (s) => s.Collected }),
+};

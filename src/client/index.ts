@@ -1,10 +1,10 @@
 import type { Admin } from "../api/admin.js";
+import { ADMIN_ROUTES } from "../api/admin-routes.js";
 import type { ProjectView } from "../api/project-views.js";
 import type { Sessions } from "../api/sessions.js";
 import type { StreamItem } from "../api/views.js";
-import { adminOver } from "./admin.js";
-import { route } from "./paths.js";
 import type { SessionChange } from "./protocol.js";
+import { methodsOf, route } from "./routes.js";
 import { idOf, sessionsOver } from "./sessions.js";
 import { changes, follow, type StreamOptions } from "./streams.js";
 import { type ClientOptions, Transport } from "./transport.js";
@@ -40,6 +40,6 @@ export function createClient(options: ClientOptions): Client {
       follow(http, async () => route`/v1/sessions/${await idOf(http, session, stream.signal)}/events`, stream),
     changes: (stream = {}) => changes(http, stream),
     projects: async () => (await http.json<{ projects: ProjectView[] }>("GET", "/v1/projects")).projects,
-    admin: adminOver(http),
+    admin: methodsOf<Admin>(http, ADMIN_ROUTES),
   };
 }

@@ -14,7 +14,7 @@ import { receiveHook } from "./hooks.js";
 import type { Logger } from "./log.js";
 import { OPENAI_PATHS, openAiErrorBody, openAiHandler } from "./openai-mount.js";
 import { originCheck } from "./origin.js";
-import { ROUTES } from "./routes/index.js";
+import { ROUTES } from "./routes.js";
 import type { Stopping } from "./stopping.js";
 import { mountWeb } from "./web.js";
 
@@ -116,9 +116,7 @@ export function createApp(services: Services): App {
   if (host) {
     mountWeb(app);
     app.post("/hooks/:webhookId", (c) => receiveHook(c, host));
-    for (const route of Object.values(ROUTES).flat()) {
-      app.on(route.method, route.path, (c) => dispatch(route, c, host, services));
-    }
+    for (const route of ROUTES) app.on(route.method, route.path, (c) => dispatch(route, c, host, services));
   }
 
   app.notFound((c) => noRoute(app, c, !host));

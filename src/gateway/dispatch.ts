@@ -11,9 +11,9 @@ import type { Exchange } from "./env.js";
 import { explain } from "./errors.js";
 import { eventStream, pulledBody } from "./event-stream.js";
 import { readQuery } from "./query.js";
-import type { Call, Route } from "./route.js";
+import type { Call, Mounted } from "./route.js";
 
-async function callOf(route: Route, c: Exchange, host: Host, services: Services): Promise<Call> {
+async function callOf(route: Mounted, c: Exchange, host: Host, services: Services): Promise<Call> {
   const owner = c.get("owner");
   if (route.adminOnly && owner !== ADMIN) throw new PerdureError("forbidden", "Only the admin may use this route.");
   const query = readQuery(route.query, new URL(c.req.url).searchParams);
@@ -54,7 +54,7 @@ function lateAnswer(work: Promise<unknown>, services: Services): Response {
 }
 
 /** Checks a request against its route, runs it, and words the answer. */
-export async function dispatch(route: Route, c: Exchange, host: Host, services: Services): Promise<Response> {
+export async function dispatch(route: Mounted, c: Exchange, host: Host, services: Services): Promise<Response> {
   const call = await callOf(route, c, host, services);
   const work = route.handle(call).catch((error) => {
     throw call.signal.aborted && !(error instanceof PerdureError) ? call.signal.reason : error;

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import * as admin from "../api/admin.js";
 import * as requests from "../api/requests.js";
+import { PATH_PARAMETER } from "../api/route.js";
 import * as views from "../api/views.js";
 import * as workspace from "../api/workspace-views.js";
 import { ERROR_STATUS } from "../base/errors.js";
@@ -13,7 +14,7 @@ import type { Services } from "./app.js";
 import { loadOpenAiRoutes } from "./openai-mount.js";
 import { ERROR_RESPONSE, HOOK_PATH, json, PROBE_PATHS, ref } from "./openapi-parts.js";
 import type { Answer, Mounted } from "./route.js";
-import { ROUTES } from "./routes/index.js";
+import { ROUTES } from "./routes.js";
 
 type Json = Record<string, unknown>;
 
@@ -75,7 +76,7 @@ function responseOf(answer: Answer, name: string, components: Components): Json 
 }
 
 function parametersOf({ path, query }: Mounted): Json[] {
-  const inPath = [...path.matchAll(/:(\w+)/g)].map(([, name]) => ({
+  const inPath = [...path.matchAll(PATH_PARAMETER)].map(([, name]) => ({
     name,
     in: "path",
     required: true,
@@ -92,8 +93,8 @@ function parametersOf({ path, query }: Mounted): Json[] {
   return [...inPath, ...inQuery];
 }
 
-function operationOf(route: Mounted, tag: string, components: Components): Json {
-  const { id, summary, body } = route;
+function operationOf(route: Mounted, components: Components): Json {
+  const { id, tag, summary, body } = route;
   const answers = Object.entries(route.answers).map(([status, answer]) => [
     status,
     responseOf(answer, `${pascal(id)}Result`, components),
@@ -118,11 +119,9 @@ export async function openApiDocument(services: Services): Promise<object> {
   const openAi = (await loadOpenAiRoutes(services)).getOpenAPI31Document(head);
   const components = new Components();
   const paths: Record<string, Json> = { ...PROBE_PATHS, ...(services.host && HOOK_PATH) };
-  for (const [tag, routes] of Object.entries(services.host ? ROUTES : {})) {
-    for (const route of routes) {
-      const path = route.path.replace(/:(\w+)/g, "{$1}");
-      paths[path] = { ...paths[path], [route.method.toLowerCase()]: operationOf(route, tag, components) };
-    }
+  for (const route of services.host ? ROUTES : []) {
+    const path = route.path.replace(PATH_PARAMETER, "{$1}");
+    paths[path] = { ...paths[path], [route.method.toLowerCase()]: operationOf(route, components) };
   }
   return {
     ...head,

@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import type { Admin } from "../api/admin.js";
+import type { Method } from "../api/route.js";
 import type { Sessions } from "../api/sessions.js";
 import type { Host } from "../runtime/host.js";
 import type { Frame } from "./event-stream.js";
@@ -31,10 +32,11 @@ export interface Call<Path extends string = string, Query = unknown, Body = unkn
 /** What an answer holds: JSON of a schema, events of one, bytes, or nothing. A function keeps a schema unbuilt. */
 export type Answer = z.ZodType | (() => z.ZodType) | { events: "session" | "changes" } | "bytes" | null;
 
-/** One table serves both the router and the OpenAPI document, so the two can't disagree. */
-export interface Route<Path extends string = string, Query = unknown, Body = unknown> {
+/** What both the router and the OpenAPI document know of a route. */
+interface Handler<Path extends string = string, Query = unknown, Body = unknown> {
   /** The name of the client's method. */
   id: string;
+  tag: string;
   summary: string;
   adminOnly?: boolean;
   query?: z.ZodType<Query>;
@@ -45,15 +47,15 @@ export interface Route<Path extends string = string, Query = unknown, Body = unk
   handle(call: Call<Path, Query, Body>): Promise<unknown>;
 }
 
-export interface Mounted extends Route {
+export interface Mounted extends Handler {
   method: string;
   path: string;
 }
 
 export function route<Path extends string, Query = unknown, Body = unknown>(
-  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE",
+  method: Method,
   path: Path,
-  definition: Route<Path, Query, Body>,
+  definition: Handler<Path, Query, Body>,
 ): Mounted {
-  return { method, path, ...(definition as Route) };
+  return { method, path, ...(definition as Handler) };
 }

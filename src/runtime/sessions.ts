@@ -100,7 +100,8 @@ export function sessionsHere(engine: Engine, owner: string): Sessions {
     apply: async (session, request = {}) =>
       apply(engine, await find(session), validate(requests.Apply, request, "request")),
     state: async (session, at) => shellAt(engine, await find(session), validate(OptionalSeq, at, "entry")),
-    file: async (session, path) => engine.workspaces.view(placeOf(await find(session)), validate(Text, path, "path")),
+    file: async (session, path = "") =>
+      engine.workspaces.view(placeOf(await find(session)), validate(Text, path, "path")),
     jobs: async (session) => jobsOf(engine, await findSession(engine, owner, session)),
     jobLog: async (session, name) =>
       engine.mask(await engine.workspaces.jobLog((await find(session)).id, validate(Text, name, "job name"))),

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Abortable, Sessions } from "../../api/sessions.js";
+import { type Abortable, SESSION_ROUTES, type Sessions } from "../../api/sessions.js";
 import { PerdureError } from "../../base/errors.js";
 import { validate } from "../../base/validate.js";
 import { parentOf } from "../../session/family.js";
@@ -11,16 +11,14 @@ import { sessionsHere } from "../sessions.js";
 import { boundElsewhere, nodeIsAway } from "./bound.js";
 import { Calls } from "./calls.js";
 
-/** These can't be done without the session's directory. */
-const NEED_DIRECTORY = ["exec", "rewind", "apply", "file", "jobLog"] as const;
-/** These go by the last checkpoint when its node is away. */
-const Method = z.enum([...NEED_DIRECTORY, "delete", "cancel", "sleep", "context", "fork", "diff", "jobs"]);
+const FORWARDED = Object.entries(SESSION_ROUTES).filter(([, { node }]) => node);
+const Method = z.enum(FORWARDED.map(([name]) => name as keyof typeof SESSION_ROUTES));
 type Method = z.infer<typeof Method>;
 type Call = (session: string, argument?: unknown, options?: Abortable) => Promise<unknown>;
 
 const Request = z.object({ owner: z.string(), method: Method, session: z.string(), argument: z.unknown().optional() });
 
-/** Does what needs a session's processes or files where those are, so that an awake session never has to move. */
+/** Forwards a call to the node that has the session's processes or files, so that an awake session never has to move. */
 export class Forwarder {
   readonly #engine: Engine;
   readonly #peers: Peers;
@@ -61,7 +59,7 @@ export class Forwarder {
     const node = boundElsewhere(this.#engine, header);
     if (holder !== undefined || node === undefined) return holder;
     const serving = await this.#peers.servingOn(node);
-    if (serving !== undefined || !NEED_DIRECTORY.some((name) => name === method)) return serving;
+    if (serving !== undefined || SESSION_ROUTES[method].node === "preferred") return serving;
     throw new PerdureError("unavailable", nodeIsAway(node));
   }
 }

@@ -1,66 +1,56 @@
 import { z } from "zod";
-import * as requests from "../../api/requests.js";
-import * as views from "../../api/views.js";
-import { PerdureError } from "../../base/errors.js";
-import { Seq } from "../../session/format/content.js";
-import { changesOf } from "../changes.js";
-import type { Frame } from "../event-stream.js";
-import { readSeq } from "../query.js";
-import { type Mounted, route } from "../route.js";
+import { ProjectView } from "../api/project-views.js";
+import * as requests from "../api/requests.js";
+import * as views from "../api/views.js";
+import { PerdureError } from "../base/errors.js";
+import { Seq } from "../session/format/content.js";
+import { changesOf } from "./changes.js";
+import type { Frame } from "./event-stream.js";
+import { readSeq } from "./query.js";
+import { type Mounted, route } from "./route.js";
+
+/** Types that no browser runs. Anything else, such as HTML or SVG, goes out as plain bytes. */
+const INERT = /^(image\/(png|jpeg|gif|webp)|text\/plain|application\/json)$/;
+
+function download({ bytes, mediaType, name }: { bytes: Uint8Array; mediaType: string; name: string }): Response {
+  const escaped = encodeURIComponent(name.toWellFormed()).replace(
+    /['()*]/g,
+    (char) => `%${char.charCodeAt(0).toString(16)}`,
+  );
+  return new Response(bytes, {
+    headers: {
+      "content-type": INERT.test(mediaType) ? mediaType : "application/octet-stream",
+      "content-length": String(bytes.length),
+      "content-disposition": `attachment; filename*=UTF-8''${escaped}`,
+      "perdure-media-type": encodeURI(mediaType.toWellFormed()),
+    },
+  });
+}
 
 async function* framesOf(items: AsyncIterable<{ type: string; seq?: number }>): AsyncGenerator<Frame> {
   for await (const item of items) yield { id: item.seq, event: item.type, data: JSON.stringify(item) };
 }
 
-export const sessionRoutes: readonly Mounted[] = [
-  route("POST", "/v1/sessions", {
-    id: "create",
-    summary: "Create a session. Only the admin may choose `cwd`",
-    body: requests.CreateSession,
-    answers: { 201: views.Session },
-    handle: ({ sessions, body }) => sessions.create(body),
-  }),
-  route("GET", "/v1/sessions", {
-    id: "list",
-    summary: "List sessions, most recently updated first",
-    query: requests.ListSessions,
-    answers: { 200: views.SessionPage },
-    handle: ({ sessions, query }) => sessions.list(query),
-  }),
+/** The routes that are more than one plain call of `Sessions` or `Admin`. */
+export const CUSTOM_ROUTES: readonly Mounted[] = [
   route("GET", "/v1/changes", {
     id: "changes",
+    tag: "Sessions",
     summary: "Follow changes to the list of sessions",
     answers: { 200: { events: "changes" } },
     handle: ({ host, owner, stream }) => stream((signal) => framesOf(changesOf(host, owner, signal))),
   }),
   route("GET", "/v1/search", {
     id: "search",
+    tag: "Sessions",
     summary: "Search the text of all sessions",
     query: z.object({ q: z.string(), limit: z.number().int().min(1).max(1000).optional() }),
     answers: { 200: () => z.object({ hits: z.array(views.Hit) }) },
     handle: async ({ sessions, query: { q, ...options } }) => ({ hits: await sessions.search(q, options) }),
   }),
-  route("GET", "/v1/sessions/:id", {
-    id: "get",
-    summary: "Read a session, without waking it",
-    answers: { 200: views.Session },
-    handle: ({ sessions, params }) => sessions.get(params.id),
-  }),
-  route("PATCH", "/v1/sessions/:id", {
-    id: "update",
-    summary: "Rename or configure a session",
-    body: requests.UpdateSession,
-    answers: { 200: views.Session },
-    handle: ({ sessions, params, body }) => sessions.update(params.id, body),
-  }),
-  route("DELETE", "/v1/sessions/:id", {
-    id: "delete",
-    summary: "Delete a session and its sub-agents. Its forks stay whole",
-    answers: { 204: null },
-    handle: ({ sessions, params }) => sessions.delete(params.id),
-  }),
   route("POST", "/v1/sessions/:id/messages", {
     id: "send",
+    tag: "Sessions",
     summary: "Send a message: 202 once it is stored, or with `wait=true` 200 when its run ends or waits",
     query: z.object({ wait: z.boolean().optional() }),
     body: requests.NewMessage,
@@ -79,15 +69,9 @@ export const sessionRoutes: readonly Mounted[] = [
       });
     },
   }),
-  route("GET", "/v1/sessions/:id/messages", {
-    id: "messages",
-    summary: "Read the newest page of messages, oldest first",
-    query: requests.ListMessages,
-    answers: { 200: views.MessagePage },
-    handle: ({ sessions, params, query }) => sessions.messages(params.id, query),
-  }),
   route("GET", "/v1/sessions/:id/events", {
     id: "follow",
+    tag: "Sessions",
     summary: "Follow the log from `after`, or from a `Last-Event-ID` header, which takes precedence",
     query: z.object({ after: Seq.optional() }),
     answers: { 200: { events: "session" } },
@@ -99,29 +83,45 @@ export const sessionRoutes: readonly Mounted[] = [
   }),
   route("POST", "/v1/sessions/:id/wait", {
     id: "wait",
+    tag: "Sessions",
     summary: "Wait for the run that took `input`, or finish whatever is under way",
     body: z.strictObject({ input: Seq.optional(), tasks: z.boolean().optional() }),
     answers: { 200: views.RunResult },
     handle: ({ sessions, params, body, untilStopping }) =>
       sessions.wait(params.id, { ...body, signal: untilStopping() }),
   }),
-  route("POST", "/v1/sessions/:id/cancel", {
-    id: "cancel",
-    summary: "Stop the current run",
+  route("PUT", "/v1/sessions/:id/pins/:seq", {
+    id: "pin",
+    tag: "Context",
+    summary: "Keep a message word for word through compactions",
     answers: { 200: views.Session },
-    handle: ({ sessions, params }) => sessions.cancel(params.id),
+    handle: async ({ sessions, params }) => sessions.pin(params.id, readSeq(params.seq, "seq"), true),
   }),
-  route("POST", "/v1/sessions/:id/pending/:pendingId", {
-    id: "settle",
-    summary: "Approve, deny or answer. A repeat changes nothing",
-    body: requests.Settlement,
+  route("DELETE", "/v1/sessions/:id/pins/:seq", {
+    id: "unpin",
+    tag: "Context",
+    summary: "Unpin a message",
     answers: { 200: views.Session },
-    handle: ({ sessions, params, body }) => sessions.settle(params.id, params.pendingId, body),
+    handle: async ({ sessions, params }) => sessions.pin(params.id, readSeq(params.seq, "seq"), false),
   }),
-  route("POST", "/v1/sessions/:id/sleep", {
-    id: "sleep",
-    summary: "End a session's processes now",
-    answers: { 200: views.Session },
-    handle: ({ sessions, params }) => sessions.sleep(params.id),
+  route("GET", "/v1/sessions/:id/content/:seq", {
+    id: "content",
+    tag: "Context",
+    summary: "Download an entry's whole output, or its attachment at `index`",
+    query: z.object({ index: z.number().int().nonnegative().optional() }),
+    answers: { 200: "bytes" },
+    handle: async ({ sessions, params, query }) =>
+      download(await sessions.content(params.id, readSeq(params.seq, "seq"), query.index)),
+  }),
+  route("GET", "/v1/projects", {
+    id: "projects",
+    tag: "Projects",
+    summary: "List the long-running projects of the gateway's home, with their features, progress and cost",
+    adminOnly: true,
+    answers: { 200: () => z.object({ projects: z.array(ProjectView) }) },
+    async handle({ host }) {
+      const { listProjects } = await import("../project/status.js");
+      return { projects: listProjects(host.settings.home) };
+    },
   }),
 ];

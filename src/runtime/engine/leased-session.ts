@@ -33,12 +33,14 @@ export class LeasedSession implements ExclusiveSession {
   readonly #services: WritingServices;
   readonly #epoch: number;
   readonly #wake: (session: string) => void;
-  #state: State;
-  #setup: RunSetup | undefined;
-  #justWoke: boolean;
-  #wanted = false;
-  #lost: LeaseLost | undefined;
-  #lastRun: LastRun | undefined;
+  state: State;
+  setup: RunSetup | undefined;
+  justWoke: boolean;
+  /** Another process asked for the session. */
+  wanted = false;
+  /** Set once another process may be running the session. */
+  lost: LeaseLost | undefined;
+  lastRun: LastRun | undefined;
   #exactReply: { seq: number; calls: CallPart[] } | undefined;
   #step = new AbortController();
 
@@ -47,43 +49,17 @@ export class LeasedSession implements ExclusiveSession {
     this.#services = services;
     this.#epoch = epoch;
     this.#wake = wake;
-    this.#state = state;
-    this.#justWoke = state.header.last !== null;
+    this.state = state;
+    this.justWoke = state.header.last !== null;
     this.resources = new SessionResources(services, this);
   }
 
-  get state(): State {
-    return this.#state;
-  }
-
   get header(): Header {
-    return this.#state.header;
-  }
-
-  get setup(): RunSetup | undefined {
-    return this.#setup;
-  }
-
-  get justWoke(): boolean {
-    return this.#justWoke;
+    return this.state.header;
   }
 
   get signal(): AbortSignal {
     return this.#step.signal;
-  }
-
-  /** Another process asked for the session. */
-  get wanted(): boolean {
-    return this.#wanted;
-  }
-
-  /** Set once another process may be running the session. */
-  get lost(): LeaseLost | undefined {
-    return this.#lost;
-  }
-
-  get lastRun(): LastRun | undefined {
-    return this.#lastRun;
   }
 
   exactCall(id: string): CallPart | undefined {
@@ -94,7 +70,7 @@ export class LeasedSession implements ExclusiveSession {
   /** The session as it would be with `events` in its log. */
   after(events: readonly SessionEvent[]): SessionView {
     const { id, resources, setup, justWoke, signal, header } = this;
-    const state = project(header, events, this.#services.now()).entries.reduce(fold, this.#state);
+    const state = project(header, events, this.#services.now()).entries.reduce(fold, this.state);
     const exactCall = (call: string): CallPart | undefined =>
       parseCallId(call).reply > header.head ? findCall(state.context, call) : this.exactCall(call);
     return { id, resources, setup, justWoke, signal, state, header: state.header, exactCall };
@@ -104,7 +80,7 @@ export class LeasedSession implements ExclusiveSession {
     const { events } = commit;
     for (;;) {
       const stored = await (typeof events === "function"
-        ? this.tryCommit({ ...commit, events: events(this.#state) }, this.header.head)
+        ? this.tryCommit({ ...commit, events: events(this.state) }, this.header.head)
         : this.tryCommit({ ...commit, events }));
       if (stored) return stored;
     }
@@ -114,7 +90,7 @@ export class LeasedSession implements ExclusiveSession {
   async tryCommit(commit: FixedCommit, ifHead?: number): Promise<Entry[] | undefined> {
     const stored = commit.events.length > 0 ? await this.#append(commit, ifHead) : [];
     if (!stored) return undefined;
-    this.#setup = commit.setup ?? this.#setup;
+    this.setup = commit.setup ?? this.setup;
     for (const session of commit.wake ?? []) this.#wake(session);
     const work = (commit.next?.(stored, this) ?? []).map(async (next) => this.commit(await next));
     for (const outcome of await Promise.allSettled(work)) if (outcome.status === "rejected") throw outcome.reason;
@@ -122,7 +98,7 @@ export class LeasedSession implements ExclusiveSession {
   }
 
   async #append({ events, also, create }: FixedCommit, ifHead?: number): Promise<Entry[] | undefined> {
-    if (this.#lost) throw this.#lost;
+    if (this.lost) throw this.lost;
     if (create) await this.#services.log.create(create);
     const appended = await this.#services.log.append(this.id, events, { also, ifHead, epoch: this.#epoch });
     if (appended.kind === "stale_lease") throw this.lose();
@@ -152,15 +128,15 @@ export class LeasedSession implements ExclusiveSession {
 
   /** Stops the step under way. The driver then ends the session's processes, and writes nothing more. */
   lose(): LeaseLost {
-    this.#lost ??= new LeaseLost();
+    this.lost ??= new LeaseLost();
     this.interrupt("leaving");
     this.wakeup.notify();
-    return this.#lost;
+    return this.lost;
   }
 
   /** Gives the next step a signal of its own. */
   beginStep(): void {
-    if (!this.#lost) this.#step = new AbortController();
+    if (!this.lost) this.#step = new AbortController();
   }
 
   interrupt(why: "cancelled" | "leaving"): void {
@@ -171,10 +147,10 @@ export class LeasedSession implements ExclusiveSession {
     const before = this.header;
     for (const entry of entries) {
       if (entry.seq !== this.header.head + 1) continue;
-      if (entry.type === "run_ended") this.#lastRun = { ending: entry, text: lastTextOfRun(this.state) };
-      this.#state = fold(this.state, entry);
-      if (entry.type === "handover_requested") this.#wanted = true;
-      if (entry.type === "woke") this.#justWoke = false;
+      if (entry.type === "run_ended") this.lastRun = { ending: entry, text: lastTextOfRun(this.state) };
+      this.state = fold(this.state, entry);
+      if (entry.type === "handover_requested") this.wanted = true;
+      if (entry.type === "woke") this.justWoke = false;
       if (entry.type === "task_ended") this.resources.endedTasks.delete(entry.name);
     }
     if (this.header.run?.stopping && !before.run?.stopping) this.interrupt("cancelled");

@@ -1,39 +1,48 @@
+// Users' files, in whichever encoding an editor saved them. Protocols and Perdure's own files are UTF-8.
+
 import { isUtf8 } from "node:buffer";
+import { createRequire } from "node:module";
 
 export interface TextFormat {
-  encoding: "utf-8" | "utf-16le" | "utf-16be" | "windows-1252";
+  encoding: string;
   bom: boolean;
 }
 
-/** Bytes 0x80 to 0x9F. Some releases of Node decode "windows-1252" as Latin-1, which lacks these. */
-const WINDOWS_1252 = "€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8DŽ\x8F\x90‘’“”•–—˜™š›œ\x9DžŸ";
-const BOM = "\uFEFF";
+// The libraries take over 100 ms to load, and plain UTF-8 needs neither.
+const require = createRequire(import.meta.url);
+const iconv = (): typeof import("iconv-lite") => require("iconv-lite");
+const jschardet = (): typeof import("jschardet") => require("jschardet");
 
-/** The text of a file however it was saved, without its byte order mark. Line ends stay as they are. */
-export function decodeText(bytes: Uint8Array, format: TextFormat = formatOf(bytes)): string {
-  if (format.encoding !== "windows-1252") return new TextDecoder(format.encoding).decode(bytes);
-  return Buffer.from(bytes)
-    .toString("latin1")
-    .replace(/[\x80-\x9F]/g, (char) => WINDOWS_1252.charAt(char.charCodeAt(0) - 0x80));
-}
+/** Given more to choose from, jschardet takes short Windows-1252 files for Cyrillic, Greek or Japanese. */
+const ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "windows-1252"];
 
-/** Undefined when the encoding has no way to write one of the characters. */
-export function encodeText(text: string, format: TextFormat): Buffer | undefined {
-  const marked = format.bom ? BOM + text : text;
-  if (format.encoding === "utf-8") return Buffer.from(marked);
-  if (format.encoding === "utf-16le") return Buffer.from(marked, "utf16le");
-  if (format.encoding === "utf-16be") return Buffer.from(marked, "utf16le").swap16();
-  const narrowed = text.replace(/[\u0100-\uFFFF]/g, (char) => String.fromCharCode(0x80 + WINDOWS_1252.indexOf(char)));
-  const bytes = Buffer.from(narrowed, "latin1");
-  return decodeText(bytes, format) === text ? bytes : undefined;
+function detectEncoding(bytes: Uint8Array): string {
+  const valid = isUtf8(bytes);
+  if (valid && !bytes.includes(0)) return "utf-8";
+  const found = jschardet().chardet.detect(bytes, { includeEncodings: ENCODINGS, maxBytes: bytes.length }).encoding;
+  // jschardet names no encoding for text with many control characters, and no byte order for marked UTF-16.
+  if (found === null) return valid ? "utf-8" : "windows-1252";
+  if (found === "UTF-16") return bytes[0] === 0xfe ? "utf-16be" : "utf-16le";
+  return found.toLowerCase().replace("-sig", "").replace("16-", "16");
 }
 
 export function formatOf(bytes: Uint8Array): TextFormat {
-  const [a, b, c] = bytes;
-  if (a === 0xef && b === 0xbb && c === 0xbf) return { encoding: "utf-8", bom: true };
-  if (a === 0xff && b === 0xfe) return { encoding: "utf-16le", bom: true };
-  if (a === 0xfe && b === 0xff) return { encoding: "utf-16be", bom: true };
-  return { encoding: unmarkedUtf16(bytes) ?? (isUtf8(bytes) ? "utf-8" : "windows-1252"), bom: false };
+  return {
+    encoding: detectEncoding(bytes),
+    bom: /^(efbbbf|fffe|feff)/.test(Buffer.from(bytes.subarray(0, 3)).toString("hex")),
+  };
+}
+
+/** The text without its byte order mark. Line ends stay as they are. */
+export function decodeText(bytes: Uint8Array, encoding = detectEncoding(bytes)): string {
+  return encoding === "utf-8" ? new TextDecoder().decode(bytes) : iconv().decode(bytes, encoding);
+}
+
+/** Undefined when the encoding has no way to write one of the characters. */
+export function encodeText(text: string, { encoding, bom }: TextFormat): Buffer | undefined {
+  if (encoding === "utf-8") return Buffer.from(bom ? `\uFEFF${text}` : text);
+  const bytes = iconv().encode(text, encoding, { addBOM: bom });
+  return decodeText(bytes, encoding) === text ? bytes : undefined;
 }
 
 /** Whether the start of a file is something other than text. */
@@ -42,17 +51,14 @@ export function isBinary(bytes: Uint8Array): boolean {
   return start.includes(0) && decodeText(start).includes("\0");
 }
 
-/** Without a mark, UTF-16 shows as printable ASCII with a zero beside each character. */
-function unmarkedUtf16(bytes: Uint8Array): "utf-16le" | "utf-16be" | undefined {
-  const pairs = Math.min(bytes.length >> 1, 512);
-  if (pairs < 2 || bytes.length % 2 !== 0) return undefined;
-  const printable = (byte = 0): boolean => (byte >= 32 && byte < 127) || byte === 9 || byte === 10 || byte === 13;
-  let little = 0;
-  let big = 0;
-  for (let at = 0; at < pairs * 2; at += 2) {
-    if (bytes[at + 1] === 0 && printable(bytes[at])) little++;
-    if (bytes[at] === 0 && printable(bytes[at + 1])) big++;
+/** Turns a stream of UTF-16 into UTF-8, so that a line break is one byte. Any other stream passes unchanged. */
+export async function* withoutUtf16(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  let decoder: InstanceType<typeof TextDecoder> | false | undefined;
+  for await (const chunk of chunks) {
+    if (decoder === undefined) {
+      const encoding = detectEncoding(chunk);
+      decoder = encoding.startsWith("utf-16") && new TextDecoder(encoding);
+    }
+    yield decoder ? Buffer.from(decoder.decode(chunk, { stream: true })) : chunk;
   }
-  if (little > pairs * 0.7) return "utf-16le";
-  return big > pairs * 0.7 ? "utf-16be" : undefined;
 }

@@ -1,14 +1,12 @@
+import { isUtf8 } from "node:buffer";
 import type { IncomingMessage } from "node:http";
 import { messageOf, PerdureError } from "../base/errors.js";
 import type { Limits } from "../config/settings.js";
-import { decodeText } from "../config/text-file.js";
+
+type SizeLimit = "requestBytes" | "messageBytes";
 
 /** Stops reading at the limit. A declared length past it is refused before the first byte. */
-export function readBytes(
-  incoming: IncomingMessage,
-  limits: Limits,
-  limit: "requestBytes" | "messageBytes",
-): Promise<Buffer> {
+function readBytes(incoming: IncomingMessage, limits: Limits, limit: SizeLimit): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     const most = limits[limit];
     const chunks: Buffer[] = [];
@@ -33,6 +31,12 @@ export function readBytes(
   });
 }
 
+export async function readText(incoming: IncomingMessage, limits: Limits, limit: SizeLimit): Promise<string> {
+  const bytes = await readBytes(incoming, limits, limit);
+  if (isUtf8(bytes) && !bytes.includes(0)) return new TextDecoder().decode(bytes);
+  throw new PerdureError("invalid", "The request body is not JSON or other text in UTF-8. Send UTF-8, uncompressed.");
+}
+
 /** Counts brackets in the text, so that nothing recursive ever sees a value that is too deep. */
 function isDeeperThan(json: string, most: number): boolean {
   let depth = 0;
@@ -51,7 +55,7 @@ function isDeeperThan(json: string, most: number): boolean {
 
 /** The body's text, within the limits on size and nesting. */
 export async function readJsonText(incoming: IncomingMessage, limits: Limits): Promise<string> {
-  const text = decodeText(await readBytes(incoming, limits, "requestBytes"));
+  const text = await readText(incoming, limits, "requestBytes");
   if (!isDeeperThan(text, limits.jsonDepth)) return text;
   throw new PerdureError("limit", `The JSON is nested past the limit of ${limits.jsonDepth} (limits.jsonDepth).`);
 }

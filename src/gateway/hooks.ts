@@ -1,10 +1,8 @@
-import { PerdureError } from "../base/errors.js";
-import { decodeText, isBinary } from "../config/text-file.js";
 import { hashOf } from "../runtime/access/secrets.js";
 import { unlockWebhook } from "../runtime/access/webhooks.js";
 import type { Host } from "../runtime/host.js";
 import { bearerOf } from "./auth.js";
-import { readBytes } from "./body.js";
+import { readText } from "./body.js";
 import type { Exchange } from "./env.js";
 
 /** Where senders put the id that stays the same when they deliver an event again. */
@@ -14,9 +12,7 @@ export const DELIVERY_HEADERS = ["Idempotency-Key", "Webhook-Id", "X-GitHub-Deli
 export async function receiveHook(c: Exchange, host: Host): Promise<Response> {
   const secret = c.req.query("secret") ?? bearerOf(c) ?? "";
   const hook = await unlockWebhook(host.records, c.req.param("webhookId") ?? "", secret);
-  const bytes = await readBytes(c.env.incoming, host.settings.limits, "messageBytes");
-  if (isBinary(bytes)) throw new PerdureError("invalid", "A webhook's body must be text, and not compressed.");
-  const text = decodeText(bytes);
+  const text = await readText(c.env.incoming, host.settings.limits, "messageBytes");
   const delivery = DELIVERY_HEADERS.map((name) => c.req.header(name)).find(Boolean);
   const { seq } = await host.deliver(
     hook.session,

@@ -8,6 +8,16 @@ import type { ToolResult } from "./tool.js";
 
 const MAX_BYTES = 20e6;
 
+/** Changes `original` only where `after` differs from `before`, so that bytes which its encoding lacks survive. */
+function patched(original: Buffer, before: Buffer, after: Buffer): Buffer {
+  const shortest = Math.min(before.length, after.length);
+  let [head, tail] = [0, 0];
+  while (head < shortest && before[head] === after[head]) head++;
+  while (head + tail < shortest && before.at(-1 - tail) === after.at(-1 - tail)) tail++;
+  const changed = after.subarray(head, after.length - tail);
+  return Buffer.concat([original.subarray(0, head), changed, original.subarray(original.length - tail)]);
+}
+
 export const editTool = builtinTool({
   name: "edit",
   description: "Replace oldText, which must occur exactly once in the file, with newText.",
@@ -25,8 +35,9 @@ export const editTool = builtinTool({
     const real = await (await context.workspace()).resolve(path, "write");
     const before = await attempt(`edit ${path}`, () => readBytes(real, MAX_BYTES));
     const format = formatOf(before);
-    const text = decodeText(before, format);
-    if (isBinary(before) || !encodeText(text, format)?.equals(before)) {
+    const text = decodeText(before, format.encoding);
+    const reencoded = encodeText(text, format);
+    if (isBinary(before) || reencoded?.length !== before.length) {
       return unchanged("it holds bytes that are not text, which an edit would damage.");
     }
     const replaced = replaceOnce(text, oldText, newText);
@@ -35,7 +46,7 @@ export const editTool = builtinTool({
     await refuseNewMasks(replaced.text, () => text);
     const after = encodeText(replaced.text, format);
     if (!after) return unchanged(`it is saved as ${format.encoding}, which can't hold every character of newText.`);
-    await attempt(`edit ${path}`, () => replaceFile(real, after, context.idempotencyKey));
+    await attempt(`edit ${path}`, () => replaceFile(real, patched(before, reencoded, after), context.idempotencyKey));
     return { output: `Edited ${path} at line ${replaced.line}.` };
   },
 });

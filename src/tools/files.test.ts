@@ -50,6 +50,13 @@ test("edit keeps the encoding, line ends and mode, and leaves nothing behind", a
   expect(readdirSync(root)).toEqual(["a"]);
 });
 
+test("edit leaves alone the bytes that Windows-1252 lacks", async () => {
+  const saved = (word) => Buffer.from(`\x81\x41 ${word} \x8D\xE9\x90\n`, "latin1");
+  const { call, root } = await toolBench({ files: { a: saved("old") } });
+  await call("edit", { path: "a", oldText: "old", newText: "newer" });
+  expect(readFileSync(join(root, "a"))).toEqual(saved("newer"));
+});
+
 test.each([
   ["edit", { oldText: "x", newText: "y" }, "more than once, first at lines 1 and 3"],
   ["edit", { oldText: "\tcall(1)", newText: "y" }, "The closest text is:\n2\t  call(1)"],

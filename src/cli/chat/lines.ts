@@ -1,25 +1,13 @@
 import { PerdureError } from "../../base/errors.js";
-import { decodeText, formatOf, isBinary } from "../../config/text-file.js";
+import { decodeText, isBinary, withoutUtf16 } from "../../config/text-file.js";
 
 const NEWLINE = 0x0a;
-
-/** In UTF-16 a line break is no single byte, so it becomes UTF-8 first. */
-async function* narrowed(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  let wide: InstanceType<typeof TextDecoder> | false | undefined;
-  for await (const chunk of chunks) {
-    if (wide === undefined) {
-      if (isBinary(chunk)) throw new PerdureError("invalid", "Standard input is not text.");
-      const { encoding } = formatOf(chunk);
-      wide = encoding.startsWith("utf-16") && new TextDecoder(encoding);
-    }
-    yield wide ? Buffer.from(wide.decode(chunk, { stream: true })) : chunk;
-  }
-}
 
 /** Each line as soon as it is whole, however the text was saved. */
 export async function* linesOf(chunks: AsyncIterable<Buffer>, mostBytes: number): AsyncGenerator<string> {
   let rest: Buffer = Buffer.alloc(0);
-  for await (const chunk of narrowed(chunks)) {
+  for await (const chunk of withoutUtf16(chunks)) {
+    if (isBinary(chunk)) throw new PerdureError("invalid", "Standard input is not text.");
     rest = Buffer.concat([rest, chunk]);
     for (let end = rest.indexOf(NEWLINE); end >= 0; end = rest.indexOf(NEWLINE)) {
       yield decodeText(rest.subarray(0, end)).replace(/\r$/, "");

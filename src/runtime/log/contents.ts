@@ -85,7 +85,7 @@ export async function entryAt(services: Uses<"store">, session: string, seq: num
 }
 
 async function blobText(services: Uses<"blobs">, blob: string): Promise<string> {
-  return decodeText(await services.blobs.get(blob));
+  return new TextDecoder().decode(await services.blobs.get(blob));
 }
 
 /** All the text of an entry, with its long output or text files read in. */

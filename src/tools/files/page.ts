@@ -1,6 +1,6 @@
 import type { FileHandle } from "node:fs/promises";
 import { head } from "../../base/text.js";
-import { decodeText, formatOf } from "../../config/text-file.js";
+import { decodeText, withoutUtf16 } from "../../config/text-file.js";
 import { count, pageSize } from "../text.js";
 
 const CHUNK_BYTES = 8 << 20;
@@ -18,15 +18,11 @@ export async function* chunksOf(file: FileHandle, size: number, signal: AbortSig
     yield decodeText(await file.readFile());
     return;
   }
-  const buffer = Buffer.allocUnsafe(CHUNK_BYTES / 8);
-  let decoder: InstanceType<typeof TextDecoder> | undefined;
-  for (let position = 0; position < size; position += buffer.length) {
+  const decoder = new TextDecoder();
+  const pieces = file.createReadStream({ start: 0, end: size - 1, highWaterMark: CHUNK_BYTES / 8 });
+  for await (const piece of withoutUtf16(pieces)) {
     signal.throwIfAborted();
-    const { bytesRead } = await file.read(buffer, 0, buffer.length, position);
-    const { encoding } = decoder ?? formatOf(buffer);
-    // A piece may end inside a character, so it can't show that the file is not UTF-8.
-    decoder ??= new TextDecoder(encoding === "windows-1252" ? "utf-8" : encoding);
-    yield decoder.decode(buffer.subarray(0, bytesRead), { stream: true });
+    yield decoder.decode(piece, { stream: true });
   }
 }
 

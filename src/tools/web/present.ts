@@ -33,18 +33,17 @@ export async function present(page: Page): Promise<ToolResult> {
   return { output: lines.join("\n"), isError };
 }
 
-function decode({ body, contentType, truncated }: Page): string {
-  const format = formatOf(body);
-  if (format.bom) return decodeText(body, format);
+/** A declared charset counts, unless there is a byte order mark. Latin-1 is often a server's default, so it does not. */
+function decode({ body, contentType }: Page): string {
+  const { encoding, bom } = formatOf(body);
   const declared = `${contentType} ${/<meta[^>]*charset[^>]*>/i.exec(body.toString("latin1", 0, 2048))?.[0] ?? ""}`;
-  // A cut can fall inside a character, which says nothing about the encoding.
-  const charset = /charset=["']?([\w-]+)/i.exec(declared)?.[1] ?? (truncated ? "utf-8" : format.encoding);
   try {
-    const decoder = new TextDecoder(charset);
-    return decoder.encoding === "windows-1252" ? decodeText(body, format) : decoder.decode(body);
+    const decoder = new TextDecoder(/charset=["']?([\w-]+)/i.exec(declared)?.[1] ?? encoding);
+    if (!bom && decoder.encoding !== "windows-1252") return decoder.decode(body);
   } catch {
-    return decodeText(body, format);
+    // The page names a charset that does not exist.
   }
+  return decodeText(body, encoding);
 }
 
 /**

@@ -2,7 +2,6 @@ import { createReadStream } from "node:fs";
 import { pipeline, Readable, type Transform } from "node:stream";
 import zlib from "node:zlib";
 import { codeOf, PerdureError } from "../../base/errors.js";
-import { formatOf } from "../../config/text-file.js";
 
 type Chunks = AsyncIterable<Buffer>;
 
@@ -54,12 +53,4 @@ export async function* unpacked(path: string, onRead: (bytes: number) => void = 
   } finally {
     file.destroy();
   }
-}
-
-export async function* withoutUtf16(chunks: Chunks): Chunks {
-  const [start, whole] = await peek(chunks);
-  const { encoding } = formatOf(start);
-  if (!encoding.startsWith("utf-16")) return yield* whole;
-  const decoder = new TextDecoder(encoding);
-  for await (const chunk of whole) yield Buffer.from(decoder.decode(chunk, { stream: true }));
 }

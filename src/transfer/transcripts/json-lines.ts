@@ -20,7 +20,7 @@ function decodeLine(bytes: Buffer): string {
   const text = bytes.toString();
   // One broken character, as at a cut, leaves the rest UTF-8. A line with no sound one was saved in another encoding.
   if (isUtf8(bytes) || /[^\0-\x7F\uFFFD]/.test(text)) return text;
-  return decodeText(bytes, { encoding: "windows-1252", bom: false });
+  return decodeText(bytes);
 }
 
 /** Lines that end in LF, CRLF or CR, a chunk's worth at a time. It never holds more than `limit` bytes of one. */

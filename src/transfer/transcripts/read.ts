@@ -1,8 +1,9 @@
 import { readdir } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { PerdureError } from "../../base/errors.js";
+import { withoutUtf16 } from "../../config/text-file.js";
 import type { JsonObject } from "../../session/format/content.js";
-import { unpacked, withoutUtf16 } from "./byte-stream.js";
+import { unpacked } from "./byte-stream.js";
 import { claudeCode } from "./claude-code.js";
 import { codex } from "./codex.js";
 import { countOf, idOf, isObject, objectOf } from "./fields.js";

@@ -1,6 +1,6 @@
 import type { DirectoryEntry, FileView } from "../../api/workspace-views.js";
 import { PerdureError } from "../../base/errors.js";
-import { decodeText, formatOf, isBinary } from "../../config/text-file.js";
+import { decodeText, isBinary } from "../../config/text-file.js";
 import { gitOutput, readUpTo } from "./git.js";
 import { nameOf, parentOf, type RawPath, toRaw, toText, under } from "./raw-path.js";
 import type { Snapshot } from "./snapshots.js";
@@ -23,16 +23,7 @@ export async function view(context: Context, snapshot: Snapshot | null, path: st
     return { kind: "directory", path: toText(found), entries };
   }
   const { bytes, truncated } = await contentOf(located.store, entry);
-  // The cut may fall inside a character, which would make UTF-8 look like another encoding.
-  const format = formatOf(
-    truncated
-      ? bytes.subarray(
-          0,
-          bytes.findLastIndex((byte) => byte < 0x80 || byte >= 0xc0),
-        )
-      : bytes,
-  );
-  const text = isBinary(bytes) ? null : decodeText(bytes, format);
+  const text = isBinary(bytes) ? null : decodeText(bytes);
   return { kind: "file", path: toText(found), bytes: entry.size, text, truncated };
 }
 

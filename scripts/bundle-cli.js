@@ -3,6 +3,7 @@
 import { chmodSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "rolldown";
+import { viteDynamicImportVarsPlugin, viteImportGlobPlugin } from "rolldown/experimental";
 import { ROOT } from "./programs.js";
 
 const DIST = join(ROOT, "dist");
@@ -58,6 +59,8 @@ await build({
   input: { perdure: ENTRY },
   platform: "node",
   external: (id) => !/^[./]/.test(id) && !INLINED.includes(id.split("/")[0] ?? ""),
+  // Channels and sandboxes are imported by name, so the bundle needs every module that the name could be.
+  plugins: [viteDynamicImportVarsPlugin(), viteImportGlobPlugin()],
   preserveEntrySignatures: false,
   checks: { ineffectiveDynamicImport: false },
   output: {

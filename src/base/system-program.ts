@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
+import { PerdureError } from "./errors.js";
 
 const SYSTEM_FOLDERS = ["/opt/homebrew/bin", "/usr/local/bin", "/usr/bin", "/bin"];
 
@@ -13,4 +14,10 @@ export function systemProgram(name: string): string | undefined {
   return systemFolders()
     .map((folder) => join(folder, name))
     .find((path) => existsSync(path));
+}
+
+export function requiredProgram(name: string): string {
+  const path = systemProgram(name);
+  if (path) return path;
+  throw new PerdureError("unavailable", `Commands need ${name}, which was not found. Install it and try again.`);
 }

@@ -1,5 +1,9 @@
 export type Env = Readonly<Record<string, string | undefined>>;
 
+/** Each is a file in workspace/sandbox/kinds/. `auto` takes the first that works on the machine. */
+export const SANDBOXES = ["bubblewrap", "none"] as const;
+export type SandboxName = (typeof SANDBOXES)[number];
+
 export interface Limits {
   messageBytes: number;
   attachmentBytes: number;
@@ -43,7 +47,7 @@ export interface Settings {
   tools: string[] | undefined;
   workspace: string | undefined;
   approve: "ask" | "auto";
-  sandbox: "auto" | "bubblewrap" | "none";
+  sandbox: "auto" | SandboxName;
   network: boolean;
   /** Whether the commands of owners other than the admin have a network. */
   ownerNetwork: boolean;

@@ -1,5 +1,5 @@
 import * as kinds from "./kinds.js";
-import type { Limits, Settings } from "./settings.js";
+import { type Limits, SANDBOXES, type Settings } from "./settings.js";
 
 export interface Setting {
   /** Where the value goes in `Settings`. */
@@ -28,7 +28,7 @@ const GENERAL: KindsOf<Omit<Settings, "home" | "env" | "limits" | "channels">> =
   tools: kinds.list(kinds.word),
   workspace: kinds.path,
   approve: kinds.choice("ask", "auto"),
-  sandbox: kinds.choice("auto", "bubblewrap", "none"),
+  sandbox: kinds.choice("auto", ...SANDBOXES),
   network: kinds.toggle,
   ownerNetwork: kinds.toggle,
   passEnv: kinds.list(kinds.variableName),

@@ -7,7 +7,7 @@ import type { Blobs } from "../store/blobs.js";
 import { JobTable } from "./jobs.js";
 import { Rules } from "./protection/rules.js";
 import { confine } from "./resolve.js";
-import type { Choice } from "./sandbox/choose.js";
+import type { ChosenSandbox } from "./sandbox/choose.js";
 import { Enclosure } from "./sandbox/enclosure.js";
 import { hintsFor } from "./sandbox/hints.js";
 import { sessionFolder } from "./session-folder.js";
@@ -31,6 +31,7 @@ export class AwakeWorkspace implements Workspace {
   readonly visibleRoot: string;
   readonly hidden: readonly string[];
   readonly sandbox: Workspace["sandbox"];
+  readonly confined: boolean;
   readonly jobs: JobTable;
   readonly wakeNotes: string[] = [];
   private readonly rules: Rules;
@@ -45,7 +46,7 @@ export class AwakeWorkspace implements Workspace {
   constructor(
     private readonly parts: Parts,
     private readonly site: Site,
-    choice: Choice,
+    choice: ChosenSandbox,
     options: OpenOptions,
   ) {
     const { settings, warn } = parts;
@@ -55,7 +56,8 @@ export class AwakeWorkspace implements Workspace {
     this.root = site.root;
     this.visibleRoot = root;
     this.hidden = site.hidden;
-    this.sandbox = choice.sandbox.kind;
+    this.sandbox = choice.name;
+    this.confined = choice.sandbox.confines;
     this.latest = options.checkpoint;
     this.rules = new Rules(site, [...settings.protectedPaths, ...options.protectedPaths]);
     const enclosure = new Enclosure({ settings, site, trusted, folder, choice, rules: this.rules, toolchain, warn });
@@ -78,7 +80,7 @@ export class AwakeWorkspace implements Workspace {
 
   async run(command: string, options: RunOptions): Promise<CommandResult> {
     const result = await this.shell.run(command, options);
-    return this.sandbox === "none" ? result : { ...result, notes: [...result.notes, ...hintsFor(this.site, result)] };
+    return this.confined ? { ...result, notes: [...result.notes, ...hintsFor(this.site, result)] } : result;
   }
 
   spawn(command: string, args: readonly string[], env: Record<string, string>): Promise<Process> {

@@ -6,13 +6,13 @@ import { onTestFinished } from "vitest";
 import { missing } from "../../test/support/programs.js";
 import { tempDir } from "../../test/support/temp.js";
 import { defaultSettings } from "../config/defaults.js";
-import type { Settings } from "../config/settings.js";
+import { SANDBOXES as LISTED, type Settings } from "../config/settings.js";
 import { directoryBlobs } from "../store/directory-blobs.js";
 import type { OpenOptions, RunOptions, Workspace } from "./workspace.js";
 import { createWorkspaces } from "./workspaces.js";
 
 export const noBubblewrap = missing("bwrap");
-export const SANDBOXES = noBubblewrap ? (["none"] as const) : (["none", "bubblewrap"] as const);
+export const SANDBOXES = LISTED.filter((name) => name !== "bubblewrap" || !noBubblewrap);
 
 export function put(root: string, files: Record<string, string>) {
   for (const [name, text] of Object.entries(files)) {

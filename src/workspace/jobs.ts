@@ -122,16 +122,16 @@ export class JobTable implements Jobs {
     const { job, definition } = entry;
     const log = this.log(job.name);
     const spoke = deferred();
-    const { child } = await enclosure.start(async (supervisor) => {
+    const { child } = await enclosure.start(async (sandbox) => {
       log.open(true);
-      const output = await supervisor.pipes.take("read");
+      const output = await sandbox.pipes.take("read");
       output.stream.on("data", (chunk: Buffer) => log.append(chunk)).once("data", () => spoke.resolve());
       const script = scriptFor({
         command: job.command,
         state: definition.shell,
-        base: { root, env: supervisor.launch.env },
+        base: { root, env: sandbox.env },
       });
-      entry.child = supervisor.start(script, { output });
+      entry.child = sandbox.run(script, { output });
       entry.ended = this.watch(entry, entry.child, output);
       return { child: entry.child };
     });

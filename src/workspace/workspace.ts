@@ -1,5 +1,6 @@
 import type { Readable, Writable } from "node:stream";
 import type { CommandResult, Diff, FileView, Job, JobKind, ShellView, Toolchain } from "../api/workspace-views.js";
+import type { SandboxName } from "../config/settings.js";
 import type { Checkpoint, WorkspaceRef } from "../session/format/checkpoint.js";
 import type { TakeOptions } from "./snapshots/snapshots.js";
 
@@ -58,7 +59,9 @@ export interface Workspace {
   readonly root: string;
   /** The same directory as commands and the model see it. */
   readonly visibleRoot: string;
-  readonly sandbox: "bubblewrap" | "none";
+  readonly sandbox: SandboxName;
+  /** Whether the sandbox keeps commands from the host. */
+  readonly confined: boolean;
   readonly jobs: Jobs;
   /** What the model should be told about this wake: what did not come back, or that the files moved. */
   readonly wakeNotes: readonly string[];
@@ -89,7 +92,7 @@ export interface Project {
 
 export interface Workspaces {
   pathOf(ref: WorkspaceRef): string;
-  /** Where commands see the files: `pathOf`, or a fork's `mountAt` in a sandbox that can mount. */
+  /** Where commands see the files: `pathOf`, or a fork's `mountAt` in a sandbox that remaps paths. */
   visiblePathOf(ref: WorkspaceRef): Promise<string>;
   /** Fills a managed directory that is missing or behind, loads the shell state and starts the services. */
   open(options: OpenOptions): Promise<Workspace>;

@@ -4,7 +4,7 @@ import { PerdureError } from "../base/errors.js";
 import type { WorkspaceRef } from "../session/format/checkpoint.js";
 import type { Parts } from "./awake.js";
 import { JobLog } from "./job-log.js";
-import type { Choice } from "./sandbox/choose.js";
+import type { ChosenSandbox } from "./sandbox/choose.js";
 import { isFolderName, removeIfOlder, removeTree, sessionFolder } from "./session-folder.js";
 import { loadSaved, viewOf } from "./shell/state.js";
 import { realOf, rebase, type Site, siteOf } from "./site.js";
@@ -23,10 +23,10 @@ function movedNote(from: string, to: string): string {
 export function createWorkspaces({ settings, blobs, warn }: Omit<Parts, "snapshots">): Workspaces {
   const snapshots = createSnapshots({ settings, blobs });
   const managed = join(settings.home, "workspaces");
-  let chosen: Promise<Choice> | undefined;
+  let chosen: Promise<ChosenSandbox> | undefined;
 
-  function choice(): Promise<Choice> {
-    chosen ??= import("./sandbox/choose.js").then(({ chooseSandbox }) => chooseSandbox(settings.sandbox, warn));
+  function choice(): Promise<ChosenSandbox> {
+    chosen ??= import("./sandbox/choose.js").then(({ chooseSandbox }) => chooseSandbox(settings.sandbox));
     return chosen;
   }
 
@@ -38,7 +38,7 @@ export function createWorkspaces({ settings, blobs, warn }: Omit<Parts, "snapsho
 
   async function mountOf(ref: WorkspaceRef): Promise<string | undefined> {
     if (ref.kind === "directory" || !ref.mountAt || !isAbsolute(ref.mountAt)) return undefined;
-    return (await choice()).sandbox.isolates ? resolve(ref.mountAt) : undefined;
+    return (await choice()).sandbox.remapsPaths ? resolve(ref.mountAt) : undefined;
   }
 
   async function visiblePathOf(ref: WorkspaceRef): Promise<string> {

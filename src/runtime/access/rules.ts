@@ -3,12 +3,13 @@ import { Rule } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import { rootOf } from "../../session/family.js";
 import type { Header, Pending } from "../../session/format/state.js";
-import { allowedBy, patternsFor } from "../../tools/rules.js";
 import type { Uses } from "../services.js";
 
 // "Always allow" holds for one owner in one project. With no project, and in a group, it holds for one session.
 
 const RULE = "rule";
+/** It brings every built-in tool along, which a program with only its own tools should not load at its start. */
+const toolRules = (): Promise<typeof import("../../tools/rules.js")> => import("../../tools/rules.js");
 
 function ownerPrefix(owner: string): string {
   return `${encodeURIComponent(owner)}/`;
@@ -32,7 +33,7 @@ export async function isAllowedByRule(
   args: unknown,
 ): Promise<boolean> {
   const patterns = (await rulesUnder(services, scopeOf(header).prefix)).map(({ rule }) => rule.pattern);
-  return patterns.length > 0 && allowedBy(patterns, tool, args);
+  return patterns.length > 0 && (await toolRules()).allowedBy(patterns, tool, args);
 }
 
 export async function allowAlways(
@@ -41,7 +42,7 @@ export async function allowAlways(
   { tool, args }: Pending,
 ): Promise<void> {
   const { prefix, project, session } = scopeOf(header);
-  for (const pattern of patternsFor(tool, args)) {
+  for (const pattern of (await toolRules()).patternsFor(tool, args)) {
     const id = `r${createHash("sha256").update(`${prefix}${pattern}`).digest("hex").slice(0, 10)}`;
     const rule: Rule = { id, project, session, tool, pattern, createdAt: new Date(services.now()).toISOString() };
     await services.store.records.put(RULE, prefix + id, rule, { ifVersion: 0, session: session ?? undefined });

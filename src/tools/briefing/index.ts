@@ -44,9 +44,9 @@ function environmentOf({ header, settings, workspace }: Reader): string {
   if (anyToolUses(header.tools, "commands")) {
     const network = (header.owner === ADMIN ? settings.network : settings.ownerNetwork) ? "with" : "without";
     lines.push(
-      workspace.sandbox === "none"
-        ? "Commands run directly on the host, with no sandbox."
-        : `Commands run in a sandbox ${network} network. They can write to the workspace, $HOME and /tmp.`,
+      workspace.confined
+        ? `Commands run in a sandbox ${network} network. They can write to the workspace, $HOME and /tmp.`
+        : "Commands run directly on the host, with no sandbox.",
     );
   }
   if (settings.protectedPaths.length > 0) lines.push(`Protected from changes: ${settings.protectedPaths.join(", ")}`);

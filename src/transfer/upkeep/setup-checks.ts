@@ -4,11 +4,11 @@ import { codeOf, messageOf } from "../../base/errors.js";
 import { runGit } from "../../base/git.js";
 import { systemProgram } from "../../base/system-program.js";
 import { secretValues } from "../../config/secrets.js";
-import type { Settings } from "../../config/settings.js";
+import { SANDBOXES, type Settings } from "../../config/settings.js";
 import { CONNECT_ADVICE } from "../../model/advice.js";
 import { createModels } from "../../model/models.js";
 import { createMasker } from "../../session/format/mask.js";
-import { bubblewrapProblem } from "../../workspace/sandbox/bubblewrap.js";
+import { chooseSandbox } from "../../workspace/sandbox/choose.js";
 import { type Check, failed, ok, warning } from "./check.js";
 
 const OLDEST_NODE = "20.19";
@@ -32,23 +32,15 @@ async function checkGit(): Promise<Check> {
   );
 }
 
-async function checkSandbox({ sandbox }: Settings): Promise<Check> {
+async function checkSandbox(settings: Settings): Promise<Check> {
+  const { name, sandbox, problem, insteadOf } = await chooseSandbox(settings.sandbox);
+  const fix = `${(insteadOf?.sandbox ?? sandbox).fix ?? ""} Or set PERDURE_SANDBOX=none to go without.`;
+  if (problem) return failed("sandbox", `No command can run: ${problem}.`, fix);
+  if (sandbox.confines) return ok("sandbox", `${name} works`);
   const exposed = "Commands run with all your rights";
-  if (sandbox === "none")
-    return warning(
-      "sandbox",
-      `${exposed}, since the sandbox is set to none.`,
-      "Unset PERDURE_SANDBOX to use bubblewrap.",
-    );
-  const problem = await bubblewrapProblem();
-  if (problem === undefined) return ok("sandbox", "bubblewrap works");
-  const fix =
-    process.platform === "linux"
-      ? "Install bubblewrap, and allow it user namespaces. Or set PERDURE_SANDBOX=none to go without."
-      : "Run Perdure in a Linux container or virtual machine. Or set PERDURE_SANDBOX=none to go without.";
-  return sandbox === "auto"
-    ? warning("sandbox", `${exposed}: ${problem}.`, fix)
-    : failed("sandbox", `No command can run: ${problem}.`, fix);
+  if (insteadOf) return warning("sandbox", `${exposed}: ${insteadOf.problem}.`, fix);
+  const unset = `Unset PERDURE_SANDBOX to use ${SANDBOXES[0]}.`;
+  return warning("sandbox", `${exposed}, since the sandbox is set to ${name}.`, unset);
 }
 
 async function checkModel(

@@ -1,31 +1,45 @@
 import { PerdureError } from "../../base/errors.js";
-import type { Settings } from "../../config/settings.js";
-import { bubblewrap, bubblewrapProblem } from "./bubblewrap.js";
-import { noSandbox } from "./none.js";
+import { SANDBOXES, type SandboxName, type Settings } from "../../config/settings.js";
 import type { Sandbox } from "./sandbox.js";
 
-export interface Choice {
+export interface ChosenSandbox {
+  name: SandboxName;
   sandbox: Sandbox;
-  /** Call before a process starts. Throws when it must not run. */
-  admit(trusted: boolean): void;
+  /** Why it can't start. */
+  problem?: string;
+  /** The sandbox that `auto` prefers, when it had to take one that does not confine. */
+  insteadOf?: ChosenSandbox;
 }
 
-export async function chooseSandbox(setting: Settings["sandbox"], warn: (message: string) => void): Promise<Choice> {
-  const problem = setting === "none" ? undefined : await bubblewrapProblem();
-  const sandbox = setting === "none" || (setting === "auto" && problem) ? noSandbox : bubblewrap;
-  let warned = false;
-  const admit = (trusted: boolean): void => {
-    if (!trusted && !sandbox.isolates) {
-      const advice = "Ask the admin to install bubblewrap and set PERDURE_SANDBOX=bubblewrap.";
-      throw new PerdureError("forbidden", `Your commands need a sandbox, and this server has none. ${advice}`);
-    }
-    if (problem && sandbox.isolates) {
-      const advice = "Install or repair bubblewrap, or set PERDURE_SANDBOX=none.";
-      throw new PerdureError("unavailable", `The sandbox can't start: ${problem}. ${advice}`);
-    }
-    if (!problem || warned) return;
-    warned = true;
-    warn(`Commands run with no sandbox and all your rights: ${problem}. Set PERDURE_SANDBOX=none to accept that.`);
-  };
-  return { sandbox, admit };
+async function probe(name: SandboxName): Promise<ChosenSandbox> {
+  const { sandbox }: { sandbox: Sandbox } = await import(`./kinds/${name}.js`);
+  return { name, sandbox, problem: await sandbox.problem?.() };
+}
+
+export async function chooseSandbox(setting: Settings["sandbox"]): Promise<ChosenSandbox> {
+  const first = await probe(setting === "auto" ? SANDBOXES[0] : setting);
+  for (const name of setting === "auto" && first.problem ? SANDBOXES.slice(1) : []) {
+    const next = await probe(name);
+    if (!next.problem) return next.sandbox.confines ? next : { ...next, insteadOf: first };
+  }
+  return first;
+}
+
+const warned = new WeakSet<ChosenSandbox>();
+
+/** Call before a process starts. Throws when it must not run. */
+export function admit(chosen: ChosenSandbox, trusted: boolean, warn: (message: string) => void): void {
+  const { name, sandbox, problem, insteadOf } = chosen;
+  if (!trusted && !sandbox.confines) {
+    const advice = `Ask the admin to install ${SANDBOXES[0]} and set PERDURE_SANDBOX=${SANDBOXES[0]}.`;
+    throw new PerdureError("forbidden", `Your commands need a sandbox, and this server has none. ${advice}`);
+  }
+  if (problem) {
+    const advice = `Install or repair ${name}, or set PERDURE_SANDBOX=none.`;
+    throw new PerdureError("unavailable", `The sandbox can't start: ${problem}. ${advice}`);
+  }
+  if (!insteadOf || warned.has(chosen)) return;
+  warned.add(chosen);
+  const advice = "Set PERDURE_SANDBOX=none to accept that.";
+  warn(`Commands run with no sandbox and all your rights: ${insteadOf.problem}. ${advice}`);
 }

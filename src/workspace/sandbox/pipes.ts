@@ -4,7 +4,7 @@ import { Socket } from "node:net";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { PerdureError } from "../../base/errors.js";
-import { requiredProgram } from "./none.js";
+import { requiredProgram } from "../../base/system-program.js";
 
 const BATCH = 6;
 /** A pipe holds no more than this, so what comes after it was written later. */

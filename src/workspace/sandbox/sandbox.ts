@@ -1,5 +1,7 @@
 import type { Settings } from "../../config/settings.js";
 import type { Site } from "../site.js";
+import type { Child } from "./child.js";
+import type { Pipe, Pipes } from "./pipes.js";
 import type { Mount } from "./system-mounts.js";
 
 export interface Plan {
@@ -12,29 +14,47 @@ export interface Plan {
   folder: string;
   /** The host folder with the supervisor's scripts and pipes. */
   control: string;
+  /** The ids of killed supervisors, whose leftover processes are ended first. */
+  crashed: string[];
   /** Host paths under the root that must not change. */
   readOnly: string[];
   /** The workspace's repository, when that lies outside it. */
   repository: Mount[];
 }
 
-export interface Launch {
-  /** What runs bash in the sandbox. More arguments may follow. */
-  program: string;
-  args: string[];
-  /** The variables of `program` itself. */
-  programEnv: Record<string, string>;
-  /** Given to `program` on descriptor 3, out of sight of `ps`. */
-  input: string;
-  /** The variables that every command starts with. */
-  env: Record<string, string>;
-  /** The control folder as commands see it. */
-  control: string;
+export interface Streams {
+  input?: Pipe;
+  output: Pipe;
+  /** The same as `output` when it is left out. */
+  errors?: Pipe;
 }
 
+export interface RunningSandbox {
+  /** The variables that every command starts with. */
+  readonly env: Record<string, string>;
+  /** The control folder as commands see it. */
+  readonly control: string;
+  readonly pipes: Pipes;
+  /** Resolves after `stop`, and also when the sandbox dies. */
+  readonly ended: Promise<void>;
+  readonly hasEnded: boolean;
+  /** It was killed, and some of its processes may still run. */
+  readonly leftProcesses: boolean;
+  /** Starts a script from `scriptFor`. */
+  run(script: string, streams: Streams): Child;
+  /** Kills every process at once. */
+  stop(): Promise<void>;
+}
+
+/** `kinds/NAME.ts` exports one as `sandbox`, for each name in the settings' `SANDBOXES`. */
 export interface Sandbox {
-  readonly kind: "bubblewrap" | "none";
-  /** Whether it keeps commands from the host, and so can also show the files at another path. */
-  readonly isolates: boolean;
-  prepare(plan: Plan): Launch;
+  /** It keeps commands from the host, as the plan says. Only such a sandbox runs other owners' commands. */
+  readonly confines: boolean;
+  /** It can show the files at another path, so a fork's commands see the path of its parent. */
+  readonly remapsPaths: boolean;
+  /** Why it can't start on this machine, if it can't. */
+  problem?(): Promise<string | undefined>;
+  /** What `doctor` advises when there is a problem. */
+  readonly fix?: string;
+  start(plan: Plan): Promise<RunningSandbox>;
 }

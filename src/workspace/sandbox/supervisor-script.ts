@@ -5,7 +5,8 @@
  * `left ID CODE` (its process group lives on), `gone ID` and `signalled ID`. Its input closes when the runtime ends,
  * however that happens, and it then kills everything. Signal 0 asks whether the group is gone.
  *
- * Each process gets a group of its own, and a variable by which those that leave the group are found.
+ * A script has to set `__perdure_command` and define `__perdure_finish`. Each process gets a group of its own
+ * and a variable by which those that leave the group are found.
  */
 export const SUPERVISOR_SCRIPT = `
 control=$1 self=$2

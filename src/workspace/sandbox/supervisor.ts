@@ -6,22 +6,39 @@ import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import { deferred, settlesWithin } from "../../base/wait.js";
 import { Child } from "./child.js";
-import { type Pipe, Pipes } from "./pipes.js";
-import type { Launch } from "./sandbox.js";
+import { Pipes } from "./pipes.js";
+import type { Plan, RunningSandbox, Streams } from "./sandbox.js";
 import { SUPERVISOR_SCRIPT } from "./supervisor-script.js";
 
 const START_MS = 60_000;
 const EXIT_MS = 5000;
 
-export interface Streams {
-  input?: Pipe;
-  output: Pipe;
-  /** The same as `output` when it is left out. */
-  errors?: Pipe;
+export interface Launch {
+  /** What runs bash in the sandbox. The supervisor's own arguments follow. */
+  program: string;
+  args: string[];
+  /** The variables that every command starts with. */
+  env: Record<string, string>;
+  /** The variables of `program` itself. The default is `env`. */
+  programEnv?: Record<string, string>;
+  /** Given to `program` on descriptor 3, out of sight of `ps`. */
+  input?: string;
+  /** The control folder as commands see it. The default is its path on the host. */
+  control?: string;
+  /** Every process dies with `program`, as in a PID namespace. */
+  killsOrphans?: boolean;
 }
 
-/** The host's side of one running sandbox. */
-export class Supervisor {
+/** Starts the long-lived bash that runs a sandbox's commands, and resolves when it is ready. */
+export async function startSupervisor(plan: Plan, launch: Launch): Promise<RunningSandbox> {
+  const supervisor = new Supervisor(launch, plan.control, plan.crashed);
+  await supervisor.whenReady();
+  return supervisor;
+}
+
+class Supervisor implements RunningSandbox {
+  readonly env: Record<string, string>;
+  readonly control: string;
   readonly pipes: Pipes;
   readonly ended: Promise<void>;
   hasEnded = false;
@@ -32,29 +49,31 @@ export class Supervisor {
   private unread = "";
   private count = 0;
 
-  /** `control` is named after the supervisor's id. What the `crashed` ones left running is killed first. */
+  /** The name of `folder`, the control folder on the host, is the supervisor's id. */
   constructor(
-    readonly launch: Launch,
-    private readonly control: string,
+    private readonly launch: Launch,
+    private readonly folder: string,
     crashed: string[],
   ) {
-    writeFileSync(join(control, "supervisor"), SUPERVISOR_SCRIPT, { mode: 0o600 });
+    this.env = launch.env;
+    this.control = launch.control ?? folder;
+    writeFileSync(join(folder, "supervisor"), SUPERVISOR_SCRIPT, { mode: 0o600 });
     const args = [
       ...launch.args,
       "--norc",
-      join(launch.control, "supervisor"),
-      launch.control,
-      basename(control),
+      join(this.control, "supervisor"),
+      this.control,
+      basename(folder),
       ...crashed,
     ];
     // In a session of its own, it outlives a kill of the runtime's whole group for long enough to clean up.
     this.process = spawn(launch.program, args, {
       cwd: "/",
-      env: launch.programEnv,
+      env: launch.programEnv ?? launch.env,
       detached: true,
       stdio: ["pipe", "pipe", "pipe", launch.input ? "pipe" : "ignore"],
     });
-    this.pipes = new Pipes(control);
+    this.pipes = new Pipes(folder);
     this.ended = new Promise<void>((resolve) => {
       this.process
         .on("exit", () => resolve())
@@ -80,24 +99,23 @@ export class Supervisor {
     });
     await settlesWithin(Promise.race([ready, closed]), START_MS);
     if (isReady) return;
-    await this.close();
+    await this.stop();
     const reason = oneLine(this.complaint, 500) || "it gave no reason";
     throw new PerdureError("unavailable", `The sandbox did not start: ${reason}. Run perdure doctor to check it.`);
   }
 
-  /** `script` has to set `__perdure_command` and define `__perdure_finish`. */
-  start(script: string, { input, output, errors = output }: Streams): Child {
+  run(script: string, { input, output, errors = output }: Streams): Child {
     const id = ++this.count;
     const child = new Child({
       signal: (pid, signal) =>
         this.hasEnded ? child.hear("signalled", 0) : this.send(`signal ${id} ${pid} ${signal}`),
-      abandon: () => this.close(),
+      abandon: () => this.stop(),
     });
     if (this.hasEnded) {
       child.finish();
       return child;
     }
-    const file = join(this.control, `${id}.sh`);
+    const file = join(this.folder, `${id}.sh`);
     writeFileSync(file, script, { mode: 0o600 });
     this.children.set(id, child);
     void child.gone.then(() => rmSync(file, { force: true }));
@@ -105,16 +123,14 @@ export class Supervisor {
     return child;
   }
 
-  /** Kills every process at once. */
-  async close(): Promise<void> {
+  async stop(): Promise<void> {
     this.process.stdin?.end();
     if (!(await settlesWithin(this.ended, EXIT_MS))) this.process.kill("SIGKILL");
     await this.ended;
   }
 
-  /** Whether it was killed before it could end its processes. */
-  get crashed(): boolean {
-    return this.process.signalCode === "SIGKILL";
+  get leftProcesses(): boolean {
+    return this.process.signalCode === "SIGKILL" && !this.launch.killsOrphans;
   }
 
   private send(line: string): void {

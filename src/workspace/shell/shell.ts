@@ -90,19 +90,19 @@ export class Shell {
   }
 
   private start(command: string, pristine: boolean): Promise<Started> {
-    return this.enclosure.start(async (supervisor) => {
-      const pipes = { output: await supervisor.pipes.take("read"), report: await supervisor.pipes.take("read") };
+    return this.enclosure.start(async (sandbox) => {
+      const pipes = { output: await sandbox.pipes.take("read"), report: await sandbox.pipes.take("read") };
       const output = new Collector(pipes.output, this.outputBytes);
       const report = new Collector(pipes.report, STATE_BYTES);
-      const base = { root: this.root, env: supervisor.launch.env };
+      const base = { root: this.root, env: sandbox.env };
       const before = pristine ? FRESH : this.state;
       const script = scriptFor({
         command,
         state: before,
         base,
-        report: join(supervisor.launch.control, pipes.report.name),
+        report: join(sandbox.control, pipes.report.name),
       });
-      return { child: supervisor.start(script, { output: pipes.output }), base, before, pipes, output, report };
+      return { child: sandbox.run(script, { output: pipes.output }), base, before, pipes, output, report };
     });
   }
 

@@ -18,15 +18,15 @@ export async function spawnIn(
     return `export ${name}=${quote(value)}; `;
   });
   const command = `${exports.join("")}exec -- ${words.map(quote).join(" ")}`;
-  const { child, input, output, errors } = await enclosure.start(async (supervisor) => {
-    const { pipes, launch } = supervisor;
+  const { child, input, output, errors } = await enclosure.start(async (sandbox) => {
+    const { pipes } = sandbox;
     const streams = {
       input: await pipes.take("write"),
       output: await pipes.take("read"),
       errors: await pipes.take("read"),
     };
-    const script = scriptFor({ command, state: FRESH, base: { root, env: launch.env } });
-    return { child: supervisor.start(script, streams), ...streams };
+    const script = scriptFor({ command, state: FRESH, base: { root, env: sandbox.env } });
+    return { child: sandbox.run(script, streams), ...streams };
   });
   // Closing the input before the program has opened it would leave the program waiting.
   await child.started;

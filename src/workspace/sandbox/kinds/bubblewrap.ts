@@ -1,19 +1,18 @@
 import { execFile } from "node:child_process";
 import { join } from "node:path";
-import { systemProgram } from "../../base/system-program.js";
-import { oneLine } from "../../base/text.js";
-import { baseEnvironment, writeGitIdentity } from "./environment.js";
-import { CONTROL, homeOf, mountArguments } from "./mounts.js";
-import { requiredProgram } from "./none.js";
-import type { Launch, Plan, Sandbox } from "./sandbox.js";
+import { requiredProgram, systemProgram } from "../../../base/system-program.js";
+import { oneLine } from "../../../base/text.js";
+import { baseEnvironment, writeGitIdentity } from "../environment.js";
+import { CONTROL, homeOf, mountArguments } from "../mounts.js";
+import type { Sandbox } from "../sandbox.js";
+import { startSupervisor } from "../supervisor.js";
 
 const ISOLATION = ["--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session"];
 const PROXY = /^(https?|all|no)_proxy$/i;
 
 let probed: Promise<string | undefined> | undefined;
 
-/** Why bubblewrap does not work on this machine, if it doesn't. */
-export function bubblewrapProblem(): Promise<string | undefined> {
+function problem(): Promise<string | undefined> {
   probed ??= new Promise((resolve) => {
     const program = systemProgram("bwrap");
     if (!program) return resolve("bubblewrap is not installed");
@@ -25,10 +24,15 @@ export function bubblewrapProblem(): Promise<string | undefined> {
   return probed;
 }
 
-export const bubblewrap: Sandbox = {
-  kind: "bubblewrap",
-  isolates: true,
-  prepare(plan: Plan): Launch {
+export const sandbox: Sandbox = {
+  confines: true,
+  remapsPaths: true,
+  problem,
+  fix:
+    process.platform === "linux"
+      ? "Install bubblewrap, and allow it user namespaces."
+      : "Run Perdure in a Linux container or virtual machine.",
+  start(plan) {
     const { settings, trusted } = plan;
     const proxies = Object.fromEntries(Object.entries(settings.env).filter(([name]) => PROXY.test(name)));
     const bash = requiredProgram("bash");
@@ -43,13 +47,14 @@ export const bubblewrap: Sandbox = {
       ...Object.entries(env).flatMap((variable) => ["--setenv", ...variable]),
     ];
     const input = options.map((option) => `${option}\0`).join("");
-    return {
+    return startSupervisor(plan, {
       program: requiredProgram("bwrap"),
       args: ["--args", "3", bash],
       programEnv: {},
       input,
       env,
       control: CONTROL,
-    };
+      killsOrphans: true,
+    });
   },
 };

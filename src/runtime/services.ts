@@ -5,7 +5,7 @@ import type { Mask } from "../session/format/mask.js";
 import type { Blobs } from "../store/blobs.js";
 import type { Peers } from "../store/peers.js";
 import type { Listed, Store } from "../store/store.js";
-import type { Tool } from "../tools/tool.js";
+import type { Capability, Tool } from "../tools/tool.js";
 import type { Workspaces } from "../workspace/workspace.js";
 import type { Effects } from "./effects.js";
 import type { Live } from "./log/live.js";
@@ -35,6 +35,10 @@ export interface Services {
 
 /** A function's parameter says which services it may touch. */
 export type Uses<Name extends keyof Services> = Pick<Services, Name>;
+
+export function toolsUse({ tools }: Uses<"tools">, names: readonly string[], capability: Capability): boolean {
+  return names.some((name) => tools.get(name)?.uses?.includes(capability));
+}
 
 export function unknownSession(session: string): PerdureError {
   return new PerdureError(

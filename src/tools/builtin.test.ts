@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { toolBench } from "../../test/support/tool-bench.js";
-import { BUILTIN_TOOLS } from "./builtin.js";
+import { BUILTIN_TOOLS, builtinNamed } from "./builtin.js";
 import { defaultInstructions } from "./instructions.js";
 
 const chat = { channel: "telegram", chat: "7" };
@@ -13,7 +13,8 @@ test("the definitions leave room in a small window", () => {
 });
 
 test("the instructions name only tools that are on", () => {
-  const named = (tools) => [...defaultInstructions(tools).matchAll(/`(\w+)`/g)].map(([, name]) => name);
+  const named = (tools) =>
+    [...defaultInstructions(tools.map(builtinNamed)).matchAll(/`(\w+)`/g)].map(([, name]) => name);
   expect(named(["read", "memory"])).toEqual(["memory"]);
   expect(named([])).toEqual([]);
   expect(names).toEqual(expect.arrayContaining(named(names)));

@@ -1,5 +1,5 @@
 import { NOTHING_TO_REPORT } from "../session/format/schedule.js";
-import { builtinNamed } from "./builtin.js";
+import type { Tool } from "./tool.js";
 
 const OPENING = `You are an assistant and software engineer running in Perdure. Your session can last for months and sleeps between messages.
 
@@ -12,9 +12,10 @@ const WORKING = [
   "An interrupted call may or may not have taken effect: check before you repeat it. Don't work around a denied call.",
 ];
 
-export function defaultInstructions(toolNames: readonly string[]): string {
-  if (toolNames.length === 0) return OPENING;
-  const advice = toolNames.map((name) => builtinNamed(name)?.advice).filter((each) => each !== undefined);
+/** An undefined tool stands for a pattern of MCP tools, which give no advice. */
+export function defaultInstructions(tools: readonly (Tool | undefined)[]): string {
+  if (tools.length === 0) return OPENING;
+  const advice = tools.map((tool) => tool?.advice).filter((each) => each !== undefined);
   const lines = [...WORKING, ...new Set(advice.sort(([a], [b]) => a - b).map(([, line]) => line))];
   return `${OPENING}\n\n${lines.map((line) => `- ${line}`).join("\n")}`;
 }

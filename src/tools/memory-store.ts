@@ -14,6 +14,7 @@ import { attempt, isMissing, readBytes, replaceFile } from "./files/disk.js";
 import { digest, sizeOf } from "./text.js";
 
 export const NOTES_PATH = ".perdure/notes.md";
+export const MEMORY_TOOL = "memory";
 export const MAX_FACT_LENGTH = 2000;
 const MAX_BYTES = 2e6;
 const LOCK_MS = 10_000;
@@ -36,7 +37,7 @@ export interface Notebook {
 
 /** Adds the facts that the owner's memory lacks. A group, or a session without the memory tool, adds nothing. */
 export async function remember(place: MemoryPlace, facts: readonly string[]): Promise<void> {
-  if (facts.length === 0 || !place.header.tools.includes("memory")) return;
+  if (facts.length === 0 || !place.header.tools.includes(MEMORY_TOOL)) return;
   await ownerMemory(place)?.update((text) => withFacts(text, facts));
 }
 

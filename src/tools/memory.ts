@@ -2,11 +2,11 @@ import { z } from "zod";
 import { PerdureError } from "../base/errors.js";
 import { builtinTool, failure } from "./define.js";
 import { pageOf } from "./files/page.js";
-import { MAX_FACT_LENGTH, ownerMemory, projectNotes, withFacts } from "./memory-store.js";
+import { MAX_FACT_LENGTH, MEMORY_TOOL, ownerMemory, projectNotes, withFacts } from "./memory-store.js";
 import type { ToolResult } from "./tool.js";
 
 export const memoryTool = builtinTool({
-  name: "memory",
+  name: MEMORY_TOOL,
   description:
     "Notes kept across sessions, on the user (default) or this project. text is one fact, or words to find with read.",
   input: z.strictObject({

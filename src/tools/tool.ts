@@ -64,8 +64,6 @@ export interface Tool<Args = unknown> {
   input: z.ZodType<Args>;
   /** The JSON Schema that the model sees, when it is not derived from `input`. */
   parameters?: JsonObject;
-  /** For a developer's tool: no call of it changes anything, so read-only sub-agents get it too. */
-  readOnly?: boolean;
   /** Whether a call that a crash cut off may run again. Otherwise the model is told that its outcome is unknown. */
   afterCrash(args: Args): "rerun" | "report";
   effect(args: Args): Effect;

@@ -8,7 +8,7 @@ export function toolFrom(definition: ToolDefinition): Tool {
     description,
     input,
     parameters: parametersOf(definition),
-    readOnly: readOnly && !needsApproval,
+    subagents: readOnly && !needsApproval ? "all" : "forks",
     afterCrash: () => afterCrash,
     effect: () => (needsApproval ? "outside" : readOnly ? "none" : "own"),
     async run(args, { header, signal, idempotencyKey }) {

@@ -37,7 +37,7 @@ export async function fork(engine: Engine, header: Header, { at, name }: Fork): 
     [{ type: "forked", id, parent: header.id, name: name ?? null, workspace, checkpoint }],
     from,
   );
-  const toolchain = usesWorkspace(header) && (await records.get(TOOLCHAIN, header.id));
+  const toolchain = (await usesWorkspace(engine, header)) && (await records.get(TOOLCHAIN, header.id));
   if (toolchain) await records.put(TOOLCHAIN, id, toolchain.value, { session: id });
   return viewOf(engine, { header: forked, held: false });
 }

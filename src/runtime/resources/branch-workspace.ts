@@ -7,11 +7,11 @@ import { usesWorkspace } from "./session-resources.js";
 
 /** The workspace of session `name`, which branches off `parent`. It is filled at first use. */
 export async function branchWorkspace(
-  services: Uses<"workspaces" | "peers">,
+  services: Uses<"workspaces" | "peers" | "tools">,
   parent: Header,
   name: string,
 ): Promise<WorkspaceRef> {
-  if (!usesWorkspace(parent)) return { kind: "managed", name };
+  if (!(await usesWorkspace(services, parent))) return { kind: "managed", name };
   const { workspaces } = services;
   const ref = parent.workspace;
   const path = workspaces.pathOf(ref);

@@ -86,10 +86,10 @@ export async function checkpointAt(
 
 /** The files as they are now, waking nothing. When they are gone, the last checkpoint stands for them. */
 export async function checkpointNow(
-  services: Uses<"workspaces" | "peers">,
+  services: Uses<"workspaces" | "peers" | "tools">,
   header: Header,
 ): Promise<Checkpoint | null> {
-  if (!usesWorkspace(header)) return null;
+  if (!(await usesWorkspace(services, header))) return null;
   if (boundElsewhere(services, header) !== undefined) return header.checkpoint;
   try {
     const { checkpoint } = await services.workspaces.capture(placeOf(header));

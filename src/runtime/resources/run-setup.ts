@@ -5,7 +5,7 @@ import type { ToolSpec } from "../../session/format/content.js";
 import type { Briefing, State } from "../../session/format/state.js";
 import type { Tool } from "../../tools/tool.js";
 import type { Workspace } from "../../workspace/workspace.js";
-import type { Uses } from "../services.js";
+import { toolsUse, type Uses } from "../services.js";
 
 /** The model and tools of one run. */
 export interface RunSetup {
@@ -73,7 +73,7 @@ const SURROUNDINGS_SHARE = 0.7;
 
 /** The front of the context as it should be now. */
 export async function briefingOf(
-  { settings, store, blobs, mask }: Uses<"settings" | "store" | "blobs" | "mask">,
+  { settings, store, blobs, mask, tools }: Uses<"settings" | "store" | "blobs" | "mask" | "tools">,
   { header, context }: State,
   model: Model,
   workspace: Workspace | undefined,
@@ -81,11 +81,11 @@ export async function briefingOf(
   const instructions =
     context.instructions ??
     settings.instructions ??
-    (await import("../../tools/instructions.js")).defaultInstructions(header.tools);
+    (await import("../../tools/instructions.js")).defaultInstructions(header.tools.map((name) => tools.get(name)));
   const budgetChars = Math.max(roomOf(model), Math.floor(model.window * SURROUNDINGS_SHARE));
   const request = { header, settings, records: store.records, sharedMemory: blobs.shared, workspace, budgetChars };
   const { environment, conventions, memory, skills, warnings } =
-    workspace || header.tools.includes("memory")
+    workspace || toolsUse({ tools }, header.tools, "memory")
       ? await (await import("../../tools/briefing/index.js")).loadBriefing(request)
       : NO_SURROUNDINGS;
   // It is compared with the stored briefing, which is masked.

@@ -8,17 +8,18 @@ import { ADMIN, type Header } from "../../session/format/state.js";
 import type { Tool } from "../../tools/tool.js";
 import type { Place, Workspace } from "../../workspace/workspace.js";
 import { boundElsewhere, nodeIsAway } from "../cluster/bound.js";
-import type { Uses } from "../services.js";
+import { toolsUse, type Uses } from "../services.js";
 
 /** A record, because a person's PATH belongs to this machine and not to the session's history. */
 export const TOOLCHAIN = "toolchain";
 /** Marks a snapshot store that came in a bundle which no one has trusted, so its `init.sh` must not run unasked. */
 export const UNTRUSTED_FILES = "untrusted-files";
 
-const WORKSPACE_TOOLS = new Set(["shell", "read", "write", "edit", "grep", "glob", "job", "skill", "send_file"]);
-
-export function usesWorkspace(header: Header): boolean {
-  return header.checkpoint !== null || header.tools.some((name) => WORKSPACE_TOOLS.has(name));
+export async function usesWorkspace(services: Uses<"tools">, { checkpoint, tools }: Header): Promise<boolean> {
+  if (checkpoint !== null || toolsUse(services, tools, "workspace")) return true;
+  // A program can fork or export a session whose built-in tools it has not loaded.
+  const lacking = tools.filter((name) => !services.tools.has(name));
+  return lacking.length > 0 && (await import("../../tools/builtin.js")).anyToolUses(lacking, "workspace");
 }
 
 export function placeOf({ id, workspace, checkpoint }: Header): Place {

@@ -4,11 +4,11 @@ import { extractSummary } from "../../session/context/digest.js";
 import { toAncestors } from "../../session/family.js";
 import type { SessionEvent } from "../../session/format/events.js";
 import type { DecisionOf } from "../../session/policy/decision.js";
-import type { Uses } from "../services.js";
+import { toolsUse, type Uses } from "../services.js";
 import { type Commit, type SessionView, setupOf } from "./step.js";
 import { summarise, type Written } from "./summariser.js";
 
-type Needs = Uses<"settings" | "store" | "blobs" | "models" | "effects" | "mask" | "warn" | "now">;
+type Needs = Uses<"settings" | "store" | "blobs" | "models" | "tools" | "effects" | "mask" | "warn" | "now">;
 
 async function remember(services: Needs, { header }: SessionView, facts: readonly string[]): Promise<void> {
   if (facts.length === 0) return;
@@ -51,7 +51,7 @@ export async function compact(
     previous: state.context.summary,
     cut,
     focus: header.compaction?.focus,
-    withMemory: header.tools.includes("memory") && !header.group && !header.spawn,
+    withMemory: toolsUse(services, header.tools, "memory") && !header.group && !header.spawn,
     signal,
     generate: (request) => effects.model({ header, purpose: "summary", model, request }),
     onFailure: (reason) => services.warn(`The summary is made without a model, because ${reason}`),

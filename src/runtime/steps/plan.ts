@@ -42,7 +42,7 @@ export async function planOf(services: Uses<"store">, session: SessionView, id: 
   const parsed = await parseCall(session, id);
   if ("error" in parsed) return { kind: "invalid", error: parsed.error };
   const { tool, args } = parsed;
-  if (tool.name === "ask") return { kind: "question" };
+  if (tool.asksPerson) return { kind: "question" };
   const effect = tool.effect(args);
   const allowedByRule = isGuarded(header, effect) && (await isAllowedByRule(services, header, tool.name, call?.args));
   return planCall(header, { effect, rerun: tool.afterCrash(args) === "rerun", allowedByRule });

@@ -9,8 +9,7 @@ import type { Uses } from "../services.js";
 import type { Commit, SessionView } from "./step.js";
 
 /** A session whose directory is gone can still talk. Its tools say what is wrong. */
-async function workspaceIfAny({ header, resources }: SessionView, warnings: string[]): Promise<Workspace | undefined> {
-  if (!usesWorkspace(header)) return undefined;
+async function openWorkspace({ resources }: SessionView, warnings: string[]): Promise<Workspace | undefined> {
   try {
     return await resources.workspace();
   } catch (error) {
@@ -29,7 +28,7 @@ export async function prepare(
   const model = await services.models.get(state.header.model);
   const unpriced = !model.priced && costLimitOf(state.header, services.settings.maxCost) !== undefined;
   const warnings = unpriced ? [`No price is known for ${model.id}, so the cost limit can't stop it.`] : [];
-  const workspace = await workspaceIfAny(session, warnings);
+  const workspace = (await usesWorkspace(services, state.header)) ? await openWorkspace(session, warnings) : undefined;
   const mcp = state.header.tools.some((name) => name.startsWith(MCP_PREFIX)) ? await resources.mcp() : undefined;
   const tools = toolsOf(services, state, mcp?.tools ?? []);
   const { briefing, warnings: unreadable } = await briefingOf(services, state, model, workspace);

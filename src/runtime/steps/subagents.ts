@@ -10,10 +10,6 @@ import type { SessionView } from "./step.js";
 
 type Needs = Uses<"settings" | "store" | "tools" | "workspaces" | "peers">;
 
-const READING_TOOLS = new Set(["read", "grep", "glob", "recall", "skill", "todo", "fetch", "task"]);
-/** A sub-agent talks to its parent alone, and ends with its run. */
-const NOT_FOR_SUBAGENTS = new Set(["ask", "schedule", "send_file"]);
-
 const ROLE = {
   read: "You can look but not change anything.",
   fork: "You work in a copy of the files, and it decides whether to merge your changes.",
@@ -21,9 +17,9 @@ const ROLE = {
 
 function toolsFor(services: Needs, { tools }: Header, spawn: Spawn): string[] {
   return tools.filter((name) => {
-    if (NOT_FOR_SUBAGENTS.has(name)) return false;
-    if (name === "task") return spawn.ancestors.length < services.settings.limits.subagentDepth;
-    return spawn.mode === "fork" || READING_TOOLS.has(name) || services.tools.get(name)?.readOnly === true;
+    const { subagents = "forks", uses = [] } = services.tools.get(name) ?? {};
+    if (uses.includes("subagents") && spawn.ancestors.length >= services.settings.limits.subagentDepth) return false;
+    return subagents === "all" || (subagents === "forks" && spawn.mode === "fork");
   });
 }
 
@@ -35,7 +31,7 @@ async function filesFor(
 ): Promise<Pick<EventOf<"created">, "workspace"> & { events: SessionEvent[] }> {
   if (mode === "read") return { workspace: header.workspace, events: [] };
   const workspace = await branchWorkspace(services, header, id);
-  if (!usesWorkspace(header)) return { workspace, events: [] };
+  if (!(await usesWorkspace(services, header))) return { workspace, events: [] };
   const taken = (await (await resources.workspace()).checkpoint()).checkpoint;
   // A second copy of a service would fight the parent's for its port.
   const checkpoint = taken.services > 0 ? { ...taken, shell: null, services: 0 } : taken;

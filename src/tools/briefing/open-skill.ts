@@ -1,7 +1,8 @@
 import { readdir } from "node:fs/promises";
 import { join, relative, resolve } from "node:path";
+import { isWithin } from "../../workspace/snapshots/raw-path.js";
 import { failure } from "../define.js";
-import { attempt, isWithin } from "../files/disk.js";
+import { attempt } from "../files/disk.js";
 import { pageOf } from "../files/page.js";
 import { pageSize } from "../text.js";
 import type { ToolContext, ToolResult } from "../tool.js";

@@ -4,8 +4,9 @@ import { codeOf } from "../../base/errors.js";
 import type { Settings } from "../../config/settings.js";
 import { decodeText, isBinary } from "../../config/text-file.js";
 import { ADMIN, type Header } from "../../session/format/state.js";
+import { isWithin } from "../../workspace/snapshots/raw-path.js";
 import type { Workspace } from "../../workspace/workspace.js";
-import { isWithin, readBytes } from "../files/disk.js";
+import { readBytes } from "../files/disk.js";
 
 const MAX_BYTES = 1e6;
 

@@ -4,7 +4,8 @@ import { messageOf, PerdureError } from "../../base/errors.js";
 import { readConfigFile } from "../../config/config-file.js";
 import { isObject } from "../../config/kinds.js";
 import type { Records } from "../../store/records.js";
-import { isMissing, isWithin, reasonOf } from "../files/disk.js";
+import { isWithin } from "../../workspace/snapshots/raw-path.js";
+import { isMissing, reasonOf } from "../files/disk.js";
 import { digest } from "../text.js";
 import { type Server, serversIn } from "./entry.js";
 

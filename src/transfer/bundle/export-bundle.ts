@@ -88,7 +88,7 @@ async function latestFiles(engine: Engine, header: Header): Promise<Entry | unde
     engine.warn(`The session's directory is on the node ${node}, so the bundle has the files of its last checkpoint.`);
     return undefined;
   }
-  if (!usesWorkspace(header) || !existsSync(engine.workspaces.pathOf(place.ref))) return undefined;
+  if (!(await usesWorkspace(engine, header)) || !existsSync(engine.workspaces.pathOf(place.ref))) return undefined;
   const { checkpoint, notes } = await engine.workspaces.capture(place);
   for (const note of notes) engine.warn(note);
   if (checkpoint.files === null || isSameCheckpoint(checkpoint, header.checkpoint)) return undefined;

@@ -24,7 +24,7 @@ import { addSchedule, listSchedules, pauseSchedule, removeSchedule } from "./ope
 import { send } from "./operations/send.js";
 import { currentView, viewOf } from "./operations/view.js";
 import { wait } from "./operations/wait.js";
-import { placeOf } from "./resources/session-resources.js";
+import { sessionFilesOf } from "./resources/session-resources.js";
 
 const Text = z.string();
 const Flag = z.boolean();
@@ -101,7 +101,7 @@ export function sessionsHere(engine: Engine, owner: string): Sessions {
       apply(engine, await find(session), validate(requests.Apply, request, "request")),
     state: async (session, at) => shellAt(engine, await find(session), validate(OptionalSeq, at, "entry")),
     file: async (session, path = "") =>
-      engine.workspaces.view(placeOf(await find(session)), validate(Text, path, "path")),
+      engine.workspaces.view(sessionFilesOf(await find(session)), validate(Text, path, "path")),
     jobs: async (session) => jobsOf(engine, await findSession(engine, owner, session)),
     jobLog: async (session, name) =>
       engine.mask(await engine.workspaces.jobLog((await find(session)).id, validate(Text, name, "job name"))),

@@ -20,7 +20,7 @@ const MAX_BYTES = 2e6;
 const LOCK_MS = 10_000;
 const SharedMemory = z.object({ format: z.literal(1), text: z.string() });
 
-export interface MemoryPlace {
+export interface MemoryContext {
   header: Header;
   settings: Settings;
   records: Records;
@@ -36,9 +36,9 @@ export interface Notebook {
 }
 
 /** Adds the facts that the owner's memory lacks. A group, or a session without the memory tool, adds nothing. */
-export async function remember(place: MemoryPlace, facts: readonly string[]): Promise<void> {
-  if (facts.length === 0 || !place.header.tools.includes(MEMORY_TOOL)) return;
-  await ownerMemory(place)?.update((text) => withFacts(text, facts));
+export async function remember(context: MemoryContext, facts: readonly string[]): Promise<void> {
+  if (facts.length === 0 || !context.header.tools.includes(MEMORY_TOOL)) return;
+  await ownerMemory(context)?.update((text) => withFacts(text, facts));
 }
 
 export function withFacts(text: string, facts: readonly string[]): string {
@@ -53,8 +53,8 @@ export function withFacts(text: string, facts: readonly string[]): string {
   throw new PerdureError("limit", `Memory is at its limit of ${sizeOf(MAX_BYTES)}. Remove what is out of date.`);
 }
 
-/** Undefined for a group, where others would read it. */
-export function ownerMemory({ header, settings, records, sharedMemory }: MemoryPlace): Notebook | undefined {
+/** The owner's personal memory. A group has none, since its other members would read it. */
+export function ownerMemory({ header, settings, records, sharedMemory }: MemoryContext): Notebook | undefined {
   if (header.group) return undefined;
   const file = memoryFile(header.owner, settings, records);
   return (sharedMemory ?? settings.blobUrl !== undefined) ? sharedNotebook(header.owner, records, file) : file;
@@ -121,7 +121,7 @@ function sharedNotebook(owner: string, records: Records, seed: Pick<Notebook, "r
   return {
     read: async () => (await load()).text,
     async update(change): Promise<boolean> {
-      // Each round that is lost was won by another writer.
+      // Compare and swap: a failed put means that another writer got in first, so read again.
       for (;;) {
         const before = await load();
         const text = change(before.text);

@@ -25,7 +25,7 @@ export const scheduleTool = builtinTool({
   afterCrash: "rerun",
   effect({ action = "create", every, cron }) {
     if (action === "list") return "none";
-    // One that repeats spends money until someone stops it.
+    // A repeating schedule needs approval, since it spends money until someone stops it.
     return action === "create" && (given(every) || given(cron)) ? "outside" : "own";
   },
   subagents: "none",

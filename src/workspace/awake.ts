@@ -5,21 +5,21 @@ import type { Settings } from "../config/settings.js";
 import type { Checkpoint } from "../session/format/checkpoint.js";
 import type { Blobs } from "../store/blobs.js";
 import { JobTable } from "./jobs.js";
+import type { Layout } from "./layout.js";
 import { Rules } from "./protection/rules.js";
 import { confine } from "./resolve.js";
 import type { ChosenSandbox } from "./sandbox/choose.js";
-import { Enclosure } from "./sandbox/enclosure.js";
 import { hintsFor } from "./sandbox/hints.js";
+import { SandboxManager } from "./sandbox/manager.js";
 import { sessionFolder } from "./session-folder.js";
 import { Shell } from "./shell/shell.js";
 import { spawnIn } from "./shell/spawn.js";
 import { encodeSaved, FRESH, loadSaved, NOTHING_SAVED, type Saved } from "./shell/state.js";
-import type { Site } from "./site.js";
 import type { Snapshots, TakeOptions } from "./snapshots/snapshots.js";
 import { checkShell, runSetup } from "./wake.js";
-import type { OpenOptions, Process, RunOptions, Taken, Workspace } from "./workspace.js";
+import type { CheckpointResult, OpenOptions, Process, RunOptions, Workspace } from "./workspace.js";
 
-export interface Parts {
+export interface WorkspaceServices {
   settings: Settings;
   blobs: Blobs;
   snapshots: Snapshots;
@@ -35,7 +35,7 @@ export class AwakeWorkspace implements Workspace {
   readonly jobs: JobTable;
   readonly wakeNotes: string[] = [];
   private readonly rules: Rules;
-  private readonly enclosure: Enclosure;
+  private readonly manager: SandboxManager;
   private readonly shell: Shell;
   private readonly reported = new Set<string>();
   private readonly lock = new Lock();
@@ -44,52 +44,61 @@ export class AwakeWorkspace implements Workspace {
   private stored: { bytes: Buffer; id: string } | undefined;
 
   constructor(
-    private readonly parts: Parts,
-    private readonly site: Site,
+    private readonly parts: WorkspaceServices,
+    private readonly layout: Layout,
     choice: ChosenSandbox,
     options: OpenOptions,
   ) {
     const { settings, warn } = parts;
     const { trusted, toolchain, onTaskEnd } = options;
     const folder = sessionFolder(settings.home, options.session);
-    const root = site.visibleRoot;
-    this.root = site.root;
+    const root = layout.visibleRoot;
+    this.root = layout.root;
     this.visibleRoot = root;
-    this.hidden = site.hidden;
+    this.hidden = layout.hidden;
     this.sandbox = choice.name;
     this.confined = choice.sandbox.confines;
     this.latest = options.checkpoint;
-    this.rules = new Rules(site, [...settings.protectedPaths, ...options.protectedPaths]);
-    const enclosure = new Enclosure({ settings, site, trusted, folder, choice, rules: this.rules, toolchain, warn });
-    this.enclosure = enclosure;
-    this.shell = new Shell(FRESH, enclosure, root, settings.limits.outputBytes);
+    this.rules = new Rules(layout, [...settings.protectedPaths, ...options.protectedPaths]);
+    const manager = new SandboxManager({
+      settings,
+      layout,
+      trusted,
+      folder,
+      choice,
+      rules: this.rules,
+      toolchain,
+      warn,
+    });
+    this.manager = manager;
+    this.shell = new Shell(FRESH, manager, root, settings.limits.outputBytes);
     const logBytes = settings.limits.jobLogBytes;
-    this.jobs = new JobTable({ enclosure, shell: this.shell, root, folder, logBytes, onTaskEnd, warn });
+    this.jobs = new JobTable({ manager, shell: this.shell, root, folder, logBytes, onTaskEnd, warn });
   }
 
   async wake(notes: string[], needsSetup: boolean): Promise<void> {
     this.wakeNotes.push(...notes);
     const saved = await this.load(this.latest, this.wakeNotes);
-    if (needsSetup) this.wakeNotes.push(await runSetup(this.shell, this.site, this.parts.settings));
+    if (needsSetup) this.wakeNotes.push(await runSetup(this.shell, this.layout, this.parts.settings));
     this.wakeNotes.push(...(await this.adopt(saved)));
   }
 
   async resolve(path: string, access: "read" | "write"): Promise<string> {
-    return access === "write" ? this.rules.writable(path) : confine(this.site, path).path;
+    return access === "write" ? this.rules.writable(path) : confine(this.layout, path).path;
   }
 
   async run(command: string, options: RunOptions): Promise<CommandResult> {
     const result = await this.shell.run(command, options);
-    return this.confined ? { ...result, notes: [...result.notes, ...hintsFor(this.site, result)] } : result;
+    return this.confined ? { ...result, notes: [...result.notes, ...hintsFor(this.layout, result)] } : result;
   }
 
   spawn(command: string, args: readonly string[], env: Record<string, string>): Promise<Process> {
-    return spawnIn(this.enclosure, this.visibleRoot, [command, ...args], env);
+    return spawnIn(this.manager, this.visibleRoot, [command, ...args], env);
   }
 
-  checkpoint(options?: TakeOptions): Promise<Taken> {
+  checkpoint(options?: TakeOptions): Promise<CheckpointResult> {
     return this.lock.run(async () => {
-      const blocked = this.enclosure.inspect();
+      const blocked = this.manager.inspect();
       const services = this.jobs.services();
       const [{ snapshot, notes }, shell] = await Promise.all([
         this.parts.snapshots.take(this.root, this.latest, options),
@@ -110,7 +119,7 @@ export class AwakeWorkspace implements Workspace {
       notes.push(...tasks.map((task) => `The task ${task.name} was stopped.`));
       const services = this.jobs.services();
       await this.jobs.suspend();
-      await this.enclosure.empty();
+      await this.manager.empty();
       try {
         notes.push(...(await this.parts.snapshots.restore(this.root, target)));
       } catch (error) {
@@ -123,11 +132,11 @@ export class AwakeWorkspace implements Workspace {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.jobs.suspend(), this.enclosure.close()]);
+    await Promise.all([this.jobs.suspend(), this.manager.close()]);
     await this.lock.run(async () => this.parts.snapshots.release(this.root));
   }
 
-  /** A state that is lost for good must not keep the session from waking. A store that is merely away does. */
+  /** Loads the shell state. A missing or damaged blob gives a fresh shell, while an unreachable store fails the wake. */
   private async load(checkpoint: Checkpoint | null, notes: string[]): Promise<Saved> {
     try {
       const saved = await loadSaved(this.parts.blobs, checkpoint?.shell);
@@ -143,7 +152,7 @@ export class AwakeWorkspace implements Workspace {
 
   private async adopt({ shell, services }: Saved): Promise<string[]> {
     this.shell.state = shell;
-    return [...checkShell(this.shell, this.site), ...(await this.jobs.revive(services))];
+    return [...checkShell(this.shell, this.layout), ...(await this.jobs.revive(services))];
   }
 
   private async store(saved: Saved): Promise<string | null> {

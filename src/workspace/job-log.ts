@@ -45,7 +45,7 @@ export class JobLog {
       appendFileSync(this.path, kept, { mode: 0o600 });
       this.size += kept.length;
     } catch {
-      // A full disk costs the log, not the job.
+      // A failed write, as on a full disk, must not stop the job.
     }
   }
 

@@ -4,7 +4,7 @@ import { oneLine, tail } from "../base/text.js";
 import { deferred, settlesWithin } from "../base/wait.js";
 import { JobLog } from "./job-log.js";
 import type { Child } from "./sandbox/child.js";
-import type { Enclosure } from "./sandbox/enclosure.js";
+import type { SandboxManager } from "./sandbox/manager.js";
 import type { Pipe } from "./sandbox/pipes.js";
 import { scriptFor } from "./shell/script.js";
 import { checkCommand, type Shell } from "./shell/shell.js";
@@ -14,7 +14,7 @@ import type { Jobs, OpenOptions } from "./workspace.js";
 const MAX_RUNNING = 32;
 const MAX_LISTED = 100;
 const TAIL_CHARACTERS = 4000;
-/** A service gets this long to speak, and a moment more to fail, so that the next command finds it up. */
+/** A start waits for a service's first output, and then briefly for a crash, so that the next command finds it up. */
 const SILENT_MS = 1000;
 const SETTLE_MS = 150;
 
@@ -28,7 +28,7 @@ interface Entry {
 }
 
 export interface JobsOptions extends Pick<OpenOptions, "onTaskEnd"> {
-  enclosure: Enclosure;
+  manager: SandboxManager;
   shell: Shell;
   root: string;
   folder: string;
@@ -40,7 +40,7 @@ export class JobTable implements Jobs {
   private readonly entries = new Map<string, Entry>();
 
   constructor(private readonly options: JobsOptions) {
-    options.enclosure.onReplace = () => this.moveServices();
+    options.manager.onReplace = () => this.moveServices();
   }
 
   async start({ name, command, kind }: { name: string; command: string; kind: JobKind }): Promise<Job> {
@@ -81,7 +81,7 @@ export class JobTable implements Jobs {
     return this.log(name).read();
   }
 
-  /** What a checkpoint holds. */
+  /** The services to store in a checkpoint. */
   services(): Service[] {
     const wanted = [...this.entries.values()].filter((entry) => entry.wanted);
     return wanted.map((entry) => entry.definition).sort((a, b) => (a.name < b.name ? -1 : 1));
@@ -118,11 +118,11 @@ export class JobTable implements Jobs {
   }
 
   private async launch(entry: Entry): Promise<void> {
-    const { enclosure, root } = this.options;
+    const { manager, root } = this.options;
     const { job, definition } = entry;
     const log = this.log(job.name);
     const spoke = deferred();
-    const { child } = await enclosure.start(async (sandbox) => {
+    const { child } = await manager.start(async (sandbox) => {
       log.open(true);
       const output = await sandbox.pipes.take("read");
       output.stream.on("data", (chunk: Buffer) => log.append(chunk)).once("data", () => spoke.resolve());

@@ -50,7 +50,7 @@ async function rootOf(directory: string, home: string): Promise<string> {
   return start;
 }
 
-/** A container's directory is born again at its first write. Without `statx`, Node reports the last change instead. */
+/** Birth times can change: overlayfs resets one at the first write, and without `statx` Node reports ctime. */
 async function keepsBirthTime(root: string): Promise<boolean> {
   if (process.platform !== "linux") return true;
   const [disk, proc] = await Promise.all([orUndefined(statfs(root)), orUndefined(stat("/proc"))]);
@@ -70,7 +70,7 @@ async function recall(home: string, key: string): Promise<Project | undefined> {
   return id && root ? { id, root } : undefined;
 }
 
-/** A home that can't be written costs only the recognition of a move to another disk. */
+/** Ignores a failed write, which only means that a later move to another disk is not recognised. */
 async function remember(home: string, key: string, { id, root }: Project): Promise<void> {
   const path = join(home, "projects", key);
   const temporary = `${path}.${randomUUID()}`;

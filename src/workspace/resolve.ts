@@ -2,7 +2,7 @@ import { lstatSync, readlinkSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import { PerdureError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
-import { rebase, type Site } from "./site.js";
+import { type Layout, rebase } from "./layout.js";
 import { ifReachable } from "./snapshots/confined.js";
 import { isWithin } from "./snapshots/raw-path.js";
 
@@ -17,7 +17,7 @@ export interface Followed {
 }
 
 /** Follows symlinks as a command would: in a fork, an absolute one into the parent's path stays in the fork. */
-export function follow({ root, visibleRoot }: Site, path: string): Followed {
+export function follow({ root, visibleRoot }: Layout, path: string): Followed {
   const onHost = (seen: string): string | undefined => rebase(seen, visibleRoot, root) ?? rebase(seen, root, root);
   const links: string[] = [];
   const steps = path.split("/");
@@ -39,18 +39,18 @@ export function follow({ root, visibleRoot }: Site, path: string): Followed {
   return { path: onHost(at), links };
 }
 
-export function confine(site: Site, given: string): { path: string; links: string[] } {
+export function confine(layout: Layout, given: string): { path: string; links: string[] } {
   if (given.includes("\0") || given.length > MAX_PATH) {
     const shown = JSON.stringify(oneLine(given, 80));
     throw new PerdureError("invalid", `${shown} is not a path: it holds a NUL or more than ${MAX_PATH} characters.`);
   }
-  const { path, links } = follow(site, given);
+  const { path, links } = follow(layout, given);
   if (path === undefined) {
     const reason = links.length > MAX_LINKS ? "is a loop of symlinks" : "leads outside the workspace";
-    throw new PerdureError("forbidden", `${given} ${reason}. Use a path under ${site.visibleRoot}.`);
+    throw new PerdureError("forbidden", `${given} ${reason}. Use a path under ${layout.visibleRoot}.`);
   }
   // Some file systems ignore case.
-  if (site.hidden.some((folder) => isWithin(folder.toLowerCase(), path.toLowerCase()))) {
+  if (layout.hidden.some((folder) => isWithin(folder.toLowerCase(), path.toLowerCase()))) {
     throw new PerdureError("forbidden", `${given} is in Perdure's own data, which tools can't use.`);
   }
   return { path, links };

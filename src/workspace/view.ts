@@ -2,15 +2,15 @@ import { closeSync, fstatSync, lstatSync, readdirSync, readSync } from "node:fs"
 import { join, relative } from "node:path";
 import type { DirectoryEntry, FileView } from "../api/workspace-views.js";
 import { PerdureError } from "../base/errors.js";
+import type { Layout } from "./layout.js";
 import { confine } from "./resolve.js";
-import type { Site } from "./site.js";
 import { ifReachable, openReal } from "./snapshots/confined.js";
 import { toRaw, toText } from "./snapshots/raw-path.js";
 
 const TEXT_BYTES = 1 << 20;
 
-function listing(site: Site, folder: string, anchor: string): DirectoryEntry[] {
-  const names = readdirSync(anchor).filter((name) => name !== ".git" && !site.hidden.includes(join(folder, name)));
+function listing(layout: Layout, folder: string, anchor: string): DirectoryEntry[] {
+  const names = readdirSync(anchor).filter((name) => name !== ".git" && !layout.hidden.includes(join(folder, name)));
   return names.sort().flatMap((name): DirectoryEntry[] => {
     const stats = ifReachable(() => lstatSync(join(anchor, name)));
     if (stats?.isDirectory()) return [{ name, kind: "directory", bytes: 0 }];
@@ -18,14 +18,14 @@ function listing(site: Site, folder: string, anchor: string): DirectoryEntry[] {
   });
 }
 
-export function viewFiles(site: Site, given: string): FileView {
-  const real = confine(site, given).path;
-  const path = relative(site.root, real);
+export function viewFiles(layout: Layout, given: string): FileView {
+  const real = confine(layout, given).path;
+  const path = relative(layout.root, real);
   const opened = ifReachable(() => openReal(toRaw(real)));
   if (!opened) throw new PerdureError("not_found", `The workspace has no readable file or folder ${given}.`);
   try {
     const stats = fstatSync(opened.fd);
-    if (stats.isDirectory()) return { kind: "directory", path, entries: listing(site, real, toText(opened.anchor)) };
+    if (stats.isDirectory()) return { kind: "directory", path, entries: listing(layout, real, toText(opened.anchor)) };
     const buffer = Buffer.alloc(stats.isFile() ? Math.min(stats.size, TEXT_BYTES) : 0);
     const bytes = buffer.subarray(0, buffer.length > 0 ? readSync(opened.fd, buffer) : 0);
     const text = stats.isFile() && !bytes.includes(0) ? bytes.toString() : null;

@@ -3,18 +3,18 @@ import { isAbsolute, join, resolve } from "node:path";
 import { messageOf } from "../base/errors.js";
 import { tail } from "../base/text.js";
 import type { Settings } from "../config/settings.js";
+import { isDirectory, type Layout } from "./layout.js";
 import { follow } from "./resolve.js";
 import type { Shell } from "./shell/shell.js";
 import { fromTemplate } from "./shell/state.js";
-import { isDirectory, type Site } from "./site.js";
 
 const SETUP_MS = 15 * 60_000;
 const MISSING =
   "Ignored files, such as installed dependencies and build output, did not come back or may be out of date";
 
 /** Rebuilds ignored files, in the sandbox. Returns what the model should know. */
-export async function runSetup(shell: Shell, site: Site, settings: Settings): Promise<string> {
-  const script = existsSync(join(site.root, "init.sh"))
+export async function runSetup(shell: Shell, layout: Layout, settings: Settings): Promise<string> {
+  const script = existsSync(join(layout.root, "init.sh"))
     ? "if [ -x init.sh ]; then ./init.sh; else bash init.sh; fi"
     : "";
   const command = settings.setupCommand ?? script;
@@ -35,18 +35,20 @@ export async function runSetup(shell: Shell, site: Site, settings: Settings): Pr
 }
 
 /** Names what a restored shell points at and is no longer there, and moves it out of a directory that is gone. */
-export function checkShell(shell: Shell, site: Site): string[] {
+export function checkShell(shell: Shell, layout: Layout): string[] {
   const isGone = (path: string): boolean => {
-    const host = follow(site, path).path;
+    const host = follow(layout, path).path;
     return host !== undefined && !isDirectory(host);
   };
   const { cwd, env } = shell.state;
   const notes: string[] = [];
   if (!isAbsolute(cwd) && isGone(cwd)) {
     shell.state = { ...shell.state, cwd: "." };
-    notes.push(`The working directory ${resolve(site.visibleRoot, cwd)} is gone. The shell is in ${site.visibleRoot}.`);
+    notes.push(
+      `The working directory ${resolve(layout.visibleRoot, cwd)} is gone. The shell is in ${layout.visibleRoot}.`,
+    );
   }
-  const virtualenv = fromTemplate(new Map(env).get("VIRTUAL_ENV") ?? "", { root: site.visibleRoot, env: {} });
+  const virtualenv = fromTemplate(new Map(env).get("VIRTUAL_ENV") ?? "", { root: layout.visibleRoot, env: {} });
   if (virtualenv && isGone(virtualenv)) notes.push(`The active virtualenv ${virtualenv} is gone. Create it again.`);
   return notes;
 }

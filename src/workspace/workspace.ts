@@ -5,14 +5,14 @@ import type { Checkpoint, WorkspaceRef } from "../session/format/checkpoint.js";
 import type { TakeOptions } from "./snapshots/snapshots.js";
 
 /** Enough to find a session's files, awake or asleep. */
-export interface Place {
+export interface SessionFiles {
   session: string;
   ref: WorkspaceRef;
   /** The session's latest, or null before its first. */
   checkpoint: Checkpoint | null;
 }
 
-export interface OpenOptions extends Place {
+export interface OpenOptions extends SessionFiles {
   /** The admin. Anyone else's commands need a real sandbox, and get none of the host's identity, mounts or variables. */
   trusted: boolean;
   toolchain: Toolchain | undefined;
@@ -47,7 +47,7 @@ export interface Process {
   kill(): Promise<void>;
 }
 
-export interface Taken {
+export interface CheckpointResult {
   checkpoint: Checkpoint;
   /** What the snapshot left out and why. Each thing is reported once while the session is awake. */
   notes: string[];
@@ -77,7 +77,7 @@ export interface Workspace {
   /** A program in the sandbox with piped streams, such as a project's MCP server. It ends with `close`. */
   spawn(command: string, args: readonly string[], env: Record<string, string>): Promise<Process>;
   /** Durable when it resolves. Equal to the last one when nothing changed. */
-  checkpoint(options?: TakeOptions): Promise<Taken>;
+  checkpoint(options?: TakeOptions): Promise<CheckpointResult>;
   /** Makes files, shell state and services those of `target`. Take a checkpoint first. Returns notes for people. */
   restore(target: Checkpoint): Promise<string[]>;
   /** Ends every process. */
@@ -97,7 +97,7 @@ export interface Workspaces {
   /** Fills a managed directory that is missing or behind, loads the shell state and starts the services. */
   open(options: OpenOptions): Promise<Workspace>;
   /** The files as they are now with the checkpoint's shell state, waking nothing. An unfilled fork gives its checkpoint. */
-  capture(place: Place): Promise<Taken>;
+  capture(place: SessionFiles): Promise<CheckpointResult>;
   /** Null is an empty directory. The two may be in different stores. */
   diff(from: Checkpoint | null, to: Checkpoint | null): Promise<Diff>;
   /**
@@ -110,9 +110,9 @@ export interface Workspaces {
     directory: string,
     earlier?: Checkpoint,
   ): Promise<{ files: string[]; conflicts: string[] }>;
-  shellOf(place: Place): Promise<ShellView>;
+  shellOf(place: SessionFiles): Promise<ShellView>;
   /** A file or a listing, waking nothing, with the confinement of `resolve`. An unfilled fork is read from its snapshot. */
-  view(place: Place, path: string): Promise<FileView>;
+  view(place: SessionFiles, path: string): Promise<FileView>;
   /** Logs outlast sleep. */
   jobLog(session: string, name: string): Promise<string>;
   /** Removes a session's private home, logs and own managed directory. Never a person's directory. */

@@ -2,16 +2,16 @@ import { isAbsolute, join, resolve } from "node:path";
 import type { FileView } from "../api/workspace-views.js";
 import { PerdureError } from "../base/errors.js";
 import type { WorkspaceRef } from "../session/format/checkpoint.js";
-import type { Parts } from "./awake.js";
+import type { WorkspaceServices } from "./awake.js";
 import { JobLog } from "./job-log.js";
+import { type Layout, layoutOf, realOf, rebase } from "./layout.js";
 import type { ChosenSandbox } from "./sandbox/choose.js";
 import { isFolderName, removeIfOlder, removeTree, sessionFolder } from "./session-folder.js";
 import { loadSaved, viewOf } from "./shell/state.js";
-import { realOf, rebase, type Site, siteOf } from "./site.js";
 import { namesIn } from "./snapshots/durable.js";
 import { createSnapshots } from "./snapshots/index.js";
 import { viewFiles } from "./view.js";
-import type { OpenOptions, Place, Taken, Workspace, Workspaces } from "./workspace.js";
+import type { CheckpointResult, OpenOptions, SessionFiles, Workspace, Workspaces } from "./workspace.js";
 
 function movedNote(from: string, to: string): string {
   return (
@@ -20,7 +20,7 @@ function movedNote(from: string, to: string): string {
   );
 }
 
-export function createWorkspaces({ settings, blobs, warn }: Omit<Parts, "snapshots">): Workspaces {
+export function createWorkspaces({ settings, blobs, warn }: Omit<WorkspaceServices, "snapshots">): Workspaces {
   const snapshots = createSnapshots({ settings, blobs });
   const managed = join(settings.home, "workspaces");
   let chosen: Promise<ChosenSandbox> | undefined;
@@ -45,34 +45,35 @@ export function createWorkspaces({ settings, blobs, warn }: Omit<Parts, "snapsho
     return (await mountOf(ref)) ?? realOf(pathOf(ref)) ?? pathOf(ref);
   }
 
-  async function siteFor(ref: WorkspaceRef): Promise<Site> {
-    return siteOf(settings, pathOf(ref), await mountOf(ref));
+  async function layoutFor(ref: WorkspaceRef): Promise<Layout> {
+    return layoutOf(settings, pathOf(ref), await mountOf(ref));
   }
 
-  async function isUnfilled({ ref, checkpoint }: Place): Promise<boolean> {
+  async function isUnfilled({ ref, checkpoint }: SessionFiles): Promise<boolean> {
     return ref.kind === "managed" && !(await snapshots.isFilled(pathOf(ref), checkpoint));
   }
 
   async function open(options: OpenOptions): Promise<Workspace> {
     const { ref, checkpoint } = options;
     const filled = ref.kind === "managed" ? await snapshots.fill(pathOf(ref), checkpoint, ref.source) : undefined;
-    const site = await siteFor(ref);
+    const layout = await layoutFor(ref);
     const notes = [...(filled?.notes ?? [])];
     const parent = ref.kind === "managed" && filled?.outcome === "created" ? (ref.mountAt ?? ref.source) : undefined;
-    if (parent && site.visibleRoot === site.root && parent !== site.root) notes.push(movedNote(parent, site.root));
+    if (parent && layout.visibleRoot === layout.root && parent !== layout.root)
+      notes.push(movedNote(parent, layout.root));
     const { AwakeWorkspace } = await import("./awake.js");
-    const workspace = new AwakeWorkspace({ settings, blobs, snapshots, warn }, site, await choice(), options);
+    const workspace = new AwakeWorkspace({ settings, blobs, snapshots, warn }, layout, await choice(), options);
     await workspace.wake(notes, blobs.shared && filled?.ignoredMissing === true && !options.noSetup);
     return workspace;
   }
 
-  async function capture(place: Place): Promise<Taken> {
+  async function capture(place: SessionFiles): Promise<CheckpointResult> {
     const { ref, checkpoint } = place;
     if (await isUnfilled(place)) {
       if (checkpoint) return { checkpoint, notes: [] };
       await snapshots.fill(pathOf(ref), null);
     }
-    const { root } = await siteFor(ref);
+    const { root } = await layoutFor(ref);
     const { snapshot, notes } = await snapshots.take(root, checkpoint).finally(() => snapshots.release(root));
     return {
       checkpoint: { ...snapshot, shell: checkpoint?.shell ?? null, services: checkpoint?.services ?? 0 },
@@ -80,8 +81,8 @@ export function createWorkspaces({ settings, blobs, warn }: Omit<Parts, "snapsho
     };
   }
 
-  async function view(place: Place, path: string): Promise<FileView> {
-    if (!(await isUnfilled(place))) return viewFiles(await siteFor(place.ref), path);
+  async function view(place: SessionFiles, path: string): Promise<FileView> {
+    if (!(await isUnfilled(place))) return viewFiles(await layoutFor(place.ref), path);
     const inside = rebase(path, await visiblePathOf(place.ref), ".") ?? rebase(path, pathOf(place.ref), ".");
     return snapshots.view(place.checkpoint, inside ?? path);
   }

@@ -11,7 +11,7 @@ import { statusOf } from "../../session/policy/status.js";
 import type { Listed } from "../../store/store.js";
 import type { Engine } from "../engine/engine.js";
 import { checkpointAt, checkpointNow, checkpointOutsideChanges } from "../resources/checkpoints.js";
-import { placeOf } from "../resources/session-resources.js";
+import { sessionFilesOf } from "../resources/session-resources.js";
 import { requireAdmin, stillAtWork } from "./checks.js";
 import { findSession } from "./find.js";
 import { stateAt } from "./state-at.js";
@@ -86,14 +86,14 @@ export async function apply(engine: Engine, header: Header, { to }: Apply): Prom
 
 export async function shellAt(engine: Engine, header: Header, at: number | undefined): Promise<ShellView> {
   const checkpoint = at === undefined ? header.checkpoint : await checkpointOfEntry(engine, header, at);
-  return engine.workspaces.shellOf({ ...placeOf(header), checkpoint });
+  return engine.workspaces.shellOf({ ...sessionFilesOf(header), checkpoint });
 }
 
 /** Only the process that holds a session sees its processes. Any other goes by the checkpoint. */
 export async function jobsOf(engine: Engine, { header, held }: Listed): Promise<Job[]> {
   const here = engine.scheduler.held(header.id);
   if (here?.resources.opened) return here.resources.opened.jobs.list();
-  const { services } = await engine.workspaces.shellOf(placeOf(header));
+  const { services } = await engine.workspaces.shellOf(sessionFilesOf(header));
   const status = held && !here ? "running" : "stopped";
   return [
     ...services.map(({ name, command }): Job => ({ name, command, kind: "service", status, exitCode: null })),

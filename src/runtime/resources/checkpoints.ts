@@ -7,7 +7,7 @@ import type { TakeOptions } from "../../workspace/snapshots/snapshots.js";
 import { boundElsewhere } from "../cluster/bound.js";
 import type { Uses } from "../services.js";
 import type { SessionView } from "../steps/step.js";
-import { placeOf, usesWorkspace } from "./session-resources.js";
+import { sessionFilesOf, usesWorkspace } from "./session-resources.js";
 
 export function isSameCheckpoint(a: Checkpoint, b: Checkpoint | null): boolean {
   return a.files === b?.files && a.shell === b.shell && a.git?.head === b.git?.head && a.git?.branch === b.git?.branch;
@@ -92,7 +92,7 @@ export async function checkpointNow(
   if (!(await usesWorkspace(services, header))) return null;
   if (boundElsewhere(services, header) !== undefined) return header.checkpoint;
   try {
-    const { checkpoint } = await services.workspaces.capture(placeOf(header));
+    const { checkpoint } = await services.workspaces.capture(sessionFilesOf(header));
     return checkpoint.files === null ? header.checkpoint : checkpoint;
   } catch (error) {
     if (error instanceof PerdureError && error.code === "not_found") return header.checkpoint;

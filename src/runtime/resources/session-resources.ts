@@ -6,7 +6,7 @@ import { rootOf } from "../../session/family.js";
 import type { Attachment } from "../../session/format/content.js";
 import { ADMIN, type Header } from "../../session/format/state.js";
 import type { Tool } from "../../tools/tool.js";
-import type { Place, Workspace } from "../../workspace/workspace.js";
+import type { SessionFiles, Workspace } from "../../workspace/workspace.js";
 import { boundElsewhere, nodeIsAway } from "../cluster/bound.js";
 import { toolsUse, type Uses } from "../services.js";
 
@@ -22,27 +22,27 @@ export async function usesWorkspace(services: Uses<"tools">, { checkpoint, tools
   return lacking.length > 0 && (await import("../../tools/builtin.js")).anyToolUses(lacking, "workspace");
 }
 
-export function placeOf({ id, workspace, checkpoint }: Header): Place {
+export function sessionFilesOf({ id, workspace, checkpoint }: Header): SessionFiles {
   return { session: id, ref: workspace, checkpoint };
 }
 
 type Needs = Uses<"settings" | "store" | "blobs" | "workspaces" | "peers" | "warn">;
 
 /** A fork is filled from its parent's directory, which may have moved since. */
-async function placeOfFork({ store, workspaces }: Needs, header: Header, parent: string): Promise<Place> {
+async function filesOfFork({ store, workspaces }: Needs, header: Header, parent: string): Promise<SessionFiles> {
   const { workspace: ref } = header;
   if (ref.kind !== "managed" || !ref.source || existsSync(ref.source) || existsSync(workspaces.pathOf(ref)))
-    return placeOf(header);
+    return sessionFilesOf(header);
   const theirs = (await store.get(parent))?.header.workspace;
-  return { ...placeOf(header), ref: theirs?.kind === "directory" ? { ...ref, source: theirs.path } : ref };
+  return { ...sessionFilesOf(header), ref: theirs?.kind === "directory" ? { ...ref, source: theirs.path } : ref };
 }
 
 /** A read-only sub-agent looks at the files of the session that owns its directory, with no shell or services. */
-async function placeToOpen(services: Needs, header: Header): Promise<Place> {
-  if (header.parent && !header.spawn) return placeOfFork(services, header, header.parent.id);
-  if (header.spawn?.mode !== "read" || header.workspace.kind !== "managed") return placeOf(header);
+async function filesToOpen(services: Needs, header: Header): Promise<SessionFiles> {
+  if (header.parent && !header.spawn) return filesOfFork(services, header, header.parent.id);
+  if (header.spawn?.mode !== "read" || header.workspace.kind !== "managed") return sessionFilesOf(header);
   const checkpoint = (await services.store.get(header.workspace.name))?.header.checkpoint;
-  return { ...placeOf(header), checkpoint: checkpoint ? { ...checkpoint, shell: null, services: 0 } : null };
+  return { ...sessionFilesOf(header), checkpoint: checkpoint ? { ...checkpoint, shell: null, services: 0 } : null };
 }
 
 interface Holder {
@@ -129,7 +129,7 @@ export class SessionResources {
     if (node !== undefined) throw new PerdureError("conflict", nodeIsAway(node));
     const stored = (await records.get(TOOLCHAIN, header.id)) ?? (await records.get(TOOLCHAIN, rootOf(header)));
     const workspace = await services.workspaces.open({
-      ...(await placeToOpen(services, header)),
+      ...(await filesToOpen(services, header)),
       trusted: header.owner === ADMIN,
       toolchain: Toolchain.safeParse(stored?.value).data,
       protectedPaths: [],

@@ -4,7 +4,7 @@ import type { EventOf, SessionEvent } from "../../session/format/events.js";
 import type { Header, Spawn } from "../../session/format/state.js";
 import type { Subagents } from "../../tools/tool.js";
 import { branchWorkspace } from "../resources/branch-workspace.js";
-import { placeOf, usesWorkspace } from "../resources/session-resources.js";
+import { sessionFilesOf, usesWorkspace } from "../resources/session-resources.js";
 import type { Uses } from "../services.js";
 import type { SessionView } from "./step.js";
 
@@ -84,7 +84,7 @@ async function apply(
     throw new PerdureError("not_found", `${id} is no sub-agent of yours that worked in a fork.`);
   }
   if (child.run) throw new PerdureError("conflict", "That sub-agent is still working.");
-  const { checkpoint } = await workspaces.capture(placeOf(child));
+  const { checkpoint } = await workspaces.capture(sessionFilesOf(child));
   return workspaces.apply(child.origin, checkpoint, (await session.resources.workspace()).root);
 }
 

@@ -2,7 +2,7 @@ import { lstat, readdir, realpath, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { head } from "../../base/text.js";
 import { isMissing, reasonOf } from "../files/disk.js";
-import { isAdminsOwn, type Place, projectPlaces, type Reader, readText } from "./places.js";
+import { type BriefingContext, isAdminsOwn, projectRoots, readText, type SearchRoot } from "./search-roots.js";
 
 const MAX_HOPS = 5;
 const MAX_FILES = 100;
@@ -21,21 +21,21 @@ interface Collection {
 }
 
 /** From general to specific, with each import after the file that names it. */
-export async function findConventions(reader: Reader, warnings: string[]): Promise<Convention[]> {
+export async function findConventions(reader: BriefingContext, warnings: string[]): Promise<Convention[]> {
   const { header, settings, workspace } = reader;
   const collection: Collection = { files: [], seen: new Set(), warnings, userHome: settings.env.HOME ?? "~" };
   if (workspace && isAdminsOwn(header)) {
     // No tool can write here, so the file may link to and import whatever its author likes.
-    const own: Place = { directory: settings.home, confine: (path) => realpath(path), label: (path) => path };
+    const own: SearchRoot = { directory: settings.home, confine: (path) => realpath(path), label: (path) => path };
     await collect(join(settings.home, "AGENTS.md"), own, collection);
   }
-  for (const place of projectPlaces(reader)) {
-    for (const path of await filesOf(place)) await collect(path, place, collection);
+  for (const searchRoot of projectRoots(reader)) {
+    for (const path of await filesOf(searchRoot)) await collect(path, searchRoot, collection);
   }
   return collection.files;
 }
 
-/** When they don't all fit, the most specific stay whole. */
+/** Fits the convention files in the room, cutting the most general first. */
 export function renderConventions(files: readonly Convention[], room: number, warnings: string[]): string {
   const frame = ({ label }: Convention, text: string): string =>
     `<file path=${JSON.stringify(label)}>\n${text}\n</file>`;
@@ -58,30 +58,37 @@ export function renderConventions(files: readonly Convention[], room: number, wa
   return parts.join("\n");
 }
 
-async function filesOf(place: Place): Promise<string[]> {
-  const present = new Set(await readdir(place.directory).catch((): string[] => []));
+async function filesOf(searchRoot: SearchRoot): Promise<string[]> {
+  const present = new Set(await readdir(searchRoot.directory).catch((): string[] => []));
   const agents = present.has("AGENTS.override.md") ? "AGENTS.override.md" : "AGENTS.md";
   const named = [agents, ...NAMES].filter((name) => present.has(name.split("/")[0] ?? ""));
-  const rules = present.has(".claude") ? await rulesIn(join(place.directory, ".claude/rules"), place, MAX_HOPS) : [];
-  return [...named.map((name) => join(place.directory, name)), ...rules];
+  const rules = present.has(".claude")
+    ? await rulesIn(join(searchRoot.directory, ".claude/rules"), searchRoot, MAX_HOPS)
+    : [];
+  return [...named.map((name) => join(searchRoot.directory, name)), ...rules];
 }
 
-async function rulesIn(directory: string, place: Place, depth: number): Promise<string[]> {
-  const entries = await place
+async function rulesIn(directory: string, searchRoot: SearchRoot, depth: number): Promise<string[]> {
+  const entries = await searchRoot
     .confine(directory)
     .then((real) => readdir(real, { withFileTypes: true }))
     .catch(() => []);
   const found: string[] = [];
   for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
     const path = join(directory, entry.name);
-    if (entry.isDirectory() && depth > 0) found.push(...(await rulesIn(path, place, depth - 1)));
+    if (entry.isDirectory() && depth > 0) found.push(...(await rulesIn(path, searchRoot, depth - 1)));
     else if (entry.name.endsWith(".md")) found.push(path);
   }
   return found;
 }
 
-async function collect(path: string, place: Place, into: Collection, importers: string[] = []): Promise<void> {
-  const label = place.label(path);
+async function collect(
+  path: string,
+  searchRoot: SearchRoot,
+  into: Collection,
+  importers: string[] = [],
+): Promise<void> {
+  const label = searchRoot.label(path);
   const skip = (why: string): void => {
     into.warnings.push(`Skipped ${label}${importers[0] ? `, which ${importers[0]} imports` : ""}: ${why}.`);
   };
@@ -91,7 +98,7 @@ async function collect(path: string, place: Place, into: Collection, importers: 
     if (into.seen.has(await realpath(path))) return;
     // Prose has @names and @scoped/packages too, so only what is plainly a file counts as a broken import.
     if (importers.length > 0 && (await stat(path)).isDirectory()) return;
-    real = await place.confine(path);
+    real = await searchRoot.confine(path);
     if (importers.length > MAX_HOPS) return skip(`imports may nest only ${MAX_HOPS} deep`);
     if (into.seen.size >= MAX_FILES) return skip(`only ${MAX_FILES} convention files are read`);
     into.seen.add(real);
@@ -105,7 +112,7 @@ async function collect(path: string, place: Place, into: Collection, importers: 
   into.files.push({ label, text });
   for (const name of importsOf(text)) {
     const target = name.startsWith("~/") ? join(into.userHome, name.slice(2)) : resolve(dirname(real), name);
-    await collect(target, place, into, [label, ...importers]);
+    await collect(target, searchRoot, into, [label, ...importers]);
   }
 }
 

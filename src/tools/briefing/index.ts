@@ -1,9 +1,9 @@
 import { ADMIN, type Briefing } from "../../session/format/state.js";
 import { anyToolUses } from "../builtin.js";
-import type { MemoryPlace } from "../memory-store.js";
+import type { MemoryContext } from "../memory-store.js";
 import { findConventions, renderConventions } from "./conventions.js";
 import { findNotes, renderNotes } from "./memory-index.js";
-import type { Reader } from "./places.js";
+import type { BriefingContext } from "./search-roots.js";
 import { findSkills, renderSkills } from "./skills.js";
 
 const MAX_MEMORY_CHARS = 8000;
@@ -11,8 +11,8 @@ const MAX_SKILLS_CHARS = 16_000;
 /** The part of the budget that long conventions leave to memory and skills. */
 const RESERVED = 0.25;
 
-export interface BriefingRequest extends Reader, MemoryPlace {
-  /** For the four sections together. */
+export interface BriefingRequest extends BriefingContext, MemoryContext {
+  /** The characters that environment, conventions, memory and skills may take together. */
   budgetChars: number;
 }
 
@@ -38,7 +38,7 @@ export async function loadBriefing(request: BriefingRequest): Promise<LoadedBrie
   return { environment, conventions, memory, skills, warnings };
 }
 
-function environmentOf({ header, settings, workspace }: Reader): string {
+function environmentOf({ header, settings, workspace }: BriefingContext): string {
   if (!workspace) return "";
   const lines = [`Workspace: ${workspace.visibleRoot} (${process.platform})`];
   if (anyToolUses(header.tools, "commands")) {

@@ -1,18 +1,18 @@
 import { messageOf } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
-import { type MemoryPlace, ownerMemory, projectNotes } from "../memory-store.js";
+import { type MemoryContext, ownerMemory, projectNotes } from "../memory-store.js";
 import { linesThatFit } from "../text.js";
-import type { Reader } from "./places.js";
+import type { BriefingContext } from "./search-roots.js";
 
 export interface Notes {
   scope: "user" | "project";
   text: string;
 }
 
-export async function findNotes(place: MemoryPlace & Reader, warnings: string[]): Promise<Notes[]> {
+export async function findNotes(searchRoot: MemoryContext & BriefingContext, warnings: string[]): Promise<Notes[]> {
   const notebooks = [
-    { scope: "user", notebook: ownerMemory(place) },
-    { scope: "project", notebook: place.workspace && projectNotes(place.workspace, place.records) },
+    { scope: "user", notebook: ownerMemory(searchRoot) },
+    { scope: "project", notebook: searchRoot.workspace && projectNotes(searchRoot.workspace, searchRoot.records) },
   ] as const;
   const found: Notes[] = [];
   for (const { scope, notebook } of notebooks) {

@@ -6,7 +6,7 @@ import { attempt } from "../files/disk.js";
 import { pageOf } from "../files/page.js";
 import { pageSize } from "../text.js";
 import type { ToolContext, ToolResult } from "../tool.js";
-import { readText } from "./places.js";
+import { readText } from "./search-roots.js";
 import { findSkills, type Skill } from "./skills.js";
 
 export async function openSkill(
@@ -22,7 +22,7 @@ export async function openSkill(
       `There is no skill named "${name}". ${names.length > 0 ? `There are: ${names.join(", ")}.` : ""}`.trim(),
     );
   }
-  const { directory } = skill.place;
+  const { directory } = skill.searchRoot;
   const where = isWithin(workspace.root, directory)
     ? `Its paths are relative to ${join(workspace.visibleRoot, relative(workspace.root, directory))}.`
     : `Its folder is ${directory}, outside the workspace. Get its files with this tool's file argument.`;
@@ -33,8 +33,8 @@ export async function openSkill(
   return { output: await pageOf([text], { offset, limit: Number.POSITIVE_INFINITY, room: context.room }) };
 }
 
-async function contentOf({ place }: Skill, file: string): Promise<string> {
-  const real = await place.confine(resolve(place.directory, file));
+async function contentOf({ searchRoot }: Skill, file: string): Promise<string> {
+  const real = await searchRoot.confine(resolve(searchRoot.directory, file));
   const names = await readdir(real).catch(() => undefined);
   return names ? names.sort().join("\n") : readText(real);
 }

@@ -55,7 +55,7 @@ async function fieldsOf(source: string): Promise<Map<unknown, unknown>> {
   }
 }
 
-/** Other agents accept tabs, an unquoted colon in a description and hints such as `[a] [b]`, so skills have them. */
+/** Repairs YAML that other agents accept in skills: tabs, unquoted colons, and hints such as `[a] [b]`. */
 function repaired(source: string): string {
   return source
     .replace(/^\t+/gm, (tabs) => "  ".repeat(tabs.length))

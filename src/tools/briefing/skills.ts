@@ -5,7 +5,14 @@ import { oneLine } from "../../base/text.js";
 import { isWithin } from "../../workspace/snapshots/raw-path.js";
 import { isMissing, reasonOf } from "../files/disk.js";
 import { linesThatFit } from "../text.js";
-import { confinedTo, isAdminsOwn, type Place, projectPlaces, type Reader, readText } from "./places.js";
+import {
+  type BriefingContext,
+  confinedTo,
+  isAdminsOwn,
+  projectRoots,
+  readText,
+  type SearchRoot,
+} from "./search-roots.js";
 import { parseSkill, type SkillFile } from "./skill-file.js";
 
 const FOLDERS = [".perdure/skills", ".agents/skills", ".claude/skills"];
@@ -13,11 +20,11 @@ const MAX_SKILLS = 500;
 
 export interface Skill extends SkillFile {
   /** Its folder, and the bounds of the files in it. */
-  place: Place;
+  searchRoot: SearchRoot;
 }
 
 /** Sorted by name. The nearest folder wins a clash. */
-export async function findSkills(reader: Reader, warnings: string[]): Promise<Skill[]> {
+export async function findSkills(reader: BriefingContext, warnings: string[]): Promise<Skill[]> {
   const skills = new Map<string, Skill>();
   for (const shelf of shelvesOf(reader).filter(({ directory }) => existsSync(directory))) {
     const skip = (path: string, error: unknown): undefined => {
@@ -54,14 +61,18 @@ export function renderSkills(skills: readonly Skill[], room: number): string {
   return shown.join("\n");
 }
 
-function shelvesOf(reader: Reader): Place[] {
+function shelvesOf(reader: BriefingContext): SearchRoot[] {
   const { header, settings, workspace } = reader;
-  const project = projectPlaces(reader).toReversed();
-  const shelves = project.flatMap((place) =>
-    FOLDERS.map((name) => ({ ...place, directory: join(place.directory, name) })),
+  const project = projectRoots(reader).toReversed();
+  const shelves = project.flatMap((searchRoot) =>
+    FOLDERS.map((name) => ({ ...searchRoot, directory: join(searchRoot.directory, name) })),
   );
   if (!isAdminsOwn(header)) return shelves;
-  const own = (directory: string): Place => ({ directory, confine: (path) => realpath(path), label: (path) => path });
+  const own = (directory: string): SearchRoot => ({
+    directory,
+    confine: (path) => realpath(path),
+    label: (path) => path,
+  });
   const { HOME } = settings.env;
   const personal = HOME ? FOLDERS.slice(1).map((name) => own(join(HOME, name))) : [];
   // People link skills in from anywhere. Where the agent could have made the link, the workspace's bounds hold.
@@ -75,10 +86,13 @@ function shelvesOf(reader: Reader): Place[] {
   return [...shelves, own(join(settings.home, "skills")), ...guarded];
 }
 
-async function load(folder: Place, { settings }: Reader): Promise<Skill> {
+async function load(folder: SearchRoot, { settings }: BriefingContext): Promise<Skill> {
   const real = await folder.confine(folder.directory);
   const inFolder = confinedTo(real, settings, "the skill's folder");
   const text = await readText(await folder.confine(join(real, "SKILL.md")));
   const confine = async (path: string): Promise<string> => folder.confine(await inFolder(path));
-  return { ...(await parseSkill(text, basename(folder.directory))), place: { ...folder, directory: real, confine } };
+  return {
+    ...(await parseSkill(text, basename(folder.directory))),
+    searchRoot: { ...folder, directory: real, confine },
+  };
 }

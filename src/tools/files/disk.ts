@@ -74,7 +74,7 @@ export async function replaceFile(path: string, bytes: Uint8Array, tag: string, 
     const file = await open(temporary, "wx", old ? 0o600 : newMode);
     try {
       await file.writeFile(bytes);
-      // Only root may give a file away.
+      // chown to another owner fails unless we are root.
       if (old) await file.chown(old.uid, old.gid).catch(() => undefined);
       if (old) await file.chmod(old.mode & 0o777);
       await file.sync();

@@ -4,7 +4,7 @@ import { PerdureError } from "../../base/errors.js";
 import { settlesWithin } from "../../base/wait.js";
 
 export interface Hit {
-  /** Which of the texts. */
+  /** The index of the text that matched. */
   index: number;
   line: number;
   /** The line, or the part of a long one around the match. */

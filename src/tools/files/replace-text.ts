@@ -42,7 +42,7 @@ function lineAt(text: string, position: number): number {
   return text.slice(0, position).split("\n").length;
 }
 
-/** Shows the place that was probably meant, so that the next try needs no read. */
+/** Quotes the text closest to `oldText`, so that the model can retry without reading the file. */
 function hintFor(text: string, wanted: string): string {
   if (containsMask(wanted)) return `${MASK} stands for a secret that is hidden from you. Match the text beside it.`;
   const wantedLines = wanted.split("\n").map(squeeze);

@@ -59,7 +59,7 @@ async function rulesIn(directory: string, file: string): Promise<Rules[]> {
   return [{ directory, rules: ignore({ ignorecase: false, allowRelativePaths: true }).add(decodeText(bytes)) }];
 }
 
-/** The nearest file with an opinion decides. */
+/** As in git, the deepest ignore file with a matching pattern decides. */
 function isIgnored(nearestFirst: readonly Rules[], path: string, isDirectory: boolean): boolean {
   for (const { directory, rules } of nearestFirst) {
     const { ignored, unignored } = rules.test(

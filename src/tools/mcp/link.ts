@@ -21,7 +21,7 @@ const Listing = z.object({ at: z.number(), tools: z.array(ListedTool) });
 
 export interface LinkOptions extends Omit<ConnectOptions, "signal"> {
   records: Records;
-  /** The same command can be another server in another directory. */
+  /** Part of the tool list's cache key, since one command can start different servers in different directories. */
   directory: string | undefined;
 }
 

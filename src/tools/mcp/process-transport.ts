@@ -21,7 +21,7 @@ export class ProcessTransport implements Transport {
     this.#buffer = new ReadBuffer({ maxBufferSize: maxMessageBytes });
   }
 
-  /** Why the server is gone, with its last words. Undefined while it runs. */
+  /** Why the server ended, with the end of its stderr. Undefined while it runs. */
   get ending(): string | undefined {
     const said = oneLine(this.#stderr, 600);
     return this.#ending && said ? `${this.#ending}, saying: ${said}` : this.#ending;
@@ -68,7 +68,7 @@ export class ProcessTransport implements Transport {
         if (!message) return;
         this.onmessage?.(message);
       } catch (error) {
-        // Servers log to stdout by mistake. The line is used up, so reading goes on.
+        // Servers log to stdout by mistake. The bad line has left the buffer, so go on with the next.
         this.onerror?.(error as Error);
       }
     }

@@ -12,7 +12,7 @@ import type { Link, ListedTool } from "./link.js";
 const MAX_NAME = 64;
 const MAX_DESCRIPTION = 2000;
 
-export interface Served {
+export interface ServerContext {
   server: Server;
   link: Link;
   /** Hides the credentials that the server was given. */
@@ -21,7 +21,7 @@ export interface Served {
   group: boolean;
 }
 
-export function serverTool(listed: ListedTool, { server, link, mask, group }: Served): Tool<JsonObject> {
+export function serverTool(listed: ListedTool, { server, link, mask, group }: ServerContext): Tool<JsonObject> {
   const { readOnlyHint, openWorldHint } = listed.annotations ?? {};
   const { $schema: _dialect, ...schema } = listed.inputSchema;
   // A tool that reaches the open world can carry data out in its arguments, even if it only reads.

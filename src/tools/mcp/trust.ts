@@ -15,7 +15,7 @@ export interface ProjectServers {
   file: string;
   /** Empty when there is no file. */
   servers: Server[];
-  /** Stands for what the file says. Layout and comments don't count. */
+  /** A digest of the parsed file, which layout and comments don't change. */
   fingerprint: string;
   trusted: boolean;
   warnings: string[];

@@ -113,7 +113,7 @@ function isPublic({ address }: LookupAddress): boolean {
 
 async function bodyOf(response: IncomingMessage, maxBytes: number): Promise<Pick<Page, "body" | "truncated">> {
   const decompressor = DECOMPRESSORS.get(response.headers["content-encoding"]?.toLowerCase() ?? "")?.();
-  // A failure surfaces in the loop below.
+  // A decompression error is thrown by the loop that reads the body.
   const stream: Readable = decompressor ? pipeline(response, decompressor, () => undefined) : response;
   const chunks: Buffer[] = [];
   let size = 0;

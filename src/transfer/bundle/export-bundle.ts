@@ -7,12 +7,12 @@ import type { Engine } from "../../runtime/engine/engine.js";
 import { holdingGc } from "../../runtime/log/gc-hold.js";
 import { everyHeader } from "../../runtime/operations/find.js";
 import { isSameCheckpoint } from "../../runtime/resources/checkpoints.js";
-import { placeOf, usesWorkspace } from "../../runtime/resources/session-resources.js";
+import { sessionFilesOf, usesWorkspace } from "../../runtime/resources/session-resources.js";
 import type { Checkpoint } from "../../session/format/checkpoint.js";
 import { blobsOf } from "../../session/format/event-table.js";
 import type { Entry, EntryType } from "../../session/format/events.js";
 import { ADMIN, type Header } from "../../session/format/state.js";
-import { realOf } from "../../workspace/site.js";
+import { realOf } from "../../workspace/layout.js";
 import { createSnapshots } from "../../workspace/snapshots/index.js";
 import { entriesOf, withHomeScratch } from "../common.js";
 import {
@@ -82,7 +82,7 @@ async function labelsFor(engine: Engine, family: readonly Relative[]): Promise<M
 
 /** An entry for files that changed since the last checkpoint. It goes into the bundle, and not into the log here. */
 async function latestFiles(engine: Engine, header: Header): Promise<Entry | undefined> {
-  const place = placeOf(header);
+  const place = sessionFilesOf(header);
   const node = boundElsewhere(engine, header);
   if (node !== undefined) {
     engine.warn(`The session's directory is on the node ${node}, so the bundle has the files of its last checkpoint.`);

@@ -40,7 +40,7 @@ export class Guard {
     return this.known;
   }
 
-  /** Call when the last process has ended. What changes from then on is a person's doing. */
+  /** Call when the last process has ended. Later changes are a person's, and are left alone. */
   disarm(): void {
     this.check();
     this.armed = false;
@@ -69,7 +69,7 @@ export class Guard {
     for (const [path, { link }] of this.rules.existing()) {
       const before = this.known.get(path);
       if (before ? before.link === link : this.isInNewRepository(path, link) || this.isOfWorkTree(path)) continue;
-      // Setting a symlink aside is enough. What it leads to was never protected.
+      // Only the symlink is moved out. Its target was never a protected path.
       if (!before && link === undefined && !this.rules.covers(path) && !isWithin(this.git, path)) continue;
       this.setAside(path);
     }

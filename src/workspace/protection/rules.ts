@@ -2,8 +2,8 @@ import { type Dirent, lstatSync, readdirSync, readlinkSync, type Stats } from "n
 import { dirname, join, posix, relative, resolve } from "node:path";
 import picomatch from "picomatch";
 import { PerdureError } from "../../base/errors.js";
+import { foldersBetween, type Layout, rebase } from "../layout.js";
 import { confine, follow } from "../resolve.js";
-import { foldersBetween, rebase, type Site } from "../site.js";
 import { ifReachable, readReal } from "../snapshots/confined.js";
 import { isWithin, toRaw } from "../snapshots/raw-path.js";
 import { repositoryAt } from "../snapshots/repository.js";
@@ -30,14 +30,14 @@ export function statsOf(path: string): Stats | undefined {
 
 /** The protected paths of one workspace. Paths are on the host. */
 export class Rules {
-  private readonly site: Site;
+  private readonly layout: Layout;
   private readonly patterns: string[];
   private readonly matches: (path: string) => boolean;
 
-  constructor(site: Site, configured: readonly string[]) {
-    this.site = site;
+  constructor(layout: Layout, configured: readonly string[]) {
+    this.layout = layout;
     const tidy = configured.map((pattern) => {
-      const inside = rebase(pattern, site.visibleRoot, ".") ?? pattern;
+      const inside = rebase(pattern, layout.visibleRoot, ".") ?? pattern;
       return posix.normalize(inside.replace(/^\/+/, "")).replace(/\/+$/, "");
     });
     this.patterns = [...new Set([...BUILT_IN, ...tidy])].filter((pattern) => !isWithin("..", pattern));
@@ -46,16 +46,16 @@ export class Rules {
 
   /** Whether a path, or a folder that it is in, is named by a rule. */
   covers(path: string): boolean {
-    const { root } = this.site;
+    const { root } = this.layout;
     if (path === root || this.patterns.includes(".")) return this.patterns.includes(".");
     return [...foldersBetween(root, path), path].some((step) => this.matches(relative(root, step)));
   }
 
   /** The host path that a file tool may write. */
   writable(given: string): string {
-    const { path, links } = confine(this.site, given);
+    const { path, links } = confine(this.layout, given);
     const isProtected =
-      [path, ...links].some((step) => this.covers(step) || ANY_REPOSITORY.test(relative(this.site.root, step))) ||
+      [path, ...links].some((step) => this.covers(step) || ANY_REPOSITORY.test(relative(this.layout.root, step))) ||
       [...this.existing().keys()].some((entry) => isWithin(entry, path));
     if (!isProtected) return path;
     throw new PerdureError("forbidden", `${given} is protected and can't be changed. Ask the user to change it.`);
@@ -70,14 +70,14 @@ export class Rules {
       if (stats) found.set(path, { inode: stats.ino, link });
     };
     for (const name of new Set([...this.patterns.flatMap((pattern) => this.expand(pattern)), ...this.gitParts()])) {
-      const { path, links } = follow(this.site, name);
+      const { path, links } = follow(this.layout, name);
       for (const step of path === undefined ? links : [...links, path]) add(step);
     }
     return found;
   }
 
   private isHidden(path: string): boolean {
-    return this.site.hidden.some((folder) => isWithin(folder, path));
+    return this.layout.hidden.some((folder) => isWithin(folder, path));
   }
 
   private expand(pattern: string): string[] {
@@ -90,7 +90,7 @@ export class Rules {
   }
 
   private search(folder: string, depth: number): string[] {
-    const { path } = follow(this.site, folder);
+    const { path } = follow(this.layout, folder);
     return path === undefined ? [] : this.walk(path, folder, depth);
   }
 
@@ -106,10 +106,10 @@ export class Rules {
 
   /** A `.git` that points elsewhere, and the settings of submodules and of the person's other work trees. */
   private gitParts(): string[] {
-    if (!statsOf(join(this.site.root, ".git"))?.isDirectory()) return [".git"];
+    if (!statsOf(join(this.layout.root, ".git"))?.isDirectory()) return [".git"];
     const inside = (folder: string): string[] => {
-      const entries = statsOf(join(this.site.root, folder))?.isDirectory()
-        ? entriesOf(join(this.site.root, folder))
+      const entries = statsOf(join(this.layout.root, folder))?.isDirectory()
+        ? entriesOf(join(this.layout.root, folder))
         : [];
       if (entries.some((entry) => entry.name === "HEAD")) {
         return [...GIT_FILES.map((name) => join(folder, name)), ...inside(join(folder, "modules"))];
@@ -119,9 +119,9 @@ export class Rules {
     return [...inside(".git/modules"), ...this.otherWorkTrees()];
   }
 
-  /** One that a command adds lies in the workspace or the sandbox, and stays the agent's to remove. */
+  /** Work trees that a command adds lie in the workspace or the sandbox. They are not protected, so it can remove them. */
   private otherWorkTrees(): string[] {
-    const { root } = this.site;
+    const { root } = this.layout;
     return entriesOf(join(root, ".git/worktrees")).flatMap(({ name }) => {
       const folder = join(".git/worktrees", name);
       const pointer = readReal(toRaw(join(root, folder, "gitdir")), 8192)?.toString();

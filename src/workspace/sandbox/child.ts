@@ -8,7 +8,7 @@ type Signal = "TERM" | "KILL" | "0";
 
 export interface Parent {
   signal(pid: number, signal: Signal): void;
-  /** The supervisor no longer answers. */
+  /** Stops the whole sandbox. Called when the supervisor no longer answers. */
   abandon(): Promise<void>;
 }
 
@@ -48,7 +48,7 @@ export class Child {
     this.end.resolve();
   }
 
-  /** Asks, waits a little, and then kills, also what has left the group. */
+  /** Sends SIGTERM, and after a grace period SIGKILL, also to processes that have left the group. */
   stop(): Promise<void> {
     this.isStopping ||= this.stopping === undefined;
     this.stopping ??= this.terminate().finally(() => {

@@ -3,10 +3,10 @@ import { delimiter, join } from "node:path";
 import { isSecretName, secretValues } from "../../config/secrets.js";
 import type { Env, Settings } from "../../config/settings.js";
 import { IDENTITY_EMAIL, IDENTITY_NAME } from "../toolchain.js";
-import type { Plan } from "./sandbox.js";
+import type { SandboxPlan } from "./sandbox.js";
 
 const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-/** Nobody is there to page, edit or type a password. */
+/** Turns off pagers, editors and password prompts, since commands have no terminal. */
 const UNATTENDED = { TERM: "dumb", PAGER: "cat", GIT_PAGER: "cat", GIT_EDITOR: "true", GIT_TERMINAL_PROMPT: "0" };
 /** These belong to the shell that started Perdure, or would change how ours starts. */
 const NOT_INHERITED =
@@ -28,7 +28,7 @@ function withoutSecrets(env: Env, settings: Settings): Record<string, string> {
 }
 
 /** `inherited` is what this kind of sandbox takes from the runtime's own variables. */
-export function baseEnvironment({ settings, toolchain, trusted }: Plan, inherited: Env): Record<string, string> {
+export function baseEnvironment({ settings, toolchain, trusted }: SandboxPlan, inherited: Env): Record<string, string> {
   if (!trusted) return { ...UNATTENDED, PATH: SYSTEM_PATH, LANG: "C.UTF-8" };
   const folders = [toolchain.PATH, settings.env.PATH].flatMap((path) => path?.split(delimiter) ?? []);
   const PATH = [...new Set(folders.filter(Boolean))].join(delimiter) || SYSTEM_PATH;
@@ -39,7 +39,7 @@ export function baseEnvironment({ settings, toolchain, trusted }: Plan, inherite
 }
 
 /** Writes the identity as git's system settings, so that a repository's own still wins. */
-export function writeGitIdentity({ toolchain, control }: Plan): void {
+export function writeGitIdentity({ toolchain, control }: SandboxPlan): void {
   const quote = (value: string): string => `"${value.replace(/\p{Cc}/gu, " ").replace(/["\\]/g, "\\$&")}"`;
   const name = quote(toolchain[IDENTITY_NAME] ?? "Perdure");
   const email = quote(toolchain[IDENTITY_EMAIL] ?? "perdure@localhost");

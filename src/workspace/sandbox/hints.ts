@@ -1,17 +1,17 @@
 import type { CommandResult } from "../../api/workspace-views.js";
-import type { Site } from "../site.js";
+import type { Layout } from "../layout.js";
 import { isWithin, toRaw, toText } from "../snapshots/raw-path.js";
 import { repositoryOf } from "../snapshots/repository.js";
 
 const LOOKED_AT = 20_000;
 
 /** Explains git's complaints that are the sandbox's doing, which git words as faults of the disk or the project. */
-export function hintsFor({ root, secluded }: Site, { output }: CommandResult): string[] {
-  const [home = ""] = secluded;
+export function hintsFor({ root, dataFolders }: Layout, { output }: CommandResult): string[] {
+  const [home = ""] = dataFolders;
   const end = output.slice(-LOOKED_AT);
   if (/could not (write|lock) config file .*(Device or resource busy|Resource busy|Read-only file system)/.test(end))
     return ["The repository's settings are protected. Use git -c NAME=VALUE, or ask the user to change them."];
-  if (!/not a git repository/i.test(end) || secluded.some((folder) => isWithin(folder, root))) return [];
+  if (!/not a git repository/i.test(end) || dataFolders.some((folder) => isWithin(folder, root))) return [];
   const repository = repositoryOf(toRaw(root), toRaw(home));
   const top = repository && toText(repository.workTree);
   if (!top || top === root) return [];

@@ -2,10 +2,10 @@ import { mkdirSync, rmSync } from "node:fs";
 import { homedir } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
 import { PerdureError } from "../../base/errors.js";
+import { foldersBetween, isDirectory, realOf, rebase } from "../layout.js";
 import { statsOf } from "../protection/rules.js";
-import { foldersBetween, isDirectory, realOf, rebase } from "../site.js";
 import { isWithin } from "../snapshots/raw-path.js";
-import type { Plan } from "./sandbox.js";
+import type { SandboxPlan } from "./sandbox.js";
 import { type Mount, systemMounts, systemSecrets } from "./system-mounts.js";
 import { toolchainPaths } from "./toolchain-mounts.js";
 
@@ -13,43 +13,43 @@ export const CONTROL = "/run/perdure/control";
 const SPARE_HOME = "/run/perdure/home";
 const MAX_PROTECTED = 1000;
 
-function userHome({ toolchain, settings }: Plan): string {
+function userHome({ toolchain, settings }: SandboxPlan): string {
   return resolve(toolchain.HOME ?? settings.env.HOME ?? homedir());
 }
 
 /** The private home takes the place of the person's own, so that toolchains mounted under it are found. */
-export function homeOf(plan: Plan): string {
+export function homeOf(plan: SandboxPlan): string {
   const home = userHome(plan);
-  const isTaken = /^\/($|tmp$|(usr|etc|bin|dev|opt|proc)(\/|$))/.test(home) || isWithin(plan.site.visibleRoot, home);
+  const isTaken = /^\/($|tmp$|(usr|etc|bin|dev|opt|proc)(\/|$))/.test(home) || isWithin(plan.layout.visibleRoot, home);
   return plan.trusted && !isTaken ? home : SPARE_HOME;
 }
 
-function workspaceMounts({ site, readOnly }: Plan): Mount[] {
+function workspaceMounts({ layout, readOnly }: SandboxPlan): Mount[] {
   if (readOnly.length > MAX_PROTECTED) {
     const found = `${readOnly.length} files are protected, and the sandbox takes ${MAX_PROTECTED}`;
     throw new PerdureError("limit", `${found}. In protectedPaths, name their folders instead.`);
   }
   const outermost = readOnly.filter((path) => !readOnly.some((other) => other !== path && isWithin(other, path)));
   // A mount point can't be renamed, so a protected path can't be swapped along with its folder.
-  const pinned = [...outermost, ...site.hidden].flatMap((path) =>
-    path === site.root ? [] : foldersBetween(site.root, path),
+  const pinned = [...outermost, ...layout.hidden].flatMap((path) =>
+    path === layout.root ? [] : foldersBetween(layout.root, path),
   );
-  const writable = [...new Set([site.root, ...pinned])].filter(
+  const writable = [...new Set([layout.root, ...pinned])].filter(
     (path) => !outermost.some((other) => isWithin(other, path)),
   );
   const mount = (kind: "read" | "write", source: string): Mount => ({
     kind,
     source,
-    path: rebase(source, site.root, site.visibleRoot) ?? source,
+    path: rebase(source, layout.root, layout.visibleRoot) ?? source,
   });
   return [...writable.map((path) => mount("write", path)), ...outermost.map((path) => mount("read", path))];
 }
 
-function hostMounts(plan: Plan, env: Record<string, string>, system: Mount[]): Mount[] {
-  const { site, settings } = plan;
+function hostMounts(plan: SandboxPlan, env: Record<string, string>, system: Mount[]): Mount[] {
+  const { layout, settings } = plan;
   const home = userHome(plan);
   const isSettled = (path: string): boolean =>
-    [site.root, site.visibleRoot, ...site.secluded].some((folder) => isWithin(folder, path)) ||
+    [layout.root, layout.visibleRoot, ...layout.dataFolders].some((folder) => isWithin(folder, path)) ||
     [home, "/tmp", "/run"].some((folder) => isWithin(path, folder)) ||
     system.some((mount) => isWithin(mount.path, path));
   const tools = toolchainPaths(env, home, isSettled).filter((path) => !isWithin(realOf(path) ?? "/", home));
@@ -62,9 +62,10 @@ function hostMounts(plan: Plan, env: Record<string, string>, system: Mount[]): M
   return [...outermost.map((path) => ({ path, writable: false })), ...configured].flatMap(
     ({ path, writable }): Mount[] => {
       const source = realOf(path) ?? path;
-      // The workspace's own rules hold inside it, and nothing opens Perdure's data.
+      // Skip a mount that would override the workspace's protected paths or expose Perdure's data.
       const isClosed =
-        isWithin(site.visibleRoot, path) || [site.root, ...site.secluded].some((folder) => isWithin(folder, source));
+        isWithin(layout.visibleRoot, path) ||
+        [layout.root, ...layout.dataFolders].some((folder) => isWithin(folder, source));
       return isClosed ? [] : [{ kind: writable ? "write" : "read", path, source }];
     },
   );
@@ -117,8 +118,8 @@ function argumentsOf(mount: Mount): string[] {
   }
 }
 
-export function mountArguments(plan: Plan, env: Record<string, string>): string[] {
-  const { site, trusted, folder } = plan;
+export function mountArguments(plan: SandboxPlan, env: Record<string, string>): string[] {
+  const { layout, trusted, folder } = plan;
   const system = systemMounts(trusted);
   const own = [
     { kind: "write", path: homeOf(plan), source: join(folder, "home") },
@@ -133,7 +134,7 @@ export function mountArguments(plan: Plan, env: Record<string, string>): string[
     ...plan.repository,
     ...workspaceMounts(plan),
   ];
-  const hidden = [...covers(shown, site.secluded), ...covers(system, [...systemSecrets(trusted), userHome(plan)])];
+  const hidden = [...covers(shown, layout.dataFolders), ...covers(system, [...systemSecrets(trusted), userHome(plan)])];
   // Outer mounts go first. Among equals the later wins, and the sort keeps their order.
   const mounts = [...hidden, ...shown].sort((a, b) => a.path.length - b.path.length);
   for (const mount of own) clearTheWay(mount, mounts);

@@ -7,7 +7,7 @@ import { PerdureError } from "../../base/errors.js";
 import { requiredProgram } from "../../base/system-program.js";
 
 const BATCH = 6;
-/** A pipe holds no more than this, so what comes after it was written later. */
+/** A pipe's largest buffer. `flush` stops after it, or a process that keeps writing would block it for ever. */
 const PIPE_BYTES = 1 << 20;
 const scratch = Buffer.allocUnsafeSlow(1 << 16);
 

@@ -1,12 +1,12 @@
 import type { Settings } from "../../config/settings.js";
-import type { Site } from "../site.js";
+import type { Layout } from "../layout.js";
 import type { Child } from "./child.js";
 import type { Pipe, Pipes } from "./pipes.js";
 import type { Mount } from "./system-mounts.js";
 
-export interface Plan {
+export interface SandboxPlan {
   settings: Settings;
-  site: Site;
+  layout: Layout;
   trusted: boolean;
   /** The person's toolchain variables. Empty for an untrusted owner. */
   toolchain: Record<string, string>;
@@ -56,5 +56,5 @@ export interface Sandbox {
   problem?(): Promise<string | undefined>;
   /** What `doctor` advises when there is a problem. */
   readonly fix?: string;
-  start(plan: Plan): Promise<RunningSandbox>;
+  start(plan: SandboxPlan): Promise<RunningSandbox>;
 }

@@ -7,7 +7,7 @@ import { oneLine } from "../../base/text.js";
 import { deferred, settlesWithin } from "../../base/wait.js";
 import { Child } from "./child.js";
 import { Pipes } from "./pipes.js";
-import type { Plan, RunningSandbox, Streams } from "./sandbox.js";
+import type { RunningSandbox, SandboxPlan, Streams } from "./sandbox.js";
 import { SUPERVISOR_SCRIPT } from "./supervisor-script.js";
 
 const START_MS = 60_000;
@@ -30,7 +30,7 @@ export interface Launch {
 }
 
 /** Starts the long-lived bash that runs a sandbox's commands, and resolves when it is ready. */
-export async function startSupervisor(plan: Plan, launch: Launch): Promise<RunningSandbox> {
+export async function startSupervisor(plan: SandboxPlan, launch: Launch): Promise<RunningSandbox> {
   const supervisor = new Supervisor(launch, plan.control, plan.crashed);
   await supervisor.whenReady();
   return supervisor;
@@ -66,7 +66,7 @@ class Supervisor implements RunningSandbox {
       basename(folder),
       ...crashed,
     ];
-    // In a session of its own, it outlives a kill of the runtime's whole group for long enough to clean up.
+    // Detached, so that the supervisor survives a kill of the runtime's process group and can end its commands.
     this.process = spawn(launch.program, args, {
       cwd: "/",
       env: launch.programEnv ?? launch.env,
@@ -154,7 +154,7 @@ class Supervisor implements RunningSandbox {
       child.finish();
       child.hear("signalled", 0);
     }
-    // Those who wait for a child read the rest of its output first.
+    // Close the pipes a tick later, so that callers who await a child can first read the rest of its output.
     setImmediate(() => {
       this.pipes.close();
       this.process.stdout?.destroy();

@@ -1,7 +1,7 @@
 import { readlinkSync } from "node:fs";
 import { join } from "node:path";
+import { realOf } from "../layout.js";
 import { entriesOf, statsOf } from "../protection/rules.js";
-import { realOf } from "../site.js";
 
 /** `path` is in the sandbox, and `source` on the host. A `hide` is an empty folder or file that can't be written. */
 export type Mount =
@@ -17,7 +17,7 @@ const SYSTEM = [
 
 let privateSettings: string[] | undefined;
 
-/** What only its owner may read. A runtime that runs as root owns it all. */
+/** Finds files that only their owner may read. They must be hidden, since a runtime run as root could read them. */
 function privateUnder(folder: string, depth: number): string[] {
   return entriesOf(folder).flatMap((entry) => {
     const path = join(folder, entry.name);

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { realOf } from "../layout.js";
 import { entriesOf, statsOf } from "../protection/rules.js";
-import { realOf } from "../site.js";
 import { TOOLCHAIN_PATHS } from "../toolchain.js";
 
 /** Version managers, whose shims need the rest of their folder. */
@@ -33,7 +33,7 @@ function linkedFrom(folder: string, home: string): string[] {
   });
 }
 
-/** The host paths that make the toolchains in `env` work. `isSettled` tells which paths need or get no mount. */
+/** The host paths that make the toolchains in `env` work. Paths for which `isSettled` holds are left out. */
 export function toolchainPaths(
   env: Record<string, string>,
   home: string,

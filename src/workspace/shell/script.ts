@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { VARIABLE_NAME } from "../sandbox/environment.js";
 import { type Base, fromTemplate, type ShellState, toStoredPath, toTemplate } from "./state.js";
 
-/** The shell's own bookkeeping, and ours. */
+/** Variables that bash or Perdure set for themselves, which are never saved. */
 const NOT_STATE = /^(PWD|OLDPWD|SHLVL|_|SHELLOPTS|BASHOPTS|_PERDURE_.*|__perdure_.*|builtin)$/;
 
 export function quote(text: string): string {
@@ -49,7 +49,7 @@ export interface ScriptOptions {
   report?: string;
 }
 
-/** Loads a state. A stored state is untrusted: it is only ever quoted, and one bad part costs only itself. */
+/** Loads a state. A stored state is untrusted: every value is quoted, and a part that fails to load is skipped. */
 export function scriptFor({ command, state, base, report }: ScriptOptions): string {
   const value = (template: string): string => quote(fromTemplate(template, base));
   const cwd = resolve(base.root, state.cwd);
@@ -84,7 +84,7 @@ export interface Report {
   lostDirectory: "before" | "after" | undefined;
 }
 
-/** Undefined unless the report is whole. */
+/** Parses the state that a command wrote as it ended. Undefined when that was cut off. */
 export function parseReport(text: string, base: Base): Report | undefined {
   const fields = text.split("\0");
   if (fields.length % 3 !== 1 || fields[0] !== "start" || fields.at(-4) !== "end") return undefined;

@@ -3,7 +3,7 @@ import type { CommandResult } from "../../api/workspace-views.js";
 import { PerdureError } from "../../base/errors.js";
 import { settlesWithin } from "../../base/wait.js";
 import type { Child } from "../sandbox/child.js";
-import type { Enclosure } from "../sandbox/enclosure.js";
+import type { SandboxManager } from "../sandbox/manager.js";
 import type { Pipe } from "../sandbox/pipes.js";
 import type { RunOptions } from "../workspace.js";
 import { parseReport, scriptFor } from "./script.js";
@@ -36,7 +36,7 @@ class Collector {
     });
   }
 
-  /** Whatever comes later is discarded. */
+  /** Returns the output so far, and discards any more. */
   finish(): string {
     this.room = 0;
     return Buffer.concat(this.chunks.splice(0)).toString();
@@ -61,7 +61,7 @@ export function checkCommand(command: string): void {
 export class Shell {
   constructor(
     public state: ShellState,
-    private readonly enclosure: Enclosure,
+    private readonly manager: SandboxManager,
     private readonly root: string,
     private readonly outputBytes: number,
   ) {}
@@ -84,13 +84,13 @@ export class Shell {
         : []),
       ...(code === null && !stopped ? [SANDBOX_LOST] : []),
       ...this.keepState(started, pristine),
-      ...this.enclosure.inspect(),
+      ...this.manager.inspect(),
     ];
     return { output: output.finish(), exitCode: stopped ? null : code, timedOut, notes };
   }
 
   private start(command: string, pristine: boolean): Promise<Started> {
-    return this.enclosure.start(async (sandbox) => {
+    return this.manager.start(async (sandbox) => {
       const pipes = { output: await sandbox.pipes.take("read"), report: await sandbox.pipes.take("read") };
       const output = new Collector(pipes.output, this.outputBytes);
       const report = new Collector(pipes.report, STATE_BYTES);

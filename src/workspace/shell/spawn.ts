@@ -1,13 +1,13 @@
 import { PerdureError } from "../../base/errors.js";
-import type { Enclosure } from "../sandbox/enclosure.js";
 import { VARIABLE_NAME } from "../sandbox/environment.js";
+import type { SandboxManager } from "../sandbox/manager.js";
 import type { Process } from "../workspace.js";
 import { quote, scriptFor } from "./script.js";
 import { FRESH } from "./state.js";
 
 /** Starts a program at the root, with none of the session's shell state. */
 export async function spawnIn(
-  enclosure: Enclosure,
+  manager: SandboxManager,
   root: string,
   words: readonly string[],
   env: Record<string, string>,
@@ -18,7 +18,7 @@ export async function spawnIn(
     return `export ${name}=${quote(value)}; `;
   });
   const command = `${exports.join("")}exec -- ${words.map(quote).join(" ")}`;
-  const { child, input, output, errors } = await enclosure.start(async (sandbox) => {
+  const { child, input, output, errors } = await manager.start(async (sandbox) => {
     const { pipes } = sandbox;
     const streams = {
       input: await pipes.take("write"),

@@ -3,8 +3,8 @@ import { z } from "zod";
 import type { ShellView } from "../../api/workspace-views.js";
 import { PerdureError } from "../../base/errors.js";
 import type { Blobs } from "../../store/blobs.js";
+import { rebase } from "../layout.js";
 import { VARIABLE_NAME } from "../sandbox/environment.js";
-import { rebase } from "../site.js";
 import { parseJson } from "../snapshots/durable.js";
 
 const FORMAT = 1;
@@ -41,7 +41,7 @@ export type Saved = z.infer<typeof Saved>;
 export const FRESH: ShellState = { cwd: ".", env: [], locals: [], unset: [], functions: [], aliases: [], umask: null };
 export const NOTHING_SAVED: Saved = { shell: FRESH, services: [] };
 
-/** What a state is relative to. */
+/** The root and inherited variables, against which a shell state is stored as a difference. */
 export interface Base {
   root: string;
   env: Readonly<Record<string, string | undefined>>;

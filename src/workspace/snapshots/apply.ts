@@ -9,7 +9,7 @@ import { git } from "./git.js";
 import { entriesOf } from "./listing.js";
 import { objectId } from "./object-writer.js";
 import { listed, parentOf, type RawPath, toText, under } from "./raw-path.js";
-import { type Site, siteOf } from "./site.js";
+import { type SnapshotScope, scopeOf } from "./scope.js";
 import type { Applied, Snapshot } from "./snapshots.js";
 import type { Context, Store } from "./store.js";
 import { ignoredAt, isSame, MODE, modeOf, readTree, type Tree, type TreeEntry } from "./trees.js";
@@ -21,7 +21,7 @@ interface Side {
 }
 
 interface Merge {
-  site: Site;
+  scope: SnapshotScope;
   base: Side;
   changed: Side;
   maxFileBytes: number;
@@ -36,15 +36,15 @@ export async function apply(
   directory: string,
   earlier?: Snapshot,
 ): Promise<Applied> {
-  const site = await siteOf(context, directory);
-  if (!site) throw new PerdureError("invalid", `${directory} is not a directory. Choose where the changes should go.`);
+  const scope = await scopeOf(context, directory);
+  if (!scope) throw new PerdureError("invalid", `${directory} is not a directory. Choose where the changes should go.`);
   const to = await locate(context, changed);
   const sideOf = async (snapshot: Snapshot | null): Promise<Side> => {
     const { store, tree } = snapshot ? await locate(context, snapshot) : { store: to.store, tree: null };
     return { store, tree: await readTree(store, tree) };
   };
   const merge: Merge = {
-    site,
+    scope,
     base: await sideOf(base),
     changed: await sideOf(changed),
     maxFileBytes: context.settings.limits.snapshotFileBytes,
@@ -56,11 +56,11 @@ export async function apply(
   const isProtected = protectedBy(context);
   const removed = new Set(changes.removals);
   conflicts.push(
-    ...files.filter((path) => isProtected(toText(path)) || leadsIntoHome(site, path)),
-    ...changes.writes.filter((write) => isBlocked(site.root, write, removed)).map(({ path }) => path),
+    ...files.filter((path) => isProtected(toText(path)) || leadsIntoHome(scope, path)),
+    ...changes.writes.filter((write) => isBlocked(scope.root, write, removed)).map(({ path }) => path),
   );
   if (conflicts.length > 0) return { files: [], conflicts: [...new Set(conflicts)].sort().map(toText) };
-  const failed = await checkOut(to.store, site, changes);
+  const failed = await checkOut(to.store, scope, changes);
   if (failed.length === 0) return { files: files.map(toText), conflicts: [] };
   throw new PerdureError(
     "failed",
@@ -77,9 +77,9 @@ function protectedBy({ settings }: Context): (path: string) => boolean {
 }
 
 /** A file that left the snapshots by growing too large or becoming ignored was not deleted. */
-async function changedPaths({ site, base, changed }: Merge, skipped: Set<RawPath>): Promise<RawPath[]> {
-  const wasIgnored = await ignoredAt(base.store, base.tree, site.outer);
-  const isIgnored = await ignoredAt(changed.store, changed.tree, site.outer);
+async function changedPaths({ scope, base, changed }: Merge, skipped: Set<RawPath>): Promise<RawPath[]> {
+  const wasIgnored = await ignoredAt(base.store, base.tree, scope.outer);
+  const isIgnored = await ignoredAt(changed.store, changed.tree, scope.outer);
   const isSkipped = (path: RawPath): boolean => path !== "" && (skipped.has(path) || isSkipped(parentOf(path)));
   return [...new Set([...base.tree.keys(), ...changed.tree.keys()])].filter((path) => {
     if (changed.tree.has(path)) return !isSame(base.tree.get(path), changed.tree.get(path));
@@ -88,7 +88,7 @@ async function changedPaths({ site, base, changed }: Merge, skipped: Set<RawPath
   });
 }
 
-/** What the directory has kept of an earlier apply is merged from that one. What was undone there is brought again. */
+/** Chooses the merge base: the earlier apply's version where the directory kept it, and otherwise the original base. */
 async function startFromEarlier(
   merges: Map<RawPath, Merge>,
   merge: Merge,
@@ -120,7 +120,7 @@ async function plan(
   for (const [path, merge] of [...merges].sort(([a], [b]) => (a < b ? -1 : 1))) {
     const [before, after] = [merge.base.tree.get(path), merge.changed.tree.get(path)];
     const [base, theirs] = [asFile(before), asFile(after)];
-    if (before && !base && isRealFolder(merge.site.root, path)) changes.removals.push(path);
+    if (before && !base && isRealFolder(merge.scope.root, path)) changes.removals.push(path);
     if (after && !theirs) changes.writes.push({ ...after, path });
     const ours = base || theirs ? readOurs(merge, path) : undefined;
     if (ours === "unreadable") conflicts.push(path);
@@ -147,9 +147,9 @@ function isRealFolder(root: RawPath, path: RawPath): boolean {
 }
 
 /** Undefined when the directory has no file at that path. */
-function readOurs({ site, maxFileBytes }: Merge, path: RawPath): OnDisk | "unreadable" | undefined {
-  const absolute = under(site.root, path);
-  const stats = isRealFolder(site.root, parentOf(path)) ? statOf(absolute) : undefined;
+function readOurs({ scope, maxFileBytes }: Merge, path: RawPath): OnDisk | "unreadable" | undefined {
+  const absolute = under(scope.root, path);
+  const stats = isRealFolder(scope.root, parentOf(path)) ? statOf(absolute) : undefined;
   if (!stats || stats.isDirectory()) return undefined;
   const bytes = stats.isSymbolicLink() ? readLink(absolute) : readReal(absolute, maxFileBytes);
   return bytes ? { mode: modeOf(stats), id: objectId("blob", bytes), size: bytes.length, bytes } : "unreadable";

@@ -12,7 +12,7 @@ import { keepHistory } from "./history.js";
 import { checkTrees, damagedPack, measurePack } from "./pack-check.js";
 import { addPack, addShallow, packOf, shallowOf } from "./packs.js";
 import { GIT_ID } from "./repository.js";
-import { siteOf } from "./site.js";
+import { scopeOf } from "./scope.js";
 import type { Snapshot } from "./snapshots.js";
 import { type Context, type Kind, Store, snapshotsFolder } from "./store.js";
 import { download, locate, upload } from "./uploads.js";
@@ -71,7 +71,7 @@ async function gather(
   snapshots: readonly Snapshot[],
   source: string | undefined,
 ): Promise<{ groups: Group[]; notes: Set<string> }> {
-  const site = await siteOf(context, source);
+  const scope = await scopeOf(context, source);
   const groups = new Map<string, Group>();
   const seen = new Set<string>();
   const notes = new Set<string>();
@@ -90,7 +90,7 @@ async function gather(
     seen.add(head);
     const store = new Store(context, snapshot.store);
     await download(context, snapshot, "history");
-    await keepHistory(store, snapshot, site);
+    await keepHistory(store, snapshot, scope);
     if (store.has(head)) add(store, "history", head);
     else notes.add("Git history was left out: its repository is gone, is unreadable, or starts above the workspace.");
   }

@@ -60,7 +60,7 @@ async function repack(gitDir: string, kept: Set<string>, allowMissing: boolean):
   const objects = join(gitDir, "objects");
   const pack = await writePack(gitDir, gitDir, { tips: [...(await present(gitDir, kept))], allowMissing });
   for (const name of await namesIn(objects)) if (name !== "pack") await removeAll(join(objects, name));
-  // An index goes before its pack.
+  // Remove an index before its pack, so that a kill leaves no index without one.
   for (const name of (await namesIn(join(objects, "pack"))).sort()) {
     if (!pack.includes(name)) await removeAll(join(objects, "pack", name));
   }

@@ -9,7 +9,7 @@ import { copyLeftOut } from "./ignored-files.js";
 import { type ManagedRecord, readRecord, writeRecord } from "./managed-record.js";
 import { listed, type RawPath, toRaw } from "./raw-path.js";
 import { restoreFiles } from "./restore.js";
-import { type Site, siteOf } from "./site.js";
+import { type SnapshotScope, scopeOf } from "./scope.js";
 import type { Filled, Snapshot } from "./snapshots.js";
 import { type Context, Store } from "./store.js";
 import type { Scanners } from "./take.js";
@@ -23,7 +23,7 @@ export async function isFilled(context: Context, directory: string, latest: Snap
   if (!latest?.packs || !latest.files) return true;
   const record = await readRecord(context, directory);
   if (!record || record.reached === latest.packs) return true;
-  // The log is one upload back. Either it never got the last one, or another machine has rewound the session.
+  // The checkpoint names the upload before this directory's last: a crash lost that one, or another machine rewound.
   return record.passed === latest.packs && !(await context.blobs.has(rewindMark(latest.packs).id));
 }
 
@@ -34,10 +34,10 @@ export async function fill(
   target: Snapshot | null,
   source: string | undefined,
 ): Promise<Filled> {
-  if (!existsSync(directory)) return create(context, directory, target, await siteOf(context, source));
+  if (!existsSync(directory)) return create(context, directory, target, await scopeOf(context, source));
   if (!target || (await isFilled(context, directory, target))) return KEPT;
-  const { site, notes } = await restoreFiles(context, scanners, directory, target);
-  notes.push(...(await bringHistory(context, target, site.root, undefined)));
+  const { scope, notes } = await restoreFiles(context, scanners, directory, target);
+  notes.push(...(await bringHistory(context, target, scope.root, undefined)));
   await writeRecord(context, await recordOf(context, directory, target, undefined));
   return { outcome: "updated", ignoredMissing: true, notes };
 }
@@ -46,7 +46,7 @@ async function create(
   context: Context,
   directory: string,
   target: Snapshot | null,
-  source: Site | undefined,
+  source: SnapshotScope | undefined,
 ): Promise<Filled> {
   await makeFolder(dirname(directory));
   await sweep(dirname(directory));
@@ -55,7 +55,7 @@ async function create(
       ? await populate(context, target, toRaw(scratch), source)
       : { ignoredMissing: false, notes: [] };
     const record = await recordOf(context, directory, target, source);
-    // Another process may have been faster.
+    // Another process may have created the directory in the meantime.
     if (existsSync(directory)) return KEPT;
     await writeRecord(context, record);
     try {
@@ -72,7 +72,7 @@ async function populate(
   context: Context,
   target: Snapshot,
   root: RawPath,
-  source: Site | undefined,
+  source: SnapshotScope | undefined,
 ): Promise<Omit<Filled, "outcome">> {
   if (target.files === null) {
     return { ignoredMissing: false, notes: ["No snapshot of the files was taken, so this workspace starts empty."] };
@@ -98,7 +98,7 @@ async function bringHistory(
   context: Context,
   target: Snapshot,
   root: RawPath,
-  source: Site | undefined,
+  source: SnapshotScope | undefined,
 ): Promise<string[]> {
   if (!target.git) return [];
   const store = new Store(context, target.store);
@@ -111,7 +111,7 @@ async function recordOf(
   context: Context,
   directory: string,
   target: Snapshot | null,
-  source: Site | undefined,
+  source: SnapshotScope | undefined,
 ): Promise<ManagedRecord> {
   const outer = [...(source?.outer ?? (await readManifest(context, target))?.outer ?? [])];
   const reached = target?.packs ?? null;

@@ -9,21 +9,25 @@ import { entriesOf } from "./listing.js";
 import { addShallow, pinsOf, writePack } from "./packs.js";
 import { type RawPath, under } from "./raw-path.js";
 import { GIT_ID, type Repository } from "./repository.js";
-import type { Site } from "./site.js";
+import type { SnapshotScope } from "./scope.js";
 import type { Snapshot } from "./snapshots.js";
 import type { Store } from "./store.js";
 
 const OBJECT_FILE = /^([0-9a-f]{38}|[0-9a-f]{62}|[\w-]+\.(pack|idx|promisor))$/;
 
 /** Undefined for a directory below the top, whose copies must not get the rest of the repository. */
-export function ownRepository(site: Site | undefined): Repository | undefined {
-  return site && site.repository?.workTree === site.root ? site.repository : undefined;
+export function ownRepository(scope: SnapshotScope | undefined): Repository | undefined {
+  return scope && scope.repository?.workTree === scope.root ? scope.repository : undefined;
 }
 
 /** Copies the commits that lead to the snapshot's HEAD into the store, unless they are there. Returns notes. */
-export async function keepHistory(store: Store, snapshot: Snapshot, site: Site | undefined): Promise<string[]> {
+export async function keepHistory(
+  store: Store,
+  snapshot: Snapshot,
+  scope: SnapshotScope | undefined,
+): Promise<string[]> {
   const head = snapshot.git?.head;
-  const repository = ownRepository(site);
+  const repository = ownRepository(scope);
   if (!head || !repository) return [];
   try {
     await store.writing(async () => {

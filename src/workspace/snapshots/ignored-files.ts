@@ -5,7 +5,7 @@ import { IgnoreRules } from "./ignore-rules.js";
 import { entriesOf } from "./listing.js";
 import { isGitName, listed, onDisk, type RawPath, under } from "./raw-path.js";
 import { ignoreText } from "./repository.js";
-import type { Site } from "./site.js";
+import type { SnapshotScope } from "./scope.js";
 import type { Store } from "./store.js";
 import { ignoredAt, MODE, type Tree } from "./trees.js";
 
@@ -19,7 +19,7 @@ export async function copyLeftOut(
   store: Store,
   id: string,
   tree: Tree,
-  source: Site,
+  source: SnapshotScope,
   root: RawPath,
 ): Promise<string[]> {
   const ignored = await ignoredAt(store, tree, source.outer, (folder) => selfIgnoring(under(source.root, folder)));
@@ -73,7 +73,7 @@ async function copy(
   if (!copied) return undefined;
   if (copied.size <= limit) budget.bytes -= copied.size;
   if (copied.mode & 0o7000) chmodSync(to, copied.mode & 0o777);
-  // Caches and build tools compare these.
+  // Keep the file's times, which caches and build tools compare.
   utimesSync(to, copied.atime, copied.mtime);
   return "done";
 }

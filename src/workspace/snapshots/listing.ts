@@ -16,7 +16,7 @@ export interface Node {
   absolute: RawPath;
   isFolder: boolean;
   ignored: boolean;
-  /** Of the content or listing that was last read. */
+  /** The stamp when the content or listing was last read. */
   stamp: Stamp | undefined;
   /** As last stored. Undefined while the node is not in the snapshot. */
   stored: { mode: Mode; id: string } | undefined;

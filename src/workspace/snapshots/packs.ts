@@ -57,7 +57,7 @@ function publish(gitDir: string, write: (objects: string) => Promise<unknown>): 
     const [from, to] = [join(objects, "pack"), join(gitDir, "objects", "pack")];
     await makeFolder(from);
     await write(objects);
-    // A pack counts once its index is there, so that goes last.
+    // Git uses a pack once its index exists, so the index is moved last.
     const names = (await namesIn(from)).sort().reverse();
     for (const name of names) await rename(join(from, name), join(to, name));
     await syncPath(to);

@@ -36,7 +36,7 @@ export function repositoryAt(workTree: RawPath): Repository | undefined {
   }
   const pointer = stats && /^gitdir: (.+)$/.exec(lineOf(dotGit) ?? "")?.[1];
   if (!pointer || pointer.includes("\0")) return undefined;
-  // Anyone can point at a repository. It counts only when the repository points back.
+  // An agent can write a .git file that names any repository, so accept only one that names this work tree too.
   const gitDir = posix.resolve(workTree, pointer);
   const linkedTo = lineOf(under(gitDir, "gitdir"));
   if (linkedTo && posix.resolve(gitDir, linkedTo) === dotGit && nameOf(parentOf(gitDir)) === "worktrees") {

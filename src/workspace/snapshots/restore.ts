@@ -6,7 +6,7 @@ import { writeRecord } from "./managed-record.js";
 import { objectId } from "./object-writer.js";
 import { listed, parentOf, type RawPath, under } from "./raw-path.js";
 import { headOf } from "./repository.js";
-import { type Site, siteOf } from "./site.js";
+import { type SnapshotScope, scopeOf } from "./scope.js";
 import type { Snapshot } from "./snapshots.js";
 import type { Context } from "./store.js";
 import type { Scanners } from "./take.js";
@@ -20,12 +20,12 @@ export async function restore(
   target: Snapshot,
 ): Promise<string[]> {
   if (target.files === null) return ["No snapshot of the files was taken at that point, so they stay as they are."];
-  const { site, notes } = await restoreFiles(context, scanners, directory, target);
-  if (site.record && target.packs) {
+  const { scope, notes } = await restoreFiles(context, scanners, directory, target);
+  if (scope.record && target.packs) {
     await context.blobs.put(rewindMark(target.packs).bytes);
-    await writeRecord(context, { ...site.record, reached: target.packs, passed: target.packs });
+    await writeRecord(context, { ...scope.record, reached: target.packs, passed: target.packs });
   }
-  return [...notes, ...notesOnRepository(site, target)];
+  return [...notes, ...notesOnRepository(scope, target)];
 }
 
 export async function restoreFiles(
@@ -33,35 +33,35 @@ export async function restoreFiles(
   scanners: Scanners,
   directory: string,
   target: Snapshot,
-): Promise<{ site: Site; notes: string[] }> {
+): Promise<{ scope: SnapshotScope; notes: string[] }> {
   const { store, tree } = await locate(context, target);
   await mkdir(directory, { recursive: true });
-  const site = await siteOf(context, directory);
-  const scan = site && (await scanners.scan(context, directory, site, store));
-  if (!site || scan?.outcome !== "stored") {
+  const scope = await scopeOf(context, directory);
+  const scan = scope && (await scanners.scan(context, directory, scope, store));
+  if (!scope || scan?.outcome !== "stored") {
     throw new PerdureError(
       "limit",
       `The files in ${directory} can't be saved first, so none was changed. They are unreadable or past limits.snapshotFiles: ignore or remove what is generated, and try again.`,
     );
   }
-  if (scan.tree === tree) return { site, notes: [] };
+  if (scan.tree === tree) return { scope, notes: [] };
   const [now, then] = await Promise.all([readTree(store, scan.tree), readTree(store, tree)]);
-  const wasIgnored = await ignoredAt(store, then, site.outer);
+  const wasIgnored = await ignoredAt(store, then, scope.outer);
   const skipped = store.skippedBy(tree);
   const wasSkipped = (path: RawPath): boolean => path !== "" && (skipped.has(path) || wasSkipped(parentOf(path)));
   const { changes, unsaved } = plan(
-    site.root,
+    scope.root,
     now,
     then,
     (path, isFolder) => wasSkipped(path) || wasIgnored(path, isFolder),
   );
-  const failed = await checkOut(store, site, changes);
+  const failed = await checkOut(store, scope, changes);
   const notes: string[] = [];
   if (unsaved.length > 0)
     notes.push(`Left as they are, since they are now ignored, unreadable or too large to save: ${listed(unsaved)}.`);
   if (failed.length > 0)
     notes.push(`Could not be restored, since something is in the way or may not be changed: ${listed(failed)}.`);
-  return { site, notes };
+  return { scope, notes };
 }
 
 /** Only what `now` holds may be removed or replaced, since nothing else could be brought back. */
@@ -100,7 +100,7 @@ function isBelowFile(tree: Tree, path: RawPath): boolean {
   return folder !== "" && ((tree.get(folder)?.mode ?? MODE.folder) !== MODE.folder || isBelowFile(tree, folder));
 }
 
-function notesOnRepository({ repository }: Site, { git: then }: Snapshot): string[] {
+function notesOnRepository({ repository }: SnapshotScope, { git: then }: Snapshot): string[] {
   const now = repository && headOf(repository);
   if (!now?.head || (now.head === then?.head && now.branch === then.branch)) return [];
   const describe = (head: string, branch: string | null): string => head.slice(0, 12) + (branch ? ` on ${branch}` : "");

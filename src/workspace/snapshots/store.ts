@@ -130,7 +130,7 @@ export class Store {
       return await collect();
     } finally {
       await removeAll(lock);
-      // Fails, as it should, when another process has a lock in it.
+      // rmdir fails, and so keeps the folder, when another process has a lock file in it.
       await rmdir(this.locks).catch(() => undefined);
     }
   }

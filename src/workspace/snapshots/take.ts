@@ -5,7 +5,7 @@ import { writeRecord } from "./managed-record.js";
 import { listed } from "./raw-path.js";
 import { headOf } from "./repository.js";
 import { MAX_NEW_BYTES, type Scan, Scanner } from "./scanner.js";
-import { type Site, siteOf } from "./site.js";
+import { type SnapshotScope, scopeOf } from "./scope.js";
 import type { Snapshot, TakeOptions } from "./snapshots.js";
 import { type Context, keyOf, Store } from "./store.js";
 import { upload } from "./uploads.js";
@@ -16,17 +16,17 @@ const WARM_DIRECTORIES = 64;
 export class Scanners {
   private readonly warm = new Map<string, Scanner>();
 
-  scan({ settings }: Context, directory: string, site: Site, store: Store): Promise<Scan> {
+  scan({ settings }: Context, directory: string, scope: SnapshotScope, store: Store): Promise<Scan> {
     const key = resolve(directory);
     return store.writing(async (epoch) => {
       // A scanner is out of the map while it works, so a scan that overlaps gets another and a failed one is dropped.
       let scanner = this.warm.get(key);
       this.warm.delete(key);
-      if (scanner?.epoch !== epoch || scanner.root !== site.root) {
+      if (scanner?.epoch !== epoch || scanner.root !== scope.root) {
         await Promise.all([sweep(store.path), sweep(dirname(store.path))]);
-        scanner = new Scanner(store, epoch, site.root);
+        scanner = new Scanner(store, epoch, scope.root);
       }
-      const scan = await scanner.scan(site, settings.limits.snapshotFileBytes);
+      const scan = await scanner.scan(scope, settings.limits.snapshotFileBytes);
       if (scan.outcome === "stored") {
         store.pin(scan.tree, [...scan.tooLarge, ...scan.unreadable]);
         this.warm.set(key, scanner);
@@ -69,25 +69,25 @@ export async function take(
   options?: TakeOptions,
 ): Promise<{ snapshot: Snapshot; notes: string[] }> {
   const store = new Store(context, previous?.store ?? keyOf(resolve(directory)));
-  const site = await siteOf(context, directory);
-  const scan: Scan = site ? await scanners.scan(context, directory, site, store) : { outcome: "unreadable" };
+  const scope = await scopeOf(context, directory);
+  const scan: Scan = scope ? await scanners.scan(context, directory, scope, store) : { outcome: "unreadable" };
   const snapshot: Snapshot = {
     store: store.name,
     files: scan.outcome === "stored" ? scan.tree : null,
-    git: site?.repository ? headOf(site.repository) : null,
+    git: scope?.repository ? headOf(scope.repository) : null,
   };
   const notes = notesOn(context, scan);
   // A managed directory goes with its session, so its forks need the history from somewhere else.
   const isNewHead = snapshot.git?.head !== previous?.git?.head || (context.blobs.shared && !previous?.packs);
-  if (site && isNewHead && (site.record || context.blobs.shared)) {
-    notes.push(...(await keepHistory(store, snapshot, site)));
+  if (scope && isNewHead && (scope.record || context.blobs.shared)) {
+    notes.push(...(await keepHistory(store, snapshot, scope)));
   }
   if (!context.blobs.shared) return { snapshot, notes };
 
-  const packs = await upload(context, snapshot, previous, site?.outer ?? [], options);
+  const packs = await upload(context, snapshot, previous, scope?.outer ?? [], options);
   const passed = previous?.packs ?? null;
-  if (site?.record && (site.record.reached !== packs || site.record.passed !== passed)) {
-    await writeRecord(context, { ...site.record, reached: packs, passed });
+  if (scope?.record && (scope.record.reached !== packs || scope.record.passed !== passed)) {
+    await writeRecord(context, { ...scope.record, reached: packs, passed });
   }
   return { snapshot: { ...snapshot, packs }, notes };
 }

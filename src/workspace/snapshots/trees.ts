@@ -47,7 +47,7 @@ export function isEntryName(name: RawPath): boolean {
   return !/^\.{0,2}$|\//.test(name) && !isGitName(name);
 }
 
-/** Refuses a tree that `take` could not have written, so that no caller meets a path that leads astray. */
+/** Refuses a tree that `take` could not have written, such as one with a path that leaves the workspace. */
 export async function readTree(store: Store, id: string | null): Promise<Tree> {
   const tree: Tree = new Map();
   if (id === null) return tree;

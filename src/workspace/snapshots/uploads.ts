@@ -27,7 +27,7 @@ const Manifest = z.object({
   shallow: z.array(z.string().regex(GIT_ID)),
   skipped: z.array(z.string()),
   outer: z.array(OuterRule),
-  /** Gives the same files a name that no other machine has reached. */
+  /** Changes the manifest's id for the same files, so that other machines' copies count as behind. */
   nonce: z.string().optional(),
 });
 type Manifest = z.infer<typeof Manifest>;

@@ -7,12 +7,12 @@ import type { Context } from "./store.js";
 import { withFolders } from "./tracked-files.js";
 
 /** A directory that exists, with all that decides what its snapshots cover. */
-export interface Site extends Scope {
+export interface SnapshotScope extends Scope {
   root: RawPath;
   record: ManagedRecord | undefined;
 }
 
-export async function siteOf(context: Context, directory: string | undefined): Promise<Site | undefined> {
+export async function scopeOf(context: Context, directory: string | undefined): Promise<SnapshotScope | undefined> {
   const root = directory === undefined ? undefined : realPath(directory);
   if (directory === undefined || root === undefined || !statOf(root)?.isDirectory()) return undefined;
   const home = realPath(context.settings.home) ?? toRaw(context.settings.home);

@@ -7,13 +7,13 @@ import { ifReachable } from "./snapshots/confined.js";
 import { isWithin } from "./snapshots/raw-path.js";
 
 /** Where a workspace is. Host paths are real paths. */
-export interface Site {
+export interface Layout {
   root: string;
   /** The root as commands see it. */
   visibleRoot: string;
-  /** Perdure's own folders, wherever they are. */
-  secluded: string[];
-  /** Those of them that lie under the root. */
+  /** The Perdure home and the blob folder, which commands and tools must not see. */
+  dataFolders: string[];
+  /** The data folders that lie under the root. */
   hidden: string[];
 }
 
@@ -36,7 +36,7 @@ export function foldersBetween(root: string, path: string): string[] {
   return parent === root || parent === path ? [] : [...foldersBetween(root, parent), parent];
 }
 
-export function siteOf(settings: Settings, directory: string, mountAt: string | undefined): Site {
+export function layoutOf(settings: Settings, directory: string, mountAt: string | undefined): Layout {
   const root = realOf(directory);
   if (root === undefined || !isDirectory(root)) {
     const advice = "If it was moved, continue the session from its new place.";
@@ -47,6 +47,11 @@ export function siteOf(settings: Settings, directory: string, mountAt: string | 
     throw new PerdureError("forbidden", `The workspace ${directory} is Perdure's own data. Choose another directory.`);
   }
   const blobs = settings.blobUrl?.startsWith("file:") ? realOf(fileURLToPath(settings.blobUrl)) : undefined;
-  const secluded = blobs === undefined || isWithin(home, blobs) ? [home] : [home, blobs];
-  return { root, visibleRoot: mountAt ?? root, secluded, hidden: secluded.filter((path) => isWithin(root, path)) };
+  const dataFolders = blobs === undefined || isWithin(home, blobs) ? [home] : [home, blobs];
+  return {
+    root,
+    visibleRoot: mountAt ?? root,
+    dataFolders,
+    hidden: dataFolders.filter((path) => isWithin(root, path)),
+  };
 }

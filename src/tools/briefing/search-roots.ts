@@ -10,14 +10,14 @@ import { readBytes } from "../files/disk.js";
 
 const MAX_BYTES = 1e6;
 
-export interface Reader {
+export interface BriefingContext {
   header: Header;
   settings: Settings;
   workspace: Workspace | undefined;
 }
 
 /** A directory that may hold conventions or skills, and how far the links and imports in it may lead. */
-export interface Place {
+export interface SearchRoot {
   directory: string;
   /** The real path. Throws for one that is missing or out of bounds. */
   confine(path: string): Promise<string>;
@@ -31,10 +31,10 @@ export function isAdminsOwn(header: Header): boolean {
 }
 
 /** The directories from the project's root down to the workspace. */
-export function projectPlaces({ header, settings, workspace }: Reader): Place[] {
+export function projectRoots({ header, settings, workspace }: BriefingContext): SearchRoot[] {
   if (!workspace) return [];
   const { root } = workspace;
-  const inside: Place = {
+  const inside: SearchRoot = {
     directory: root,
     confine: (path) =>
       workspace.resolve(relative(root, path) || ".", "read").catch((error) => {
@@ -56,7 +56,7 @@ export function projectPlaces({ header, settings, workspace }: Reader): Place[] 
 }
 
 /** Admits what is under `top`, but nothing of the Perdure home unless `top` itself is there. */
-export function confinedTo(top: string, settings: Settings, name: string): Place["confine"] {
+export function confinedTo(top: string, settings: Settings, name: string): SearchRoot["confine"] {
   return async (path) => {
     const real = await realpath(path);
     const [bound, home] = await Promise.all([realpath(top), realpath(settings.home).catch(() => settings.home)]);

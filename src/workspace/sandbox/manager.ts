@@ -10,12 +10,12 @@ import { captureToolchain, toolchainVariables } from "../toolchain.js";
 import type { Child } from "./child.js";
 import { admit, type ChosenSandbox } from "./choose.js";
 import { repositoryMounts } from "./repository-mounts.js";
-import type { Plan, RunningSandbox } from "./sandbox.js";
+import type { RunningSandbox, SandboxPlan } from "./sandbox.js";
 import type { Mount } from "./system-mounts.js";
 
 const STOPPED = "The session's sandbox was stopped, so the command did not start.";
 
-export interface EnclosureOptions extends Pick<Plan, "settings" | "site" | "trusted" | "folder"> {
+export interface SandboxManagerOptions extends Pick<SandboxPlan, "settings" | "layout" | "trusted" | "folder"> {
   choice: ChosenSandbox;
   rules: Rules;
   toolchain: Toolchain | undefined;
@@ -30,7 +30,7 @@ interface Running {
 }
 
 /** Keeps a sandbox up for an awake session: starts it with the first process, and again when it is lost or stale. */
-export class Enclosure {
+export class SandboxManager {
   /** Called before the sandbox is replaced. Stops the services, and returns the step that restarts them in the new one. */
   onReplace: () => Promise<() => Promise<string[]>> = async () => async () => [];
   private current: Running | undefined;
@@ -43,13 +43,13 @@ export class Enclosure {
   private hasOrphans = false;
   private closed = false;
 
-  constructor(private readonly options: EnclosureOptions) {
-    const { choice, site, rules, folder, warn } = options;
+  constructor(private readonly options: SandboxManagerOptions) {
+    const { choice, layout, rules, folder, warn } = options;
     const report = (note: string): void => {
       if (!this.notes.has(note) && this.notes.size < 20) warn(note);
       if (this.notes.size < 20) this.notes.add(note);
     };
-    this.guard = choice.sandbox.confines ? new Guard(site.root, rules, join(folder, "blocked"), report) : undefined;
+    this.guard = choice.sandbox.confines ? new Guard(layout.root, rules, join(folder, "blocked"), report) : undefined;
   }
 
   /** Starts one process. `begin` is given the sandbox to start it in. */
@@ -119,7 +119,7 @@ export class Enclosure {
     admit(this.options.choice, this.options.trusted, this.options.warn);
     const entries = this.guard?.arm() ?? new Map<string, Entry>();
     // The kernel drops a mount when its file is replaced from outside, as `git config` and most editors do.
-    const repository = this.guard && this.options.trusted ? repositoryMounts(this.options.site) : [];
+    const repository = this.guard && this.options.trusted ? repositoryMounts(this.options.layout) : [];
     const mounted = JSON.stringify([...entries, ...repository.map(({ path }) => statsOf(path)?.ino)]);
     const previous = this.current;
     if (previous && !previous.sandbox.hasEnded && previous.mounted === mounted) return undefined;
@@ -131,16 +131,28 @@ export class Enclosure {
   }
 
   private async launch(entries: Map<string, Entry>, repository: Mount[], mounted: string): Promise<Running> {
-    const { settings, site, trusted, folder, toolchain, choice } = this.options;
+    const { settings, layout, trusted, folder, toolchain, choice } = this.options;
     const controls = join(folder, "control");
     for (const [id, { sandbox }] of this.all) if (sandbox.hasEnded) await this.forget(id);
     const crashed = (await namesIn(controls)).filter((id) => /^[0-9a-f]+$/.test(id) && !this.all.has(id));
     const id = randomUUID().replaceAll("-", "");
     const control = join(controls, id);
     await makeFolder(control);
-    this.variables ??= trusted ? toolchainVariables((toolchain ?? captureToolchain(settings.env, site.root)).env) : {};
+    this.variables ??= trusted
+      ? toolchainVariables((toolchain ?? captureToolchain(settings.env, layout.root)).env)
+      : {};
     const readOnly = [...entries].flatMap(([path, { link }]) => (link === undefined ? [path] : []));
-    const plan = { settings, site, trusted, folder, control, crashed, readOnly, repository, toolchain: this.variables };
+    const plan = {
+      settings,
+      layout,
+      trusted,
+      folder,
+      control,
+      crashed,
+      readOnly,
+      repository,
+      toolchain: this.variables,
+    };
     const sandbox = await choice.sandbox.start(plan).catch(async (error: unknown) => {
       await removeAll(control);
       throw error;

@@ -1,6 +1,6 @@
 import { LONGEST_TIMER_MS } from "./wait.js";
 
-/** A wake-up call that is not lost when it comes before the wait. */
+/** Lets one task wait for another's `notify`. A notification that comes before the wait is kept for it. */
 export class Wakeup {
   #notified = false;
   #waiter: (() => void) | undefined;
@@ -26,11 +26,4 @@ export class Wakeup {
     this.#notified = false;
     return notified;
   }
-}
-
-/** Waits for `work`, or for `ms` if that is sooner. */
-export async function atMost(ms: number, work: Promise<unknown>): Promise<void> {
-  const wakeup = new Wakeup();
-  work.then(wakeup.notify, wakeup.notify);
-  await wakeup.wait(ms, { keepAlive: true });
 }

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { messageOf, PerdureError } from "../../base/errors.js";
-import { atMost } from "../../base/wakeup.js";
+import { backoff, settlesWithin } from "../../base/wait.js";
 import { dueAt } from "../../session/policy/status.js";
 import type { WritingServices } from "../log/writer.js";
 import { listingOf } from "../services.js";
@@ -147,9 +147,9 @@ export class Scheduler implements Supervisor {
     const deadline = Date.now() + drainMs;
     // A run that finishes may wake its parent or a sub-agent.
     while (finishRuns && this.#awake.size > 0 && Date.now() < deadline)
-      await atMost(deadline - Date.now(), sleepAll("when_idle"));
+      await settlesWithin(sleepAll("when_idle"), deadline - Date.now());
     this.closed = true;
-    await atMost(deadline - Date.now(), sleepAll("after_step"));
+    await settlesWithin(sleepAll("after_step"), deadline - Date.now());
     await sleepAll("now");
     clearTimeout(this.#recheckTimer);
     for (const { retry } of this.#faults.values()) clearTimeout(retry);
@@ -205,7 +205,7 @@ export class Scheduler implements Supervisor {
         fault.retry = undefined;
         this.wake(session);
       };
-      fault.retry = setTimeout(again, Math.min(250 * 2 ** count, LONGEST_RETRY_MS)).unref();
+      fault.retry = setTimeout(again, backoff(count, LONGEST_RETRY_MS)).unref();
       this.#faults.set(session, fault);
     }
     services.live.changed(session);

@@ -1,5 +1,5 @@
 import { messageOf, PerdureError } from "../../base/errors.js";
-import { Wakeup } from "../../base/wakeup.js";
+import { aborted, scoped, settlesWithin } from "../../base/wait.js";
 import { roomOf } from "../../session/context/tokens.js";
 import { parseCallId } from "../../session/format/calls.js";
 import type { CallResult } from "../../session/format/state.js";
@@ -52,24 +52,15 @@ function contextOf(services: Needs, session: SessionView, call: string): Omit<To
 }
 
 /** Never throws, and returns soon after the signal even if the tool does not. */
-function runTool({ effects }: Needs, call: ToolCall): Promise<ToolResult | Deferral> {
+async function runTool({ effects }: Needs, call: ToolCall): Promise<ToolResult | Deferral> {
   const { signal } = call.context;
-  if (signal.aborted) return Promise.resolve({ output: "", isError: true });
-  return new Promise((resolve) => {
-    const done = new Wakeup();
-    const giveUp = (): void => {
-      done.wait(STOP_GRACE_MS, { keepAlive: true }).then(() => resolve({ output: "", isError: true }));
-    };
-    signal.addEventListener("abort", giveUp, { once: true });
-    effects
-      .tool(call)
-      .catch((error: unknown) => ({ output: signal.aborted ? "" : messageOf(error), isError: true }))
-      .then((result) => {
-        signal.removeEventListener("abort", giveUp);
-        resolve(result);
-        done.notify();
-      });
-  });
+  const stopped = { output: "", isError: true };
+  if (signal.aborted) return stopped;
+  const running = effects
+    .tool(call)
+    .catch((error: unknown) => (signal.aborted ? stopped : { output: messageOf(error), isError: true }));
+  await scoped(signal, (waiting) => Promise.race([running, aborted(waiting)]));
+  return (await settlesWithin(running, STOP_GRACE_MS)) ? running : stopped;
 }
 
 async function resultOf(services: Needs, result: ToolResult, stopped: boolean, room: number): Promise<CallResult> {

@@ -1,4 +1,4 @@
-import { setTimeout as delay } from "node:timers/promises";
+import { pause } from "../../base/wait.js";
 import type { Model, ModelOutcome, ModelRequest } from "../../model/model.js";
 import type { Cut } from "../../session/context/compaction.js";
 import { piecesOf, within } from "../../session/context/digest.js";
@@ -58,7 +58,7 @@ async function askTwice({ generate, signal }: Job, system: string, text: string)
     });
   const first = await ask();
   if (first.kind !== "failure" || first.failure.kind !== "transient") return first;
-  await delay(Math.min(first.failure.retryAfterMs ?? 500, LONGEST_PAUSE_MS), undefined, { signal }).catch(() => {});
+  await pause(Math.min(first.failure.retryAfterMs ?? 500, LONGEST_PAUSE_MS), signal);
   return ask();
 }
 

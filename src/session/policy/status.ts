@@ -1,3 +1,4 @@
+import { backoff } from "../../base/wait.js";
 import type { Header, Run, Waiting } from "../format/state.js";
 
 export type Status = "idle" | "running" | "waiting" | "failed";
@@ -23,11 +24,10 @@ export function statusOf(header: Header): Status {
   return header.pending.length > 0 || header.run.calls.some((call) => !call.child) ? "waiting" : "running";
 }
 
-const FIRST_BACKOFF_MS = 500;
 const LONGEST_BACKOFF_MS = 30_000;
 
 export function backoffMs(failures: number): number {
-  return Math.min(FIRST_BACKOFF_MS * 2 ** (failures - 1), LONGEST_BACKOFF_MS);
+  return backoff(failures, LONGEST_BACKOFF_MS);
 }
 
 /** When to call the model again after a transient failure. */

@@ -25,6 +25,12 @@ export function oneLine(text: string, length: number): string {
   return line.length > length ? `${head(line, length - 1)}…` : line;
 }
 
+/** A Markdown code block that the text can't close. */
+export function fenced(text: string, language = ""): string {
+  const fence = "`".repeat((text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length + 1), 3));
+  return `${fence}${language}\n${text}\n${fence}`;
+}
+
 export function recallHandle(seq: number): string {
   return `recall {"seq":${seq}}`;
 }

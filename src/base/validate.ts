@@ -5,7 +5,7 @@ const UNCOMPILED = { jitless: true };
 const WORTH_COMPILING = 1000;
 let parses = 0;
 
-/** Options for zod. Compiling its parsers takes four times as long as a whole cold wake's checks, so only a busy process does. */
+/** Options for zod. Compiling its parsers costs more than a short process saves, so that waits for many parses. */
 export function parsing(): { jitless: boolean } | undefined {
   return ++parses < WORTH_COMPILING ? UNCOMPILED : undefined;
 }

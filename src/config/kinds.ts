@@ -3,7 +3,7 @@ import { parseDuration } from "../base/duration.js";
 import { LONGEST_TIMER_MS } from "../base/wait.js";
 import type { Settings } from "./settings.js";
 
-export interface Place {
+export interface ReadContext {
   /** What a relative path is relative to. */
   directory: string;
   userHome: string;
@@ -14,21 +14,22 @@ export interface Place {
 /** A kind of value. It reads a variable's text or a JSON value, and gives undefined for one that is not valid. */
 export interface Kind<T> {
   expected: string;
-  read(value: unknown, place: Place): T | undefined;
+  read(value: unknown, context: ReadContext): T | undefined;
 }
 
-/** Timers fire at once when given more. */
 const BYTE_UNITS: Readonly<Record<string, number>> = { "": 1, k: 2 ** 10, m: 2 ** 20, g: 2 ** 30 };
 
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-function textual<T>(expected: string, read: (text: string, place: Place) => T | undefined): Kind<T> {
+function textual<T>(expected: string, read: (text: string, context: ReadContext) => T | undefined): Kind<T> {
   return {
     expected,
-    read: (value, place) =>
-      typeof value === "string" && value.trim() !== "" && !value.includes("\0") ? read(value.trim(), place) : undefined,
+    read: (value, context) =>
+      typeof value === "string" && value.trim() !== "" && !value.includes("\0")
+        ? read(value.trim(), context)
+        : undefined,
   };
 }
 
@@ -52,7 +53,7 @@ export const path = textual("a path", (value, { directory, userHome }) =>
 export const senderId: Kind<string> = {
   expected: "a sender's id",
   // A larger number has lost its last digits by the time it is parsed.
-  read: (value, place) => (Number.isSafeInteger(value) ? String(value) : word.read(value, place)),
+  read: (value, context) => (Number.isSafeInteger(value) ? String(value) : word.read(value, context)),
 };
 
 export function choice<const T extends string>(...options: T[]): Kind<T> {
@@ -92,9 +93,9 @@ export const dollars: Kind<number> = {
 
 export const bytes: Kind<number> = {
   expected: "a size such as 4096, 512KB or 20MB",
-  read(value, place) {
+  read(value, context) {
     const match = typeof value === "string" ? /^(\d*\.?\d+) ?([kmg]?)i?b?$/.exec(value.trim().toLowerCase()) : null;
-    return count(1).read(match ? Math.round(Number(match[1]) * (BYTE_UNITS[match[2] ?? ""] ?? 1)) : value, place);
+    return count(1).read(match ? Math.round(Number(match[1]) * (BYTE_UNITS[match[2] ?? ""] ?? 1)) : value, context);
   },
 };
 
@@ -114,11 +115,11 @@ export function duration(leastMs: number): Kind<number> {
 export function list<T>(item: Kind<T>): Kind<T[]> {
   return {
     expected: `a list, in which each item is ${item.expected}`,
-    read(value, place) {
+    read(value, context) {
       // A comma inside braces belongs to a glob.
       const given = typeof value === "string" ? value.split(/,(?![^{}]*\})/).filter((part) => part.trim()) : value;
       if (!Array.isArray(given)) return undefined;
-      const items = given.map((each) => item.read(each, place));
+      const items = given.map((each) => item.read(each, context));
       return items.every((each): each is T => each !== undefined) ? items : undefined;
     },
   };
@@ -126,11 +127,11 @@ export function list<T>(item: Kind<T>): Kind<T[]> {
 
 export const mount: Kind<Settings["mounts"][number]> = {
   expected: 'PATH, PATH:rw or {"path": PATH, "writable": true}',
-  read(value, place) {
+  read(value, context) {
     const given = typeof value === "string" ? mountOf(value.trim()) : value;
     if (!isObject(given)) return undefined;
     const { path: written, writable = false, ...unknown } = given;
-    const resolved = path.read(written, place);
+    const resolved = path.read(written, context);
     if (resolved === undefined || typeof writable !== "boolean" || Object.keys(unknown).length > 0) return undefined;
     return { path: resolved, writable };
   },

@@ -4,7 +4,7 @@ import { PerdureError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
 import { readConfigFile } from "./config-file.js";
 import { defaultSettings } from "./defaults.js";
-import { isObject, type Place } from "./kinds.js";
+import { isObject, type ReadContext } from "./kinds.js";
 import type { ChannelSettings, Env, Limits, Settings } from "./settings.js";
 import { didYouMean } from "./suggest.js";
 import { HOME, SETTINGS, type Setting } from "./table.js";
@@ -28,15 +28,15 @@ type Values = Map<Setting, unknown>;
 /** Kubernetes sets these in every pod, for a service named perdure. */
 const KUBERNETES_LINK = /^PERDURE_(\w+_)?(SERVICE_(HOST|PORT)|PORT)(_|$)/;
 
-function checked(setting: Setting, value: unknown, place: Place, name: string): unknown {
-  const read = setting.kind.read(value, place);
+function checked(setting: Setting, value: unknown, context: ReadContext, name: string): unknown {
+  const read = setting.kind.read(value, context);
   if (read !== undefined) return read;
   const quotable = !setting.secret && typeof value !== "object";
   const given = quotable ? `, not ${oneLine(typeof value === "string" ? `"${value}"` : String(value), 60)}` : "";
   throw new PerdureError("invalid", `${name} must be ${setting.kind.expected}${given}.`);
 }
 
-function fromEnvironment(env: Env, place: Place): Values {
+function fromEnvironment(env: Env, context: ReadContext): Values {
   const known = [HOME, ...SETTINGS];
   const values: Values = new Map();
   for (const [name, value] of Object.entries(env)) {
@@ -47,13 +47,13 @@ function fromEnvironment(env: Env, place: Place): Values {
       const variables = known.map(({ variable }) => variable);
       throw new PerdureError("invalid", `Unknown setting ${name} in the environment.${didYouMean(name, variables)}`);
     }
-    values.set(setting, checked(setting, value, place, name));
+    values.set(setting, checked(setting, value, context, name));
   }
   return values;
 }
 
 /** Reads nested objects, in which `names` holds each setting under its dotted path. */
-function fromTree(tree: object, names: Map<string, Setting>, place: Place, where: string, prefix = ""): Values {
+function fromTree(tree: object, names: Map<string, Setting>, context: ReadContext, where: string, prefix = ""): Values {
   const values: Values = new Map();
   for (const [part, value] of Object.entries(tree)) {
     const name = prefix + part;
@@ -64,11 +64,11 @@ function fromTree(tree: object, names: Map<string, Setting>, place: Place, where
     }
     if (value === undefined || value === null || value === "") continue;
     if (setting) {
-      values.set(setting, checked(setting, value, place, `The setting "${name}"${where}`));
+      values.set(setting, checked(setting, value, context, `The setting "${name}"${where}`));
       continue;
     }
     if (!isObject(value)) throw new PerdureError("invalid", `The setting "${name}"${where} must be an object.`);
-    for (const found of fromTree(value, names, place, where, `${name}.`)) values.set(...found);
+    for (const found of fromTree(value, names, context, where, `${name}.`)) values.set(...found);
   }
   return values;
 }
@@ -86,14 +86,14 @@ function workingDirectory(): string {
 }
 
 export function loadSettingsWithOrigins(flags: Flags, env: Env): LoadedSettings {
-  const place = { directory: workingDirectory(), userHome: env.HOME || homedir() };
+  const context = { directory: workingDirectory(), userHome: env.HOME || homedir() };
   const byField = new Map([HOME, ...SETTINGS].map((setting) => [setting.field.join("."), setting]));
-  const flag = fromTree(flags, byField, { ...place, typed: true }, "");
-  const environment = fromEnvironment(env, place);
-  const home = String(flag.get(HOME) ?? environment.get(HOME) ?? join(place.userHome, ".perdure"));
+  const flag = fromTree(flags, byField, { ...context, typed: true }, "");
+  const environment = fromEnvironment(env, context);
+  const home = String(flag.get(HOME) ?? environment.get(HOME) ?? join(context.userHome, ".perdure"));
   const file = join(home, "config.json");
   const byKey = new Map(SETTINGS.map((setting) => [setting.key, setting]));
-  const config = fromTree(readConfigFile(file), byKey, { ...place, directory: home }, ` in ${file}`);
+  const config = fromTree(readConfigFile(file), byKey, { ...context, directory: home }, ` in ${file}`);
 
   let settings = defaultSettings(home, env);
   const origins = new Map<string, Origin>();

@@ -85,7 +85,7 @@ function setting(field: string[], kind: kinds.Kind<unknown>): Setting {
   return { field, key, variable, kind, secret: SECRET.test(key) };
 }
 
-/** It says where config.json is, so it can't be set there. */
+/** The home says where config.json is, so config.json can't set it. */
 export const HOME: Setting = setting(["home"], kinds.path);
 
 export const SETTINGS: readonly Setting[] = [

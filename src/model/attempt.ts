@@ -9,7 +9,7 @@ import type { ReplyBuilder } from "./reply-builder.js";
 
 export type FinishPart = Extract<LanguageModelV3StreamPart, { type: "finish" }>;
 
-export type Ending =
+export type StreamEnd =
   | { kind: "finished"; finish: FinishPart }
   | { kind: "error"; error: unknown }
   | { kind: "unsupported"; setting: string }
@@ -17,14 +17,14 @@ export type Ending =
   | { kind: "stalled" }
   | { kind: "aborted" };
 
-function endingOf(finish: FinishPart): Ending {
+function endingOf(finish: FinishPart): StreamEnd {
   const { unified, raw } = finish.finishReason;
   if (unified === "error") return { kind: "error", error: `the reply ended with ${raw ?? "an error"}` };
   // Provider packages make up a finish, with no reason, when the connection closes early.
   return unified === "other" && raw === undefined ? { kind: "cut" } : { kind: "finished", finish };
 }
 
-/** Someone chose these, and provider packages drop those that a model lacks with no more than a warning. */
+/** Sampling settings that a caller sets on purpose. Provider packages drop an unsupported one with only a warning. */
 const CHOSEN = ["temperature", "topP", "stopSequences", "seed", "presencePenalty", "frequencyPenalty"] as const;
 
 function droppedSetting(
@@ -43,7 +43,7 @@ export function attempt(
   reply: ReplyBuilder,
   signal: AbortSignal,
   stallMs: number,
-): Promise<Ending> {
+): Promise<StreamEnd> {
   if (signal.aborted) return Promise.resolve({ kind: "aborted" });
   return new Promise((resolve) => {
     const connection = new AbortController();
@@ -56,7 +56,7 @@ export function attempt(
       reader?.cancel().catch(() => {});
     }
 
-    function end(ending: Ending): void {
+    function end(ending: StreamEnd): void {
       if (ended) return;
       ended = true;
       clearTimeout(silence);

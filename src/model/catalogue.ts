@@ -2,7 +2,7 @@ import type { Usage } from "../session/format/content.js";
 
 export type Price = (tokens: Omit<Usage, "cost">) => number;
 
-export interface Listing {
+export interface CatalogueEntry {
   window?: number;
   price?: Price;
 }
@@ -14,7 +14,7 @@ const OPENAI_REPLY_SHARE = 128_000;
 export async function lookUp(
   modelId: string,
   where: { providerId: string } | { providerApiUrl: string },
-): Promise<Listing> {
+): Promise<CatalogueEntry> {
   const { calcPrice, findProvider } = await import("@pydantic/genai-prices");
   // Without a provider the catalogue guesses one from the model's name, and with it someone else's prices.
   const provider = findProvider(where);

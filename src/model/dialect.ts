@@ -12,9 +12,9 @@ export type Call = LanguageModelV3CallOptions & { maxOutputTokens: number };
 export interface Dialect {
   /** Returns a changed copy. The prompt's messages are shared with later requests. */
   shape(call: Call, cacheKey: string | undefined): LanguageModelV3CallOptions;
-  /** Keeps what arrives only with the end of a reply. */
+  /** Keeps provider data that arrives only with a reply's finish part. */
   complete?(parts: ReplyPart[], metadata: SharedV3ProviderMetadata | undefined): ReplyPart[];
-  /** Reads a refusal. True when it names something that `shape` now does. */
+  /** Learns from a provider's refusal. True when `shape` will now send the request differently. */
   learn?(refusal: string): boolean;
   refusesPdf?: boolean;
 }

@@ -1,6 +1,6 @@
 import type { ModelFailure } from "../session/format/content.js";
 
-/** Who failed, for the message. */
+/** The provider and model that failed, to name in the error. */
 export interface Origin {
   id: string;
   server?: string;
@@ -8,7 +8,7 @@ export interface Origin {
   key?: string;
 }
 
-interface Evidence {
+interface ErrorDetails {
   status: number | undefined;
   message: string;
   /** The message, the body and any codes. Proxies bury the real cause in the body. */
@@ -78,7 +78,7 @@ function textIn(value: unknown): string {
 }
 
 /** Errors come thrown or as stream parts, as `Error`s or as a provider's JSON, nested in `error` or `cause`. */
-function evidenceOf(error: unknown): Evidence {
+function evidenceOf(error: unknown): ErrorDetails {
   const layers: Record<string, unknown>[] = [];
   for (let at = error; at && layers.length < 5; at = fields(at).error ?? fields(at).cause ?? fields(at).response) {
     layers.push(typeof at === "string" ? { message: at } : fields(at));
@@ -105,7 +105,7 @@ function evidenceOf(error: unknown): Evidence {
   };
 }
 
-function kindOf({ status, text, emptyBody }: Evidence, sentMedia: boolean): ModelFailure["kind"] {
+function kindOf({ status, text, emptyBody }: ErrorDetails, sentMedia: boolean): ModelFailure["kind"] {
   if (status === 401 || status === 402 || NO_CREDIT.test(text)) return "auth";
   if (status === 429 || status === 408 || status === 409) return "transient";
   if (OVERFLOW.test(text)) return "overflow";
@@ -116,14 +116,14 @@ function kindOf({ status, text, emptyBody }: Evidence, sentMedia: boolean): Mode
   return REASONING.test(text) ? "reasoning" : "rejected";
 }
 
-function retryAfterMs({ headers, text }: Evidence): number | undefined {
+function retryAfterMs({ headers, text }: ErrorDetails): number | undefined {
   const number = (value: string): number => (value === "" ? Number.NaN : Number(value));
   const header = textIn(headers["retry-after"]);
   const wait = [
     number(textIn(headers["retry-after-ms"])),
     number(header) * 1000,
     Date.parse(header) - Date.now(),
-    // Gemini says it in the body.
+    // Gemini gives the retry delay in the body, not in a header.
     number(/"retryDelay":\s*"([\d.]+)s"/.exec(text)?.[1] ?? "") * 1000,
   ].find(Number.isFinite);
   return wait === undefined ? undefined : Math.min(Math.max(0, Math.ceil(wait)), LONGEST_WAIT_MS);
@@ -137,7 +137,7 @@ function withoutKeys(text: string, key = ""): string {
     .replace(/(Bearer |[?&](api[_-]?)?key=)[\w.~+/=-]{8,}/gi, "$1[key]");
 }
 
-function adviceFor(kind: ModelFailure["kind"], { status, text }: Evidence, { server, keyName }: Origin): string {
+function adviceFor(kind: ModelFailure["kind"], { status, text }: ErrorDetails, { server, keyName }: Origin): string {
   if (kind === "auth") return ` Check ${keyName ?? "the key"} and the account's credit.`;
   if (kind === "rejected" && status === 404) return " Check the model's name and the server's address.";
   const unreachable =

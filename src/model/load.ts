@@ -1,6 +1,6 @@
 import type { LanguageModelV3 } from "@ai-sdk/provider";
 import type { Settings } from "../config/settings.js";
-import { type Listing, lookUp } from "./catalogue.js";
+import { type CatalogueEntry, lookUp } from "./catalogue.js";
 import { type Connection, type Dialect, PLAIN } from "./dialect.js";
 import { type Endpoint, FAMILIES, type FamilyName } from "./families.js";
 import type { Model } from "./model.js";
@@ -36,7 +36,10 @@ function positive(value: unknown): number | undefined {
   return typeof value === "number" && Number.isSafeInteger(value) && value > 0 ? value : undefined;
 }
 
-function listingOf({ family, modelId, baseUrl }: Endpoint, settings: Settings): Listing | Promise<Listing> {
+function listingOf(
+  { family, modelId, baseUrl }: Endpoint,
+  settings: Settings,
+): CatalogueEntry | Promise<CatalogueEntry> {
   if (family === "ollama") return { window: positive(Number(settings.env.OLLAMA_CONTEXT_LENGTH)), price: () => 0 };
   if (family !== "compatible") return lookUp(modelId, { providerId: family });
   // Every hosted service in the catalogue is https, so a local server never pays for loading it.

@@ -1,4 +1,5 @@
 import type { LanguageModelV3Message, LanguageModelV3Prompt, LanguageModelV3ToolResultOutput } from "@ai-sdk/provider";
+import { fenced } from "../base/text.js";
 import { type CallPart, NO_USAGE } from "../session/format/content.js";
 import { CONNECT_ADVICE } from "./advice.js";
 import type { Model, ModelOutcome, ModelRequest } from "./model.js";
@@ -20,12 +21,6 @@ function textOfOutput(output: LanguageModelV3ToolResultOutput): string {
   if (output.type === "execution-denied") return output.reason ?? "denied";
   if (output.type === "content") return output.value.map((part) => (part.type === "text" ? part.text : "")).join("\n");
   return typeof output.value === "string" ? output.value : JSON.stringify(output.value);
-}
-
-function fenced(text: string): string {
-  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
-  const fence = "`".repeat(longest + 1);
-  return `${fence}\n${text}\n${fence}`;
 }
 
 /** One block for each call of the last reply, which `recent` starts with. */

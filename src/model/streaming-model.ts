@@ -1,7 +1,7 @@
 import type { LanguageModelV3FunctionTool, LanguageModelV3Prompt, LanguageModelV3Usage } from "@ai-sdk/provider";
 import type { Settings } from "../config/settings.js";
 import type { Finish, ModelFailure, Usage } from "../session/format/content.js";
-import { attempt, type Ending } from "./attempt.js";
+import { attempt, type StreamEnd } from "./attempt.js";
 import type { Price } from "./catalogue.js";
 import type { Call, Connection } from "./dialect.js";
 import { classify, type Origin } from "./failure.js";
@@ -79,7 +79,7 @@ function holdsMedia(prompt: LanguageModelV3Prompt): boolean {
 export function streamingModel(spec: Spec): Model {
   const { id, model, dialect, window, maxOutput, price, settings } = spec;
 
-  function failureOf(ending: Ending, request: ModelRequest): ModelFailure {
+  function failureOf(ending: StreamEnd, request: ModelRequest): ModelFailure {
     if (ending.kind === "error") return classify(ending.error, spec.origin, holdsMedia(request.prompt));
     if (ending.kind === "unsupported") {
       return { kind: "rejected", message: `The model ${id} does not support \`${ending.setting}\`. Leave it out.` };

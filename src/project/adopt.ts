@@ -2,13 +2,13 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { PerdureError } from "../base/errors.js";
 import { rest } from "./agent.js";
+import { carried } from "./backlog.js";
 import { LIST } from "./files.js";
+import { park, recordLanding, trailerOf } from "./finish.js";
 import { commitsUrlOf, type RepositoryState, SET_ASIDE } from "./git.js";
 import { outsideChanges } from "./handover.js";
 import { type Harness, orMissing } from "./harness.js";
-import { park, recordLanding, trailerOf } from "./landing.js";
 import type { Job } from "./ledger.js";
-import { carried } from "./standing.js";
 import { listIn } from "./status.js";
 
 // Taking over the directory at the start of a run: from a person, or from a run that did not end.
@@ -21,7 +21,7 @@ export function uncommitted(
   return new PerdureError("conflict", `There is uncommitted work, which was left as it is: ${named}. ${advice}`);
 }
 
-/** Stops at a person's uncommitted work, apart from the file `allowed`, and keeps their ignored files out of harm's way. */
+/** Refuses a person's uncommitted work, apart from the file `allowed`, and protects their git-ignored files. */
 export async function requireClean({ git }: Harness, allowed?: string): Promise<RepositoryState> {
   const state = await git.state();
   const dirty = state.dirty.filter((path) => path !== allowed);
@@ -37,7 +37,7 @@ export function anchorAt({ ledger }: Harness, { branch, head, origin }: Reposito
   Object.assign(ledger, { branch, good: head, commitsUrl: commitsUrlOf(origin) });
 }
 
-/** A session that was deleted meanwhile can't go on. One that a kill caught in a command must first notice that. */
+/** A job can't resume in a deleted session. A session that was killed during a command must first recover. */
 async function revive({ sessions, directory }: Harness, job: Job): Promise<boolean> {
   const session = await sessions.get(job.session).catch(orMissing);
   if (!session) return job.turn === 0 && !job.base;
@@ -49,7 +49,7 @@ async function revive({ sessions, directory }: Harness, job: Job): Promise<boole
 /** Leaves the job in the ledger if it can go on. */
 export async function recover(harness: Harness, job: Job): Promise<void> {
   const { ledger, git } = harness;
-  // It never got its session, so it changed nothing.
+  // The job's session was never created, so the job changed nothing.
   if (job.phase === "preparing" && !(await harness.sessions.get(job.session).catch(orMissing))) return harness.end(job);
   const state = await git.state();
   const outside = await outsideChanges(harness, job);

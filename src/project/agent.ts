@@ -15,7 +15,7 @@ async function charge(harness: Harness, job: Job, session: string): Promise<void
   if (job.feature !== undefined) trackOf(harness.ledger, job.feature).cost += more;
 }
 
-/** Ends the session's run and every process of its, and leaves nothing that would wake it. */
+/** Ends the session's run and its processes, and leaves nothing that would wake it. */
 export async function rest(harness: Harness, id: string): Promise<void> {
   const { sessions } = harness;
   harness.setUp.delete(id);
@@ -47,7 +47,7 @@ function answerTo(
   return kind === "approval" ? { allow: true } : { answer: UNATTENDED };
 }
 
-/** Forks at work share what is left. */
+/** Forks that run in parallel share the remaining budget. */
 function costLimit(harness: Harness): { maxCost: number | undefined; isOwn: boolean } {
   const share = harness.budget / Math.max(1, harness.ledger.forks.filter(({ phase }) => phase !== "ready").length);
   const { maxCost } = harness.options.session;
@@ -122,7 +122,7 @@ export async function takeTurn(harness: Harness, job: Job): Promise<void> {
     harness.update(job, { phase: "judging", reply: job.message.startsWith(ONLY_UNDONE) ? job.reply : reply });
   } catch (error) {
     if (!(error instanceof Stop) || error.waiting) throw error;
-    // That turn's run has ended, so a job that is kept needs another. The agent may never have had the message.
+    // The last turn's run has ended, so a resumed job needs a new turn. The agent may never have had the message.
     const wasSent = (await harness.sessions.messages(job.session, { limit: 1000 })).messages.some(
       ({ text }) => text === job.message,
     );

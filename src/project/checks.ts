@@ -7,7 +7,7 @@ import { SETUP } from "./files.js";
 import type { Harness } from "./harness.js";
 import { trackOf } from "./ledger.js";
 
-/** With no feature, it is init.sh. */
+/** A feature's check command, or init.sh when there is no feature. */
 export interface Check {
   feature?: Feature;
   command: string;
@@ -35,11 +35,11 @@ export function checksOf(features: readonly (Feature | undefined)[]): Check[] {
 /** The passing features' checks, those that ran longest ago first. */
 export function rotation(harness: Harness, except: readonly Check[] = []): Check[] {
   const checkedAt = ({ id }: Feature): number => harness.ledger.tracks.get(id)?.checkedAt ?? 0;
-  const others = harness.standing.passing().filter(({ id }) => !except.some(({ feature }) => feature?.id === id));
+  const others = harness.backlog.passing().filter(({ id }) => !except.some(({ feature }) => feature?.id === id));
   return checksOf(others.sort((a, b) => checkedAt(a) - checkedAt(b)));
 }
 
-/** Several checks share one command, which ends at the first failure. Its exit code decides, and the marks say whose it is. */
+/** Runs several checks in one command, until one fails. The exit code decides, and printed marks say which it was. */
 async function runBatch(
   harness: Harness,
   session: string,
@@ -71,7 +71,7 @@ async function runBatch(
 
 function recordPass(harness: Harness, session: string, { feature }: Check): void {
   if (!feature) harness.setUp.add(session);
-  else if (harness.standing.passes(feature))
+  else if (harness.backlog.passes(feature))
     Object.assign(trackOf(harness.ledger, feature.id), { proof: "verified", checkedAt: Date.now() });
 }
 

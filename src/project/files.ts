@@ -1,15 +1,5 @@
 import { randomUUID } from "node:crypto";
-import {
-  closeSync,
-  constants,
-  fstatSync,
-  fsyncSync,
-  openSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
+import { closeSync, constants, fstatSync, openSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf, PerdureError } from "../base/errors.js";
 
@@ -42,15 +32,10 @@ export function readPlainFile(directory: string, name: string): Buffer | undefin
 /** Replaces whatever has the name, a link included. A kill leaves the old content or the new. */
 export function replaceFile(directory: string, name: string, content: string | Uint8Array): void {
   const draft = join(directory, `.perdure-${randomUUID()}.tmp`);
-  const file = openSync(draft, "wx");
   try {
-    writeFileSync(file, content);
-    fsyncSync(file);
+    writeFileSync(draft, content, { flag: "wx", flush: true });
     renameSync(draft, join(directory, name));
-  } catch (error) {
-    rmSync(draft, { force: true });
-    throw error;
   } finally {
-    closeSync(file);
+    rmSync(draft, { force: true });
   }
 }

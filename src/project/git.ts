@@ -27,8 +27,8 @@ export interface RepositoryState {
   origin: string;
 }
 
-/** Where the branch belongs. */
-export interface Anchor {
+/** The branch, and the last good commit, at which it should point. */
+export interface BranchTip {
   branch: string;
   good: string | null;
 }
@@ -124,7 +124,7 @@ export class Git {
   constructor(
     private readonly sessions: Sessions,
     private readonly session: string,
-    private readonly anchor: Anchor,
+    private readonly anchor: BranchTip,
   ) {}
 
   async state(): Promise<RepositoryState> {
@@ -164,7 +164,7 @@ export class Git {
     await this.#run("rm -f .git/HEAD.lock .git/config.lock; g init -q");
   }
 
-  /** Only for after a kill, when the git that took them is gone. */
+  /** Removes git's lock files. Only for after a kill, when the git that made them is gone. */
   async dropLocks(): Promise<void> {
     await this.#run(`cd "$(g rev-parse --git-dir)"; rm -f ./*.lock; find refs -name '*.lock' -delete`);
   }

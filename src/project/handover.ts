@@ -4,12 +4,12 @@ import type { Entry } from "../session/format/events.js";
 import { type Harness, orMissing } from "./harness.js";
 import type { Job } from "./ledger.js";
 
-// A run that was killed, or waits for a person, leaves an agent's work in the directory. This tells a person's from it.
+// A run that was killed, or waits for a person, leaves an agent's work in the directory. This file tells a person's edits from that work.
 
 /** A command that was running may write a little after the last heartbeat. */
 const AFTERMATH_MS = 2000;
 
-export interface Outside {
+export interface ManualChanges {
   /** Whether a person changed this file. */
   changed(path: string): boolean;
   /** Whether a person moved HEAD to this commit. */
@@ -64,7 +64,7 @@ async function fromLog(
   return { between, after: new Set(last ? await differing(last.seq) : []), heads, midStep };
 }
 
-export async function outsideChanges(harness: Harness, job: Job): Promise<Outside> {
+export async function outsideChanges(harness: Harness, job: Job): Promise<ManualChanges> {
   const { directory, ledger, lastAlive } = harness;
   const agent = job.phase === "agent" ? job.session : job.phase === "judging" ? job.review?.session : undefined;
   const log = agent ? await fromLog(harness, agent, lastAlive).catch(orMissing) : undefined;

@@ -7,15 +7,15 @@ import type { Sessions } from "../api/sessions.js";
 import type { RunResult, Session } from "../api/views.js";
 import { PerdureError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
+import { Backlog } from "./backlog.js";
 import type { FeatureList } from "./feature-list.js";
 import { Git } from "./git.js";
 import { type Job, type Ledger, loadLedger, newLedger, saveLedger } from "./ledger.js";
 import { lockProject } from "./lock.js";
-import { Standing } from "./standing.js";
 import { type Location, locate, trustedList, viewOf } from "./status.js";
 
 export interface ProjectOptions {
-  /** The admin's, on this machine. */
+  /** The admin owner's sessions on this machine. */
   sessions: Sessions;
   home: string;
   directory: string;
@@ -55,7 +55,7 @@ export function orMissing(error: unknown): undefined {
   throw error;
 }
 
-/** One process's hold on a project. */
+/** A project's state and services, for the one process that has locked it. */
 export class Harness {
   readonly sessions: Sessions;
   readonly directory: string;
@@ -72,7 +72,7 @@ export class Harness {
   readonly suspects = new Map<string, string | undefined>();
   /** Features that can't be worked on in a fork. */
   readonly solo = new Set<string>();
-  /** The trusted copy. */
+  /** The feature list as the ledger has it, which no agent can edit. */
   list: FeatureList | undefined;
   readonly git: Git;
   readonly #folder: string;
@@ -107,8 +107,8 @@ export class Harness {
     }, HEARTBEAT_MS);
   }
 
-  get standing(): Standing {
-    return new Standing(this.list?.features ?? [], this.ledger.tracks);
+  get backlog(): Backlog {
+    return new Backlog(this.list?.features ?? [], this.ledger.tracks);
   }
 
   /** The dollars that this run may still spend. */
@@ -116,7 +116,7 @@ export class Harness {
     return (this.options.maxCost ?? Number.POSITIVE_INFINITY) - (this.ledger.cost - this.#costBefore);
   }
 
-  /** When a run last had the directory. What changed after that is not its doing. */
+  /** When a run last had the directory. Later changes are a person's. */
   get lastAlive(): number {
     return statSync(join(this.#folder, HEARTBEAT), { throwIfNoEntry: false })?.mtimeMs ?? 0;
   }
@@ -169,7 +169,7 @@ export class Harness {
   }
 
   view(): ProjectView {
-    return viewOf(this.#folder, this.ledger, this.standing, false);
+    return viewOf(this.#folder, this.ledger, this.backlog, false);
   }
 
   checkLimits(): void {
@@ -188,7 +188,7 @@ export class Harness {
     return `${oneLine(`${basename(this.directory)}: ${label}`, 100).toWellFormed()} (${id.slice(8, 16)})`;
   }
 
-  /** The keeper holds no conversation, and must not be the project's latest session, which `-c` continues. */
+  /** Deletes the git session, which has no conversation and must not be the latest one, which `-c` continues. */
   async close(): Promise<void> {
     clearInterval(this.#timer);
     if (this.ledger.job?.session === this.keeper) return;
@@ -197,20 +197,20 @@ export class Harness {
       const stored = loadLedger(this.#folder);
       if (stored) saveLedger(this.#folder, { ...stored, keeper: undefined });
     } catch {
-      // The next run uses it again, and what ended this one is the error to report.
+      // The next run reuses the session, and the error that ended this run matters more.
     }
   }
 
   #progress(): { passing: number; total: number; cost: number } {
-    const { standing } = this;
-    return { passing: standing.passing().length, total: standing.features.length, cost: this.ledger.cost };
+    const { backlog } = this;
+    return { passing: backlog.passing().length, total: backlog.features.length, cost: this.ledger.cost };
   }
 
   #beat(): void {
     try {
       if (this.#isBeating) utimesSync(join(this.#folder, HEARTBEAT), new Date(), new Date());
     } catch {
-      // A disk that refuses this also refuses the ledger, which reports it.
+      // A disk that refuses the heartbeat also refuses the ledger, whose write reports the error.
     }
   }
 }

@@ -5,6 +5,7 @@ import { PerdureError } from "../base/errors.js";
 import { decodeText, isBinary } from "../config/text-file.js";
 import { anchorAt, recover, requireClean, uncommitted } from "./adopt.js";
 import { rest, takeTurn, tell } from "./agent.js";
+import { Backlog } from "./backlog.js";
 import { runChecks, SETUP_CHECK } from "./checks.js";
 import { type FeatureList, faultIn, parseList } from "./feature-list.js";
 import { LIST, PROGRESS, readPlainFile, replaceFile, SETUP } from "./files.js";
@@ -14,7 +15,6 @@ import { work } from "./job.js";
 import { type Job, newJob } from "./ledger.js";
 import { failureText, initRequest, nextBatch } from "./prompts.js";
 import { type Outcome, outcomeOf } from "./run.js";
-import { Standing } from "./standing.js";
 import { locate } from "./status.js";
 
 export interface InitOptions extends ProjectOptions {
@@ -72,7 +72,7 @@ async function makeRepository(
   await new Git(sessions, id, { branch: "", good: null }).create().finally(() => sessions.delete(id));
 }
 
-/** A new list is held to more than one that already exists. */
+/** A new feature list must meet stricter rules than an existing one. */
 function checkNew(list: FeatureList): void {
   if (list.path.length > 0) throw faultIn(list, [], "the file must hold a bare array.");
   for (const { index, hasOwnId, category, steps, item, passes } of list.features) {
@@ -106,9 +106,9 @@ function takeBatch(harness: Harness): string | undefined {
 }
 
 async function problemWithWhole(harness: Harness, job: Job): Promise<string | undefined> {
-  const standing = new Standing(harness.list?.features ?? [], new Map());
-  const stuck = standing.features.find((feature) => standing.obstacleTo(feature));
-  if (stuck) return `Feature ${stuck.id} could never start. ${standing.obstacleTo(stuck)}`;
+  const backlog = new Backlog(harness.list?.features ?? [], new Map());
+  const stuck = backlog.features.find((feature) => backlog.obstacleTo(feature));
+  if (stuck) return `Feature ${stuck.id} could never start. ${backlog.obstacleTo(stuck)}`;
   const absent = [SETUP, PROGRESS].find(
     (name) => !lstatSync(join(harness.directory, name), { throwIfNoEntry: false })?.isFile(),
   );

@@ -3,17 +3,17 @@ import { oneLine } from "../base/text.js";
 import { rest, takeTurn, tell } from "./agent.js";
 import { checksOf, runChecks, SETUP_CHECK } from "./checks.js";
 import { SETUP } from "./files.js";
+import { land, park } from "./finish.js";
 import { SET_ASIDE } from "./git.js";
 import { type Harness, Stop } from "./harness.js";
 import { judge } from "./judge.js";
-import { land, park } from "./landing.js";
 import { type Job, trackOf } from "./ledger.js";
 import { briefing } from "./prompts.js";
 
 // A job goes from phase to phase, each stored before it starts. A killed run's job is taken up by the same loop.
 
 export function labelOf(harness: Harness, job: Job): string {
-  const feature = harness.standing.get(job.feature);
+  const feature = harness.backlog.get(job.feature);
   return feature ? oneLine(`${feature.id} ${feature.description}`, 100) : `the repair of ${SETUP}`;
 }
 
@@ -42,7 +42,7 @@ async function merge(harness: Harness, job: Job, fork: string): Promise<void> {
 async function prepare(harness: Harness, job: Job): Promise<void> {
   if (!job.base) await harness.session(job.session, labelOf(harness, job));
   if (job.fork) return merge(harness, job, job.fork);
-  const feature = harness.standing.get(job.feature);
+  const feature = harness.backlog.get(job.feature);
   const failure = await runChecks(harness, job.session, [SETUP_CHECK, ...checksOf([feature])]);
   if (failure && !failure.feature) {
     if (job.base) {
@@ -68,7 +68,7 @@ async function prepare(harness: Harness, job: Job): Promise<void> {
 }
 
 async function giveTurn(harness: Harness, job: Job): Promise<void> {
-  // Servers end with a kill, and before a review.
+  // init.sh runs again, because a kill or a review stops its servers.
   if (job.kind === "feature" && !harness.setUp.has(job.session)) {
     if ((await harness.sessions.get(job.session)).status === "idle") {
       await rest(harness, job.session);

@@ -1,25 +1,16 @@
-import { oneLine } from "../base/text.js";
+import { fenced, oneLine } from "../base/text.js";
 import { ask, rest, tell } from "./agent.js";
 import { checksOf, rotation, runChecks, SETUP_CHECK } from "./checks.js";
 import type { Feature } from "./feature-list.js";
 import { PROGRESS, SETUP } from "./files.js";
+import { landingFor } from "./finish.js";
 import { Git, SET_ASIDE } from "./git.js";
 import { type Harness, newSessionId } from "./harness.js";
-import { landingFor } from "./landing.js";
 import { type Job, trackOf } from "./ledger.js";
-import {
-  briefing,
-  failureText,
-  feedback,
-  fenced,
-  isApproval,
-  ONLY_UNDONE,
-  reviewRequest,
-  undoneText,
-} from "./prompts.js";
-import { offencesIn } from "./tampering.js";
+import { briefing, failureText, feedback, isApproval, ONLY_UNDONE, reviewRequest, undoneText } from "./prompts.js";
+import { violationsIn } from "./tampering.js";
 
-// What an agent says counts for nothing here. Only the files and the checks do.
+// Judges an agent's work by the files and the checks alone, never by what the agent says.
 
 const ROTATION_CHECKS = 20;
 
@@ -52,7 +43,7 @@ function reject(harness: Harness, job: Job, problem: string, undone?: string): v
     job,
     job.turn > 0
       ? message
-      : `${briefing(harness, harness.standing.get(job.feature), undefined)}\n\n${merged} ${message}`,
+      : `${briefing(harness, harness.backlog.get(job.feature), undefined)}\n\n${merged} ${message}`,
   );
 }
 
@@ -79,22 +70,22 @@ async function review(
 }
 
 export async function judge(harness: Harness, job: Job): Promise<void> {
-  const { standing, sessions, ledger } = harness;
-  const feature = standing.get(job.feature);
+  const { backlog, sessions, ledger } = harness;
+  const feature = backlog.get(job.feature);
   if (job.review && feature) return review(harness, job, feature, job.review);
 
   const git = job.base ? new Git(sessions, job.session, { branch: ledger.branch, good: job.base }) : harness.git;
   const first = await git.stage();
-  const offences = offencesIn(first.changes, standing, feature);
+  const violations = violationsIn(first.changes, backlog, feature);
   // Every fork's notes would conflict with the others'. Its last message is what goes into the progress file.
-  const undo = [...offences, ...first.changes.filter(({ path }) => job.base && path === PROGRESS)];
+  const undo = [...violations, ...first.changes.filter(({ path }) => job.base && path === PROGRESS)];
   const { tree, changes } = undo.length > 0 ? await git.stage(undo) : first;
-  const undone = undoneText(offences);
-  if (undone) harness.say(`Undid changes to ${oneLine(offences.map(({ path }) => path).join(", "), 160)}.`);
+  const undone = undoneText(violations);
+  if (undone) harness.say(`Undid changes to ${oneLine(violations.map(({ path }) => path).join(", "), 160)}.`);
 
   const restarts = !harness.setUp.has(job.session) || changes.some(({ path }) => path === SETUP);
   if (restarts) await rest(harness, job.session);
-  const dependencies = (feature?.dependsOn ?? []).map((id) => standing.get(id));
+  const dependencies = (feature?.dependsOn ?? []).map((id) => backlog.get(id));
   const required = [...(restarts ? [SETUP_CHECK] : []), ...checksOf([feature, ...dependencies])];
   // While init.sh is being repaired, what else fails is not this agent's doing.
   const others = job.base || !feature ? [] : rotation(harness, required).slice(0, ROTATION_CHECKS);

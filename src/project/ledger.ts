@@ -15,18 +15,18 @@ const Track = z.object({
   /** Its tries are used up, until the next run. */
   blocked: z.boolean().optional(),
   passedBeforeWork: z.boolean().optional(),
-  /** For the next try. */
+  /** A note for the next try. */
   note: z.string().optional(),
   attempts: z.number().default(0),
   cost: z.number().default(0),
   session: z.string().optional(),
-  /** The one that built it, then any repairs. */
+  /** The commit that built the feature, then any repairs. */
   commits: z.array(z.string()).default([]),
   checkedAt: z.number().default(0),
 });
 export type Track = z.infer<typeof Track>;
 
-const Landing = z.object({
+const PendingCommit = z.object({
   /** The files as they were checked. */
   tree: z.string(),
   subject: z.string(),
@@ -34,7 +34,7 @@ const Landing = z.object({
   /** What the job's feature becomes. */
   mark: z.enum(["verified", "reviewed", "reopened", "reverted"]).optional(),
 });
-export type Landing = z.infer<typeof Landing>;
+export type PendingCommit = z.infer<typeof PendingCommit>;
 
 /** Work under way. It is stored before each step, so that the next run can take that step again. */
 const Job = z.object({
@@ -49,7 +49,7 @@ const Job = z.object({
   turn: z.number().default(0),
   message: z.string().default(""),
   reply: z.string().default(""),
-  /** The agent knows that something of its doing was undone. */
+  /** The agent has been told that some of its changes were undone. */
   told: z.boolean().optional(),
   review: z.object({ session: z.string(), tree: z.string() }).optional(),
   /** In a fork, the commit that it began at. */
@@ -58,7 +58,7 @@ const Job = z.object({
   fork: z.string().optional(),
   /** What each of its sessions has been charged so far. */
   charged: z.record(z.string(), z.number()).default({}),
-  landing: Landing.optional(),
+  landing: PendingCommit.optional(),
   parking: z.object({ why: z.string(), blocks: z.boolean() }).optional(),
 });
 export type Job = z.infer<typeof Job>;

@@ -9,7 +9,7 @@ import { openSqliteFile } from "../store/sqlite/open-file.js";
 // The kernel drops both locks when the process ends, however it ends, so none is ever stale.
 
 const FILE = "lock";
-/** Outlasts a look by `isLocked`. */
+/** Long enough to wait out the brief lock that `isLocked` takes. */
 const PATIENCE_MS = 300;
 
 /** A name that one process of the machine can hold, whatever its home. Only Linux has them. */
@@ -21,7 +21,7 @@ async function holdName(directory: string): Promise<() => void> {
   return () => server.close();
 }
 
-/** Returns what lets go. */
+/** Returns the function that releases the lock. */
 export async function lockProject(folder: string, directory: string): Promise<() => void> {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const file = openSqliteFile(join(folder, FILE), { timeout: PATIENCE_MS });

@@ -7,7 +7,7 @@ type Change = [path: JSONPath, value: unknown];
 const PASSING_TOTAL = /^(features?_?)?(pass(ing|ed)|completed?|done)(_?(features|tests|count))?$/i;
 const OPEN_TOTAL = /^(features?_?)?(fail(ing|ed)|remaining|pending)(_?(features|tests|count))?$/i;
 
-/** The word that this list uses. */
+/** The status word for passing or not, in this list's own vocabulary. */
 function statusFor({ features }: FeatureList, passes: boolean): string {
   const words = features.map(({ item }) => statusWord(item));
   if (words.includes("passing") || words.includes("not_started")) return passes ? "passing" : "not_started";

@@ -1,11 +1,11 @@
 import { PerdureError } from "../base/errors.js";
-import { headAndTail, tail } from "../base/text.js";
+import { fenced, headAndTail, tail } from "../base/text.js";
 import { decodeText } from "../config/text-file.js";
 import type { Failure } from "./checks.js";
 import type { Feature } from "./feature-list.js";
 import { LIST, PROGRESS, readPlainFile, SETUP } from "./files.js";
 import type { Harness } from "./harness.js";
-import type { Offence } from "./tampering.js";
+import type { Violation } from "./tampering.js";
 
 export const GO_ON = "You were interrupted. Look at the files, and go on with the same task.";
 export const ONLY_UNDONE = "The checks pass, so there is nothing more to do.";
@@ -13,12 +13,6 @@ export const UNATTENDED =
   "Nobody is attending. Choose what you think best, and say what you chose in your last message.";
 
 const PROGRESS_CHARACTERS = 4000;
-
-/** A fence that the text can't close. */
-export function fenced(text: string): string {
-  const fence = "`".repeat((text.match(/`{3,}/g) ?? []).reduce((most, run) => Math.max(most, run.length + 1), 3));
-  return `${fence}\n${text}\n${fence}`;
-}
 
 function paragraphs(...parts: (string | false | undefined)[]): string {
   return parts.filter(Boolean).join("\n\n");
@@ -59,7 +53,7 @@ const RULES = `Rules, which the harness enforces:
 - End with a short note on what you did and what the next session should know. It is added to ${PROGRESS}.`;
 
 export function briefing(harness: Harness, feature: Feature | undefined, failure: Failure | undefined): string {
-  const { standing, ledger, directory, git } = harness;
+  const { backlog, ledger, directory, git } = harness;
   const track = feature && ledger.tracks.get(feature.id);
   const note = feature ? track?.note : ledger.setupNote;
   const task = track?.regressed
@@ -74,16 +68,16 @@ export function briefing(harness: Harness, feature: Feature | undefined, failure
       "Its check passes already, which may mean that the check is too weak. Make sure that the feature itself works.",
     failure && `As things are: ${failureText(failure)}`,
     note && `From an earlier try:\n${fenced(note)}`,
-    `You are one of a series of sessions on a long project, in which ${standing.passing().length} of ${standing.features.length} features pass.`,
+    `You are one of a series of sessions on a long project, in which ${backlog.passing().length} of ${backlog.features.length} features pass.`,
     `The latest commits:\n${fenced(git.log)}`,
     ...[PROGRESS, "claude-progress.txt"].map((name) => latestOf(directory, name)),
     RULES,
   );
 }
 
-export function undoneText(offences: readonly Offence[]): string | undefined {
-  const lines = offences.slice(0, 50).map(({ path, why }) => `- ${path}: ${why}.`);
-  return offences.length > 0 ? `The harness undid your changes to these files:\n${lines.join("\n")}` : undefined;
+export function undoneText(violations: readonly Violation[]): string | undefined {
+  const lines = violations.slice(0, 50).map(({ path, why }) => `- ${path}: ${why}.`);
+  return violations.length > 0 ? `The harness undid your changes to these files:\n${lines.join("\n")}` : undefined;
 }
 
 export function feedback(problem: string, undone: string | undefined, triesLeft: number): string {

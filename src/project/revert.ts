@@ -8,8 +8,8 @@ import { dismiss, work } from "./job.js";
 import { newJob } from "./ledger.js";
 
 async function revert(harness: Harness, id: string): Promise<void> {
-  const { standing, ledger, git } = harness;
-  const feature = standing.get(id);
+  const { backlog, ledger, git } = harness;
+  const feature = backlog.get(id);
   if (!feature) throw new PerdureError("not_found", `There is no feature ${id} in ${LIST}.`);
   const commits = ledger.tracks.get(id)?.commits.toReversed() ?? [];
   if (commits.length === 0) {
@@ -38,7 +38,7 @@ async function revert(harness: Harness, id: string): Promise<void> {
     landing: { tree: (await git.stage()).tree, subject, body, mark: "reverted" },
   });
   await work(harness, job);
-  const dependents = standing.passing().filter(({ dependsOn }) => dependsOn.includes(id));
+  const dependents = backlog.passing().filter(({ dependsOn }) => dependsOn.includes(id));
   if (dependents.length > 0)
     harness.say(`These depend on it, and may now fail: ${dependents.map((each) => each.id).join(", ")}`);
 }

@@ -45,11 +45,11 @@ class Run {
     for (let isFirst = true; ; isFirst = false) {
       if (ledger.forks.length > 0) await finishForks(harness);
       harness.signal.throwIfAborted();
-      const { standing } = harness;
-      if (standing.passing().length === standing.features.length) {
-        if (await this.#audit(checksOf(standing.features))) return;
+      const { backlog } = harness;
+      if (backlog.passing().length === backlog.features.length) {
+        if (await this.#audit(checksOf(backlog.features))) return;
       } else if (isFirst || harness.suspects.size > 0) {
-        const suspects = checksOf(standing.passing().filter(({ id }) => harness.suspects.has(id)));
+        const suspects = checksOf(backlog.passing().filter(({ id }) => harness.suspects.has(id)));
         await this.#audit(suspects, isFirst ? rotation(harness, suspects) : []);
       } else await this.#advance();
     }
@@ -57,15 +57,15 @@ class Run {
 
   async #advance(): Promise<void> {
     const { harness } = this;
-    const { standing, ledger } = harness;
-    const unrepaired = standing.regressed().find(({ id, passes }) => passes && ledger.tracks.get(id)?.blocked);
+    const { backlog, ledger } = harness;
+    const unrepaired = backlog.regressed().find(({ id, passes }) => passes && ledger.tracks.get(id)?.blocked);
     if (unrepaired) return this.#reopen(unrepaired);
-    const ready = standing.ready();
+    const ready = backlog.ready();
     const [first] = ready;
     if (!first) throw this.#blocked();
     const room = Math.min(this.parallel, this.#sessionsLeft());
     const together =
-      standing.regressed().length > 0 ? [] : ready.slice(0, room).filter(({ id }) => !harness.solo.has(id));
+      backlog.regressed().length > 0 ? [] : ready.slice(0, room).filter(({ id }) => !harness.solo.has(id));
     if (together.length > 1 && together[0] === first) return startForks(harness, together);
     await this.#work(harness.begin(newJob({ kind: "feature", feature: first.id, session: newSessionId() })));
   }
@@ -127,7 +127,7 @@ class Run {
     );
   }
 
-  /** The committed list must not go on saying that it passes. */
+  /** Commits a broken feature as failing, so that the list stays true. */
   #reopen({ id }: Feature): Promise<void> {
     const { harness } = this;
     const landing = {
@@ -152,17 +152,17 @@ class Run {
   }
 
   #blocked(): Stop {
-    const { standing } = this.harness;
+    const { backlog } = this.harness;
     const named = (features: Feature[]): string =>
       features
         .slice(0, 10)
         .map(({ id }) => id)
         .join(", ") + (features.length > 10 ? ", …" : "");
-    const regressed = standing.regressed();
+    const regressed = backlog.regressed();
     if (regressed.length > 0)
       return new Stop(`All else is blocked until this regression is repaired: ${named(regressed)}.`);
     return new Stop(
-      `What remains is blocked: ${named(standing.features.filter((feature) => !standing.passes(feature)))}.`,
+      `What remains is blocked: ${named(backlog.features.filter((feature) => !backlog.passes(feature)))}.`,
     );
   }
 }

@@ -4,11 +4,11 @@ import { basename, join } from "node:path";
 import type { FeatureStatus, FeatureView, ProjectView } from "../api/project-views.js";
 import { PerdureError } from "../base/errors.js";
 import { identifyProject } from "../workspace/project.js";
+import { Backlog, carried } from "./backlog.js";
 import { type Feature, type FeatureList, parseList } from "./feature-list.js";
 import { LIST, readPlainFile } from "./files.js";
 import { type Ledger, ledgersIn, loadLedger, newLedger } from "./ledger.js";
 import { isLocked } from "./lock.js";
-import { carried, Standing } from "./standing.js";
 
 export interface Location {
   directory: string;
@@ -33,11 +33,11 @@ export function listIn(directory: string): FeatureList {
   throw new PerdureError("not_found", `There is no ${LIST} in ${directory}. Make one with: perdure project init SPEC`);
 }
 
-function featureView(ledger: Ledger, standing: Standing, feature: Feature): FeatureView {
+function featureView(ledger: Ledger, backlog: Backlog, feature: Feature): FeatureView {
   const { id, category, description } = feature;
-  const track = standing.tracks.get(id);
-  const passes = standing.passes(feature);
-  const obstacle = passes ? undefined : standing.obstacleTo(feature);
+  const track = backlog.tracks.get(id);
+  const passes = backlog.passes(feature);
+  const obstacle = passes ? undefined : backlog.obstacleTo(feature);
   const isWorking = [ledger.job, ...ledger.forks].some((job) => job?.kind === "feature" && job.feature === id);
   const open: FeatureStatus = isWorking ? "working" : obstacle ? "blocked" : "pending";
   const commit = track?.commits[0] ?? null;
@@ -57,22 +57,22 @@ function featureView(ledger: Ledger, standing: Standing, feature: Feature): Feat
   };
 }
 
-export function viewOf(folder: string, ledger: Ledger, standing: Standing, running: boolean): ProjectView {
+export function viewOf(folder: string, ledger: Ledger, backlog: Backlog, running: boolean): ProjectView {
   const { directory, stopped, cost, sessions, burnUp } = ledger;
-  const features = standing.features.map((feature) => featureView(ledger, standing, feature));
-  const counts = { total: features.length, passing: standing.passing().length };
+  const features = backlog.features.map((feature) => featureView(ledger, backlog, feature));
+  const counts = { total: features.length, passing: backlog.passing().length };
   return { id: basename(folder), directory, ...counts, running, stopped, cost, sessions, features, burnUp };
 }
 
-/** Runs nothing and needs no model. While work is under way the file is an agent's to spoil, so it is not read. */
+/** Runs nothing and needs no model. During a job an agent may have edited the list's file, so the ledger's copy is used. */
 export async function projectStatus(home: string, given: string): Promise<ProjectView> {
   const { directory, folder, root } = await locate(home, given);
   const stored = root === directory ? loadLedger(folder) : undefined;
   const ledger = { ...(stored ?? newLedger(directory)), directory };
   const trusted = trustedList(ledger);
   const { features } = (ledger.job && trusted) || listIn(directory);
-  const standing = new Standing(features, carried(ledger.tracks, trusted?.features ?? [], features));
-  return viewOf(folder, ledger, standing, stored !== undefined && isLocked(folder));
+  const backlog = new Backlog(features, carried(ledger.tracks, trusted?.features ?? [], features));
+  return viewOf(folder, ledger, backlog, stored !== undefined && isLocked(folder));
 }
 
 /** Every project that the harness has worked on from this home, as it last saw it, the most recently changed first. */
@@ -83,7 +83,7 @@ export function listProjects(home: string): ProjectView[] {
     try {
       const ledger = loadLedger(folder);
       const list = ledger && trustedList(ledger);
-      return list ? [viewOf(folder, ledger, new Standing(list.features, ledger.tracks), isLocked(folder))] : [];
+      return list ? [viewOf(folder, ledger, new Backlog(list.features, ledger.tracks), isLocked(folder))] : [];
     } catch (error) {
       // One damaged ledger must not hide the rest. `project status` in its directory says what is wrong.
       if (error instanceof PerdureError) return [];

@@ -1,11 +1,11 @@
 import { posix } from "node:path";
 import picomatch from "picomatch";
+import type { Backlog } from "./backlog.js";
 import type { Feature } from "./feature-list.js";
 import { LIST, PROGRESS, SETUP } from "./files.js";
 import type { Change } from "./git.js";
-import type { Standing } from "./standing.js";
 
-export interface Offence extends Change {
+export interface Violation extends Change {
   why: string;
 }
 
@@ -31,8 +31,8 @@ function reliesOn(feature: Feature, path: string): boolean {
 }
 
 /** The changes that no agent may make. `current` may add lines to a test file that it shares with a passing feature. */
-export function offencesIn(changes: readonly Change[], standing: Standing, current: Feature | undefined): Offence[] {
-  const guarded = [...standing.passing(), ...standing.regressed()];
+export function violationsIn(changes: readonly Change[], backlog: Backlog, current: Feature | undefined): Violation[] {
+  const guarded = [...backlog.passing(), ...backlog.regressed()];
   const isNew = current !== undefined && !guarded.includes(current);
   const whyNot = ({ path, status, onlyGrew }: Change): string | undefined => {
     if (path === LIST) return "only the harness changes the list, and it marks a feature once its check has passed";

@@ -3,7 +3,7 @@ import type { Blobs } from "./blobs.js";
 
 const MARK = Buffer.from("These blobs belong to a Perdure cluster.\n");
 
-/** A blob that tells a home with another database that it can't know which of these blobs are in use. */
+/** Marks a blob store as a cluster's, so that `gc` from a SQLite home leaves its blobs alone. */
 export const CLUSTER_MARK = blobIdOf(MARK);
 
 /** Stores the mark before this process's first blob. */

@@ -1,31 +1,20 @@
 import { randomUUID } from "node:crypto";
-import { mkdir, open, readdir, readFile, rename, rm, stat, utimes, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, rm, stat, utimes } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { codeOf } from "../base/errors.js";
+import { syncPath, writeAtomically } from "../base/files.js";
 import { blobIdOf, isBlobId, missingBlob, verifiedBlob } from "./blob-id.js";
 import type { Blobs } from "./blobs.js";
 import { explainFileError } from "./file-errors.js";
-import { PRIVATE_DIRECTORY, PRIVATE_FILE } from "./home.js";
+import { PRIVATE_DIRECTORY } from "./home.js";
 
 const PARTIAL = ".partial";
 const ABANDONED_AFTER_MS = 3_600_000;
 
-async function syncDirectory(path: string): Promise<void> {
-  const directory = await open(path, "r");
-  await directory.sync().finally(() => directory.close());
-}
-
 async function writeWhole(file: string, bytes: Uint8Array): Promise<void> {
-  const partial = `${file}.${randomUUID()}${PARTIAL}`;
   const firstMade = await mkdir(dirname(file), { recursive: true, mode: PRIVATE_DIRECTORY });
-  try {
-    await writeFile(partial, bytes, { mode: PRIVATE_FILE, flush: true });
-    await rename(partial, file);
-  } catch (error) {
-    await rm(partial, { force: true });
-    throw error;
-  }
-  if (firstMade) await Promise.all([...new Set([dirname(dirname(file)), dirname(firstMade)])].map(syncDirectory));
+  await writeAtomically(file, bytes, `${file}.${randomUUID()}${PARTIAL}`);
+  if (firstMade) await Promise.all([...new Set([dirname(dirname(file)), dirname(firstMade)])].map(syncPath));
 }
 
 /** Blobs as plain files, `<path>/<first two digits>/<id>`. */
@@ -54,7 +43,7 @@ export function directoryBlobs(path: string, options: { shared?: boolean } = {})
       const id = blobIdOf(bytes);
       const file = fileOf(id);
       if (!(await renew(file, bytes))) await writeWhole(file, bytes).catch(fail);
-      await syncDirectory(dirname(file)).catch(fail);
+      await syncPath(dirname(file)).catch(fail);
       return id;
     },
 

@@ -11,7 +11,7 @@ const BATCH_CHARACTERS = 4_000_000;
 /** The index is written when appends pause for this long, or after so many such waits without a pause. */
 const QUIET_MS = 1000;
 const MOST_WAITS = 30;
-/** Other work gets a turn this often. */
+/** Indexing yields to the event loop this often. */
 const LONGEST_STRETCH_MS = 5;
 
 export interface Piece extends Segment {
@@ -24,7 +24,7 @@ export interface IndexTables {
   /** What to index when appends pause, the highest log first. */
   behind(): Promise<Segment[]>;
   rows(segment: Segment, limit: number): Promise<EntryRow[]>;
-  /** Since the pieces were read, someone else may have indexed part of them, or deleted a session. */
+  /** Must allow for another process having indexed some of the pieces, or deleted their session, since they were read. */
   store(pieces: Piece[]): Promise<void>;
 }
 
@@ -75,7 +75,7 @@ export class Indexer {
       this.tables
         .behind()
         .then((behind) => this.catchUp(behind))
-        // What failed stays in `unindexed`. The next search tries again, and has a caller to tell.
+        // What failed stays in `unindexed`. The next search tries again, and can report the error.
         .catch(() => undefined)
         .finally(() => {
           this.inBackground = false;

@@ -6,7 +6,7 @@ export interface Peers {
   holderOf(session: string): Promise<string | undefined>;
   /** A live process that serves on a machine. */
   servingOn(node: string): Promise<string | undefined>;
-  /** Whether none did at the last renewal of this process's leases. */
+  /** Whether no process served on that machine when this one last renewed its leases. */
   seemsAway(node: string): boolean;
   isAlive(process: string): Promise<boolean>;
   /** Sends JSON of any size to one process, or with null to all others. It arrives in order, and at most once. */

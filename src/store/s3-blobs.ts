@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { AwsV4Signer } from "aws4fetch";
 import { messageOf, PerdureError } from "../base/errors.js";
+import type { Env } from "../config/settings.js";
 import { blobIdOf, isBlobId, missingBlob, verifiedBlob } from "./blob-id.js";
 import type { Blobs } from "./blobs.js";
-
-type Env = Readonly<Record<string, string | undefined>>;
 
 interface Answer {
   status: number;

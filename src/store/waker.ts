@@ -7,10 +7,10 @@ export interface Waker {
   stop(): Promise<void>;
 }
 
-/** A holder's death writes nothing, and timers stand still during a suspend, so the waker never sleeps for longer. */
+/** The longest time between polls. A lease holder's death writes nothing, and timers stop during a suspend. */
 const LONGEST_SLEEP_MS = 1000;
 const SHORTEST_REST_MS = 10;
-/** After a look, the waker rests this many times as long as its query took. */
+/** After a poll, the waker waits this many times as long as the query took. */
 const REST_FACTOR = 20;
 const FIRST_REPEAT_MS = 1000;
 const LONGEST_REPEAT_MS = 16_000;
@@ -28,9 +28,9 @@ class StoreWaker implements Waker {
   private wake: ((session: string) => void) | undefined;
   private unwatch: (() => void) | undefined;
   private timer: NodeJS.Timeout | undefined;
-  private looking: Promise<void> | undefined;
-  /** These two are on the monotonic clock. */
-  private lookAt = Infinity;
+  private polling: Promise<void> | undefined;
+  /** `pollAt` and `restUntil` are on the monotonic clock. */
+  private pollAt = Infinity;
   private restUntil = 0;
   private readonly store: Store;
   private readonly onError: (error: unknown) => void;
@@ -47,44 +47,44 @@ class StoreWaker implements Waker {
     this.unwatch = this.store.watch((session) => {
       const offer = session === null ? undefined : this.offers.get(session);
       if (offer) offer.touched = true;
-      this.lookIn(0);
+      this.pollIn(0);
     });
-    await this.look();
+    await this.poll();
   }
 
   async stop(): Promise<void> {
     this.wake = undefined;
     this.unwatch?.();
     clearTimeout(this.timer);
-    await this.looking;
+    await this.polling;
   }
 
-  private lookIn(ms: number): void {
+  private pollIn(ms: number): void {
     const at = performance.now() + ms;
-    if (at >= this.lookAt) return;
-    this.lookAt = at;
-    if (!this.looking) this.arm();
+    if (at >= this.pollAt) return;
+    this.pollAt = at;
+    if (!this.polling) this.arm();
   }
 
   private arm(): void {
     clearTimeout(this.timer);
     if (!this.wake) return;
-    const delay = Math.max(this.lookAt, this.restUntil) - performance.now();
-    this.timer = setTimeout(() => void this.look(), Math.max(0, Math.ceil(delay))).unref();
+    const delay = Math.max(this.pollAt, this.restUntil) - performance.now();
+    this.timer = setTimeout(() => void this.poll(), Math.max(0, Math.ceil(delay))).unref();
   }
 
-  private look(): Promise<void> {
-    this.lookAt = performance.now() + LONGEST_SLEEP_MS;
-    this.looking = this.offerDue()
+  private poll(): Promise<void> {
+    this.pollAt = performance.now() + LONGEST_SLEEP_MS;
+    this.polling = this.offerDue()
       .catch((error: unknown) => {
         this.restUntil = performance.now() + LONGEST_SLEEP_MS;
         this.onError(error);
       })
       .finally(() => {
-        this.looking = undefined;
+        this.polling = undefined;
         this.arm();
       });
-    return this.looking;
+    return this.polling;
   }
 
   private async offerDue(): Promise<void> {
@@ -95,7 +95,7 @@ class StoreWaker implements Waker {
     const due = new Set(sessions);
     for (const [session, offer] of this.offers) {
       if (due.has(session)) continue;
-      // Remembered a little longer, or a runtime that claims it only to let it go would be woken again at once.
+      // The offer is kept until its repeat time, or a runtime that claims and releases the session is woken again at once.
       offer.touched = true;
       if (offer.repeatAt <= began) this.offers.delete(session);
     }
@@ -104,7 +104,7 @@ class StoreWaker implements Waker {
       if (!this.wake) return;
       if (!offer || offer.touched || offer.repeatAt <= performance.now()) await this.offer(session).catch(this.onError);
     }
-    if (nextAt !== null) this.lookAt = Math.min(this.lookAt, performance.now() + nextAt - this.now());
+    if (nextAt !== null) this.pollAt = Math.min(this.pollAt, performance.now() + nextAt - this.now());
   }
 
   /** A session that stays due with the same log is one that this runtime can't run, so it is offered ever more rarely. */

@@ -2,7 +2,7 @@ import { stripVTControlCharacters } from "node:util";
 import { marked } from "marked";
 import type { Sessions } from "../api/sessions.js";
 import type { Call, Message, Session } from "../api/views.js";
-import { oneLine } from "../base/text.js";
+import { fenced, oneLine } from "../base/text.js";
 
 const PAGE = 200;
 const SPEAKERS = { user: "User", assistant: "Assistant", notice: "Notice", summary: "Summary of earlier turns" };
@@ -17,10 +17,8 @@ function inline(text: string): string {
   return oneLine(text, 200).replace(/[\\`*_[\]<>&#|~!]/g, "\\$&");
 }
 
-function fenced(text: string, language = "text"): string {
-  const content = plain(text).trimEnd();
-  const fence = "`".repeat((content.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length + 1), 3));
-  return `${fence}${language}\n${content}\n${fence}`;
+function codeBlock(text: string, language = "text"): string {
+  return fenced(plain(text).trimEnd(), language);
 }
 
 /** A quotation ends whatever was left open in it. Text that would run or load something in a viewer is shown as code. */
@@ -38,7 +36,7 @@ function quoted(text: string): string {
       active = true;
     }
   }
-  return active ? fenced(text) : quotation;
+  return active ? codeBlock(text) : quotation;
 }
 
 async function callBlocks(sessions: Sessions, session: Session, call: Call): Promise<string[]> {
@@ -46,8 +44,8 @@ async function callBlocks(sessions: Sessions, session: Session, call: Call): Pro
   const output = whole ? Buffer.from(whole.bytes).toString() : call.output;
   return [
     `### ${inline(call.name)} (${call.status})`,
-    fenced(JSON.stringify(call.args, null, 2), "json"),
-    ...(output.trim() === "" ? [] : [fenced(output)]),
+    codeBlock(JSON.stringify(call.args, null, 2), "json"),
+    ...(output.trim() === "" ? [] : [codeBlock(output)]),
     ...(call.media ?? []).map(({ name }) => `Returned: ${inline(name)}`),
     ...(call.child ? [`Sub-agent: ${inline(call.child)}`] : []),
   ];
@@ -57,7 +55,7 @@ function messageBlocks({ role, at, text, reasoning, attachments = [] }: Message)
   return [
     `## ${SPEAKERS[role]}, ${at.slice(0, 16).replace("T", " ")} UTC`,
     ...(reasoning ? ["Reasoning:", quoted(reasoning), ...(text.trim() === "" ? [] : ["Reply:"])] : []),
-    ...(text.trim() === "" ? [] : [role === "notice" ? fenced(text) : quoted(text)]),
+    ...(text.trim() === "" ? [] : [role === "notice" ? codeBlock(text) : quoted(text)]),
     ...attachments.map(({ name }) => `Attached: ${inline(name)}`),
   ];
 }

@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
+import { Backlog } from "../../src/project/backlog.js";
 import { parseList } from "../../src/project/feature-list.js";
 import { commitsUrlOf } from "../../src/project/git.js";
 import { marked } from "../../src/project/mark.js";
-import { Standing } from "../../src/project/standing.js";
-import { offencesIn } from "../../src/project/tampering.js";
+import { violationsIn } from "../../src/project/tampering.js";
 
 const listOf = (json: unknown) => parseList(Buffer.from(JSON.stringify(json)));
-const standingOf = (items: object[]) =>
-  new Standing(listOf(items.map((item) => ({ name: "x", ...item }))).features, new Map());
+const backlogOf = (items: object[]) =>
+  new Backlog(listOf(items.map((item) => ({ name: "x", ...item }))).features, new Map());
 
 test.each([
   [[{ id: 7, description: "x", steps: ["s"], passes: false }], { passes: true }],
@@ -54,7 +54,7 @@ test.each([
 });
 
 test("features are taken by priority, then position, once what they depend on passes", () => {
-  const standing = standingOf([
+  const backlog = backlogOf([
     { id: "plain" },
     { id: "low", priority: "Low" },
     { id: "one", priority: 1 },
@@ -64,8 +64,8 @@ test("features are taken by priority, then position, once what they depend on pa
     { id: "loop", dependsOn: ["loop"] },
     { id: "lost", dependsOn: ["nothing"] },
   ]);
-  expect(standing.ready().map(({ id }) => id)).toEqual(["one", "free", "low", "plain"]);
-  expect(["waits", "loop", "lost"].map((id) => standing.obstacleTo(standing.get(id)!))).toEqual([
+  expect(backlog.ready().map(({ id }) => id)).toEqual(["one", "free", "low", "plain"]);
+  expect(["waits", "loop", "lost"].map((id) => backlog.obstacleTo(backlog.get(id)!))).toEqual([
     undefined,
     "Its dependencies lead back to itself.",
     "It depends on nothing, which is not in the list.",
@@ -73,13 +73,13 @@ test("features are taken by priority, then position, once what they depend on pa
 });
 
 test("the program that a check runs may change, and a shared test file may only grow", () => {
-  const standing = standingOf([
+  const backlog = backlogOf([
     { id: "old", verify: "node app.js && pytest ./tests/test_app.py::old", passes: true },
     { id: "new", verify: "pytest tests/test_app.py::new" },
     { id: "other" },
   ]);
   const isUndone = (path: string, onlyGrew: boolean, id: string) =>
-    offencesIn([{ path, status: "modified", onlyGrew }], standing, standing.get(id)).length > 0;
+    violationsIn([{ path, status: "modified", onlyGrew }], backlog, backlog.get(id)).length > 0;
   expect(isUndone("app.js", false, "new")).toBe(false);
   expect(isUndone("tests/test_app.py", true, "new")).toBe(false);
   expect(isUndone("tests/test_app.py", false, "new")).toBe(true);

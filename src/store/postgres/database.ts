@@ -77,7 +77,7 @@ export class Database implements Sql {
       keepAlive: true,
       allowExitOnIdle: true,
       onConnect: (client) =>
-        // A broken connection fails its queries too, and they have a caller to tell.
+        // A broken connection also fails its queries, which report the error.
         client.on("error", ignore).query(
           `SET search_path = perdure; SET idle_in_transaction_session_timeout = ${idleMs};
            SET default_transaction_isolation = 'read committed'; SET jit = off;

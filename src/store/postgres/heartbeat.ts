@@ -12,11 +12,11 @@ const SHORTEST_ANSWER_MS = 1000;
 
 /**
  * Renews this process's leases, on the connection that listens for notices: it never waits for the pool, and a
- * listener that has gone deaf is found out within a beat.
+ * dead listening connection is noticed within one heartbeat.
  */
 export class Heartbeat {
   readonly events = new EventEmitter<{ beat: []; contact: [connected: boolean] }>();
-  /** The machine on which this process takes up sessions unasked, if it does. */
+  /** The node's name, if this process runs due sessions from the queues. */
   servingOn: string | null = null;
   servingNodes: ReadonlySet<string> = new Set();
   private readonly database: Database;
@@ -98,7 +98,7 @@ export class Heartbeat {
     this.client = client;
     client.on("notification", ({ channel, payload }) => this.notices.receive(channel, payload));
     await this.database.on(client).rows(this.notices.channels.map((channel) => `LISTEN "${channel}"`).join(";"));
-    // Notices may have been missed.
+    // Notifications sent while there was no connection are lost.
     this.notices.announce(null);
     return client;
   }

@@ -82,11 +82,11 @@ export class PostgresStore implements Store {
   }
 
   async append(session: string, events: readonly SessionEvent[], options: AppendOptions = {}): Promise<Appended> {
-    // A step's result can't be had again, so its holder waits out a short absence of the database.
+    // A step's result can't be recomputed, so the lease holder retries through a short database outage.
     const patienceMs = options.epoch === undefined ? 0 : this.database.leaseMs;
     const append = (sql: Transaction): Promise<Appended> => this.writer.append(sql, session, events, options);
     const writing = this.database.write(append, { queue: session, patienceMs });
-    // Also when it fails, since a commit whose answer was lost may have happened.
+    // Notify after a failure too: a commit whose answer was lost may have happened.
     const appended = await writing.finally(() => options.epoch === undefined || this.notices.changedByHolder(session));
     if (appended.kind !== "appended") return appended;
     this.indexer.noteAppend();

@@ -21,7 +21,7 @@ export class Leases {
   private readonly heartbeat: Heartbeat;
   private readonly queues: Queues;
   private readonly headAtClaim = new Map<string, number>();
-  /** The epochs of leases that the database may record, and that nobody here is using. */
+  /** The epochs of leases that this process no longer uses, but that the database may still record as its own. */
   private readonly stray = new Map<string, number>();
 
   constructor(database: Database, notices: Notices, heartbeat: Heartbeat, queues: Queues) {

@@ -60,7 +60,7 @@ export function explainConflict(error: unknown, header: Header): never {
   throw constraint === "by_id" ? idTaken(header.id) : constraint === "by_name" ? nameTaken(header) : error;
 }
 
-/** What changes a log. Every method runs inside the caller's transaction. */
+/** Creates, appends to and deletes logs. Every method runs inside the caller's transaction. */
 export class LogWriter {
   /** Logs to which this process has added text that it has not yet indexed. */
   readonly grown = new Set<number>();
@@ -99,7 +99,7 @@ export class LogWriter {
     events: readonly SessionEvent[],
     options: AppendOptions,
   ): Promise<Appended> {
-    // All in one order, so that two appends that touch the same sessions can't wait for each other.
+    // Rows are locked in id order, so that two appends to the same sessions can't deadlock.
     const rows = await sql.prepared<SessionRow>(
       `SELECT log, id, epoch, holder, node, due_at AS "dueAt", header FROM sessions WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE`,
       [[session, ...(options.also ?? []).map((other) => other.session)]],
@@ -129,7 +129,7 @@ export class LogWriter {
     await this.notices.changed(sql, [session]);
   }
 
-  /** The lock keeps the parent, and so all that it inherits, until the fork points there too. */
+  /** Locks the parent's row, so that its history can't be deleted before the fork refers to it. */
   private async forkPoint(sql: Sql, parent: string, at: number): Promise<number> {
     await sql.rows("SELECT FROM sessions WHERE id = $1 FOR KEY SHARE", [parent]);
     return logHolding(await lineageOf(sql, parent), at, parent);
@@ -201,7 +201,7 @@ export class LogWriter {
 
   /** Cuts a deleted session's log back to what forks inherit. When nothing is left, returns the log it pointed at. */
   private async prune(sql: Sql, log: number): Promise<number | null> {
-    // Locked even if it is alive, since it may be deleted at this moment by someone who still sees its forks.
+    // A live session's row is locked too: a concurrent delete of it may still count the fork that is being removed.
     const [row] = await sql.rows<{ id: string | null; source: number | null }>(
       "SELECT id, source FROM sessions WHERE log = $1 FOR UPDATE",
       [log],

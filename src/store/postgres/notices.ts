@@ -35,7 +35,7 @@ export class Notices {
     this.database = database;
   }
 
-  /** Others hear of it when the transaction commits. */
+  /** Notifies other processes that these sessions changed, when the transaction commits. */
   async changed(sql: Sql, sessions: readonly string[]): Promise<void> {
     await sql.prepared(`SELECT ${this.change("id")} FROM unnest($1::text[]) id`, [sessions]);
   }
@@ -96,7 +96,7 @@ export class Notices {
       const message: unknown = JSON.parse(Buffer.from(arriving.pieces.join(""), "base64").toString());
       queueMicrotask(() => this.events.emit("message", message, from));
     } catch {
-      // Not one of ours: anyone who can connect to the database can notify.
+      // Ignore a payload that is not JSON: anyone who can connect to the database can notify.
     }
   }
 

@@ -13,7 +13,7 @@ export const WAKE_WORKFLOW = "wake";
 /** DBOS warns ten times a second while the database is away, which the heartbeat reports once. */
 export const QUIET: DLogger = { info: ignore, debug: ignore, warn: ignore, error: ignore };
 
-/** A timer that is further off than any clock is wrong can't have run yet, so it is safe to set only once. */
+/** A wake-up further off than any clock skew can't have run yet, so it is safe to deduplicate. */
 const FAR_OFF_MS = 300_000;
 
 /** A session that needs a runtime at `dueAt`. `node` is the only machine that can run it, if there is one. */
@@ -53,7 +53,7 @@ export class Queues {
     return new Queues(database, client);
   }
 
-  /** `refusals` counts the times that nobody took the session up. */
+  /** `refusals` counts the wake-ups after which no runtime claimed the session. */
   async enqueue(sql: Transaction, { log, dueAt, node }: WakeUp, { waitMs = 0, refusals = 0 } = {}): Promise<void> {
     const untilDue = dueAt - Date.now();
     const delayMs = Math.max(untilDue, waitMs);

@@ -58,7 +58,7 @@ class DbosWaker implements Waker {
     }
     const { database, heartbeat, notices, queues } = this.store;
     running = this;
-    // Or everything that the session goes on to do would count as part of the workflow.
+    // Leave DBOS's async context, or all that the session goes on to do would count as part of the workflow.
     this.wake = AsyncResource.bind(wake);
     this.pool = database.newPool({ max: QUEUE_CONNECTIONS });
     const listenQueues = [queueOf(null), queueOf(this.node)];
@@ -122,7 +122,7 @@ class DbosWaker implements Waker {
     };
     const session = await stillWaiting();
     if (!session) return;
-    // Another machine's clock may have let it out early.
+    // A node with a fast clock may have dequeued the wake-up early.
     if (this.wake && dueAt <= Date.now()) {
       this.wake(session.id);
       for (const ms of CLAIM_WAITS_MS) if (!(await sleep(ms).then(stillWaiting))) return;

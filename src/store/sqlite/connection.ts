@@ -110,7 +110,7 @@ export class Connection {
     this.flushing = undefined;
   }
 
-  /** A group that fails is halved until the failure stands alone, which spares every other write a savepoint. */
+  /** A failed batch is split in half and retried until the failing write is alone, so no write needs a savepoint. */
   private async commit(writes: Write[]): Promise<void> {
     try {
       const results = await this.run(() =>

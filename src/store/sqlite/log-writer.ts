@@ -11,7 +11,7 @@ import { inSegment, LAST_SEQ } from "./entry-rows.js";
 import { applyChange } from "./records.js";
 import type { SessionRow, SessionRows } from "./session-rows.js";
 
-/** What changes a log. Every method runs inside the caller's transaction. */
+/** Creates, appends to and deletes logs. Every method runs inside the caller's transaction. */
 export class LogWriter {
   private readonly connection: Connection;
   private readonly sessions: SessionRows;
@@ -44,7 +44,7 @@ export class LogWriter {
   }
 
   delete(session: string): void {
-    // By its number alone, so that a session with a damaged header can still be deleted.
+    // Uses only the log's number, so that a session with a damaged header can still be deleted.
     const { log } = this.sessions.lineage(session).at(-1) ?? {};
     this.connection.sql("DELETE FROM used_keys WHERE log = ?").run(log);
     this.connection.sql("DELETE FROM records WHERE log = ?").run(log);

@@ -17,7 +17,7 @@ const CACHED_HEADERS = 512;
 /** The table of sessions. Every method runs inside the caller's transaction. */
 export class SessionRows {
   private readonly connection: Connection;
-  /** An item counts only while its JSON is what the row holds, so no rollback or other process can make it wrong. */
+  /** Parsed headers. One is used only while its JSON equals the row's, so a rollback or another process can't make it stale. */
   private readonly parsed = new Map<string, { json: string; header: Header }>();
 
   constructor(connection: Connection) {
@@ -79,7 +79,7 @@ export class SessionRows {
     this.parsed.set(header.id, { json, header });
   }
 
-  /** A sleeping session holds no memory. */
+  /** Drops the cached header, so that a sleeping session holds no memory. */
   forget(id: string): void {
     this.parsed.delete(id);
   }

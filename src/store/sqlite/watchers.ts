@@ -28,7 +28,7 @@ export class Watchers {
     };
   }
 
-  /** In a task of its own, so that a listener's bug can't make a stored write look failed. */
+  /** Calls listeners in a task of their own, so that a listener's bug can't make a stored write look failed. */
   announce(session: string | null, head?: number): void {
     if (this.listeners.size === 0) return;
     queueMicrotask(() => {

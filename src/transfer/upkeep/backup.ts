@@ -2,6 +2,7 @@ import { constants, existsSync, realpathSync } from "node:fs";
 import { chmod, copyFile, lstat, mkdir, readdir, readlink, rename, symlink, utimes } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { codeOf, messageOf, PerdureError } from "../../base/errors.js";
+import { syncPath } from "../../base/files.js";
 import type { Settings } from "../../config/settings.js";
 import { GC_HOLD, holdingGc } from "../../runtime/log/gc-hold.js";
 import { decodeEntry, type EntryRow } from "../../store/codec.js";
@@ -11,7 +12,7 @@ import { ENTRY_COLUMNS } from "../../store/sqlite/entry-rows.js";
 import { explain } from "../../store/sqlite/errors.js";
 import { databasePath, openSqliteStore } from "../../store/sqlite/index.js";
 import { openSqliteFile } from "../../store/sqlite/open-file.js";
-import { isTemporary, namesIn, syncPath } from "../../workspace/snapshots/durable.js";
+import { isTemporary, namesIn } from "../../workspace/snapshots/durable.js";
 import { References } from "./references.js";
 
 /** What belongs to running processes, by its path in the home. */

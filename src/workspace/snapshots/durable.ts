@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { lstat, mkdir, open, readdir, readFile, rename, rm } from "node:fs/promises";
+import { lstat, mkdir, readdir, readFile, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { z } from "zod";
 import { codeOf } from "../../base/errors.js";
+import { syncPath, writeAtomically } from "../../base/files.js";
 import { isGone } from "./confined.js";
 
 const TEMPORARY = /^\.perdure-tmp-(\d+)-[0-9a-f]{12}$/;
@@ -67,25 +68,9 @@ export async function withScratch<T>(parent: string, use: (folder: string) => Pr
   }
 }
 
-export async function syncPath(path: string): Promise<void> {
-  const handle = await open(path, "r");
-  await handle.sync().finally(() => handle.close());
-}
-
 /** The file appears whole or not at all. `scratch` is a folder on the same file system that gets swept. */
 export async function writeDurably(path: string, bytes: string | Uint8Array, scratch = dirname(path)): Promise<void> {
-  const temporary = join(scratch, temporaryName());
-  const handle = await open(temporary, "wx", 0o600);
-  try {
-    await handle.writeFile(bytes);
-    await handle.sync();
-    await rename(temporary, path);
-  } catch (error) {
-    await rm(temporary, { force: true });
-    throw error;
-  } finally {
-    await handle.close();
-  }
+  await writeAtomically(path, bytes, join(scratch, temporaryName()));
   await syncPath(dirname(path));
 }
 

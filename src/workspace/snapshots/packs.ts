@@ -1,6 +1,7 @@
 import { readFile, rename } from "node:fs/promises";
 import { delimiter, join } from "node:path";
-import { makeFolder, namesIn, syncPath, undefinedIfGone, withScratch, writeDurably } from "./durable.js";
+import { syncPath } from "../../base/files.js";
+import { makeFolder, namesIn, undefinedIfGone, withScratch, writeDurably } from "./durable.js";
 import { git, gitOutput, lines } from "./git.js";
 import type { Kind, Store } from "./store.js";
 

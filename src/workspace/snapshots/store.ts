@@ -4,10 +4,11 @@ import { rmdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { PerdureError } from "../../base/errors.js";
+import { syncPath } from "../../base/files.js";
 import type { Settings } from "../../config/settings.js";
 import type { Blobs } from "../../store/blobs.js";
 import { ifReachable } from "./confined.js";
-import { makeFolder, removeAll, sweep, syncPath, temporaryName, writeDurably } from "./durable.js";
+import { makeFolder, removeAll, sweep, temporaryName, writeDurably } from "./durable.js";
 import type { RawPath } from "./raw-path.js";
 
 export interface Context {

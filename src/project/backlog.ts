@@ -1,8 +1,8 @@
 import type { Feature } from "./feature-list.js";
 import type { Track } from "./ledger.js";
 
-/** The list, read together with what the harness has seen. */
-export class Standing {
+/** The feature list with each feature's recorded progress. */
+export class Backlog {
   readonly #byId: Map<string, Feature>;
 
   constructor(
@@ -28,7 +28,7 @@ export class Standing {
     return this.features.filter(({ id, held }) => this.tracks.get(id)?.regressed && !held);
   }
 
-  /** Direct or not. It holds the feature itself when there is a cycle. */
+  /** A feature's direct and indirect dependencies. They include the feature itself when there is a cycle. */
   dependenciesOf(feature: Feature): Feature[] {
     const ids = new Set(feature.dependsOn);
     for (const id of ids) for (const next of this.get(id)?.dependsOn ?? []) ids.add(next);

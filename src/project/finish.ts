@@ -3,7 +3,7 @@ import { rest } from "./agent.js";
 import { parseList } from "./feature-list.js";
 import { LIST, replaceFile, SETUP } from "./files.js";
 import type { Harness } from "./harness.js";
-import { type Job, type Landing, trackOf } from "./ledger.js";
+import { type Job, type PendingCommit, trackOf } from "./ledger.js";
 import { marked } from "./mark.js";
 
 // The two ends of a job: one commit on the branch, or none and a side ref.
@@ -14,8 +14,8 @@ function quoted(text: string): string {
   return headAndTail(text.trim(), NOTE_CHARACTERS).replace(/^/gm, "> ");
 }
 
-export function landingFor(harness: Harness, job: Job, tree: string): Landing {
-  const feature = harness.standing.get(job.feature);
+export function landingFor(harness: Harness, job: Job, tree: string): PendingCommit {
+  const feature = harness.backlog.get(job.feature);
   const notes = job.reply.trim() === "" ? [] : [quoted(job.reply)];
   if (!feature) return { tree, subject: `Repair ${SETUP}`, body: notes.join("") };
   const { regressed, passedBeforeWork } = trackOf(harness.ledger, feature.id);
@@ -37,8 +37,8 @@ export function trailerOf({ fork, session }: Job): string {
 }
 
 function listAfter(harness: Harness, job: Job): Buffer | undefined {
-  const { list, standing } = harness;
-  const feature = standing.get(job.feature);
+  const { list, backlog } = harness;
+  const feature = backlog.get(job.feature);
   const mark = job.landing?.mark;
   return list && feature && mark ? marked(list, feature, mark === "verified" || mark === "reviewed") : list?.bytes;
 }
@@ -61,7 +61,7 @@ export function recordLanding(harness: Harness, job: Job, commit: string): void 
   harness.end(job);
 }
 
-export async function land(harness: Harness, job: Job, { tree, subject, body }: Landing): Promise<void> {
+export async function land(harness: Harness, job: Job, { tree, subject, body }: PendingCommit): Promise<void> {
   if (job.kind !== "chore") await rest(harness, job.session);
   const bytes = listAfter(harness, job);
   if (bytes) replaceFile(harness.directory, LIST, bytes);

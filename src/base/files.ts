@@ -1,0 +1,18 @@
+import { open, rename, rm, writeFile } from "node:fs/promises";
+
+/** Flushes a file, or a directory's list of names, to disk. */
+export async function syncPath(path: string): Promise<void> {
+  const handle = await open(path, "r");
+  await handle.sync().finally(() => handle.close());
+}
+
+/** Writes a private file by way of `draft`, so that it appears whole or not at all. The caller syncs its directory. */
+export async function writeAtomically(path: string, bytes: string | Uint8Array, draft: string): Promise<void> {
+  try {
+    await writeFile(draft, bytes, { flag: "wx", mode: 0o600, flush: true });
+    await rename(draft, path);
+  } catch (error) {
+    await rm(draft, { force: true });
+    throw error;
+  }
+}

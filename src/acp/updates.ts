@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { SessionUpdate, ToolCall, ToolCallContent } from "@agentclientprotocol/sdk";
 import type { Call, Message } from "../api/views.js";
-import { oneLine } from "../base/text.js";
+import { fenced, oneLine } from "../base/text.js";
 import type { Todo } from "../session/format/content.js";
 import { displayOf } from "../tools/builtin.js";
 
@@ -13,8 +13,7 @@ export function chunk(from: "user_message" | "agent_message" | "agent_thought", 
 
 /** Editors read text as Markdown, and output must stay as it is. */
 function verbatim(text: string): ToolCallContent {
-  const fence = "`".repeat((text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2) + 1);
-  return { type: "content", content: { type: "text", text: `${fence}\n${text.trimEnd()}\n${fence}` } };
+  return { type: "content", content: { type: "text", text: fenced(text.trimEnd()) } };
 }
 
 export function toolCallOf({ id, name, args }: Pick<Call, "id" | "name" | "args">, workspace: string): ToolCall {

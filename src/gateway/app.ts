@@ -2,10 +2,6 @@ import type { MiddlewareHandler } from "hono";
 import { Hono } from "hono/tiny";
 import { PerdureError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
-import type { Settings } from "../config/settings.js";
-import type { Models } from "../model/model.js";
-import type { Host } from "../runtime/host.js";
-import type { Authenticator } from "./auth.js";
 import { proofOf } from "./discovery.js";
 import { dispatch } from "./dispatch.js";
 import type { App, Env, Exchange } from "./env.js";
@@ -15,20 +11,8 @@ import type { Logger } from "./log.js";
 import { OPENAI_PATHS, openAiErrorBody, openAiHandler } from "./openai-mount.js";
 import { originCheck } from "./origin.js";
 import { ROUTES } from "./routes.js";
-import type { Stopping } from "./stopping.js";
+import type { Services } from "./services.js";
 import { mountWeb } from "./web.js";
-
-export interface Services {
-  settings: Settings;
-  models: Models;
-  /** A stateless gateway has none. */
-  host: Host | undefined;
-  hostname: string;
-  instance: string;
-  auth: Authenticator;
-  stopping: Stopping;
-  logger: Logger;
-}
 
 const HEADERS = Object.entries({
   "cache-control": "no-store",

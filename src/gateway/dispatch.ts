@@ -5,13 +5,13 @@ import { HEARTBEAT, HEARTBEAT_MS } from "../client/protocol.js";
 import { adminOf } from "../runtime/access/admin.js";
 import type { Host } from "../runtime/host.js";
 import { ADMIN } from "../session/format/state.js";
-import type { Services } from "./app.js";
 import { readJson } from "./body.js";
 import type { Exchange } from "./env.js";
 import { explain } from "./errors.js";
 import { eventStream, pulledBody } from "./event-stream.js";
 import { readQuery } from "./query.js";
 import type { Call, Mounted } from "./route.js";
+import type { Services } from "./services.js";
 
 async function callOf(route: Mounted, c: Exchange, host: Host, services: Services): Promise<Call> {
   const owner = c.get("owner");

@@ -1,9 +1,9 @@
 import { Hono } from "hono/tiny";
 import type { ErrorCode } from "../base/errors.js";
-import type { Services } from "./app.js";
 import { readJsonText } from "./body.js";
 import type { Exchange } from "./env.js";
 import { explain } from "./errors.js";
+import type { Services } from "./services.js";
 
 // These routes and their schemas load on first use, which keeps them out of the start-up time.
 

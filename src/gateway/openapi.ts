@@ -10,11 +10,11 @@ import { Attachment, ReplyPart, Todo, Usage } from "../session/format/content.js
 import { Entry } from "../session/format/events.js";
 import { Address, Schedule } from "../session/format/schedule.js";
 import { Pending, Source } from "../session/format/state.js";
-import type { Services } from "./app.js";
 import { loadOpenAiRoutes } from "./openai-mount.js";
 import { ERROR_RESPONSE, HOOK_PATH, json, PROBE_PATHS, ref } from "./openapi-parts.js";
 import type { Answer, Mounted } from "./route.js";
 import { ROUTES } from "./routes.js";
+import type { Services } from "./services.js";
 
 type Json = Record<string, unknown>;
 

@@ -4,8 +4,9 @@ import { type AddressInfo, isIPv6 } from "node:net";
 import type { Duplex } from "node:stream";
 import { getRequestListener, type HttpBindings, RequestError } from "@hono/node-server";
 import { codeOf, messageOf, PerdureError } from "../base/errors.js";
-import { createApp, type Services } from "./app.js";
+import { createApp } from "./app.js";
 import { errorResponse, explain } from "./errors.js";
+import type { Services } from "./services.js";
 
 export interface Listening {
   url: string;

@@ -21,19 +21,47 @@ function depthOf(path) {
 /**
  * @param {string} source
  * @param {string} file
+ * @returns {string[]} As written, type imports and dynamic imports included.
+ */
+function importsOf(source, file) {
+  return [...readFileSync(join(source, file), "utf8").matchAll(RELATIVE_IMPORT)].map(([, target = ""]) => target);
+}
+
+/**
+ * @param {string} file
+ * @param {string[]} targets
  * @returns {string[]}
  */
-function faultsIn(source, file) {
+function layerFaults(file, targets) {
   if (depthOf(file) < 0) return [`src/${file} is in no layer.`];
-  return [...readFileSync(join(source, file), "utf8").matchAll(RELATIVE_IMPORT)]
-    .filter(([, target = ""]) => depthOf(join(dirname(file), target)) < depthOf(file))
-    .map(([, target]) => `src/${file} imports ${target}, which is not below it.`);
+  return targets
+    .filter((target) => depthOf(join(dirname(file), target)) < depthOf(file))
+    .map((target) => `src/${file} imports ${target}, which is not below it.`);
+}
+
+/**
+ * @param {Map<string, string[]>} imports
+ * @returns {string[]} One line for each import that closes a circle.
+ */
+function circleFaults(imports) {
+  const visited = new Set();
+  /** @type {(file: string, path: string[]) => string[]} */
+  const visit = (file, path) => {
+    if (path.includes(file)) return [`A circle: ${[...path.slice(path.indexOf(file)), file].join(" → ")}`];
+    if (visited.has(file)) return [];
+    visited.add(file);
+    const targets = new Set(imports.get(file)?.map((target) => join(dirname(file), target).replace(/\.js$/, ".ts")));
+    return [...targets].flatMap((target) => visit(target, [...path, file]));
+  };
+  return [...imports.keys()].flatMap((file) => visit(file, []));
 }
 
 const source = process.argv[2] ?? join(ROOT, "src");
 const files = readdirSync(source, { recursive: true, encoding: "utf8" }).filter((path) =>
   /(?<!\.test|\.suite)\.ts$/.test(path),
 );
-const faults = files.flatMap((file) => faultsIn(source, file));
-if (faults.length > 0) stop(`${faults.join("\n")}\nImports point down this list only: ${LAYERS.join(", ")}.`);
-console.log(`Imports point down in all ${files.length} source files.`);
+const imports = new Map(files.map((file) => [file, importsOf(source, file)]));
+const faults = [...[...imports].flatMap(([file, targets]) => layerFaults(file, targets)), ...circleFaults(imports)];
+if (faults.length > 0)
+  stop(`${faults.join("\n")}\nImports form no circle, and point down this list: ${LAYERS.join(", ")}.`);
+console.log(`Imports point down and form no circle in all ${files.length} source files.`);

@@ -16,3 +16,13 @@ it("names each import that points up the layers", () => {
   expect(status).toBe(1);
   expect(stderr.match(/(?<=imports )\S+(?=,)/g)).toEqual(["../runtime/b.js", "../index.js"]);
 });
+
+it("names a circle of imports, also one of types", () => {
+  const source = tempDir();
+  mkdirSync(join(source, "store"));
+  writeFileSync(join(source, "store", "a.ts"), 'import type { B } from "./b.js";');
+  writeFileSync(join(source, "store", "b.ts"), 'export type { A } from "./a.js";');
+  const { status, stderr } = spawnSync(process.execPath, [CHECK, source], { encoding: "utf8" });
+  expect(status).toBe(1);
+  expect(stderr).toContain("A circle: store/a.ts → store/b.ts → store/a.ts");
+});

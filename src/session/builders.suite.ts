@@ -4,7 +4,7 @@ import { NO_USAGE } from "./format/content.js";
 import type { Entry, EventOf, SessionEvent } from "./format/events.js";
 import type { Schedule } from "./format/schedule.js";
 import type { State } from "./format/state.js";
-import type { CallPlan, Equipment, Facts } from "./policy/decision.js";
+import type { CallPlan, PreparedRun, RuntimeState } from "./policy/decision.js";
 
 // The inputs of the table tests for `fold` and `decide`. A log begins with `created`, so a row's first event is entry 2.
 
@@ -53,6 +53,8 @@ const run = (more: object = {}): CallPlan => ({
 /** A call's plan follows from the name of its tool. */
 const PLANS = {
   write: run(),
+  edit: run({ changesFiles: true }),
+  retryEdit: run({ changesFiles: true, rerun: true }),
   retry: run({ rerun: true }),
   read: run({ readOnly: true, rerun: true }),
   guarded: run({ needsApproval: true }),
@@ -65,18 +67,19 @@ const PLANS = {
 export interface Given {
   now?: number;
   liveTasks?: string[];
+  checkpointed?: boolean;
   prepared?: boolean;
   window?: number;
-  cost?: Equipment["cost"];
+  cost?: PreparedRun["cost"];
   refusal?: string;
 }
 
 /** What the runtime would tell `decide` about this session. */
-export function runtimeStateOf({ context }: State, given: Given = {}): Facts {
-  const { now = NOW, liveTasks, prepared = true, window = 10_000, cost, refusal } = given;
+export function runtimeStateOf({ context }: State, given: Given = {}): RuntimeState {
+  const { now = NOW, liveTasks, checkpointed = false, prepared = true, window = 10_000, cost, refusal } = given;
   const reply = context.items.findLast((item) => item.kind === "reply");
   const names = reply?.parts.flatMap((part) => (part.type === "call" ? (part.name as keyof typeof PLANS) : [])) ?? [];
-  const equipment = {
+  const preparedRun = {
     capacity: { window, maxOutput: window / 10 },
     tools: [],
     plans: new Map(names.map((name, at) => [`${reply?.seq}.${at}`, PLANS[name]])),
@@ -87,7 +90,8 @@ export function runtimeStateOf({ context }: State, given: Given = {}): Facts {
     now,
     limits: { steps: 4, modelRetries: 2, recoveries: 1 },
     liveTasks: new Set(liveTasks),
-    equipment: prepared ? equipment : undefined,
+    checkpointed,
+    prepared: prepared ? preparedRun : undefined,
   };
 }
 

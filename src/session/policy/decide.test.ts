@@ -21,7 +21,7 @@ import {
   TURN,
   times,
 } from "../builders.suite.js";
-import { decide } from "./decide.js";
+import { decide, decideAfterError } from "./decide.js";
 
 type Row = [name: string, log: Step[], expected: object, given?: Given];
 
@@ -116,6 +116,15 @@ table("calls", [
   ["stop a sub-agent at its deadline", CHILD, abandon("error", "ran out of time"), { now: NOW + 9 }],
 ]);
 
+const CHECKPOINT = { kind: "checkpoint", calls: ["3.0"] };
+
+table("a call that changes files", [
+  ["needs a checkpoint first", [input(), calls("edit")], CHECKPOINT],
+  ["runs once there is one", [input(), calls("edit")], execute("3.0"), { checkpointed: true }],
+  ["needs one before a rerun too", [input(), calls("retryEdit"), started("3.0")], CHECKPOINT],
+  ["needs none to be reported", [input(), calls("edit"), started("3.0")], { kind: "report_crash" }],
+]);
+
 const DENIED = "The user denied this call, so it did not run.";
 const guest = input("Yes", { source: { kind: "person", guest: true } });
 
@@ -202,6 +211,18 @@ table("room in the context", [
   ["a request waits for open calls", [input(), calls("write"), COMPACT], execute("3.0")],
   ["a request with nothing to summarise is skipped", [COMPACT], record({ type: "compaction_skipped" })],
 ]);
+
+test.each<[string, Step[], object[]]>([
+  ["nothing in an idle session", TURN, []],
+  ["a compaction", [...TURN, COMPACT], [record({ type: "compaction_skipped" })]],
+  [
+    "a run, with its open calls",
+    [input(), calls("write", "write"), started("3.0")],
+    [abandon("interrupted", "had a result"), { kind: "abandon", call: { id: "3.1" } }, fail("Oops")],
+  ],
+])("a step that throws gives up %s", (_, log, expected) => {
+  expect(decideAfterError(stateOf(log).header, "Oops")).toMatchObject(expected);
+});
 
 test("a pending id is the same after a restart, and differs between calls", () => {
   const idIn = (log: Step[]) => {

@@ -3,7 +3,7 @@ import { simulate, simulateSeed } from "./simulate.js";
 import type { Card } from "./world.js";
 
 const { CHAOS, SEED } = process.env;
-const CRASHES = CHAOS ? 10_000 : 250;
+const CRASHES = Number(process.env.CRASHES ?? (CHAOS ? 10_000 : 250));
 
 const SWEEPS: [string, Card[], string][] = [
   ["calls", ["mixed", "reads"], "after the effect of unsafe"],
@@ -12,6 +12,13 @@ const SWEEPS: [string, Card[], string][] = [
   ["a sub-agent", ["task", "unsafe"], "after call_deferred"],
   ["compaction", ["long", "long", "long"], "after compacted"],
   ["checkpoints", ["shell"], "after checkpoint+call_started"],
+  ["a cancel, during a reply and during a call", ["cancel", "cancelCall"], "after cancel_requested"],
+  ["a cancel of a sub-agent", ["task", "cancel"], "after cancel_requested"],
+  ["an interrupt", ["interrupt"], "after notice+run_ended"],
+  ["a rewind and a clear", ["finish", "guarded", "rewind", "finish", "clear", "finish"], "after rewound"],
+  ["a fork", ["question", "fork"], "after forked"],
+  ["schedules", ["schedule", "schedule"], "after unscheduled+input"],
+  ["a command, and a rewind of its files", ["exec", "rewind"], "before rewound"],
 ];
 
 test.skipIf(SEED).each(SWEEPS)("a crash at each point of %s keeps the promises", async (_, cards, covered) => {

@@ -1,32 +1,77 @@
-import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
+import { applyEntry } from "../../src/api/transcript.js";
 import type { Call } from "../../src/api/views.js";
 import { foldAll } from "../../src/session/fold/fold.js";
-import { isBase } from "../../src/session/format/events.js";
+import { type Entry, isBase } from "../../src/session/format/events.js";
 import type { Header } from "../../src/session/format/state.js";
 import type { MortalHost } from "../support/mortal-host.js";
-import type { World } from "./world.js";
+import { type Person, SESSION, shownIn } from "./person.js";
+import { linesOf, type World } from "./world.js";
+
+type Expected = Person["expected"];
+type MadeCall = Call & { stopped: boolean };
 
 const plain = (value: unknown) => JSON.parse(JSON.stringify(value));
+const commandId = (command: unknown) => /^echo (e\d+)/.exec(String(command))?.[1];
+const isStop = (entry: Entry) =>
+  entry.type === "cancel_requested" || (entry.type === "input" && entry.delivery === "interrupt");
 
-/** Each acknowledged message is in the conversation once, and exactly one finished run took it. */
-async function checkInputs({ host, store }: MortalHost, session: string, acknowledged: Map<string, number>) {
-  const { messages } = await host.sessions("admin").messages(session, { limit: 1000 });
-  const said = messages.filter(({ role }) => role === "user");
-  expect(said.map(({ text, input }) => [text, input]).sort()).toEqual([...acknowledged].sort());
-  const queued = said.filter(({ text }) => text.startsWith("queue")).map(({ input }) => input!);
-  expect(queued).toEqual(queued.toSorted((a, b) => a - b));
-  const endings = (await store.read(session)).filter((entry) => entry.type === "run_ended");
-  expect(endings.flatMap(({ inputs }) => inputs).sort()).toEqual([...acknowledged.values()].sort());
-  expect(endings.filter(({ outcome }) => outcome !== "completed")).toEqual([]);
+/** Each run's entries, from the one that began it to its ending. */
+function runsIn(entries: Entry[]) {
+  const runs: Entry[][] = [];
+  let open: Entry[] | undefined;
+  for (const entry of entries) {
+    if (!open && (entry.type === "delivered" || (entry.type === "input" && !entry.queued))) {
+      open = [];
+      runs.push(open);
+    }
+    open?.push(entry);
+    if (entry.type === "run_ended") open = undefined;
+  }
+  return runs;
 }
 
-function checkEffects({ effects }: World, calls: Call[]) {
+/** Every call that was made, on abandoned branches too. */
+function callsIn(entries: Entry[]): MadeCall[] {
+  return runsIn(entries).flatMap((run) =>
+    run
+      .reduce(applyEntry, [])
+      .flatMap(({ calls = [] }) => calls.map((call) => ({ ...call, stopped: run.some(isStop) }))),
+  );
+}
+
+/** Each acknowledged message is stored once, and exactly one finished run took each input, queued ones in order. */
+function checkInputs(entries: Entry[], acknowledged: Map<string, number>) {
+  const inputs = entries.filter((entry) => entry.type === "input");
+  const written = inputs.filter(({ source }) => source.kind === "person");
+  expect(written.map(({ text, seq }) => [text, seq]).sort()).toEqual([...acknowledged].sort());
+  const taken = entries.flatMap((entry) => (entry.type === "run_ended" ? entry.inputs : []));
+  expect(taken.toSorted()).toEqual(inputs.map(({ seq }) => seq).sort());
+  const queued = inputs.filter(({ delivery }) => delivery === "queue").map(({ seq }) => seq);
+  expect(taken.filter((seq) => queued.includes(seq))).toEqual(queued);
+}
+
+/** A run that is told to stop starts nothing more, an interrupt runs next, and every other run completes. */
+function checkRuns(entries: Entry[]) {
+  const runs = runsIn(entries);
+  for (const [at, run] of runs.entries()) {
+    const stop = run.slice(1).find(isStop);
+    expect(run.at(-1)).toMatchObject({ type: "run_ended", outcome: stop ? "cancelled" : "completed" });
+    if (!stop) continue;
+    const later = run.filter(({ seq }) => seq > stop.seq).map(({ type }) => type);
+    expect(later).not.toContain("call_started");
+    // The reply that was under way is kept, whole or in part.
+    expect(later.filter((type) => type === "reply").length).toBeLessThanOrEqual(1);
+    if (stop.type === "input") expect(runs[at + 1]?.[0]).toMatchObject({ type: "delivered", input: stop.seq });
+  }
+}
+
+function checkEffects({ effects }: World, calls: MadeCall[]) {
   expect(calls.filter(({ status }) => status === "pending")).toEqual([]);
-  expect(effects.filter(({ stored }) => !stored)).toEqual([]);
+  expect(effects.filter(({ stored, stopping }) => !stored || stopping)).toEqual([]);
   expect(effects.filter(({ id }) => !calls.some(({ args }) => args.id === id))).toEqual([]);
-  for (const { name, args, status, output } of calls.filter((call) => call.args.id)) {
+  for (const { name, args, status, output, stopped } of calls.filter((call) => call.args.id)) {
     const runs = effects.filter(({ id }) => id === args.id);
     const about = `${name} ${args.id}: ${status}, ${output.slice(0, 80)}`;
     if (name === "safe" || name === "look") {
@@ -35,7 +80,8 @@ function checkEffects({ effects }: World, calls: Call[]) {
     } else {
       const allowed = { ok: [1], interrupted: [0, 1], denied: [0], error: [], pending: [] }[status];
       expect(allowed, about).toContain(runs.length);
-      if (status === "interrupted") expect(output).toContain("outcome is unknown");
+      if (status === "interrupted" && !stopped) expect(output).toContain("outcome is unknown");
+      if (output.includes("before this call began")) expect(runs, about).toEqual([]);
     }
   }
   expect(new Set(effects.map(({ idempotencyKey }) => idempotencyKey)).size).toBe(
@@ -44,54 +90,92 @@ function checkEffects({ effects }: World, calls: Call[]) {
 }
 
 /** The stored header, a fold from the first entry and a fold from the last compaction all agree. */
-async function checkLog({ store }: MortalHost, header: Header) {
-  const entries = await store.read(header.id);
+function checkLog(header: Header, entries: Entry[]) {
   const whole = plain(foldAll(entries));
   expect(whole.header).toEqual(plain(header));
   expect(plain(foldAll(entries.slice(Math.max(0, entries.findLastIndex(isBase)))))).toEqual(whole);
   const results = entries.flatMap((entry) => (entry.type === "call_finished" ? [entry.call] : []));
   expect(results).toEqual([...new Set(results)]);
-  expect(header).toMatchObject({ run: null, inbox: [], pending: [] });
+  expect(plain(header)).toMatchObject({ run: null, inbox: [], pending: [] });
+  expect(header.exec).toBeUndefined();
+}
+
+/** A schedule fires once for each stretch of time that passed, keeps its phase, and outlives clears and rewinds. */
+function checkSchedules(header: Header, entries: Entry[], { schedules }: Expected) {
+  const fired = entries.flatMap((entry) =>
+    entry.type === "input" && entry.source.kind === "schedule" ? entry.source.name : [],
+  );
+  expect(fired.sort()).toEqual(schedules.flatMap(({ id, firings }) => Array(firings).fill(id)).sort());
+  expect(header.schedules.map(({ id, nextAt }) => [id, nextAt]).sort()).toEqual(
+    schedules.flatMap(({ id, nextAt, repeats }) => (repeats ? [[id, nextAt]] : [])).sort(),
+  );
 }
 
 /** A command's result and its checkpoint are one commit, and a command that was cut off is accounted for. */
-async function checkCheckpoints({ host }: MortalHost, session: string, calls: Call[]) {
+async function checkCommands({ host }: MortalHost, world: World, entries: Entry[], expected: Expected) {
   const sessions = host.sessions("admin");
-  const { workspace, head } = await sessions.get(session);
-  const file = join(workspace, "effects.txt");
-  const lines = existsSync(file) ? readFileSync(file, "utf8").trim().split("\n") : [];
-  expect(lines).toEqual([...new Set(lines)]);
-  expect((await sessions.diff(session, { to: head })).files).toEqual([]);
-  for (const { args, status, seq, output } of calls.filter(({ name }) => name === "shell")) {
-    const id = /e\d+/.exec(String(args.command))![0];
-    if (status === "interrupted") expect(output.includes("effects.txt"), output).toBe(lines.includes(id));
+  const { workspace, head } = await sessions.get(SESSION);
+  const ran = world.commandsRun();
+  expect(ran).toEqual([...new Set(ran)]);
+  expect((await sessions.diff(SESSION, { to: head })).files).toEqual([]);
+
+  const ofExec = entries.flatMap((entry) => {
+    if (entry.type !== "exec_finished") return [];
+    return { ...entry, id: commandId(entry.command), status: entry.exitCode === null ? "interrupted" : "ok" };
+  });
+  const ofShell = callsIn(entries).map((call) => ({ ...call, id: commandId(call.args.command) }));
+  const commands = [...ofExec, ...ofShell].filter(({ id }) => id);
+  const begun = entries.flatMap((entry) => (entry.type === "exec_started" ? (commandId(entry.command) ?? []) : []));
+  expect(ofExec.flatMap(({ id }) => id ?? [])).toEqual(begun);
+  expect(ofExec.flatMap(({ id, status }) => (status === "ok" ? id : []))).toEqual(
+    expect.arrayContaining(expected.executed),
+  );
+  expect(linesOf(join(workspace, "effects.txt"))).toEqual(
+    ran.filter((id) => !expected.undone.has(id) && commands.some((command) => command.id === id)),
+  );
+  for (const { id, status, seq, output } of commands) {
+    if (status === "interrupted") expect(output.includes("effects.txt"), output).toBe(ran.includes(id!));
     if (status !== "ok") continue;
-    const fork = await sessions.fork(session, { at: seq });
+    const fork = await sessions.fork(SESSION, { at: seq });
     expect(await sessions.file(fork.id, "effects.txt")).toMatchObject({ text: expect.stringMatching(`${id}\n$`) });
     expect((await sessions.state(fork.id)).env.LAST).toBe(id);
   }
 }
 
-export async function checkPromises(
-  life: MortalHost,
-  world: World,
-  session: string,
-  acknowledged: Map<string, number>,
-) {
-  expect(world.model.violations).toEqual([]);
-  await checkInputs(life, session, acknowledged);
+/** What holds for the session that the person works in. */
+async function checkSession(life: MortalHost, world: World, header: Header, expected: Expected) {
+  const entries = await life.store.read(SESSION);
+  const acknowledged = expected.acknowledged.get(SESSION)!;
+  const shown = await shownIn(life.host.sessions("admin"), SESSION);
+  expect(shown.map(({ text, input }) => [text, input]).sort()).toEqual(
+    expected.shown.map((text) => [text, acknowledged.get(text)]).sort(),
+  );
+  const cancelled = runsIn(entries).filter((run) => run.some(({ type }) => type === "cancel_requested"));
+  expect(cancelled.map(([first]) => first!.seq)).toEqual([...expected.cancelledRuns]);
+  checkSchedules(header, entries, expected);
+  if (world.usesFiles) await checkCommands(life, world, entries, expected);
+}
+
+export async function checkPromises(life: MortalHost, world: World, expected: Expected) {
+  expect([...world.model.violations, ...world.faults]).toEqual([]);
   const headers = (await life.store.list({ scope: "all", limit: 1000 })).sessions.map(({ header }) => header);
-  const calls: Call[] = [];
+  const calls: MadeCall[] = [];
+  const concluded: string[] = [];
   for (const header of headers) {
-    await checkLog(life, header);
-    const { messages } = await life.host.sessions("admin").messages(header.id, { limit: 1000 });
-    const own = messages.flatMap((message) => message.calls ?? []);
-    if (world.usesFiles && header.id === session) await checkCheckpoints(life, session, own);
-    calls.push(...own);
+    const entries = await life.store.read(header.id);
+    const own = entries.slice(header.parent?.at ?? 0);
+    checkLog(header, entries);
+    checkInputs(own, expected.acknowledged.get(header.id) ?? new Map());
+    checkRuns(own);
+    calls.push(...callsIn(own));
+    if (header.id === SESSION) await checkSession(life, world, header, expected);
+    if (header.spawn && header.last?.outcome === "completed") concluded.push(header.id);
   }
   checkEffects(world, calls);
-  const concluded = calls.filter(({ name, status }) => name === "task" && status === "ok");
-  expect(concluded.map(({ child }) => child).sort()).toEqual(
-    headers.flatMap(({ id, spawn }) => (spawn ? [id] : [])).sort(),
+  const tasks = calls.filter(({ name }) => name === "task");
+  expect(tasks.flatMap(({ status, child }) => (status === "ok" ? child : [])).sort()).toEqual(concluded.sort());
+  expect(tasks.filter(({ status, stopped }) => status !== "ok" && !stopped)).toEqual([]);
+  expect(headers.flatMap(({ id, spawn }) => (spawn ? [] : id)).sort()).toEqual(
+    [...expected.acknowledged.keys()].sort(),
   );
 }

@@ -1,5 +1,9 @@
+import { once } from "node:events";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { z } from "zod";
 import { toolFrom } from "../../src/runtime/library/custom-tool.js";
+import type { Delivery } from "../../src/session/format/state.js";
 import { BUILTIN_TOOLS } from "../../src/tools/builtin.js";
 import type { MortalHost } from "../support/mortal-host.js";
 import { type ScriptReply, type ScriptRequest, scriptedModel } from "../support/scripted-model.js";
@@ -16,9 +20,22 @@ export const CARDS = [
   "long",
   "busy",
   "steer",
+  "cancel",
+  "cancelCall",
+  "interrupt",
   "finish",
 ] as const;
-export type Card = (typeof CARDS)[number] | "shell";
+/** What the person does next. The model ends its run when it comes to one. */
+export const OPERATIONS = ["rewind", "fork", "clear", "schedule"] as const;
+/** These run real commands, and give the session a workspace. */
+export const FILE_CARDS = ["shell", "exec"] as const;
+
+export type Operation = (typeof OPERATIONS)[number] | "exec";
+export type Card = (typeof CARDS | typeof OPERATIONS | typeof FILE_CARDS)[number];
+
+export const isOperation = (card: Card): card is Operation => [...OPERATIONS, "exec"].includes(card);
+
+export const linesOf = (file: string) => (existsSync(file) ? readFileSync(file, "utf8").trim().split("\n") : []);
 
 const WINDOW = 6000;
 
@@ -39,20 +56,46 @@ export interface Effect {
   idempotencyKey: string;
   /** The log held the call's start when the effect happened. */
   stored: boolean;
+  /** Its run had been told to stop. */
+  stopping: boolean;
+}
+
+/** What the world reaches for in the middle of a step. */
+interface Actors {
+  life(): MortalHost;
+  say(...deliveries: Delivery[]): Promise<void>;
+  cancel(): Promise<void>;
 }
 
 /** Everything outside the process, which a crash leaves standing: the model, and what the tools act on. */
-export function createWorld(cards: readonly Card[], current: () => MortalHost, steer: () => Promise<void>) {
+export function createWorld(cards: readonly Card[], directory: string, actors: Actors) {
   const deck = [...cards];
   const effects: Effect[] = [];
+  const faults: unknown[] = [];
+  const ran = join(directory, "ran.txt");
   let made = 0;
 
   const call = (name: string, args: object = {}) => ({ name, args: { id: `e${++made}`, ...args } });
-  const shell = (id: string) => ({ name: "shell", args: { command: `echo ${id} >> effects.txt; export LAST=${id}` } });
 
-  async function deal({ tools }: ScriptRequest): Promise<string | ScriptReply> {
+  /** It leaves a line in the workspace, and one outside that no rewind takes back. */
+  function newCommand() {
+    const id = `e${++made}`;
+    return { id, command: `echo ${id} | tee -a '${ran}' >> effects.txt; export LAST=${id}` };
+  }
+
+  /** A cancel is acknowledged only when the run has ended, so a step can't wait for it. */
+  function startCancel() {
+    const life = actors.life();
+    actors.cancel().catch((error) => life.dead || faults.push(error));
+  }
+
+  async function deal({ tools, messages }: ScriptRequest): Promise<string | ScriptReply> {
+    const recalled = world.forgotten.filter((said) => messages.some(({ text }) => text.includes(said)));
+    if (recalled.length > 0) faults.push(`The model was sent what a clear or a rewind removed: ${recalled}`);
     if (tools.length === 0) return "## Goal\nGo on.";
-    const card = deck.shift() ?? "finish";
+    const [card = "finish"] = deck;
+    if (isOperation(card)) return "Done.";
+    deck.shift();
     switch (card) {
       case "unsafe":
       case "safe":
@@ -65,7 +108,7 @@ export function createWorld(cards: readonly Card[], current: () => MortalHost, s
       case "long":
         return { text: "Many words. ".repeat(500), calls: [call("look", { size: 9000 })] };
       case "shell":
-        return { calls: [shell(`e${++made}`)] };
+        return { calls: [{ name: "shell", args: { command: newCommand().command } }] };
       case "question":
         return { calls: [{ name: "ask", args: { question: "Which?" } }] };
       case "task":
@@ -73,8 +116,16 @@ export function createWorld(cards: readonly Card[], current: () => MortalHost, s
       case "busy":
         return { error: { status: 429, retryAfter: 0 } };
       case "steer":
-        await steer();
+        await actors.say("steer", "queue");
         return { calls: [call("safe")] };
+      case "cancel":
+        startCancel();
+        return { text: "Half a", hang: true };
+      case "cancelCall":
+        return { calls: [call("unsafe", { cancel: true }), call("unsafe")] };
+      case "interrupt":
+        await actors.say("queue", "interrupt");
+        return { text: "Half a", hang: true };
       case "finish":
         return "Done.";
     }
@@ -82,9 +133,9 @@ export function createWorld(cards: readonly Card[], current: () => MortalHost, s
 
   const model = scriptedModel(
     async (request) => {
-      const life = current();
+      const life = actors.life();
       try {
-        life.point("before the model's reply");
+        life.point();
         return await deal(request);
       } catch (error) {
         if (!life.dead) throw error;
@@ -98,24 +149,29 @@ export function createWorld(cards: readonly Card[], current: () => MortalHost, s
     return toolFrom({
       name,
       description: name,
-      input: z.object({ id: z.string(), size: z.number().optional() }),
+      input: z.object({ id: z.string(), size: z.number().optional(), cancel: z.boolean().optional() }),
       afterCrash,
       ...more,
-      async run(input, { session, idempotencyKey }) {
-        const { id, size = 0 } = input as { id: string; size?: number };
-        const life = current();
+      async run(input, { session, idempotencyKey, signal }) {
+        const { id, size = 0, cancel } = input as { id: string; size?: number; cancel?: boolean };
+        const life = actors.life();
         const callId = idempotencyKey.split(":").slice(1).join(".");
         const { run } = (await life.store.get(session))!.header;
         const stored = run?.calls.some((open) => open.id === callId && open.phase === "started") ?? false;
-        life.point(`before the effect of ${name}`);
-        effects.push({ tool: name, id, idempotencyKey, stored });
-        life.point(`after the effect of ${name}`);
+        // A call that runs beside this one may have died meanwhile.
+        life.point();
+        effects.push({ tool: name, id, idempotencyKey, stored, stopping: run?.stopping ?? false });
+        if (cancel) {
+          startCancel();
+          if (!signal.aborted) await once(signal, "abort");
+          signal.throwIfAborted();
+        }
         return `did ${id} ${"x ".repeat(size / 2)}`;
       },
     });
   }
 
-  const usesFiles = cards.includes("shell");
+  const usesFiles = FILE_CARDS.some((card) => cards.includes(card));
   const tools = [
     effectTool("unsafe", "report"),
     effectTool("guarded", "report", { needsApproval: true }),
@@ -123,7 +179,28 @@ export function createWorld(cards: readonly Card[], current: () => MortalHost, s
     effectTool("look", "rerun", { readOnly: true }),
     ...BUILTIN_TOOLS.filter(({ name }) => name === "ask" || name === "task" || (usesFiles && name === "shell")),
   ];
-  return { deck, effects, model, tools, usesFiles };
+  const world = {
+    deck,
+    effects,
+    faults,
+    model,
+    tools,
+    usesFiles,
+    newCommand,
+    commandsRun: () => linesOf(ran),
+    /** The messages that no request may hold any more. */
+    forgotten: [] as string[],
+    /** How far the clock was put forward. */
+    skipped: 0,
+    now: (): number => Date.now() + world.skipped,
+    /** Sets the deck aside during `work`. */
+    async withCards(others: Card[], work: () => Promise<void>) {
+      const rest = deck.splice(0, deck.length, ...others);
+      await work();
+      deck.splice(0, deck.length, ...rest);
+    },
+  };
+  return world;
 }
 
 export type World = ReturnType<typeof createWorld>;

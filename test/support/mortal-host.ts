@@ -1,4 +1,5 @@
 import { PerdureError } from "../../src/base/errors.js";
+import type { Interceptor } from "../../src/runtime/effects.js";
 import type { HostOptions } from "../../src/runtime/host.js";
 import { openHost } from "../../src/runtime/open-host.js";
 import { openStorage } from "../../src/runtime/storage.js";
@@ -15,7 +16,7 @@ const WRITES = new Set<PropertyKey>(["append", "create"]);
 
 /**
  * A real host that can die as a process does: from that instant it stores nothing more, and releases no lease.
- * `diesAt` is asked before and after each write to a log, and wherever a test calls `point`.
+ * `diesAt` is asked before and after each write to a log, model call and tool call, and wherever a test calls `point`.
  */
 export async function mortalHost(options: HostOptions, diesAt: (point: string) => boolean = () => false) {
   const storage = await openStorage(options);
@@ -41,6 +42,18 @@ export async function mortalHost(options: HostOptions, diesAt: (point: string) =
     return result;
   }
 
+  async function around<T>(what: string, effect: () => Promise<T>) {
+    point(`before ${what}`);
+    const result = await effect();
+    point(`after ${what}`);
+    return result;
+  }
+
+  const crashPoints: Interceptor = {
+    model: (call, next) => around(`the model's ${call.purpose}`, () => next(call)),
+    tool: (call, next) => around(`the effect of ${call.tool.name}`, () => next(call)),
+  };
+
   const store = new Proxy(storage.store, {
     get(real, method) {
       const value = Reflect.get(real, method);
@@ -49,7 +62,8 @@ export async function mortalHost(options: HostOptions, diesAt: (point: string) =
       return (...args: unknown[]) => call(method, args);
     },
   }) as Store;
-  const host = await openHost(options, { ...storage, store });
+  const interceptors = [...(options.interceptors ?? []), crashPoints];
+  const host = await openHost({ ...options, interceptors }, { ...storage, store });
   return {
     host,
     /** The store itself, which no crash affects. */

@@ -63,7 +63,7 @@ const Job = z.object({
 });
 export type Job = z.infer<typeof Job>;
 
-const Ledger = z.object({
+export const Ledger = z.object({
   version: z.literal(1),
   directory: z.string(),
   /** The session in whose sandbox git runs. No agent uses it. */

@@ -1,0 +1,76 @@
+import { createHash } from "node:crypto";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { z } from "zod";
+import { Ledger } from "../../src/project/ledger.js";
+import { Entry } from "../../src/session/format/events.js";
+import { Context, Header, State } from "../../src/session/format/state.js";
+import { DICTIONARY } from "../../src/store/dictionary.js";
+import { MIGRATIONS as POSTGRES } from "../../src/store/postgres/schema.js";
+import { MIGRATIONS as SQLITE } from "../../src/store/sqlite/schema.js";
+import { Manifest, VERSION } from "../../src/transfer/bundle/archive.js";
+import { outline, statements } from "./outline.js";
+
+const LOG = Object.entries({ entry: Entry, state: State, header: Header, context: Context }).flatMap(([name, schema]) =>
+  outline(name, schema),
+);
+const ROWS = [...LOG, `dictionary: ${createHash("sha256").update(DICTIONARY).digest("hex")}`];
+
+const FORMATS = [
+  {
+    name: "sqlite",
+    version: SQLITE.length,
+    lines: [...statements(SQLITE), ...ROWS],
+    raise: "add a step to MIGRATIONS in src/store/sqlite/schema.ts",
+  },
+  {
+    name: "postgres",
+    version: POSTGRES.length,
+    lines: [...statements(POSTGRES), ...ROWS],
+    raise: "add a step to MIGRATIONS in src/store/postgres/schema.ts",
+  },
+  {
+    name: "bundle",
+    version: VERSION,
+    lines: [...outline("manifest", Manifest), ...LOG],
+    raise: "raise VERSION in src/transfer/bundle/archive.ts",
+  },
+  {
+    name: "project",
+    version: Math.max(...Ledger.shape.version.values),
+    lines: outline("ledger", Ledger),
+    raise: "add a value to `version` in src/project/ledger.ts",
+  },
+];
+
+// No snapshot matcher is used, since `vitest -u` would record a change under the old version.
+test.each(FORMATS)("the $name format is as its version recorded it", ({ name, version, lines, raise }) => {
+  const record = new URL(`../fixtures/formats/${name}-${version}.txt`, import.meta.url);
+  if (!existsSync(record) && process.env.RECORD_FORMATS) writeFileSync(record, `${lines.join("\n")}\n`);
+  const unrecorded = `Version ${version} is new. Record it with RECORD_FORMATS=1 npm run test:fast -- stored-formats`;
+  expect(existsSync(record), unrecorded).toBe(true);
+  const changed = `What is stored has changed, and an older release would misread it. To make it refuse, ${raise}`;
+  expect(lines, changed).toEqual(readFileSync(record, "utf8").trimEnd().split(/\r?\n/));
+});
+
+describe("an outline", () => {
+  const inner = { kind: z.enum(["a", "b"]), note: z.string().optional() };
+  const of = (shape: object) => outline("x", z.object({ list: z.array(z.object(shape).nullable()) }));
+
+  test.each(
+    Object.entries({
+      "a new optional field": { more: z.number().optional() },
+      "a new value": { kind: z.enum(["a", "b", "c"]) },
+      "a field that is now required": { note: z.string() },
+      "another type": { note: z.number().optional() },
+      "a new bound": { note: z.string().max(9).optional() },
+      "a new default": { note: z.string().default("") },
+    }),
+  )("shows %s, however deep", (_, change) => {
+    expect(of({ ...inner, ...change })).not.toEqual(of(inner));
+  });
+
+  test("ignores order and descriptions", () => {
+    expect(of({ note: inner.note.describe("A note."), kind: z.enum(["b", "a"]) })).toEqual(of(inner));
+  });
+});

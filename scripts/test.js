@@ -4,7 +4,7 @@ import { install } from "./dependencies.js";
 import { installedProgram, ROOT } from "./programs.js";
 
 install({ dev: true });
-compile();
+if (!process.argv.includes("--mode=fast")) compile();
 // Tests that run npm must see its errors, which .npmrc hides.
 delete process.env.npm_config_loglevel;
 const { status } = spawnSync(installedProgram("vitest"), ["run", ...process.argv.slice(2)], {

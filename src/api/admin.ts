@@ -30,6 +30,11 @@ export type CreatedToken = z.infer<typeof CreatedToken>;
 export const Sender = z.object({ id: z.string(), name: z.string() });
 export type Sender = z.infer<typeof Sender>;
 
+/** The owner that a sender becomes when they are paired to no other, such as `telegram-12345`. */
+export function defaultOwnerOf(senderId: string): string {
+  return senderId.replace(":", "-");
+}
+
 export const Pairing = Sender.extend({ owner: z.string(), createdAt: z.iso.datetime() });
 export type Pairing = z.infer<typeof Pairing>;
 

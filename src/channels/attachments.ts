@@ -29,8 +29,8 @@ async function read(response: Response, limit: number): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-async function download({ host, channel, signal, mask }: Context, file: IncomingFile): Promise<Buffer> {
-  const limit = host.settings.limits.attachmentBytes;
+async function download({ settings, channel, signal, mask }: Context, file: IncomingFile): Promise<Buffer> {
+  const limit = settings.limits.attachmentBytes;
   if ((file.bytes ?? 0) > limit) throw tooLarge(limit);
   for (let tries = 1; ; tries++) {
     try {
@@ -64,7 +64,7 @@ export async function fetchAttachments(
 ): Promise<{ attachments: NewAttachment[]; refusals: string[] }> {
   const attachments: NewAttachment[] = [];
   const refusals: string[] = [];
-  const model = await context.host.models.get(modelId);
+  const model = await context.admin.model(modelId);
   for (const file of files) {
     const name = oneLine(file.name, 255) || "file";
     try {

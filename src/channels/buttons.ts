@@ -1,8 +1,8 @@
 import type { Settlement } from "../api/requests.js";
 import { oneLine } from "../base/text.js";
-import type { Host } from "../runtime/host.js";
 import { LIMIT_QUESTION, type Pending } from "../session/format/state.js";
 import type { Button, Press } from "./channel.js";
+import type { Context } from "./context.js";
 
 interface Choice {
   id: string;
@@ -54,15 +54,15 @@ export function buttonsOf(pending: Pending, shown: { session: string; seq: numbe
 export type Pressed = { kind: "settled"; text: string; session: string } | { kind: "stale" | "refused"; text: string };
 
 /** Settles what a button stands for, if `owner`, who pressed it, owns the session. */
-export async function settlePress(host: Host, press: Press, owner: string | undefined): Promise<Pressed> {
+export async function settlePress({ runtime, admin }: Context, press: Press, owner?: string): Promise<Pressed> {
   const [, uuid, seq, id] = DATA.exec(press.data) ?? [];
   const session = `${SESSION_PREFIX}${uuid}`;
-  if (uuid === undefined || owner === undefined || (await host.ownerOf(session)) !== owner) {
+  if (uuid === undefined || owner === undefined || (await admin.ownerOf(session)) !== owner) {
     return { kind: "refused", text: "Only the owner of the session can answer this." };
   }
-  const [entry] = await host.entries(session, { after: Math.max(0, Number(seq) - 1), limit: 1 });
-  const shown = entry?.type === "outgoing" && entry.message.kind === "pending" ? entry.message.pending : undefined;
-  const sessions = host.sessions(owner);
+  const message = await admin.posted(session, Number(seq));
+  const shown = message?.kind === "pending" ? message.pending : undefined;
+  const sessions = runtime.sessions(owner);
   const pending = (await sessions.get(session)).pending.find((open) => open.id === shown?.id);
   const choice = shown && choicesOf(shown).find((offered) => offered.id === id);
   if (!pending || !choice) return { kind: "stale", text: "This is no longer waiting for an answer." };

@@ -1,8 +1,7 @@
-import type { Settings } from "../config/settings.js";
+import type { ChannelRecords } from "../api/local-admin.js";
+import type { ConfiguredChannel } from "../config/channels.js";
 import type { Address } from "../session/format/schedule.js";
 import type { Markup } from "./markup.js";
-
-export type ChannelName = keyof Settings["channels"];
 
 export type Logger = Record<"debug" | "info" | "warn" | "error", (message: string) => void>;
 
@@ -59,12 +58,14 @@ export type Failure =
   /** `afterMs` is how long the platform asked us to wait. */
   | { kind: "transient"; reason: string; afterMs?: number };
 
-/** One platform, translated. It keeps no policy: who may speak, retries and splitting are the same for all. */
+export interface ChannelOptions extends Pick<ConfiguredChannel, "tokens" | "apiUrl"> {
+  records: ChannelRecords;
+  logger: Logger;
+}
+
+/** The adapter for one platform. Pairing, retries and splitting are shared by all channels, and are not its job. */
 export interface Channel {
-  readonly name: ChannelName;
   readonly markup: Markup;
-  /** What a command begins with, in help. */
-  readonly prefix: "/" | "!";
   /**
    * Holds a connection until `signal` fires, and rejects if it is lost. `receive` resolves once the event is stored,
    * and only then may the platform be told so.

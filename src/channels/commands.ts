@@ -1,7 +1,7 @@
 import type { Session } from "../api/views.js";
 import { messageOf } from "../base/errors.js";
 import { aborted, scoped, settlesWithin } from "../base/wait.js";
-import { pairingsOf } from "../runtime/access/pairings.js";
+import { CHANNELS } from "../config/channels.js";
 import { type Conversation, literal } from "./conversation.js";
 
 type Command = (conversation: Conversation, argument: string) => Promise<void>;
@@ -36,7 +36,7 @@ async function help(conversation: Conversation): Promise<void> {
     "status` shows the session and what it waits for",
     "compact` summarises the older messages",
     "link CODE` attaches this chat to a session from your terminal or the web page",
-  ].map((line) => `- \`${conversation.context.channel.prefix}${line}`);
+  ].map((line) => `- \`${CHANNELS[conversation.context.name].prefix}${line}`);
   await conversation.say(`Write to me as you would to a colleague. Commands:\n${lines.join("\n")}`);
 }
 
@@ -80,9 +80,9 @@ async function status(conversation: Conversation): Promise<void> {
 async function link(conversation: Conversation, code: string): Promise<void> {
   const { context, message, owner } = conversation;
   if (!message.direct) return conversation.say("A session can be linked only in a direct chat, since it is private.");
-  const session = await pairingsOf(context.host.records).redeem(code, owner, conversation.key);
+  const session = await context.admin.pairings.redeem(code, owner, conversation.key);
   if (session === undefined) {
-    const admit = `perdure pair ${context.channel.name}:${message.sender} --owner NAME`;
+    const admit = `perdure pair ${context.name}:${message.sender} --owner NAME`;
     return conversation.say(
       `That is no link code of ${literal(owner)}, the owner that you are here. A code works once, for ten minutes. ` +
         `If your sessions belong to another owner, the admin can run \`${admit}\`.`,

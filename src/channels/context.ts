@@ -1,11 +1,16 @@
+import type { ChannelAdmin, LocalRuntime } from "../api/local-admin.js";
 import { PerdureError } from "../base/errors.js";
-import type { Host } from "../runtime/host.js";
+import type { ChannelName } from "../config/channels.js";
+import type { Settings } from "../config/settings.js";
 import type { Background } from "./background.js";
 import type { Channel, Logger } from "./channel.js";
 
 /** What the parts of one channel share while this process holds its connection. */
 export interface Context {
-  host: Host;
+  runtime: LocalRuntime;
+  admin: ChannelAdmin;
+  settings: Settings;
+  name: ChannelName;
   channel: Channel;
   logger: Logger;
   /** Hides secrets. A platform's errors can quote the bot's token. */

@@ -41,21 +41,21 @@ export class Conversation {
 
   /** Undefined for a message that was dealt with before. */
   static async open(context: Context, message: IncomingMessage, speaker: string): Promise<Conversation | undefined> {
-    const { host, channel } = context;
+    const { admin } = context;
     const { address, direct, sender } = message;
-    const known = await readChat(host.records, address);
+    const known = await readChat(admin.records, address);
     if (known?.seen.includes(message.message)) return undefined;
     // A group passes to the next speaker once whoever paired it is no longer admitted.
-    const holder = known && !direct ? await ownerOfSender(host, channel.name, known.pairedBy) : undefined;
+    const holder = known && !direct ? await ownerOfSender(context, known.pairedBy) : undefined;
     const owner = holder ?? speaker;
-    const session = known?.session && (await host.ownerOf(known.session)) === owner ? known.session : null;
+    const session = known?.session && (await admin.ownerOf(known.session)) === owner ? known.session : null;
     const pairedBy = known && holder !== undefined ? known.pairedBy : sender;
     const chat = { address, direct, pairedBy, session, seen: known?.seen ?? [] };
     return new Conversation(context, message, chat, owner, owner !== speaker);
   }
 
   get sessions(): Sessions {
-    return this.context.host.sessions(this.owner);
+    return this.context.runtime.sessions(this.owner);
   }
 
   get session(): string | null {
@@ -69,19 +69,17 @@ export class Conversation {
 
   async attach(session: string): Promise<void> {
     this.#chat = { ...this.#chat, session };
-    await saveChat(this.context.host.records, this.#chat);
+    await saveChat(this.context.admin.records, this.#chat);
   }
 
   async startSession(): Promise<string> {
-    const { id } = await (this.#chat.direct ? this.sessions.create() : this.context.host.createGroup(this.owner, {}));
+    const { id } = await (this.#chat.direct ? this.sessions.create() : this.context.admin.createGroup(this.owner));
     await this.attach(id);
     return id;
   }
 
   async post(messages: readonly Outgoing[]): Promise<void> {
-    const to = this.message.address;
-    const events = messages.map((message) => ({ type: "outgoing", to, message }) as const);
-    await this.context.host.record(this.session ?? (await this.startSession()), events);
+    await this.context.admin.post(this.session ?? (await this.startSession()), this.message.address, messages);
   }
 
   async say(markdown: string): Promise<void> {
@@ -90,6 +88,6 @@ export class Conversation {
   }
 
   async markSeen(): Promise<void> {
-    await saveChat(this.context.host.records, { ...this.#chat, seen: [...this.#chat.seen, this.message.message] });
+    await saveChat(this.context.admin.records, { ...this.#chat, seen: [...this.#chat.seen, this.message.message] });
   }
 }

@@ -2,7 +2,6 @@ import { messageOf, PerdureError } from "../base/errors.js";
 import { Lock } from "../base/lock.js";
 import { oneLine } from "../base/text.js";
 import { backoff, pause, scoped } from "../base/wait.js";
-import { pairingsOf } from "../runtime/access/pairings.js";
 import type { Source } from "../session/format/state.js";
 import { fetchAttachments } from "./attachments.js";
 import { settlePress } from "./buttons.js";
@@ -52,16 +51,14 @@ export class Inbox {
   }
 
   async #press(press: Press): Promise<void> {
-    const { host, channel, background } = this.#context;
-    const owner = await ownerOfSender(host, channel.name, press.sender);
-    const pressed = await settlePress(host, press, owner);
-    background.add(press.respond(pressed.text, pressed.kind !== "refused"));
+    const owner = await ownerOfSender(this.#context, press.sender);
+    const pressed = await settlePress(this.#context, press, owner);
+    this.#context.background.add(press.respond(pressed.text, pressed.kind !== "refused"));
     if (pressed.kind === "settled" && owner !== undefined) this.#showWork(press, owner, pressed.session);
   }
 
   async #message(message: IncomingMessage): Promise<void> {
-    const { host, channel } = this.#context;
-    const speaker = await ownerOfSender(host, channel.name, message.sender);
+    const speaker = await ownerOfSender(this.#context, message.sender);
     if (speaker === undefined) return this.#offerPairing(message);
     const conversation = await Conversation.open(this.#context, message, speaker);
     if (!conversation) return;
@@ -91,31 +88,30 @@ export class Inbox {
       ? { kind: "person" }
       : { kind: "person", name: oneLine(await message.senderName(), 80), guest };
     const input = { text, key, ...(attachments.length > 0 && { attachments }) };
-    const { seq } = await this.#context.host.deliver(session, input, { source, replyTo: message.address });
+    const { seq } = await this.#context.admin.deliver(session, input, { source, replyTo: message.address });
     this.#showWork(message, owner, session, seq);
   }
 
   async #offerPairing(message: IncomingMessage): Promise<void> {
-    const { host, channel, logger, background } = this.#context;
-    const pairings = pairingsOf(host.records);
-    const id = `${channel.name}:${message.sender}`;
-    const code = await pairings.request({ id, name: await message.senderName() });
+    const { admin, name, logger, background } = this.#context;
+    const id = `${name}:${message.sender}`;
+    const code = await admin.pairings.request({ id, name: await message.senderName() });
     if (code === undefined) return;
     logger.info(`${id} asks to be admitted. "perdure pair list" shows who is waiting.`);
     const text = `I don't know you yet. Ask my admin to run \`perdure pair ${code}\` within an hour, then write again.`;
-    background.add(sendNow(this.#context, message.address, text).catch(() => pairings.withdraw(id)));
+    background.add(sendNow(this.#context, message.address, text).catch(() => admin.pairings.withdraw(id)));
   }
 
   /** A chat shows work on its latest event only, however many are queued. */
   #showWork(on: Incoming, owner: string, session: string, input?: number): void {
-    const { host, channel, signal, background, logger } = this.#context;
+    const { runtime, channel, signal, background, logger } = this.#context;
     const chat = chatKey(on.address);
     const cosmetic = (error: unknown): void => logger.debug(`Progress was not shown: ${messageOf(error)}`);
     this.#showing.get(chat)?.();
     const shown = scoped(signal, async (working, stop) => {
       this.#showing.set(chat, stop);
       const showing = channel.showWork(on, working).catch(cosmetic);
-      await host.sessions(owner).wait(session, { input, signal: working }).catch(cosmetic);
+      await runtime.sessions(owner).wait(session, { input, signal: working }).catch(cosmetic);
       if (this.#showing.get(chat) === stop) this.#showing.delete(chat);
       stop();
       await showing;

@@ -1,36 +1,14 @@
+import type { LocalRuntime } from "../api/local-admin.js";
 import { messageOf, PerdureError } from "../base/errors.js";
+import { configuredChannels } from "../config/channels.js";
 import { secretValues } from "../config/secrets.js";
-import type { Host } from "../runtime/host.js";
+import type { Settings } from "../config/settings.js";
 import { createMasker } from "../session/format/mask.js";
-import type { Channel, Logger } from "./channel.js";
+import type { Channel, ChannelOptions, Logger } from "./channel.js";
 
 export type { Logger } from "./channel.js";
 
-/** The channels whose tokens are set. No other's library is loaded. */
-async function openChannels(host: Host, logger: Logger): Promise<Channel[]> {
-  const { env, channels: settings } = host.settings;
-  const [telegram, discord, bot, app] = ["TELEGRAM_BOT", "DISCORD_BOT", "SLACK_BOT", "SLACK_APP"].map((name) =>
-    env[`${name}_TOKEN`]?.trim(),
-  );
-  if (Boolean(bot) !== Boolean(app)) {
-    const missing = bot ? "SLACK_APP_TOKEN (xapp-…)" : "SLACK_BOT_TOKEN (xoxb-…)";
-    throw new PerdureError("invalid", `Slack needs two tokens, and ${missing} is not set. See docs/channels.md.`);
-  }
-  const channels: Channel[] = [];
-  if (telegram) {
-    const { TelegramChannel } = await import("./telegram/channel.js");
-    channels.push(new TelegramChannel(telegram, settings.telegram.apiUrl, logger));
-  }
-  if (discord) {
-    const { DiscordChannel } = await import("./discord/channel.js");
-    channels.push(new DiscordChannel(discord, settings.discord.apiUrl, host.records, logger));
-  }
-  if (bot && app) {
-    const { SlackChannel } = await import("./slack/channel.js");
-    channels.push(new SlackChannel({ bot, app }, settings.slack.apiUrl, logger));
-  }
-  return channels;
-}
+type ChannelModule = { default: new (options: ChannelOptions) => Channel };
 
 function rewriting(logger: Logger, rewrite: (message: string) => string): Logger {
   return {
@@ -41,18 +19,28 @@ function rewriting(logger: Logger, rewrite: (message: string) => string): Logger
   };
 }
 
-/** Connects every configured chat channel, in the background and for as long as it takes. Close it before the host. */
-export async function startChannels(host: Host, logger: Logger): Promise<{ close(): Promise<void> }> {
-  const mask = createMasker(secretValues(host.settings));
-  const channels = await openChannels(host, rewriting(logger, mask));
+/** Connects each channel whose tokens are set, in the background. Close it before the runtime. */
+export async function startChannels(
+  runtime: LocalRuntime,
+  settings: Settings,
+  baseLogger: Logger,
+): Promise<{ close(): Promise<void> }> {
+  const configured = configuredChannels(settings);
+  for (const { name, missing } of configured) {
+    if (missing) throw new PerdureError("invalid", `${name} needs all its tokens. ${missing} See docs/channels.md.`);
+  }
+  const admin = runtime.admin().channels();
+  const mask = createMasker(secretValues(settings));
   const closing = new AbortController();
-  const running = channels.map(async (channel) => {
-    const named = rewriting(logger, (message) => mask(`${channel.name}: ${message}`));
+  const running = configured.map(async ({ name, tokens, apiUrl }) => {
+    const logger = rewriting(baseLogger, (message) => mask(`${name}: ${message}`));
     try {
+      const loaded: ChannelModule = await import(`./${name}/channel.js`);
       const { runChannel } = await import("./run-channel.js");
-      await runChannel({ host, channel, logger: named, mask, signal: closing.signal });
+      const channel = new loaded.default({ tokens, apiUrl, records: admin.records, logger });
+      await runChannel({ runtime, admin, settings, name, channel, logger, mask, signal: closing.signal });
     } catch (error) {
-      named.error(`Stopped: ${messageOf(error)}`);
+      logger.error(`Stopped: ${messageOf(error)}`);
     }
   });
   return {

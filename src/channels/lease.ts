@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { z } from "zod";
+import type { ChannelRecords } from "../api/local-admin.js";
 import { pause, scoped } from "../base/wait.js";
-import type { Records } from "../store/records.js";
 
 const LEASE = "channel-lease";
 const Lease = z.object({ holder: z.string().nullable() });
 
 export interface LeaseOptions {
-  records: Records;
+  records: ChannelRecords;
   name: string;
   ms: number;
   signal: AbortSignal;

@@ -2,9 +2,9 @@ import { headAndTail } from "../base/text.js";
 import type { OutboxItem } from "../session/fold/projection.js";
 import type { JsonObject } from "../session/format/content.js";
 import type { Pending } from "../session/format/state.js";
-import type { Blobs } from "../store/blobs.js";
 import { buttonsOf, isLimitQuestion, optionsOf } from "./buttons.js";
 import type { Button, Part } from "./channel.js";
+import type { Context } from "./context.js";
 import type { Markup } from "./markup.js";
 import { pack, renderCode, renderMarkdown, renderPlain } from "./render.js";
 
@@ -47,7 +47,8 @@ export function textParts(messages: readonly string[], buttons: Button[] = []): 
 }
 
 /** The messages that an outgoing item becomes. They are the same each time, so sending can go on from any. */
-export async function partsOf(item: OutboxItem, markup: Markup, direct: boolean, blobs: Blobs): Promise<Part[]> {
+export async function partsOf({ admin, channel }: Context, item: OutboxItem, direct: boolean): Promise<Part[]> {
+  const { markup } = channel;
   const { message } = item;
   switch (message.kind) {
     case "text":
@@ -58,7 +59,7 @@ export async function partsOf(item: OutboxItem, markup: Markup, direct: boolean,
     }
     case "file": {
       const { name, mediaType, blob } = message.file;
-      return [{ kind: "file", name, mediaType, bytes: await blobs.get(blob) }];
+      return [{ kind: "file", name, mediaType, bytes: await admin.blob(blob) }];
     }
   }
 }

@@ -1,6 +1,6 @@
 import { messageOf } from "../base/errors.js";
 import { pause } from "../base/wait.js";
-import { OUTBOX, OutboxItem, outboxKey } from "../session/fold/projection.js";
+import { type OutboxItem, outboxKey } from "../session/fold/projection.js";
 import { chatKey } from "./chats.js";
 import type { Context } from "./context.js";
 import { sendItem } from "./send-item.js";
@@ -33,8 +33,8 @@ export class Relay {
   }
 
   async run(): Promise<void> {
-    const { host, signal } = this.#context;
-    const unwatch = host.watch((session) => this.#notice(session));
+    const { admin, signal } = this.#context;
+    const unwatch = admin.watch((session) => this.#notice(session));
     while (!signal.aborted) {
       this.#notice(null);
       await pause(SWEEP_MS, signal);
@@ -50,15 +50,12 @@ export class Relay {
   }
 
   async #read(): Promise<void> {
-    const { host, channel, signal } = this.#context;
+    const { admin, name, signal } = this.#context;
     for (const session of this.#changed) {
       if (signal.aborted) break;
       this.#changed.delete(session);
       try {
-        for (const { value } of await host.records.list(OUTBOX, session === null ? {} : { prefix: `${session}/` })) {
-          const item = OutboxItem.parse(value);
-          if (item.to.channel === channel.name) this.#enqueue(item);
-        }
+        for (const item of await admin.outbox(session)) if (item.to.channel === name) this.#enqueue(item);
       } catch (error) {
         this.#changed.add(session);
         await this.#sitOut(error);
@@ -77,14 +74,14 @@ export class Relay {
   }
 
   async #drain(chat: string, lane: Lane): Promise<void> {
-    const { host, signal } = this.#context;
+    const { admin, signal } = this.#context;
     // The rest of the batch that is being read may hold an earlier item.
     await Promise.resolve();
     for (let item = nextIn(lane); item && !signal.aborted; item = nextIn(lane)) {
       const key = outboxKey(item.session, item.seq);
       try {
         // It may have been settled since it was listed, or deleted with its session.
-        if (!(await host.records.get(OUTBOX, key)) || (await sendItem(this.#context, item))) lane.delete(key);
+        if (!(await admin.isInOutbox(item)) || (await sendItem(this.#context, item))) lane.delete(key);
       } catch (error) {
         await this.#sitOut(error);
       }

@@ -31,9 +31,9 @@ async function stayConnected(context: Context): Promise<void> {
 
 /** Receives and sends for one channel whenever this process holds its lease, until the signal fires. */
 export async function runChannel(shared: Omit<Context, "background">): Promise<void> {
-  const { host, channel, logger, signal } = shared;
+  const { admin, settings, name, logger, signal } = shared;
   const report = (error: unknown): void => logger.warn(messageOf(error));
-  const lease = { records: host.records, name: channel.name, ms: host.settings.leaseMs, signal, report };
+  const lease = { records: admin.records, name, ms: settings.leaseMs, signal, report };
   await whileHolding(lease, async (held) => {
     const background = new Background((error) => void (held.aborted || report(error)));
     const context = { ...shared, signal: held, background };

@@ -3,7 +3,7 @@ import { messageOf, PerdureError } from "../base/errors.js";
 import { backoff, pause, scoped } from "../base/wait.js";
 import { type OutboxItem, outboxKey } from "../session/fold/projection.js";
 import type { Failure, Part } from "./channel.js";
-import { mayHear, readChat } from "./chats.js";
+import { mayReceive, readChat } from "./chats.js";
 import { type Context, isOutage } from "./context.js";
 import { partsOf } from "./parts.js";
 
@@ -28,23 +28,23 @@ async function attempt(context: Context, item: OutboxItem, part: Part, index: nu
   }
 }
 
-async function partsToSend({ host, channel }: Context, item: OutboxItem): Promise<Part[]> {
-  const chat = await readChat(host.records, item.to);
-  if (chat && !(await mayHear(host, channel.name, chat, item.session))) {
+async function partsToSend(context: Context, item: OutboxItem): Promise<Part[]> {
+  const chat = await readChat(context.admin.records, item.to);
+  if (chat && !(await mayReceive(context, chat, item.session))) {
     throw new PerdureError("forbidden", "The chat is no longer paired with this session's owner.");
   }
-  return partsOf(item, channel.markup, chat?.direct ?? false, host.blobs);
+  return partsOf(context, item, chat?.direct ?? false);
 }
 
 async function sendParts(context: Context, item: OutboxItem, from: Progress): Promise<Outcome> {
-  const { host, channel, signal, logger } = context;
+  const { admin, name, signal, logger } = context;
   const parts = await partsToSend(context, item);
   let progress = from;
   for (const part of parts.slice(progress.sent)) {
     const failure = signal.aborted ? undefined : await attempt(context, item, part, progress.sent);
     if (signal.aborted) return { kind: "later" };
     if (failure?.kind === "permanent" || (failure && progress.failures >= MOST_FAILURES)) {
-      return { kind: "settled", error: `${channel.name}: ${failure.reason}` };
+      return { kind: "settled", error: `${name}: ${failure.reason}` };
     }
     if (failure) {
       const failures = progress.failures + (failure.afterMs === undefined ? 1 : 0);
@@ -55,7 +55,7 @@ async function sendParts(context: Context, item: OutboxItem, from: Progress): Pr
       progress = { sent: progress.sent + 1, failures: 0, notBefore: 0 };
     }
     if (progress.sent === parts.length) break;
-    await host.records.put(PROGRESS, outboxKey(item.session, item.seq), progress, { session: item.session });
+    await admin.records.put(PROGRESS, outboxKey(item.session, item.seq), progress, { session: item.session });
     if (failure) return { kind: "later" };
   }
   return { kind: "settled" };
@@ -63,9 +63,9 @@ async function sendParts(context: Context, item: OutboxItem, from: Progress): Pr
 
 /** Sends what is left of an item and settles it, or waits until it is worth another try. True once it is settled. */
 export async function sendItem(context: Context, item: OutboxItem): Promise<boolean> {
-  const { host, signal } = context;
+  const { admin, signal } = context;
   const key = outboxKey(item.session, item.seq);
-  const stored = await host.records.get(PROGRESS, key);
+  const stored = await admin.records.get(PROGRESS, key);
   const progress = stored ? Progress.parse(stored.value) : { sent: 0, failures: 0, notBefore: 0 };
   if (progress.notBefore > Date.now()) {
     await pause(progress.notBefore - Date.now(), signal);
@@ -76,9 +76,9 @@ export async function sendItem(context: Context, item: OutboxItem): Promise<bool
     return { kind: "settled", error: messageOf(error) };
   });
   if (outcome.kind === "later") return false;
-  const error = outcome.error && context.mask(outcome.error);
+  const { error } = outcome;
   if (error) context.logger.warn(`A message of ${item.session} was not delivered. ${error}`);
-  await host.record(item.session, [{ type: "outgoing_settled", outgoing: item.seq, error }]);
-  await host.records.remove(PROGRESS, key);
+  await admin.settle(item, error);
+  await admin.records.remove(PROGRESS, key);
   return true;
 }

@@ -61,7 +61,7 @@ async function inThisProcess(settings: Settings, offlineFallback: boolean): Prom
     import("../session/format/state.js"),
   ]);
   const host = await openHost({ settings, serve: false, offlineFallback, warn });
-  const admin = async (): Promise<Admin> => (await import("../runtime/access/admin.js")).adminOf(host);
+  const admin = async (): Promise<Admin> => host.admin();
   return { sessions: host.sessions(ADMIN), admin, host, local: true };
 }
 

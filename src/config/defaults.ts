@@ -1,3 +1,4 @@
+import { CHANNEL_NAMES } from "./channels.js";
 import type { Limits, Settings } from "./settings.js";
 
 const MB = 1024 * 1024;
@@ -24,6 +25,7 @@ export const DEFAULT_LIMITS: Limits = {
 };
 
 export function defaultSettings(home: string, env: Settings["env"]): Settings {
+  const channels = CHANNEL_NAMES.map((name) => [name, { allow: [], apiUrl: undefined }]);
   return {
     home,
     model: undefined,
@@ -59,11 +61,7 @@ export function defaultSettings(home: string, env: Settings["env"]): Settings {
     blobUrl: undefined,
     leaseMs: 5000,
     drainMs: 10_000,
-    channels: {
-      telegram: { allow: [], apiUrl: undefined },
-      discord: { allow: [], apiUrl: undefined },
-      slack: { allow: [], apiUrl: undefined },
-    },
+    channels: Object.fromEntries(channels) as Settings["channels"],
     limits: DEFAULT_LIMITS,
     env,
   };

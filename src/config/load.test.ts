@@ -2,6 +2,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { tempDir } from "../../test/support/temp.js";
+import { CHANNEL_NAMES } from "./channels.js";
 import { defaultSettings } from "./defaults.js";
 import { loadSettings } from "./load.js";
 import { HOME, SETTINGS } from "./table.js";
@@ -95,7 +96,7 @@ describe("loadSettings", () => {
 
 it("has every setting in docs/settings.md", () => {
   const page = readFileSync(new URL("../../docs/settings.md", import.meta.url), "utf8").replaceAll(/<\w+>/g, "CHANNEL");
-  const general = (name: string) => name.replace(/telegram|discord|slack/i, "CHANNEL");
+  const general = (name: string) => name.replace(new RegExp(CHANNEL_NAMES.join("|"), "i"), "CHANNEL");
   const names = [HOME.variable, ...SETTINGS.flatMap(({ key, variable }) => [key, variable])];
   expect(names.filter((name) => !page.includes(`\`${general(name)}\``))).toEqual([]);
 });

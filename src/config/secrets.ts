@@ -1,3 +1,4 @@
+import { CHANNELS } from "./channels.js";
 import type { Settings } from "./settings.js";
 
 const SECRET_NAMES: ReadonlySet<string> = new Set([
@@ -13,10 +14,7 @@ const SECRET_NAMES: ReadonlySet<string> = new Set([
   "PERDURE_TOKEN",
   "PERDURE_DATABASE_URL",
   "PGPASSWORD",
-  "TELEGRAM_BOT_TOKEN",
-  "DISCORD_BOT_TOKEN",
-  "SLACK_BOT_TOKEN",
-  "SLACK_APP_TOKEN",
+  ...Object.values(CHANNELS).flatMap(({ tokens }) => tokens),
   "AWS_ACCESS_KEY_ID",
   "AWS_SECRET_ACCESS_KEY",
   "AWS_SESSION_TOKEN",

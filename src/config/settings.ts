@@ -1,3 +1,5 @@
+import type { ChannelName, ChannelSettings } from "./channels.js";
+
 export type Env = Readonly<Record<string, string | undefined>>;
 
 /** Each is a file in workspace/sandbox/kinds/. `auto` takes the first that works on the machine. */
@@ -23,12 +25,6 @@ export interface Limits {
   modelRetries: number;
   recoveries: number;
   schedules: number;
-}
-
-export interface ChannelSettings {
-  /** Sender ids that are admitted without pairing. */
-  allow: string[];
-  apiUrl: string | undefined;
 }
 
 export interface Settings {
@@ -76,7 +72,7 @@ export interface Settings {
   blobUrl: string | undefined;
   leaseMs: number;
   drainMs: number;
-  channels: Record<"telegram" | "discord" | "slack", ChannelSettings>;
+  channels: Record<ChannelName, ChannelSettings>;
   limits: Limits;
   /** The process's variables. Provider keys and chat tokens are read from here. */
   env: Env;

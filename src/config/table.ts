@@ -1,3 +1,4 @@
+import { CHANNEL_NAMES } from "./channels.js";
 import * as kinds from "./kinds.js";
 import { type Limits, SANDBOXES, type Settings } from "./settings.js";
 
@@ -73,8 +74,6 @@ const LIMITS: KindsOf<Limits> = {
   schedules: kinds.count(0),
 };
 
-const CHANNELS: readonly (keyof Settings["channels"])[] = ["telegram", "discord", "slack"];
-
 const SECRET = /^(token|mcpServers|.*(Key|[uU]rl))$/;
 
 /** People write durations with a unit, so names lose their `Ms`. `limits.steps` is PERDURE_MAX_STEPS. */
@@ -91,7 +90,7 @@ export const HOME: Setting = setting(["home"], kinds.path);
 export const SETTINGS: readonly Setting[] = [
   ...Object.entries(GENERAL).map(([name, kind]) => setting([name], kind)),
   ...Object.entries(LIMITS).map(([name, kind]) => setting(["limits", name], kind)),
-  ...CHANNELS.flatMap((channel) => [
+  ...CHANNEL_NAMES.flatMap((channel) => [
     setting(["channels", channel, "allow"], kinds.list(kinds.senderId)),
     setting(["channels", channel, "apiUrl"], web),
   ]),

@@ -1,8 +1,8 @@
 import { PerdureError } from "../base/errors.js";
+import type { Records } from "../base/records.js";
 import { hashOf, sameHash } from "../runtime/access/secrets.js";
 import { ownerOfHash } from "../runtime/access/tokens.js";
 import { ADMIN } from "../session/format/state.js";
-import type { Records } from "../store/records.js";
 import type { Exchange } from "./env.js";
 
 const RECHECK_MS = 1000;

@@ -2,7 +2,6 @@ import { PerdureError } from "../base/errors.js";
 import { validate } from "../base/validate.js";
 import { settlesWithin } from "../base/wait.js";
 import { HEARTBEAT, HEARTBEAT_MS } from "../client/protocol.js";
-import { adminOf } from "../runtime/access/admin.js";
 import type { Host } from "../runtime/host.js";
 import { ADMIN } from "../session/format/state.js";
 import { readJson } from "./body.js";
@@ -28,7 +27,7 @@ async function callOf(route: Mounted, c: Exchange, host: Host, services: Service
     header: (name) => c.req.header(name),
     owner,
     sessions: host.sessions(owner),
-    admin: adminOf(host, owner),
+    admin: host.admin(owner),
     host,
     signal: lifetime.signal,
     untilStopping,

@@ -1,7 +1,7 @@
 import type { LanguageModelV3 } from "@ai-sdk/provider";
-import type { CreateSession, NewMessage } from "../api/requests.js";
-import type { Sessions } from "../api/sessions.js";
-import type { Session } from "../api/views.js";
+import type { LocalRuntime } from "../api/local-admin.js";
+import type { NewMessage } from "../api/requests.js";
+import type { Records } from "../base/records.js";
 import type { Settings } from "../config/settings.js";
 import type { Models } from "../model/model.js";
 import type { ToolSpec } from "../session/format/content.js";
@@ -9,7 +9,6 @@ import type { Entry, EventOf } from "../session/format/events.js";
 import type { Address } from "../session/format/schedule.js";
 import type { Source } from "../session/format/state.js";
 import type { Blobs } from "../store/blobs.js";
-import type { Records } from "../store/records.js";
 import type { ReadRange } from "../store/store.js";
 import type { Tool } from "../tools/tool.js";
 import type { Interceptor } from "./effects.js";
@@ -39,16 +38,14 @@ export interface Origin {
 }
 
 /** What a surface may write to a log itself. `said` and `reply` add history, and are refused during a run. */
-export type SurfaceEvent = EventOf<"outgoing" | "outgoing_settled" | "annotated" | "notice" | "said" | "reply">;
+export type SurfaceEvent = EventOf<"annotated" | "notice" | "said" | "reply">;
 
 /** What surfaces in this process get beyond `Sessions`. Its `session` arguments are full ids, with no owner check. */
-export interface Host {
+export interface Host extends LocalRuntime {
   readonly settings: Settings;
   readonly records: Records;
   readonly blobs: Blobs;
   readonly models: Models;
-  sessions(owner: string): Sessions;
-  createGroup(owner: string, options: CreateSession): Promise<Session>;
   /** Undefined for a session that is gone. */
   ownerOf(session: string): Promise<string | undefined>;
   /** `Sessions.send` for a chat or a webhook. `repeat` is true when the key was used before. */

@@ -1,9 +1,9 @@
-import { CreateSession, NewMessage } from "../api/requests.js";
+import { NewMessage } from "../api/requests.js";
 import { validate } from "../base/validate.js";
+import { adminOf } from "./access/admin.js";
 import { stopping } from "./engine/scheduler.js";
 import type { Host, HostOptions } from "./host.js";
 import { openEngine } from "./open-engine.js";
-import { create } from "./operations/configure.js";
 import { send } from "./operations/send.js";
 import { provide, record, setCallerTools } from "./operations/surface.js";
 import { listingOf } from "./services.js";
@@ -20,7 +20,7 @@ export async function openHost(options: HostOptions, storage?: Storage): Promise
     blobs,
     models,
     sessions: (owner) => sessionsOf(engine, owner),
-    createGroup: async (owner, request) => create(engine, owner, validate(CreateSession, request, "session"), true),
+    admin: (owner) => adminOf(engine, owner),
     ownerOf: async (session) => (await store.get(session))?.header.owner,
     deliver: async (session, message, origin) =>
       send(engine, (await listingOf(engine, session)).header, validate(NewMessage, message, "message"), origin),

@@ -1,11 +1,11 @@
 import { deflateSync, inflateSync } from "node:zlib";
 import { PerdureError } from "../base/errors.js";
+import type { StoredRecord } from "../base/records.js";
 import { describeIssues, parsing } from "../base/validate.js";
 import { Entry } from "../session/format/events.js";
 import { Header } from "../session/format/state.js";
 import { DICTIONARY } from "./dictionary.js";
 import { damaged } from "./errors.js";
-import type { StoredRecord } from "./records.js";
 
 /** An entry as a row. `body` holds its other fields: JSON, or a zlib stream of it. The first byte tells which. */
 export interface EntryRow {

@@ -1,6 +1,6 @@
+import type { Records } from "../base/records.js";
 import type { Entry, EntryType, SessionEvent } from "../session/format/events.js";
 import type { Header } from "../session/format/state.js";
-import type { Records } from "./records.js";
 
 export interface Listed {
   header: Header;

@@ -1,12 +1,12 @@
 import type { z } from "zod";
 import type { ToolDisplay } from "../api/tool-display.js";
+import type { Records } from "../base/records.js";
 import type { Settings } from "../config/settings.js";
 import type { JsonObject } from "../session/format/content.js";
 import type { SessionEvent } from "../session/format/events.js";
 import type { Header } from "../session/format/state.js";
 import type { Effect } from "../session/policy/permissions.js";
 import type { Blobs } from "../store/blobs.js";
-import type { Records } from "../store/records.js";
 import type { Workspace } from "../workspace/workspace.js";
 
 export type { Effect };

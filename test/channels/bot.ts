@@ -39,7 +39,7 @@ export async function startBot(name: PlatformName, script = obey, variables: Rec
       warn: note,
       now: () => Date.now() + clock.ahead,
     });
-    const channels = await startChannels(host, { debug: note, info: note, warn: note, error: note });
+    const channels = await startChannels(host, settings, { debug: note, info: note, warn: note, error: note });
     let closed: Promise<void> | undefined;
     const close = () => (closed ??= channels.close().then(() => host.close({ drainMs: 0 })));
     onTestFinished(close);

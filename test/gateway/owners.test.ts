@@ -1,7 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { adminOf } from "../../src/runtime/access/admin.js";
 import { pairingsOf } from "../../src/runtime/access/pairings.js";
 import { collect, testGateway } from "../support/gateway.js";
 
@@ -39,7 +38,7 @@ test("revoking a token ends its streams and waits, wherever it is revoked, and s
   expect(await waiting).toMatchObject({ code: "unauthorized" });
   expect((await second.client.get(id)).owner).toBe("bob");
 
-  await adminOf(gateway.host).revokeToken("bob");
+  await gateway.host.admin().revokeToken("bob");
   expect(await streams[1]!.ended).toMatchObject({ code: "unauthorized" });
   expect(await gateway.client.admin.tokens()).toEqual([]);
 });
@@ -109,5 +108,6 @@ test("the admin pairs and unpairs chat users, and an owner links a session", asy
   expect(await pairings.redeem((await client.admin.link("s")).code, "admin", "m")).toBe(id);
   await client.admin.unpair("slack:U1");
   expect(await pairings.ownerOf("slack:U1")).toBeUndefined();
-  await expect(adminOf(host, "bob").pair({ code: "slack:U1" })).rejects.toMatchObject({ code: "forbidden" });
+  expect(() => host.admin("bob").channels()).toThrow("Only the admin");
+  await expect(host.admin("bob").pair({ code: "slack:U1" })).rejects.toMatchObject({ code: "forbidden" });
 });

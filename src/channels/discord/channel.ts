@@ -1,14 +1,15 @@
 import { createHash } from "node:crypto";
 import { DiscordAPIError, HTTPError, RateLimitError, REST } from "@discordjs/rest";
 import { z } from "zod";
+import type { ChannelRecords } from "../../api/local-admin.js";
 import { messageOf } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import { pause, scoped } from "../../base/wait.js";
 import type { Address } from "../../session/format/schedule.js";
-import type { Records } from "../../store/records.js";
 import {
   type Button,
   type Channel,
+  type ChannelOptions,
   type Failure,
   failureOfStatus,
   type Incoming,
@@ -41,19 +42,16 @@ function rowsOf(buttons: readonly Button[]): object[] {
   }));
 }
 
-export class DiscordChannel implements Channel {
-  readonly name = "discord";
+export default class DiscordChannel implements Channel {
   readonly markup = DISCORD_MARKUP;
-  readonly prefix = "!";
   readonly #token: string;
   readonly #client: REST;
-  readonly #records: Records;
+  readonly #records: ChannelRecords;
   readonly #logger: Logger;
 
-  constructor(token: string, apiUrl: string | undefined, records: Records, logger: Logger) {
+  constructor({ tokens: [token = ""], apiUrl: api, records, logger }: ChannelOptions) {
     // The outbox does the waiting and retrying, since it survives a restart.
-    const api = apiUrl?.replace(/(\/v10)?\/*$/, "");
-    this.#client = new REST({ ...(api && { api }), retries: 0, timeout: 60_000, rejectOnRateLimit: () => true });
+    this.#client = new REST({ api, retries: 0, timeout: 60_000, rejectOnRateLimit: () => true });
     this.#token = token;
     this.#records = records;
     this.#logger = logger;
@@ -113,7 +111,7 @@ export class DiscordChannel implements Channel {
 
   /** A new session replays nothing, so each known chat is asked what came after its last message. */
   async #backfill(me: string, receive: Receive, signal: AbortSignal): Promise<void> {
-    for (const { address, direct, seen } of await chatsOn(this.#records, this.name)) {
+    for (const { address, direct, seen } of await chatsOn(this.#records, "discord")) {
       const last = seen.at(-1);
       if (last === undefined) continue;
       for (const message of await this.#messagesAfter(address.chat, BigInt(last), signal)) {
@@ -165,7 +163,7 @@ export class DiscordChannel implements Channel {
       const route = `/interactions/${id}/${token}/callback` as const;
       await scoped(listening, (signal) => this.#rest.post(route, { body, auth: false, signal }));
     };
-    const address = { channel: this.name, chat: message.channel_id };
+    const address = { channel: "discord", chat: message.channel_id };
     return { kind: "press", address, message: message.id, sender, data: data.custom_id, respond };
   }
 }

@@ -7,8 +7,8 @@ import {
   WebSocketShardStatus,
 } from "@discordjs/ws";
 import { z } from "zod";
+import type { ChannelRecords } from "../../api/local-admin.js";
 import { aborted } from "../../base/wait.js";
-import type { Records } from "../../store/records.js";
 
 const POSITION = ["channel-position", "discord"] as const;
 const Position = z.object({
@@ -25,7 +25,7 @@ const INTENTS: number = (1 << 9) | (1 << 12);
 export interface GatewayOptions {
   token: string;
   rest: REST;
-  records: Records;
+  records: ChannelRecords;
   /** Resolves when the event is stored. False for one that was of no interest. */
   handle(type: string, data: unknown): Promise<boolean>;
   signal: AbortSignal;

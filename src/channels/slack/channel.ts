@@ -13,6 +13,7 @@ import { aborted } from "../../base/wait.js";
 import type { Address } from "../../session/format/schedule.js";
 import {
   type Channel,
+  type ChannelOptions,
   type Failure,
   failureOfStatus,
   type Incoming,
@@ -37,7 +38,7 @@ interface Envelope {
 /** Left to itself the library writes to stdout. What matters of it comes back as errors. */
 function libraryLogger(logger: Logger): NonNullable<WebClientOptions["logger"]> {
   const ignore = (): void => {};
-  const note = (...words: unknown[]): void => logger.debug(`slack: ${words.join(" ")}`);
+  const note = (...words: unknown[]): void => logger.debug(words.join(" "));
   const levels = { debug: ignore, info: ignore, warn: note, error: note };
   return { ...levels, setLevel: ignore, setName: ignore, getLevel: () => LogLevel.WARN };
 }
@@ -46,23 +47,20 @@ function section(text: string): KnownBlock {
   return { type: "section", text: { type: "mrkdwn", text, verbatim: true } };
 }
 
-export class SlackChannel implements Channel {
-  readonly name = "slack";
+export default class SlackChannel implements Channel {
   readonly markup = SLACK_MARKUP;
-  /** Slack's own client takes any message that begins with a slash. */
-  readonly prefix = "!";
   readonly #tokens: { bot: string; app: string };
   readonly #options: WebClientOptions;
   readonly #web: WebClient;
   readonly #logger: Logger;
 
-  constructor(tokens: { bot: string; app: string }, apiUrl: string | undefined, logger: Logger) {
-    this.#tokens = tokens;
+  constructor({ tokens: [bot = "", app = ""], apiUrl, logger }: ChannelOptions) {
+    this.#tokens = { bot, app };
     this.#logger = logger;
     // The outbox does the waiting and retrying, since it survives a restart.
     const noRetries = { retryConfig: { retries: 0 }, rejectRateLimitedCalls: true };
     this.#options = { slackApiUrl: apiUrl, timeout: 60_000, logger: libraryLogger(logger), ...noRetries };
-    this.#web = new WebClient(tokens.bot, this.#options);
+    this.#web = new WebClient(bot, this.#options);
   }
 
   async listen(receive: (incoming: Incoming) => Promise<void>, signal: AbortSignal): Promise<void> {
@@ -82,7 +80,7 @@ export class SlackChannel implements Channel {
       const incoming = message ? this.#messageOf(message, self.user_id ?? "") : action && this.#pressOf(action);
       (incoming ? receive(incoming) : Promise.resolve())
         .then(() => ack())
-        .catch((error: unknown) => this.#logger.debug(`slack: An event is left to be sent again: ${messageOf(error)}`));
+        .catch((error: unknown) => this.#logger.debug(`An event is left to be sent again: ${messageOf(error)}`));
     });
     const lost = new Promise<never>((_resolve, reject) => {
       socket.once("disconnected", () => reject(new Error("The socket closed.")));

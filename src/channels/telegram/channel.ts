@@ -5,6 +5,7 @@ import { pause, scoped } from "../../base/wait.js";
 import type { Address } from "../../session/format/schedule.js";
 import {
   type Channel,
+  type ChannelOptions,
   type Failure,
   type FilePart,
   failureOfStatus,
@@ -32,16 +33,13 @@ function threadOf({ thread }: Address): { message_thread_id?: number } {
   return thread === undefined ? {} : { message_thread_id: Number(thread) };
 }
 
-export class TelegramChannel implements Channel {
-  readonly name = "telegram";
+export default class TelegramChannel implements Channel {
   readonly markup = TELEGRAM_MARKUP;
-  readonly prefix = "/";
   readonly #api: Api;
   readonly #fileRoot: string;
   readonly #logger: Logger;
 
-  constructor(token: string, apiUrl: string | undefined, logger: Logger) {
-    const apiRoot = (apiUrl ?? "https://api.telegram.org").replace(/\/+$/, "");
+  constructor({ tokens: [token = ""], apiUrl: apiRoot, logger }: ChannelOptions) {
     this.#api = new Api(token, { apiRoot, timeoutSeconds: POLL_SECONDS * 3 });
     this.#fileRoot = `${apiRoot}/file/bot${token}`;
     this.#logger = logger;

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import type { Command } from "commander";
 import { PerdureError } from "../../base/errors.js";
+import type { Records } from "../../base/records.js";
 import type { Settings } from "../../config/settings.js";
-import type { Records } from "../../store/records.js";
 import { type Server, serversIn } from "../../tools/mcp/entry.js";
 import { type ProjectServers, projectServers, trustProjectServers } from "../../tools/mcp/trust.js";
 import { identifyProject } from "../../workspace/project.js";

@@ -34,7 +34,7 @@ function link(session: string, options: JsonOption): Promise<void> {
   return withAdmin(async (admin) => {
     const code = await admin.link(session);
     printResult(options, code, `/link ${code.code}`);
-    note(`Send that to the bot before ${minuteOf(code.expiresAt)}. In Slack, begin it with ! instead of /.`);
+    note(`Send that to the bot before ${minuteOf(code.expiresAt)}. If the chat keeps / for itself, begin it with !.`);
   });
 }
 

@@ -57,7 +57,7 @@ async function start(options: Options, settings: Settings, logger: Logger, runni
   running.push(host);
   const gateway = await startGateway({ ...place, host });
   running.push(gateway);
-  running.push(await startChannels(host, logger));
+  running.push(await startChannels(host, settings, logger));
   return banner(gateway, settings, models);
 }
 

@@ -1,21 +1,24 @@
-import { type Admin, LimitChanges, NewPairing, NewToken, NewWebhook, OwnerName } from "../../api/admin.js";
+import { LimitChanges, NewPairing, NewToken, NewWebhook, OwnerName } from "../../api/admin.js";
+import type { LocalAdmin } from "../../api/local-admin.js";
 import { PerdureError } from "../../base/errors.js";
+import type { Records } from "../../base/records.js";
 import { validate } from "../../base/validate.js";
 import { ADMIN } from "../../session/format/state.js";
-import type { Records } from "../../store/records.js";
-import type { Host } from "../host.js";
+import type { Engine } from "../engine/engine.js";
+import { findSession } from "../operations/find.js";
+import { channelAdminOf } from "./channel-admin.js";
 import { pairingsOf } from "./pairings.js";
 import { createToken, listTokens, revokeTokens, setLimits } from "./tokens.js";
 import { createWebhook, listWebhooks, removeWebhook } from "./webhooks.js";
 
 /** `Admin` in this process, with the rights of `caller`. */
-export function adminOf(host: Host, caller: string = ADMIN): Admin {
-  const { records } = host;
+export function adminOf(engine: Engine, caller: string = ADMIN): LocalAdmin {
+  const { records } = engine.store;
   const guarded = (): Records => {
     if (caller === ADMIN) return records;
     throw new PerdureError("forbidden", "Only the admin may manage tokens, limits and pairings.");
   };
-  const idOf = async (session: string): Promise<string> => (await host.sessions(caller).get(session)).id;
+  const idOf = async (session: string): Promise<string> => (await findSession(engine, caller, session)).header.id;
   return {
     createToken: async (request) => createToken(guarded(), validate(NewToken, request, "token")),
     tokens: async () => listTokens(guarded()),
@@ -41,5 +44,10 @@ export function adminOf(host: Host, caller: string = ADMIN): Admin {
     },
     webhooks: () => listWebhooks(records, caller),
     removeWebhook: (id) => removeWebhook(records, caller, id),
+
+    channels() {
+      guarded();
+      return channelAdminOf(engine);
+    },
   };
 }

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { PerdureError } from "../../base/errors.js";
+import type { Records } from "../../base/records.js";
 import { DAILY_COST, dailyCostKey } from "../../session/fold/projection.js";
 import { ADMIN } from "../../session/format/state.js";
-import type { Records } from "../../store/records.js";
 
 /** The record, keyed by owner, that holds an owner's limits. The admin has none. */
 export const OWNER_LIMITS = "owner-limits";

@@ -1,14 +1,16 @@
 import { createHash, randomInt } from "node:crypto";
 import { z } from "zod";
-import { type LinkCode, OwnerName, Pairing, PairingRequest, type Sender } from "../../api/admin.js";
+import { defaultOwnerOf, type LinkCode, OwnerName, Pairing, PairingRequest, type Sender } from "../../api/admin.js";
+import type { SenderPairings } from "../../api/local-admin.js";
 import { PerdureError } from "../../base/errors.js";
+import type { Records } from "../../base/records.js";
 import { oneLine } from "../../base/text.js";
 import { validate } from "../../base/validate.js";
-import type { Records } from "../../store/records.js";
+import { CHANNEL_NAMES } from "../../config/channels.js";
 
 const Link = z.object({ owner: z.string(), session: z.string(), expiresAt: z.string(), usedBy: z.string().optional() });
 
-export interface Pairings {
+export interface Pairings extends SenderPairings {
   /** The codes that strangers were given and that still hold. */
   pending(): Promise<PairingRequest[]>;
   /**
@@ -21,14 +23,6 @@ export interface Pairings {
   remove(id: string): Promise<void>;
   /** A code that `owner` types in a chat to attach it to `session`, which is the full id of one of theirs. */
   link(owner: string, session: string): Promise<LinkCode>;
-
-  ownerOf(id: string): Promise<string | undefined>;
-  /** A new code for a stranger. Undefined while they have one, or while too many others on their channel do. */
-  request(sender: Sender): Promise<string | undefined>;
-  /** Forgets a stranger's code, which could not be sent to them. */
-  withdraw(id: string): Promise<void>;
-  /** The session that the code is for, if it is `owner`'s. It serves one `message`, however often that is delivered. */
-  redeem(code: string, owner: string, message: string): Promise<string | undefined>;
 }
 
 const PAIRING = "pairing";
@@ -38,14 +32,9 @@ const LINK = "link-code";
 const REQUEST_MS = 3_600_000;
 const REQUESTS_PER_CHANNEL = 20;
 const LINK_MS = 600_000;
-const SENDER_ID = /^(telegram|discord|slack):\w{1,50}$/;
+const SENDER_ID = new RegExp(`^(${CHANNEL_NAMES.join("|")}):\\w{1,50}$`);
 /** No 0, O, 1 or I, since people retype these. */
 const ALPHABET = "23456789ABCDEFGHJKLMNPQRSTUVWXYZ";
-
-/** The owner that a sender is when they were paired to no other. */
-export function ownOwner(id: string): string {
-  return id.replace(":", "-");
-}
 
 function newCode(): string {
   const half = (): string => Array.from({ length: 4 }, () => ALPHABET[randomInt(ALPHABET.length)]).join("");
@@ -90,7 +79,7 @@ export function pairingsOf(records: Records, now: () => number = Date.now): Pair
     pending,
     async admit(codeOrId: string, owner?: string): Promise<Pairing> {
       const sender = senderOf(codeOrId.trim(), await pending());
-      const name = owner === undefined ? ownOwner(sender.id) : validate(OwnerName, owner, "owner");
+      const name = owner === undefined ? defaultOwnerOf(sender.id) : validate(OwnerName, owner, "owner");
       const pairing = { ...sender, owner: name, createdAt: inMs(0) };
       await records.put(PAIRING, sender.id, pairing);
       await records.remove(REQUEST, sender.id);

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import type { CreatedToken, LimitChanges, Limits, NewToken, Token } from "../../api/admin.js";
 import { PerdureError } from "../../base/errors.js";
+import type { Records } from "../../base/records.js";
 import { oneLine } from "../../base/text.js";
 import { ADMIN } from "../../session/format/state.js";
-import type { Records } from "../../store/records.js";
 import { OWNER_LIMITS, OwnerLimits } from "./owner-limits.js";
 import { hashOf, newId, newSecret } from "./secrets.js";
 

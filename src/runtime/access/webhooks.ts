@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { CreatedWebhook, Webhook } from "../../api/admin.js";
 import { PerdureError } from "../../base/errors.js";
+import type { Records } from "../../base/records.js";
 import { oneLine } from "../../base/text.js";
-import type { Records } from "../../store/records.js";
 import { hashOf, newId, newSecret, sameHash } from "./secrets.js";
 
 const WEBHOOK = "webhook";

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { PerdureError } from "../../base/errors.js";
+import type { Records } from "../../base/records.js";
 import type { Settings } from "../../config/settings.js";
 import type { Checkpoint } from "../../session/format/checkpoint.js";
 import type { Header } from "../../session/format/state.js";
@@ -9,7 +10,6 @@ import { directoryBlobs } from "../../store/directory-blobs.js";
 import { nodeName } from "../../store/node-name.js";
 import { type Copied, copyHome } from "../../store/postgres/copy-home.js";
 import { openPostgresStore, type PostgresStore } from "../../store/postgres/index.js";
-import type { Records } from "../../store/records.js";
 import { Connection } from "../../store/sqlite/connection.js";
 import { databasePath, openSqliteStore } from "../../store/sqlite/index.js";
 import type { Store } from "../../store/store.js";

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import type { Records } from "../../store/records.js";
+import type { Records } from "../../base/records.js";
 
 export const GC_HOLD = "gc-hold";
 const Hold = z.object({ since: z.number(), until: z.number() });

@@ -1,9 +1,9 @@
+import type { Records } from "../../base/records.js";
 import type { Entry, EntryType, SessionEvent } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
 import type { Blobs } from "../blobs.js";
 import { noSession } from "../errors.js";
 import { Indexer } from "../indexer.js";
-import type { Records } from "../records.js";
 import { search } from "../search.js";
 import type {
   Appended,

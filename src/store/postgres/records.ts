@@ -1,7 +1,7 @@
+import type { Records, StoredRecord } from "../../base/records.js";
 import type { RecordChange } from "../../session/fold/projection.js";
 import { decodeRecord, type RecordRow } from "../codec.js";
 import { noSession } from "../errors.js";
-import type { Records, StoredRecord } from "../records.js";
 import { type Database, type Sql, unescapeText } from "./database.js";
 
 function decode(row: RecordRow): StoredRecord {

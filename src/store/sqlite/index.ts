@@ -1,11 +1,11 @@
 import { join } from "node:path";
+import type { Records } from "../../base/records.js";
 import type { Entry, EntryType, SessionEvent } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
 import type { Blobs } from "../blobs.js";
 import { directoryBlobs } from "../directory-blobs.js";
 import { prepareHome } from "../home.js";
 import { Indexer } from "../indexer.js";
-import type { Records } from "../records.js";
 import { search } from "../search.js";
 import type {
   Appended,

@@ -1,6 +1,6 @@
+import type { PutOptions, Records, StoredRecord } from "../../base/records.js";
 import type { RecordChange } from "../../session/fold/projection.js";
 import { decodeRecord, type RecordRow } from "../codec.js";
-import type { PutOptions, Records, StoredRecord } from "../records.js";
 import type { Connection } from "./connection.js";
 import type { SessionRows } from "./session-rows.js";
 

@@ -1,10 +1,10 @@
 import { join } from "node:path";
 import { messageOf } from "../../base/errors.js";
+import type { Records } from "../../base/records.js";
 import { isSecretName } from "../../config/secrets.js";
 import type { Settings } from "../../config/settings.js";
 import { createMasker } from "../../session/format/mask.js";
 import { ADMIN, type Header } from "../../session/format/state.js";
-import type { Records } from "../../store/records.js";
 import type { Workspace } from "../../workspace/workspace.js";
 import type { Tool } from "../tool.js";
 import { expanded, type Server, serversIn, skipped, variablesOf } from "./entry.js";

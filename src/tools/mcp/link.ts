@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Lock } from "../../base/lock.js";
+import type { Records } from "../../base/records.js";
 import { JsonObject } from "../../session/format/content.js";
-import type { Records } from "../../store/records.js";
 import { digest } from "../text.js";
 import type { Connection, ConnectOptions } from "./connection.js";
 import type { ServerEntry } from "./entry.js";

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { codeOf, messageOf } from "../../base/errors.js";
 import { runGit } from "../../base/git.js";
 import { systemProgram } from "../../base/system-program.js";
+import { CHANNELS, type ConfiguredChannel, configuredChannels } from "../../config/channels.js";
 import { secretValues } from "../../config/secrets.js";
 import { SANDBOXES, type Settings } from "../../config/settings.js";
 import { CONNECT_ADVICE } from "../../model/advice.js";
@@ -67,22 +68,10 @@ async function checkModel(
   return failed(name, `${id}: ${message}`, fix);
 }
 
-const CHANNELS = {
-  telegram: { variables: ["TELEGRAM_BOT_TOKEN"], api: "https://api.telegram.org" },
-  discord: { variables: ["DISCORD_BOT_TOKEN"], api: "https://discord.com/api" },
-  slack: { variables: ["SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"], api: "https://slack.com/api" },
-} as const;
-type ChannelName = keyof typeof CHANNELS;
-
-/** Asks the platform who the bot is, which changes nothing there. */
-async function channelProblem(name: ChannelName, api: string, token: string): Promise<string | undefined> {
-  const [path, init] = {
-    telegram: [`/bot${token}/getMe`, {}],
-    discord: ["/v10/users/@me", { headers: { authorization: `Bot ${token}` } }],
-    slack: ["/auth.test", { method: "POST", headers: { authorization: `Bearer ${token}` } }],
-  }[name] as [string, RequestInit];
+async function channelProblem({ name, apiUrl, tokens: [token = ""] }: ConfiguredChannel): Promise<string | undefined> {
+  const { path, ...init } = CHANNELS[name].probe(token);
   try {
-    const response = await fetch(api.replace(/(\/v10)?\/*$/, "") + path, {
+    const response = await fetch(apiUrl + path, {
       ...init,
       redirect: "error",
       signal: AbortSignal.timeout(CONNECT_MS),
@@ -96,21 +85,17 @@ async function channelProblem(name: ChannelName, api: string, token: string): Pr
   }
 }
 
-async function checkChannel({ env, channels }: Settings, name: ChannelName, connect: boolean): Promise<Check[]> {
-  const { variables, api } = CHANNELS[name];
-  const missing = variables.filter((variable) => !env[variable]?.trim());
-  if (missing.length === variables.length) return [];
-  if (missing.length > 0)
-    return [failed(name, `${missing.join(", ")} is not set.`, "Set both of its tokens. See docs/channels.md.")];
-  const { allow, apiUrl } = channels[name];
-  const problem = connect ? await channelProblem(name, apiUrl ?? api, env[variables[0]]?.trim() ?? "") : undefined;
-  if (problem !== undefined)
-    return [failed(name, problem, `Check ${variables[0]} and the network. See docs/channels.md.`)];
+async function checkChannel({ channels }: Settings, channel: ConfiguredChannel, connect: boolean): Promise<Check> {
+  const { name, missing } = channel;
+  if (missing) return failed(name, missing, "Set all its tokens. See docs/channels.md.");
+  const problem = connect && (await channelProblem(channel));
+  if (problem) return failed(name, problem, `Check ${CHANNELS[name].tokens[0]} and the network. See docs/channels.md.`);
+  const { allow } = channels[name];
   const who =
     allow.length > 0
       ? `${allow.length} allowed by id, and those who are paired`
       : "only those who are paired may write";
-  return [ok(name, `${connect ? "the token works" : "set up (--connect tries it)"}; ${who}`)];
+  return ok(name, `${connect ? "the token works" : "set up (--connect tries it)"}; ${who}`);
 }
 
 async function checkPermissions({ home }: Settings): Promise<Check> {
@@ -145,15 +130,14 @@ async function checkDisk({ home }: Settings): Promise<Check[]> {
 
 /** With `connect`, each model gets one short request, and each chat platform is asked about its token. */
 export async function checkSetup(settings: Settings, connect: boolean): Promise<Check[]> {
-  const names = Object.keys(CHANNELS) as ChannelName[];
-  const channels = Promise.all(names.map((name) => checkChannel(settings, name, connect))).then((all) => all.flat());
+  const channels = configuredChannels(settings).map((channel) => checkChannel(settings, channel, connect));
   const checks = await Promise.all([
     checkNode(process.versions.node),
     checkGit(),
     checkSandbox(settings),
     checkModel(settings, "model", undefined, connect),
     settings.summaryModel ? checkModel(settings, "summary model", settings.summaryModel, connect) : [],
-    channels.then((found) => (found.length > 0 ? found : ok("channels", "none are set up"))),
+    channels.length > 0 ? Promise.all(channels) : ok("channels", "none are set up"),
     checkPermissions(settings),
     checkDisk(settings),
   ]);

@@ -14,16 +14,16 @@ export interface PutOptions {
   session?: string;
 }
 
-export interface Records {
-  get(kind: string, key: string): Promise<StoredRecord | undefined>;
+export interface Records<Kind extends string = string> {
+  get(kind: Kind, key: string): Promise<StoredRecord | undefined>;
   /** In the byte order of their keys. */
-  list(kind: string, query?: { prefix?: string; after?: string; limit?: number }): Promise<StoredRecord[]>;
+  list(kind: Kind, query?: { prefix?: string; after?: string; limit?: number }): Promise<StoredRecord[]>;
   /** Durable when it resolves. False when `ifVersion` did not match. */
-  put(kind: string, key: string, value: unknown, options?: PutOptions): Promise<boolean>;
+  put(kind: Kind, key: string, value: unknown, options?: PutOptions): Promise<boolean>;
   /** False when there was none, or `ifVersion` did not match. */
-  remove(kind: string, key: string, options?: { ifVersion?: number }): Promise<boolean>;
+  remove(kind: Kind, key: string, options?: { ifVersion?: number }): Promise<boolean>;
   /** Adds to a number that starts at 0, and returns the sum. */
-  add(kind: string, key: string, amount: number): Promise<number>;
+  add(kind: Kind, key: string, amount: number): Promise<number>;
   /** Every kind that has a record. */
   kinds(): Promise<string[]>;
 }

@@ -4,7 +4,7 @@ import { Background } from "./background.js";
 import type { Context } from "./context.js";
 import { Inbox } from "./inbox.js";
 import { whileHolding } from "./lease.js";
-import { Relay } from "./relay.js";
+import { Relay } from "./outbox.js";
 
 const LONGEST_BACKOFF_MS = 120_000;
 /** A connection that lasted this long did not fail: platforms renew them routinely. */

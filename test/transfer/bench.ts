@@ -6,8 +6,8 @@ import { loadState } from "../../src/runtime/log/load-state.js";
 import { openEngine } from "../../src/runtime/open-engine.js";
 import { listingOf } from "../../src/runtime/services.js";
 import { exportBundle } from "../../src/transfer/bundle/export-bundle.js";
-import { type ImportOptions, importSources } from "../../src/transfer/import.js";
-import { sourcesAt } from "../../src/transfer/sources.js";
+import { type ImportOptions, importSources } from "../../src/transfer/import/import-sources.js";
+import { sourcesAt } from "../../src/transfer/import/sources.js";
 import { obedient, type TestRuntimeOptions, testRuntime } from "../support/runtime.js";
 import type { Script } from "../support/scripted-model.js";
 

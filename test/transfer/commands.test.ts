@@ -3,7 +3,7 @@ import { mkdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { marked } from "marked";
 import { expect, test } from "vitest";
-import { markdownOf } from "../../src/transfer/markdown.js";
+import { markdownOf } from "../../src/transfer/export/markdown.js";
 import { createCli } from "../support/cli.js";
 import { jsonl, transferBench } from "./bench.js";
 import { claude, codex, pi } from "./records.js";

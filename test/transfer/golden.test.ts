@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { describe, expect, test } from "vitest";
-import { checkStore } from "../../src/transfer/upkeep/store-checks.js";
+import { checkStore } from "../../src/transfer/doctor/store-checks.js";
 import { tempDir } from "../support/temp.js";
 import { type Bench, line, transferBench } from "./bench.js";
 

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { MASK } from "../../src/session/format/mask.js";
-import { importSources } from "../../src/transfer/import.js";
+import { importSources } from "../../src/transfer/import/import-sources.js";
 import { jsonl, transferBench } from "./bench.js";
 import { claude, codex, pi, text } from "./records.js";
 

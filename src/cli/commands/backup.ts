@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { backUp } from "../../transfer/upkeep/backup.js";
+import { backUp } from "../../transfer/backup/backup.js";
 import { filled, withJson } from "../arguments.js";
 import { counted } from "../format.js";
 import { type JsonOption, printResult, warn } from "../output.js";

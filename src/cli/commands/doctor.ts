@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { PerdureError } from "../../base/errors.js";
-import { type Check, failed } from "../../transfer/upkeep/check.js";
-import { checkSetup } from "../../transfer/upkeep/setup-checks.js";
-import { checkStore } from "../../transfer/upkeep/store-checks.js";
+import { type Check, failed } from "../../transfer/doctor/check.js";
+import { checkSetup } from "../../transfer/doctor/setup-checks.js";
+import { checkStore } from "../../transfer/doctor/store-checks.js";
 import { withJson } from "../arguments.js";
 import { EXIT } from "../exit.js";
 import { type JsonOption, printResult } from "../output.js";

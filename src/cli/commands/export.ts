@@ -5,7 +5,7 @@ import { pipeline } from "node:stream/promises";
 import { type Command, Option } from "commander";
 import { PerdureError } from "../../base/errors.js";
 import { ADMIN } from "../../session/format/state.js";
-import { gitWouldTrack, writeWhole } from "../../transfer/output-file.js";
+import { gitWouldTrack, writeWhole } from "../../transfer/export/output-file.js";
 import { filled, onSession } from "../arguments.js";
 import { withConnection } from "../connect.js";
 import { counted, handle } from "../format.js";
@@ -39,7 +39,7 @@ async function bundle(given: string, options: Options): Promise<void> {
 }
 
 async function markdown(given: string, options: Options): Promise<void> {
-  const { markdownOf } = await import("../../transfer/markdown.js");
+  const { markdownOf } = await import("../../transfer/export/markdown.js");
   await withConnection(async ({ sessions }) => {
     const session = await sessions.get(given);
     const [pieces, file] = [markdownOf(sessions, session), options.output ?? "-"];

@@ -11,7 +11,7 @@ import { PerdureError } from "../../base/errors.js";
 import type { Limits } from "../../config/settings.js";
 import { Seq, Time } from "../../session/format/content.js";
 import { readJson } from "../../workspace/snapshots/durable.js";
-import { peek, unpacked } from "../transcripts/byte-stream.js";
+import { peek, unpacked } from "../shared/byte-stream.js";
 
 // The container, as docs/bundle.md describes it.
 

@@ -14,7 +14,7 @@ import type { Entry, EntryType } from "../../session/format/events.js";
 import { ADMIN, type Header } from "../../session/format/state.js";
 import { realOf } from "../../workspace/layout.js";
 import { createSnapshots } from "../../workspace/snapshots/index.js";
-import { entriesOf, withHomeScratch } from "../common.js";
+import { entriesOf, withHomeScratch } from "../shared/helpers.js";
 import {
   blobMember,
   logMember,
@@ -26,8 +26,8 @@ import {
   VERSION,
   writeArchive,
 } from "./archive.js";
+import { Scrubber } from "./redact-paths.js";
 import { type Destination, Relocation } from "./relocate.js";
-import { Scrubber } from "./scrub.js";
 
 interface Relative {
   header: Header;

@@ -5,9 +5,9 @@ import type { Limits } from "../../config/settings.js";
 import { filesOf } from "../../session/context/media.js";
 import { blobsOf, checkpointsOf } from "../../session/format/event-table.js";
 import { Entry, isBase } from "../../session/format/events.js";
-import { isDeeperThan } from "../common.js";
-import { parseObject } from "../transcripts/fields.js";
-import { linesOf } from "../transcripts/json-lines.js";
+import { isDeeperThan } from "../shared/helpers.js";
+import { linesOf } from "../shared/json-lines.js";
+import { parseObject } from "../transcripts/formats/fields.js";
 import { blobMember, damagedBundle, logMember, memberFile, type Unpacked } from "./archive.js";
 
 /** How deep an entry holds a call's arguments, at most. */

@@ -2,7 +2,7 @@ import { firstHeader, foldHeader } from "../../session/fold/header.js";
 import type { Checkpoint, WorkspaceRef } from "../../session/format/checkpoint.js";
 import { type BaseEntry, type Entry, type EntryOf, isBase } from "../../session/format/events.js";
 import type { Header, Spawn } from "../../session/format/state.js";
-import { IMPORT_TOPIC } from "../transcripts/marks.js";
+import { IMPORT_TOPIC } from "../transcripts/write/progress.js";
 
 export const PAUSED = "It came in a bundle. Import that with --trust to turn it on.";
 

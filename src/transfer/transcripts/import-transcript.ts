@@ -4,12 +4,12 @@ import { messageOf } from "../../base/errors.js";
 import type { Engine } from "../../runtime/engine/engine.js";
 import type { Header } from "../../session/format/state.js";
 import { namesIn } from "../../workspace/snapshots/durable.js";
-import { isAboutSource } from "../common.js";
-import type { ChildFinder } from "./history-writer.js";
-import { type Imported, importThread, sessionIdFor, type Thread } from "./import-thread.js";
-import { readTranscript, type Transcript } from "./read.js";
-import { MAIN_THREAD } from "./steps.js";
-import { turnsOf } from "./turns.js";
+import { isAboutSource } from "../shared/helpers.js";
+import { MAIN_THREAD } from "./formats/format.js";
+import { readTranscript, type Transcript } from "./read/read-transcript.js";
+import { turnsOf } from "./read/turns.js";
+import type { ChildFinder } from "./write/history-writer.js";
+import { type Imported, importThread, sessionIdFor, type Thread } from "./write/import-thread.js";
 
 /** For a sub-agent whose call is not known. No reply has position 0. */
 const NO_CALL = "0.0";

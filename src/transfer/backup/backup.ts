@@ -13,7 +13,7 @@ import { explain } from "../../store/sqlite/errors.js";
 import { databasePath, openSqliteStore } from "../../store/sqlite/index.js";
 import { openSqliteFile } from "../../store/sqlite/open-file.js";
 import { isTemporary, namesIn } from "../../workspace/snapshots/durable.js";
-import { References } from "./references.js";
+import { References } from "../shared/references.js";
 
 /** What belongs to running processes, by its path in the home. */
 const PASSING = /^(perdure\.db(-\w+)?|holders|transfers|gateway\.json.*|snapshots\/collecting)$/;

@@ -1,19 +1,19 @@
 import { isAbsolute } from "node:path";
-import { PerdureError } from "../../base/errors.js";
-import { fingerprint } from "../../base/hash.js";
-import { oneLine } from "../../base/text.js";
-import type { Engine } from "../../runtime/engine/engine.js";
-import { loadState } from "../../runtime/log/load-state.js";
-import { locate } from "../../runtime/operations/configure.js";
-import { noteStandIn } from "../../runtime/operations/stand-in-model.js";
-import { stateAt } from "../../runtime/operations/state-at.js";
-import { rewound } from "../../session/fold/rebase.js";
-import type { Header, Spawn } from "../../session/format/state.js";
-import { derivedId, localTerms } from "../common.js";
+import { PerdureError } from "../../../base/errors.js";
+import { fingerprint } from "../../../base/hash.js";
+import { oneLine } from "../../../base/text.js";
+import type { Engine } from "../../../runtime/engine/engine.js";
+import { loadState } from "../../../runtime/log/load-state.js";
+import { locate } from "../../../runtime/operations/configure.js";
+import { noteStandIn } from "../../../runtime/operations/stand-in-model.js";
+import { stateAt } from "../../../runtime/operations/state-at.js";
+import { rewound } from "../../../session/fold/rebase.js";
+import type { Header, Spawn } from "../../../session/format/state.js";
+import { derivedId, localTerms } from "../../shared/helpers.js";
+import type { Format } from "../formats/format.js";
+import type { Turn } from "../read/turns.js";
 import { type ChildFinder, HistoryWriter, sessionInUse } from "./history-writer.js";
-import { digestOf, type Mark, markEvent, readMarks } from "./marks.js";
-import type { Format } from "./steps.js";
-import type { Turn } from "./turns.js";
+import { digestOf, type Mark, markEvent, readMarks } from "./progress.js";
 
 const TITLE_LENGTH = 80;
 /** `created` and the first mark. */

@@ -1,8 +1,8 @@
 import { stripVTControlCharacters } from "node:util";
 import { marked } from "marked";
-import type { Sessions } from "../api/sessions.js";
-import type { Call, Message, Session } from "../api/views.js";
-import { fenced, oneLine } from "../base/text.js";
+import type { Sessions } from "../../api/sessions.js";
+import type { Call, Message, Session } from "../../api/views.js";
+import { fenced, oneLine } from "../../base/text.js";
 
 const PAGE = 200;
 const SPEAKERS = { user: "User", assistant: "Assistant", notice: "Notice", summary: "Summary of earlier turns" };

@@ -1,4 +1,4 @@
-import { type Content, type Link, PERSON, PROGRAM, type Step } from "./steps.js";
+import { type Content, type Link, PERSON, PROGRAM, type Step } from "./format.js";
 
 /** What describes Codex's own setup, and would mislead a model that runs here. */
 const SETUP = /^\s*(<(environment_context|user_instructions|recommended_plugins)>|# AGENTS\.md instructions)/;

@@ -14,9 +14,9 @@ import { databasePath } from "../../store/sqlite/index.js";
 import { LogWriter } from "../../store/sqlite/log-writer.js";
 import { SessionRows } from "../../store/sqlite/session-rows.js";
 import { parseJson } from "../../workspace/snapshots/durable.js";
-import { withHomeScratch } from "../common.js";
-import { LooseEnds } from "../loose-ends.js";
-import { parseObject } from "../transcripts/fields.js";
+import { withHomeScratch } from "../shared/helpers.js";
+import { LooseEnds } from "../shared/unfinished-work.js";
+import { parseObject } from "../transcripts/formats/fields.js";
 import { derive, resetIndex, rewrite, sessionIds } from "./projections.js";
 import { RawPages, type RawRow } from "./raw-pages.js";
 

@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
-import { Seq } from "../../session/format/content.js";
-import type { EventOf } from "../../session/format/events.js";
-import type { Store } from "../../store/store.js";
-import type { Message } from "./turns.js";
+import { Seq } from "../../../session/format/content.js";
+import type { EventOf } from "../../../session/format/events.js";
+import type { Store } from "../../../store/store.js";
+import type { Message } from "../read/turns.js";
 
 // Each batch of an import ends in a mark that says which messages it holds. They share a commit, so after any crash
 // the log itself tells what is still to do.

@@ -1,14 +1,14 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
-import { codeOf, PerdureError } from "../base/errors.js";
-import type { Settings } from "../config/settings.js";
-import type { Engine } from "../runtime/engine/engine.js";
-import { usableTools } from "../runtime/operations/configure.js";
-import { STAND_IN } from "../runtime/operations/stand-in-model.js";
-import type { Entry, EntryType } from "../session/format/events.js";
-import { ADMIN, type Header } from "../session/format/state.js";
-import type { Store } from "../store/store.js";
-import { makeFolder, sweep, withScratch } from "../workspace/snapshots/durable.js";
+import { codeOf, PerdureError } from "../../base/errors.js";
+import type { Settings } from "../../config/settings.js";
+import type { Engine } from "../../runtime/engine/engine.js";
+import { usableTools } from "../../runtime/operations/configure.js";
+import { STAND_IN } from "../../runtime/operations/stand-in-model.js";
+import type { Entry, EntryType } from "../../session/format/events.js";
+import { ADMIN, type Header } from "../../session/format/state.js";
+import type { Store } from "../../store/store.js";
+import { makeFolder, sweep, withScratch } from "../../workspace/snapshots/durable.js";
 
 /** The same parts give the same id, which is how a second import finds the first. */
 export function derivedId(...parts: (string | number)[]): string {

@@ -1,6 +1,6 @@
 import type { Database, Statement } from "better-sqlite3";
-import { openSqliteFile } from "../../store/sqlite/open-file.js";
-import { type Link, MAIN_THREAD, type ResultStep, type Step } from "./steps.js";
+import { openSqliteFile } from "../../../store/sqlite/open-file.js";
+import { type Link, MAIN_THREAD, type ResultStep, type Step } from "../formats/format.js";
 
 const SCHEMA = `
   PRAGMA cache_size = -16000;

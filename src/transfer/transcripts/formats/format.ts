@@ -1,5 +1,5 @@
-import type { Finish, JsonObject, ReplyPart, Usage } from "../../session/format/content.js";
-import type { CallResult, Source } from "../../session/format/state.js";
+import type { Finish, JsonObject, ReplyPart, Usage } from "../../../session/format/content.js";
+import type { CallResult, Source } from "../../../session/format/state.js";
 
 // What a transcript says, in terms that belong to no one tool.
 

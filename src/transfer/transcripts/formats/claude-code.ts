@@ -1,4 +1,4 @@
-import type { JsonObject, Usage } from "../../session/format/content.js";
+import type { JsonObject, Usage } from "../../../session/format/content.js";
 import {
   blocksOf,
   contentOf,
@@ -12,7 +12,7 @@ import {
   stringOf,
   timeOf,
 } from "./fields.js";
-import { type Format, type Link, MAIN_THREAD, PERSON, PROGRAM, type Reader, type Sink, type Step } from "./steps.js";
+import { type Format, type Link, MAIN_THREAD, PERSON, PROGRAM, type Reader, type Sink, type Step } from "./format.js";
 
 const INJECTED =
   /^\s*(<(local-command-\w+|task-notification|bash-(input|stdout|stderr)|user-prompt-submit-hook)>|\[Request interrupted by user)/;

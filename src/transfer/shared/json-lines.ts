@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { decodeText } from "../../config/text-file.js";
 import type { JsonObject } from "../../session/format/content.js";
-import { parseObject } from "./fields.js";
+import { parseObject } from "../transcripts/formats/fields.js";
 
 const [LF, CR] = [0x0a, 0x0d];
 const LONGEST_MENDED = 1 << 20;

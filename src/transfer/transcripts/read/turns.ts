@@ -1,6 +1,6 @@
-import { callsOf } from "../../session/format/calls.js";
-import type { Placed, Spool } from "./spool.js";
-import type { CompactionStep, ReplyStep, ResultStep, Step } from "./steps.js";
+import { callsOf } from "../../../session/format/calls.js";
+import type { CompactionStep, ReplyStep, ResultStep, Step } from "../formats/format.js";
+import type { Placed, Spool } from "./record-index.js";
 
 export type TimedResult = ResultStep & { at: number | null };
 

@@ -1,6 +1,6 @@
-import { oneLine } from "../../base/text.js";
-import type { CallPart, JsonObject, ReplyPart } from "../../session/format/content.js";
-import type { Content, InlineFile, Sink } from "./steps.js";
+import { oneLine } from "../../../base/text.js";
+import type { CallPart, JsonObject, ReplyPart } from "../../../session/format/content.js";
+import type { Content, InlineFile, Sink } from "./format.js";
 
 // No transcript format is a stable interface, so a field of the wrong type costs only that field.
 

@@ -1,4 +1,4 @@
-import type { JsonObject, ReplyPart } from "../../session/format/content.js";
+import type { JsonObject, ReplyPart } from "../../../session/format/content.js";
 import { Prompts, typedPart } from "./codex-prompts.js";
 import {
   callPart,
@@ -13,7 +13,7 @@ import {
   stringOf,
   timeOf,
 } from "./fields.js";
-import type { Format, Reader, ResultStep, Sink, Step } from "./steps.js";
+import type { Format, Reader, ResultStep, Sink, Step } from "./format.js";
 
 const ENVELOPES = new Set(["session_meta", "response_item", "event_msg", "turn_context", "compacted"]);
 const BARE_ITEM = /^(reasoning|\w+_call|\w+_output)$/;

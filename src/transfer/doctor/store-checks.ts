@@ -9,10 +9,10 @@ import { Connection } from "../../store/sqlite/connection.js";
 import { explain } from "../../store/sqlite/errors.js";
 import { databasePath } from "../../store/sqlite/index.js";
 import { openSqliteFile } from "../../store/sqlite/open-file.js";
-import { entriesOf } from "../common.js";
+import { entriesOf } from "../shared/helpers.js";
+import { References } from "../shared/references.js";
 import { type Check, failed, ok, someOf } from "./check.js";
 import { agrees, derive, exists, foldNext, isSameHeader, resetIndex, rewrite, sessionIds } from "./projections.js";
-import { References } from "./references.js";
 import { salvage } from "./salvage.js";
 
 const NAME = "store";

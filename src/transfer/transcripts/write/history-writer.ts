@@ -1,19 +1,19 @@
-import { PerdureError } from "../../base/errors.js";
-import type { Engine } from "../../runtime/engine/engine.js";
-import { storeFile, storeOutput } from "../../runtime/log/contents.js";
-import { type Cut, compacted, planCut } from "../../session/context/compaction.js";
-import { extractSummary } from "../../session/context/digest.js";
-import { itemTokens, roomOf, sum } from "../../session/context/tokens.js";
-import { fold } from "../../session/fold/fold.js";
-import { callId, LEFT_OPEN, textOf } from "../../session/format/calls.js";
-import { type Attachment, NO_USAGE, type ReplyPart } from "../../session/format/content.js";
-import type { SessionEvent } from "../../session/format/events.js";
-import { maskStrings } from "../../session/format/mask.js";
-import type { Item, State } from "../../session/format/state.js";
-import { isDeeperThan } from "../common.js";
-import { type Mark, markEvent } from "./marks.js";
-import type { InlineFile } from "./steps.js";
-import type { Message, TimedResult, Turn } from "./turns.js";
+import { PerdureError } from "../../../base/errors.js";
+import type { Engine } from "../../../runtime/engine/engine.js";
+import { storeFile, storeOutput } from "../../../runtime/log/contents.js";
+import { type Cut, compacted, planCut } from "../../../session/context/compaction.js";
+import { extractSummary } from "../../../session/context/digest.js";
+import { itemTokens, roomOf, sum } from "../../../session/context/tokens.js";
+import { fold } from "../../../session/fold/fold.js";
+import { callId, LEFT_OPEN, textOf } from "../../../session/format/calls.js";
+import { type Attachment, NO_USAGE, type ReplyPart } from "../../../session/format/content.js";
+import type { SessionEvent } from "../../../session/format/events.js";
+import { maskStrings } from "../../../session/format/mask.js";
+import type { Item, State } from "../../../session/format/state.js";
+import { isDeeperThan } from "../../shared/helpers.js";
+import type { InlineFile } from "../formats/format.js";
+import type { Message, TimedResult, Turn } from "../read/turns.js";
+import { type Mark, markEvent } from "./progress.js";
 
 const SHOWN_OF_OUTPUT = roomOf({ window: Infinity });
 /** A wake reads the whole context, so one past any model's window is cut down to an outline and its newest part. */

@@ -1,16 +1,16 @@
 import { readdir } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { PerdureError } from "../../base/errors.js";
-import { withoutUtf16 } from "../../config/text-file.js";
-import type { JsonObject } from "../../session/format/content.js";
-import { unpacked } from "./byte-stream.js";
-import { claudeCode } from "./claude-code.js";
-import { codex } from "./codex.js";
-import { countOf, idOf, isObject, objectOf } from "./fields.js";
-import { type Line, linesOf, recordsIn, Unfolder } from "./json-lines.js";
-import { pi } from "./pi.js";
-import { Spool } from "./spool.js";
-import type { About, Format, Reader, Sink } from "./steps.js";
+import { PerdureError } from "../../../base/errors.js";
+import { withoutUtf16 } from "../../../config/text-file.js";
+import type { JsonObject } from "../../../session/format/content.js";
+import { unpacked } from "../../shared/byte-stream.js";
+import { type Line, linesOf, recordsIn, Unfolder } from "../../shared/json-lines.js";
+import { claudeCode } from "../formats/claude-code.js";
+import { codex } from "../formats/codex.js";
+import { countOf, idOf, isObject, objectOf } from "../formats/fields.js";
+import type { About, Format, Reader, Sink } from "../formats/format.js";
+import { pi } from "../formats/pi.js";
+import { Spool } from "./record-index.js";
 
 const FORMATS = [claudeCode, codex, pi];
 /** How far to look for a record that tells the format. */

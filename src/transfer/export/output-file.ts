@@ -1,8 +1,8 @@
 import { realpath, rename, rm, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { PerdureError } from "../base/errors.js";
-import { runGit } from "../base/git.js";
-import { temporaryName } from "../workspace/snapshots/durable.js";
+import { PerdureError } from "../../base/errors.js";
+import { runGit } from "../../base/git.js";
+import { temporaryName } from "../../workspace/snapshots/durable.js";
 
 /** Makes `path` hold all that `write` writes, or leaves it as it was. */
 export async function writeWhole(path: string, write: (draft: string) => Promise<void>): Promise<void> {

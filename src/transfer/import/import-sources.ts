@@ -1,12 +1,12 @@
-import { messageOf, PerdureError } from "../base/errors.js";
-import type { Engine } from "../runtime/engine/engine.js";
-import { holdingGc } from "../runtime/log/gc-hold.js";
-import { sum } from "../session/context/tokens.js";
-import { isBundle } from "./bundle/archive.js";
-import { importBundle } from "./bundle/import-bundle.js";
-import { isAboutSource } from "./common.js";
+import { messageOf, PerdureError } from "../../base/errors.js";
+import type { Engine } from "../../runtime/engine/engine.js";
+import { holdingGc } from "../../runtime/log/gc-hold.js";
+import { sum } from "../../session/context/tokens.js";
+import { isBundle } from "../bundle/archive.js";
+import { importBundle } from "../bundle/import-bundle.js";
+import { isAboutSource } from "../shared/helpers.js";
+import { importTranscript } from "../transcripts/import-transcript.js";
 import type { Source } from "./sources.js";
-import { importTranscript } from "./transcripts/import-transcript.js";
 
 export interface ImportOptions {
   /** Turn on a bundle's shell state, services and schedules. */

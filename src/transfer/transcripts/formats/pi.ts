@@ -1,4 +1,4 @@
-import type { Finish, JsonObject, Usage } from "../../session/format/content.js";
+import type { Finish, JsonObject, Usage } from "../../../session/format/content.js";
 import {
   blocksOf,
   contentOf,
@@ -11,7 +11,7 @@ import {
   stringOf,
   timeOf,
 } from "./fields.js";
-import { type Format, PERSON, PROGRAM, type Reader, type Sink, type Step } from "./steps.js";
+import { type Format, PERSON, PROGRAM, type Reader, type Sink, type Step } from "./format.js";
 
 const FINISHES = new Map<unknown, Finish>([
   ["length", "length"],

@@ -2,8 +2,8 @@ import { existsSync } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
-import { codeOf, messageOf, PerdureError } from "../base/errors.js";
-import type { Env } from "../config/settings.js";
+import { codeOf, messageOf, PerdureError } from "../../base/errors.js";
+import type { Env } from "../../config/settings.js";
 
 export interface Source {
   path: string;

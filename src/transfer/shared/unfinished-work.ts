@@ -1,6 +1,6 @@
-import { LEFT_OPEN } from "../session/format/calls.js";
-import type { Entry, EntryOf, SessionEvent } from "../session/format/events.js";
-import type { Header } from "../session/format/state.js";
+import { LEFT_OPEN } from "../../session/format/calls.js";
+import type { Entry, EntryOf, SessionEvent } from "../../session/format/events.js";
+import type { Header } from "../../session/format/state.js";
 
 /** Follows a log, and then ends the work that it leaves open, so that nothing runs until a person asks. */
 export class LooseEnds {

@@ -1,7 +1,7 @@
-import { isUtf8 } from "node:buffer";
 import type { IncomingMessage } from "node:http";
 import { messageOf, PerdureError } from "../base/errors.js";
 import type { Limits } from "../config/settings.js";
+import { decodeText } from "../config/text-file.js";
 
 type SizeLimit = "requestBytes" | "messageBytes";
 
@@ -31,10 +31,9 @@ function readBytes(incoming: IncomingMessage, limits: Limits, limit: SizeLimit):
   });
 }
 
+/** Windows PowerShell sends Latin-1 and UTF-16, so a body is read as a user's file is. */
 export async function readText(incoming: IncomingMessage, limits: Limits, limit: SizeLimit): Promise<string> {
-  const bytes = await readBytes(incoming, limits, limit);
-  if (isUtf8(bytes) && !bytes.includes(0)) return new TextDecoder().decode(bytes);
-  throw new PerdureError("invalid", "The request body is not JSON or other text in UTF-8. Send UTF-8, uncompressed.");
+  return decodeText(await readBytes(incoming, limits, limit));
 }
 
 /** Counts brackets in the text, so that nothing recursive ever sees a value that is too deep. */

@@ -87,17 +87,17 @@ test("bad input gets its status and an error that names the cause, and changes n
   expect(gateway.logs.filter((line) => line.includes('"level":"error"'))).toEqual([]);
 });
 
-test("a body is UTF-8 or refused, and brackets in its strings are not nesting", async () => {
+test("a body reads the same however it was saved, and brackets in its strings are not nesting", async () => {
   const gateway = await testGateway();
   const name = `é "${"[".repeat(150)}`;
   const json = `${JSON.stringify({ name }, null, 2).replaceAll("\n", "\r\n")}\r\n`;
-  const post = (body) => gateway.request("POST", "/v1/sessions", { body });
-  expect(await post(Buffer.from(`\uFEFF${json}`))).toMatchObject({ status: 201, json: { name } });
-  for (const body of [Buffer.from(`\uFEFF${json}`, "utf16le"), Buffer.from(json, "latin1")]) {
-    expect(await post(body)).toMatchObject({
-      status: 400,
-      json: { error: { message: expect.stringContaining("UTF-8") } },
-    });
+  for (const body of [
+    Buffer.from(`\uFEFF${json}`),
+    Buffer.from(`\uFEFF${json}`, "utf16le"),
+    Buffer.from(json, "latin1"),
+  ]) {
+    expect(await gateway.request("POST", "/v1/sessions", { body })).toMatchObject({ status: 201, json: { name } });
+    await gateway.client.delete(name);
   }
 });
 

@@ -117,10 +117,11 @@ export function createPerson(world: World, processes: Processes) {
       });
       await retry(async (sessions, life) => {
         expect((await shownIn(sessions, id)).map(({ text }) => text).sort()).toEqual(expected.shown.toSorted());
-        // A fork's files are made at first use.
-        if (before.lines.length > 0) await sessions.file(id, "effects.txt");
         const header = { run: null, pending: [], schedules: [] };
-        expect(await look(sessions, life, id)).toMatchObject({ ...before, header });
+        expect(await look(sessions, life, id)).toMatchObject({ header, items: before.items, last: before.last });
+        // A fork's directory is filled at first use, so its files are read through the API.
+        if (before.lines.length > 0)
+          expect(await sessions.file(id, "effects.txt")).toMatchObject({ text: `${before.lines.join("\n")}\n` });
       });
       expected.acknowledged.set(id, new Map());
       await world.withCards([world.usesFiles ? "shell" : "unsafe"], async () => {

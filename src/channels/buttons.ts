@@ -1,3 +1,4 @@
+import { optionsOf } from "../api/question.js";
 import type { Settlement } from "../api/requests.js";
 import { oneLine } from "../base/text.js";
 import { LIMIT_QUESTION, type Pending } from "../session/format/state.js";
@@ -15,10 +16,6 @@ const LABEL_LENGTH = 75;
 /** A button names the outgoing entry that showed it, which fits Telegram's 64 bytes and needs no other record. */
 const DATA = /^([0-9a-f-]{36}):(\d{1,12}):(\w{1,8})$/;
 const SESSION_PREFIX = "session-";
-
-export function optionsOf({ args }: Pending): string[] {
-  return Array.isArray(args.options) ? args.options.filter((option) => typeof option === "string").slice(0, 10) : [];
-}
 
 export function isLimitQuestion({ call, tool }: Pending): boolean {
   return call === undefined && tool === LIMIT_QUESTION;

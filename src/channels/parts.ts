@@ -1,8 +1,9 @@
+import { optionsOf } from "../api/question.js";
 import { headAndTail } from "../base/text.js";
 import type { OutboxItem } from "../session/fold/projection.js";
 import type { JsonObject } from "../session/format/content.js";
 import type { Pending } from "../session/format/state.js";
-import { buttonsOf, isLimitQuestion, optionsOf } from "./buttons.js";
+import { buttonsOf, isLimitQuestion } from "./buttons.js";
 import type { Button, Part } from "./channel.js";
 import type { Context } from "./context.js";
 import type { Markup } from "./markup.js";

@@ -8,15 +8,7 @@ interface Definition<Args> extends Omit<Tool<Args>, "parameters" | "afterCrash" 
 }
 
 /** Left out of the model's schema, where they would cost tokens on every request. Validation still enforces them. */
-const OMITTED_KEYWORDS = [
-  "$schema",
-  "additionalProperties",
-  "minimum",
-  "maximum",
-  "minLength",
-  "maxLength",
-  "maxItems",
-];
+const OMITTED = ["$schema", "additionalProperties", "minimum", "maximum", "minLength", "maxLength", "maxItems"];
 
 export function builtinTool<Args>(definition: Definition<Args>): Tool<Args> {
   const { afterCrash, effect, input } = definition;
@@ -26,7 +18,7 @@ export function builtinTool<Args>(definition: Definition<Args>): Tool<Args> {
     input: z.preprocess(withoutNulls, input),
     get parameters(): JsonObject {
       parameters ??= JSON.parse(
-        JSON.stringify(z.toJSONSchema(input), (key, value) => (OMITTED_KEYWORDS.includes(key) ? undefined : value)),
+        JSON.stringify(z.toJSONSchema(input), (key, value) => (OMITTED.includes(key) ? undefined : value)),
       ) as JsonObject;
       return parameters;
     },

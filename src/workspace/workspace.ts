@@ -1,8 +1,8 @@
 import type { Readable, Writable } from "node:stream";
-import type { CommandResult, Diff, FileView, Job, JobKind, ShellView, Toolchain } from "../api/workspace-views.js";
+import type { CommandResult, FileView, Job, JobKind, ShellView, Toolchain } from "../api/workspace-views.js";
 import type { SandboxName } from "../config/settings.js";
 import type { Checkpoint, WorkspaceRef } from "../session/format/checkpoint.js";
-import type { TakeOptions } from "./snapshots/snapshots.js";
+import type { Snapshots, TakeOptions } from "./snapshots/snapshots.js";
 
 /** Enough to find a session's files, awake or asleep. */
 export interface SessionFiles {
@@ -90,7 +90,7 @@ export interface Project {
   root: string;
 }
 
-export interface Workspaces {
+export interface Workspaces extends Pick<Snapshots, "diff" | "apply"> {
   pathOf(ref: WorkspaceRef): string;
   /** Where commands see the files: `pathOf`, or a fork's `mountAt` in a sandbox that remaps paths. */
   visiblePathOf(ref: WorkspaceRef): Promise<string>;
@@ -98,18 +98,6 @@ export interface Workspaces {
   open(options: OpenOptions): Promise<Workspace>;
   /** The files as they are now with the checkpoint's shell state, waking nothing. An unfilled fork gives its checkpoint. */
   capture(place: SessionFiles): Promise<CheckpointResult>;
-  /** Null is an empty directory. The two may be in different stores. */
-  diff(from: Checkpoint | null, to: Checkpoint | null): Promise<Diff>;
-  /**
-   * Merges the changes from `base` to `changed` into a directory. On a conflict nothing changes.
-   * `earlier` is the `changed` that was last merged there.
-   */
-  apply(
-    base: Checkpoint | null,
-    changed: Checkpoint,
-    directory: string,
-    earlier?: Checkpoint,
-  ): Promise<{ files: string[]; conflicts: string[] }>;
   shellOf(place: SessionFiles): Promise<ShellView>;
   /** A file or a listing, waking nothing, with the confinement of `resolve`. An unfilled fork is read from its snapshot. */
   view(place: SessionFiles, path: string): Promise<FileView>;

@@ -114,8 +114,8 @@ export function createWorkspaces({ settings, blobs, warn }: Omit<WorkspaceServic
     view,
     remove,
     collect,
-    diff: (from, to) => snapshots.diff(from, to),
-    apply: (base, changed, directory, earlier) => snapshots.apply(base, changed, directory, earlier),
+    diff: snapshots.diff,
+    apply: snapshots.apply,
     shellOf: async ({ ref, checkpoint }) => viewOf(await loadSaved(blobs, checkpoint?.shell), pathOf(ref)),
     jobLog: async (session, name) =>
       new JobLog(sessionFolder(settings.home, session), name, settings.limits.jobLogBytes).read(),

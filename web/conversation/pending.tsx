@@ -1,4 +1,5 @@
 import { type ReactNode, useState } from "react";
+import { optionsOf } from "../../src/api/question.js";
 import type { Settlement } from "../../src/api/requests.js";
 import type { Session } from "../../src/client/index.js";
 import type { Pending } from "../../src/session/format/state.js";
@@ -31,7 +32,7 @@ export function PendingCard({ session, pending, onSettled }: CardProps): ReactNo
     if (matchMedia("(pointer: fine)").matches) document.querySelector("textarea")?.focus();
   };
   const question = typeof args.question === "string" ? args.question : undefined;
-  const options = new Set(Array.isArray(args.options) ? args.options.map(String) : []);
+  const options = new Set(optionsOf(pending));
 
   if (kind === "question") {
     return (

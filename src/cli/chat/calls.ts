@@ -1,4 +1,5 @@
 import { diffLines } from "diff";
+import { optionsOf } from "../../api/question.js";
 import { type CallDisplay, displayCall } from "../../api/tool-display.js";
 import type { Call } from "../../api/views.js";
 import { Todo } from "../../session/format/content.js";
@@ -101,10 +102,6 @@ export function callLines(call: Call, width: number, seen = false): string[] {
   const isReason = status === "error" && lines.length === 1 && output.length < 1000;
   if (isReason) return [heading, ...paragraph("  ", lines.join(""), width, dim)];
   return [heading, ...inBrief([...leftOut(lines.length - last.length), ...last], width)];
-}
-
-export function optionsOf({ args }: Pending): string[] {
-  return Array.isArray(args.options) ? args.options.map(String) : [];
 }
 
 /** Nothing is cut: a person must see all that they allow. */

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
+import { optionsOf } from "../../api/question.js";
 import type { CreateSession } from "../../api/requests.js";
 import type { Sessions } from "../../api/sessions.js";
 import type { Session } from "../../api/views.js";
 import type { Pending } from "../../session/format/state.js";
 import { createSession } from "../choose-session.js";
 import type { Connection } from "../connect.js";
-import { optionsOf } from "./calls.js";
 import type { Choice } from "./picker.js";
 
 /** What commands need of the terminal, or of the pipes that stand in for it. */

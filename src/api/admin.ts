@@ -69,8 +69,8 @@ export const CreatedWebhook = Webhook.extend({ secret: z.string() });
 export type CreatedWebhook = z.infer<typeof CreatedWebhook>;
 
 /**
- * Who and what may reach the agent. Tokens, limits and pairings are the admin's alone. Every owner may link and hook up
- * their own sessions. A token or secret is returned once, since only its hash is kept.
+ * Who and what may reach the agent. Tokens, limits and pairings are the admin's alone. Every owner may make link codes and
+ * webhooks for their own sessions. A token or secret is returned once, since only its hash is kept.
  */
 export interface Admin {
   createToken(request: NewToken): Promise<CreatedToken>;

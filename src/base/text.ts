@@ -34,3 +34,8 @@ export function fenced(text: string, language = ""): string {
 export function recallHandle(seq: number): string {
   return `recall {"seq":${seq}}`;
 }
+
+/** Keeps a name or an error from being read as Markdown. */
+export function escapeMarkdown(text: string): string {
+  return text.replace(/[\\`*_[\]<>&#|~!]/g, "\\$&");
+}

@@ -49,7 +49,7 @@ async function download({ settings, channel, signal, mask }: Context, file: Inco
   }
 }
 
-/** Content comes first, since platforms go by the name. Their word is taken for what is neither text nor a picture. */
+/** Sniffs the bytes, since platforms guess from the name. The reported type counts only for unrecognised binaries. */
 function typeOf(file: IncomingFile, bytes: Uint8Array): string {
   const found = mediaTypeOf(file.name, bytes);
   const reported = /^(audio|video|application)\/[\w.+-]+/.exec(file.mediaType ?? "")?.[0];

@@ -11,9 +11,9 @@ interface Choice {
   settlement: Settlement;
 }
 
-/** Slack's limit, the lowest of the three. */
+/** Slack's limit, the lowest of any platform. */
 const LABEL_LENGTH = 75;
-/** A button names the outgoing entry that showed it, which fits Telegram's 64 bytes and needs no other record. */
+/** A button's data is `<session uuid>:<seq of its outgoing entry>:<choice>`, which fits Telegram's 64 bytes. */
 const DATA = /^([0-9a-f-]{36}):(\d{1,12}):(\w{1,8})$/;
 const SESSION_PREFIX = "session-";
 
@@ -41,7 +41,7 @@ function choicesOf(pending: Pending): Choice[] {
   return [{ ...yes, label: "Allow" }, always, { ...no, label: "Deny" }];
 }
 
-/** A group's session has no approval rules, so it is not offered one. */
+/** A group's session has no approval rules, so it is not offered "Always allow". */
 export function buttonsOf(pending: Pending, shown: { session: string; seq: number }, direct: boolean): Button[] {
   return choicesOf(pending)
     .filter(({ id }) => direct || id !== "always")

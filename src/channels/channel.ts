@@ -1,6 +1,7 @@
 import type { ChannelRecords } from "../api/local-admin.js";
 import type { ConfiguredChannel } from "../config/channels.js";
 import type { Address } from "../session/format/schedule.js";
+import type { Failure } from "./failure.js";
 import type { Markup } from "./markup.js";
 
 export type Logger = Record<"debug" | "info" | "warn" | "error", (message: string) => void>;
@@ -20,7 +21,7 @@ interface Event {
   sender: string;
 }
 
-/** Something said to the bot: in a direct chat, or with a mention, which `text` leaves out. */
+/** A direct message, or a group message that mentions the bot. `text` leaves the mention out. */
 export interface IncomingMessage extends Event {
   kind: "message";
   direct: boolean;
@@ -32,7 +33,7 @@ export interface IncomingMessage extends Event {
 export interface Press extends Event {
   kind: "press";
   data: string;
-  /** Tells the one who pressed. With `settled`, the message also loses its buttons. */
+  /** Shows `text` to the person who pressed. With `settled`, it also removes the message's buttons. */
   respond(text: string, settled: boolean): Promise<void>;
 }
 
@@ -53,11 +54,6 @@ export interface FilePart {
   bytes: Uint8Array;
 }
 
-export type Failure =
-  | { kind: "permanent"; reason: string }
-  /** `afterMs` is how long the platform asked us to wait. */
-  | { kind: "transient"; reason: string; afterMs?: number };
-
 export interface ChannelOptions extends Pick<ConfiguredChannel, "tokens" | "apiUrl"> {
   records: ChannelRecords;
   logger: Logger;
@@ -71,16 +67,10 @@ export interface Channel {
    * and only then may the platform be told so.
    */
   listen(receive: (incoming: Incoming) => Promise<void>, signal: AbortSignal): Promise<void>;
-  /** One attempt. `key` is the same in every attempt at one part. */
+  /** Tries once. `key` is an idempotency key: retries of one part have the same. */
   send(to: Address, part: Part, key: string, signal: AbortSignal): Promise<void>;
   /** Shows that the agent is working on an event, until `done` fires. */
   showWork(on: Incoming, done: AbortSignal): Promise<void>;
   /** What an error from one of these methods means. */
   classify(error: unknown): Failure;
-}
-
-/** A refused token is transient too: what waits should arrive once the token is replaced. */
-export function failureOfStatus(status: number, reason: string): Failure {
-  const passing = status >= 500 || [401, 408, 429].includes(status);
-  return { kind: passing ? "transient" : "permanent", reason };
 }

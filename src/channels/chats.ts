@@ -5,8 +5,8 @@ import { Address } from "../session/format/schedule.js";
 import type { Context } from "./context.js";
 
 const CHAT = "chat";
-/** As many as a platform delivers again in one batch. */
-const REMEMBERED = 100;
+/** The largest batch that a platform redelivers. */
+const MAX_SEEN = 100;
 
 const Chat = z.object({
   address: Address,
@@ -14,7 +14,7 @@ const Chat = z.object({
   /** The first admitted sender to speak here. The chat belongs to their owner. */
   pairedBy: z.string(),
   session: z.string().nullable(),
-  /** The latest messages dealt with, oldest first. A session's keys can't tell a repeat from before `new`, or a command's. */
+  /** The ids of the latest messages, oldest first. Input keys can't deduplicate commands, or across `new`. */
   seen: z.array(z.string()),
 });
 export type Chat = z.infer<typeof Chat>;
@@ -29,7 +29,7 @@ export async function readChat(records: ChannelRecords, address: Address): Promi
 }
 
 export async function saveChat(records: ChannelRecords, chat: Chat): Promise<void> {
-  await records.put(CHAT, chatKey(chat.address), { ...chat, seen: chat.seen.slice(-REMEMBERED) });
+  await records.put(CHAT, chatKey(chat.address), { ...chat, seen: chat.seen.slice(-MAX_SEEN) });
 }
 
 export async function chatsOn(records: ChannelRecords, channel: string): Promise<Chat[]> {
@@ -43,7 +43,7 @@ export async function ownerOfSender({ admin, settings, name }: Context, sender: 
   return (await admin.pairings.ownerOf(id)) ?? (allowed ? defaultOwnerOf(id) : undefined);
 }
 
-/** A schedule outlives a pairing, and must then stop sending an owner's data to that chat. */
+/** False once the chat's sender is unpaired or moved to another owner. Their schedules may still be running. */
 export async function mayReceive(context: Context, chat: Chat, session: string): Promise<boolean> {
   const listener = await ownerOfSender(context, chat.pairedBy);
   const owner = await context.admin.ownerOf(session);

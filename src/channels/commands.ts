@@ -1,32 +1,33 @@
 import type { Session } from "../api/views.js";
 import { messageOf } from "../base/errors.js";
+import { escapeMarkdown } from "../base/text.js";
 import { aborted, scoped, settlesWithin } from "../base/wait.js";
 import { CHANNELS } from "../config/channels.js";
-import { type Conversation, literal } from "./conversation.js";
+import type { Conversation } from "./conversation.js";
 
 type Command = (conversation: Conversation, argument: string) => Promise<void>;
 
 /** A sentence that merely begins like a command goes to the agent. */
 const COMMAND = /^[/!](?:(new|stop|status|help)|(start|link|compact)(?:\s+(.*))?)$/is;
 const NO_SESSION = "This chat has no session yet. Write a message to start one.";
-const PATIENCE_MS = 2000;
+const BLOCKING_MS = 2000;
 
-/** Reports on work when it ends, but holds the chat's next message up only briefly. */
+/** Replies when `work` ends. The chat's next message waits for that at most `BLOCKING_MS`. */
 async function reportOn(conversation: Conversation, work: Promise<unknown>, done: string): Promise<void> {
   const { background, signal } = conversation.context;
   const outcome = work.then(
     () => done,
-    (error: unknown) => literal(messageOf(error)),
+    (error: unknown) => escapeMarkdown(messageOf(error)),
   );
   const reported = scoped(signal, async (waiting) => {
     const text = await Promise.race([outcome, aborted(waiting)]);
     if (text) await conversation.say(text);
   });
-  await settlesWithin(background.add(reported), PATIENCE_MS, signal);
+  await settlesWithin(background.add(reported), BLOCKING_MS, signal);
 }
 
 function nameOf(session: Session): string {
-  return literal(session.name ?? (session.title || session.id));
+  return escapeMarkdown(session.name ?? (session.title || session.id));
 }
 
 async function help(conversation: Conversation): Promise<void> {
@@ -63,16 +64,16 @@ async function status(conversation: Conversation): Promise<void> {
   const session = await conversation.sessions.get(conversation.session);
   const schedules = await conversation.sessions.schedules(session.id);
   const lines = [
-    `**${nameOf(session)}** is ${session.status}.${session.error ? ` ${literal(session.error)}` : ""}`,
+    `**${nameOf(session)}** is ${session.status}.${session.error ? ` ${escapeMarkdown(session.error)}` : ""}`,
     `Session: \`${session.id}\``,
-    `Owner: ${literal(session.owner)}`,
-    `Model: ${literal(session.model)}`,
+    `Owner: ${escapeMarkdown(session.owner)}`,
+    `Model: ${escapeMarkdown(session.model)}`,
     `Cost: $${session.usage.cost.toFixed(2)}`,
     ...schedules.map(({ id, paused, nextAt }) => {
-      return `Schedule \`${id}\`: ${paused ? `paused. ${literal(paused)}` : `next at ${nextAt}`}`;
+      return `Schedule \`${id}\`: ${paused ? `paused. ${escapeMarkdown(paused)}` : `next at ${nextAt}`}`;
     }),
   ];
-  // What waits is shown again, since a run that began in a terminal has asked nothing here.
+  // Approvals and questions are posted again: a run that began in a terminal never showed them in this chat.
   const pending = session.pending.map((item) => ({ kind: "pending", pending: item }) as const);
   await conversation.post([{ kind: "text", text: lines.join("\n") }, ...pending]);
 }
@@ -84,7 +85,7 @@ async function link(conversation: Conversation, code: string): Promise<void> {
   if (session === undefined) {
     const admit = `perdure pair ${context.name}:${message.sender} --owner NAME`;
     return conversation.say(
-      `That is no link code of ${literal(owner)}, the owner that you are here. A code works once, for ten minutes. ` +
+      `That is no link code of ${escapeMarkdown(owner)}, the owner that you are here. A code works once, for ten minutes. ` +
         `If your sessions belong to another owner, the admin can run \`${admit}\`.`,
     );
   }

@@ -16,18 +16,13 @@ export async function sendNow(context: Context, to: Address, markdown: string): 
   }
 }
 
-/** Keeps a name or an error from being read as Markdown. */
-export function literal(text: string): string {
-  return text.replace(/[\\`*_~[\]<>#|&]/g, "\\$&");
-}
-
-/** A chat, while one message from an admitted sender is dealt with. */
+/** One message from an admitted sender, with the chat and the session that it belongs to. */
 export class Conversation {
   readonly context: Context;
   readonly message: IncomingMessage;
   /** Whose chat it is. */
   readonly owner: string;
-  /** The sender is another owner, speaking in this one's group. */
+  /** The sender is in a group that belongs to another owner. */
   readonly guest: boolean;
   #chat: Chat;
 
@@ -39,7 +34,7 @@ export class Conversation {
     this.#chat = chat;
   }
 
-  /** Undefined for a message that was dealt with before. */
+  /** Undefined for a message that was delivered before. */
   static async open(context: Context, message: IncomingMessage, speaker: string): Promise<Conversation | undefined> {
     const { admin } = context;
     const { address, direct, sender } = message;

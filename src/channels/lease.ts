@@ -37,9 +37,9 @@ async function hold(
 ): Promise<void> {
   let { version } = taken;
   await scoped(signal, async (held, lose) => {
-    // Every waiting chat listens to it.
+    // Each chat that is waiting adds a listener to this signal.
     setMaxListeners(0, held);
-    // While the store does not answer, stop before anyone else may begin.
+    // If renewals hang, stop before another process may take the lease.
     const deadline = setTimeout(lose, ms * 0.9);
     const working = work(held).catch(report).finally(lose);
     try {

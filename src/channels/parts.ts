@@ -18,7 +18,7 @@ function argumentsText(args: JsonObject): string {
     const text = typeof value === "string" ? value : JSON.stringify(value);
     return `${name}:${text.includes("\n") ? "\n" : " "}${text}`;
   });
-  // What someone approves must not be able to hide or reorder itself.
+  // Control and bidi characters are escaped, since they could hide or reorder what is being approved.
   return lines
     .join("\n")
     .replace(
@@ -47,7 +47,7 @@ export function textParts(messages: readonly string[], buttons: Button[] = []): 
   return messages.map((text, at) => ({ kind: "text", text, buttons: at === messages.length - 1 ? buttons : [] }));
 }
 
-/** The messages that an outgoing item becomes. They are the same each time, so sending can go on from any. */
+/** The messages that an outgoing item becomes. They are the same each time, so a retry can skip the sent ones. */
 export async function partsOf({ admin, channel }: Context, item: OutboxItem, direct: boolean): Promise<Part[]> {
   const { markup } = channel;
   const { message } = item;

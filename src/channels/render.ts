@@ -2,9 +2,9 @@ import { Lexer, type MarkedToken, type Token, Tokenizer, type Tokens } from "mar
 import { head } from "../base/text.js";
 import type { Markup } from "./markup.js";
 
-// Every function here returns pieces that fit `room` and are complete in themselves, so a message may end after any.
+// Each function returns pieces that fit `room` and close their own markup, so a message may end after any piece.
 
-interface Place {
+interface Layout {
   markup: Markup;
   room: number;
   depth: number;
@@ -47,71 +47,71 @@ function cut(text: string, room: number, write: (text: string) => string): strin
   return pieces;
 }
 
-function words(text: string, { markup, room, quoted }: Place): string[] {
+function words(text: string, { markup, room, quoted }: Layout): string[] {
   const flowed = quoted ? text.replaceAll("\n", " ") : text;
   return flowed.split(/(?<=\s)/).flatMap((word) => cut(word, room, markup.escape));
 }
 
-function wrapped(tokens: readonly Token[], place: Place, wrap: (inner: string) => string): string[] {
-  const room = place.room - wrap("").length;
-  if (room < LEAST_ROOM) return inline(tokens, place);
-  return pack(inline(tokens, { ...place, room }), room, "").map((piece) => {
-    // A mark next to a space is no mark in Slack or Discord.
+function wrapped(tokens: readonly Token[], layout: Layout, wrap: (inner: string) => string): string[] {
+  const room = layout.room - wrap("").length;
+  if (room < LEAST_ROOM) return inline(tokens, layout);
+  return pack(inline(tokens, { ...layout, room }), room, "").map((piece) => {
+    // Slack and Discord ignore a `*` or `_` with a space on its inner side.
     const inner = piece.trim();
     return inner === "" ? piece : piece.replace(inner, () => wrap(inner));
   });
 }
 
-function link({ href, text, tokens }: Tokens.Link | Tokens.Image, place: Place): string[] {
-  if (place.linked) return inline(tokens, place);
+function link({ href, text, tokens }: Tokens.Link | Tokens.Image, layout: Layout): string[] {
+  if (layout.linked) return inline(tokens, layout);
   // Other schemes can mention people, as tg://user does. A file's path is worth showing all the same.
   if (!LINKABLE.test(href) || !URL.canParse(href)) {
-    const target = href === text || href === "" ? [] : words(text === "" ? href : ` (${href})`, place);
-    return [...inline(tokens, place), ...target];
+    const target = href === text || href === "" ? [] : words(text === "" ? href : ` (${href})`, layout);
+    return [...inline(tokens, layout), ...target];
   }
-  if (href === `mailto:${text}`) return words(text, place);
+  if (href === `mailto:${text}`) return words(text, layout);
   const url = href.replace(/[\s<>|"`\\]/g, encodeURIComponent);
-  const bare = place.markup.link(url, undefined);
-  if (bare.length > place.room / 2) return words(text === href ? href : `${text} (${href})`, place);
+  const bare = layout.markup.link(url, undefined);
+  if (bare.length > layout.room / 2) return words(text === href ? href : `${text} (${href})`, layout);
   if (text === href || text === "") return [bare];
-  return wrapped(tokens, { ...place, linked: true }, (inner) => place.markup.link(url, inner));
+  return wrapped(tokens, { ...layout, linked: true }, (inner) => layout.markup.link(url, inner));
 }
 
-function inline(tokens: readonly Token[], place: Place): string[] {
+function inline(tokens: readonly Token[], layout: Layout): string[] {
   return (tokens as readonly MarkedToken[]).flatMap((token): string[] => {
     switch (token.type) {
       case "strong":
       case "em":
       case "del":
-        return wrapped(token.tokens, place, (inner) => place.markup.style(token.type, inner));
+        return wrapped(token.tokens, layout, (inner) => layout.markup.style(token.type, inner));
       case "codespan": {
-        const code = place.markup.inlineCode(token.text);
-        return code !== undefined && code.length <= place.room ? [code] : words(token.text, place);
+        const code = layout.markup.inlineCode(token.text);
+        return code !== undefined && code.length <= layout.room ? [code] : words(token.text, layout);
       }
       case "link":
       case "image":
-        return link(token, place);
+        return link(token, layout);
       case "checkbox":
         return [];
       case "br":
-        return words("\n", place);
+        return words("\n", layout);
       case "escape":
-        return words(token.text, place);
+        return words(token.text, layout);
       case "text":
         return words(
           token.text.replace(
             /&(#?\w+);/g,
             (whole, name: string) => (Object.hasOwn(ENTITIES, name) && ENTITIES[name]) || whole,
           ),
-          place,
+          layout,
         );
       default:
-        return words(token.raw, place);
+        return words(token.raw, layout);
     }
   });
 }
 
-function codeBlock(code: string, language: string, { markup, room }: Pick<Place, "markup" | "room">): string[] {
+function codeBlock(code: string, language: string, { markup, room }: Pick<Layout, "markup" | "room">): string[] {
   const name = /^[\w+#-]{1,20}/.exec(language)?.[0] ?? "";
   const inside = room - markup.codeBlock("", name).length;
   const lines = code.split(/(?<=\n)/).flatMap((line) => cut(line, inside, markup.escapeCode));
@@ -135,42 +135,42 @@ function table({ header, rows, raw }: Tokens.Table): string {
   return cells.map((row) => line(row).trimEnd()).join("\n");
 }
 
-function list({ items, ordered, start }: Tokens.List, place: Place): string[] {
+function list({ items, ordered, start }: Tokens.List, layout: Layout): string[] {
   const pieces = items.flatMap((item, at) => {
     const box = item.task ? (item.checked ? "☑ " : "☐ ") : "";
-    const marker = `${"  ".repeat(place.depth)}${ordered ? `${Number(start) + at}.` : "•"} ${box}`;
-    const room = place.room - marker.length;
-    if (room < LEAST_ROOM) return words(item.raw, place);
-    const [first = "", ...rest] = blocks(item.tokens, { ...place, room, depth: place.depth + 1, quoted: false });
+    const marker = `${"  ".repeat(layout.depth)}${ordered ? `${Number(start) + at}.` : "•"} ${box}`;
+    const room = layout.room - marker.length;
+    if (room < LEAST_ROOM) return words(item.raw, layout);
+    const [first = "", ...rest] = blocks(item.tokens, { ...layout, room, depth: layout.depth + 1, quoted: false });
     return [marker + first, ...rest];
   });
-  return pack(pieces, place.room, "\n");
+  return pack(pieces, layout.room, "\n");
 }
 
-function blocks(tokens: readonly Token[], place: Place): string[] {
-  const { markup, room, quoted } = place;
+function blocks(tokens: readonly Token[], layout: Layout): string[] {
+  const { markup, room, quoted } = layout;
   return (tokens as readonly MarkedToken[]).flatMap((token): string[] => {
     switch (token.type) {
       case "space":
       case "checkbox":
         return [];
       case "code":
-        return codeBlock(token.text, token.lang ?? "", place);
+        return codeBlock(token.text, token.lang ?? "", layout);
       case "table":
-        return codeBlock(table(token), "", place);
+        return codeBlock(table(token), "", layout);
       case "list":
-        return list(token, place);
+        return list(token, layout);
       case "blockquote":
-        return blocks(token.tokens, { ...place, quoted: true });
+        return blocks(token.tokens, { ...layout, quoted: true });
       case "hr":
         return ["———"];
       case "heading":
-        return wrapped(unbolded(token.tokens), place, (inner) => markup.style("strong", inner));
+        return wrapped(unbolded(token.tokens), layout, (inner) => markup.style("strong", inner));
       case "paragraph":
       case "text":
-        return wrapped(token.tokens ?? [token], place, quoted ? markup.quote : (inner) => inner);
+        return wrapped(token.tokens ?? [token], layout, quoted ? markup.quote : (inner) => inner);
       default:
-        return pack(words(token.raw.trimEnd(), place), room, "");
+        return pack(words(token.raw.trimEnd(), layout), room, "");
     }
   });
 }
@@ -184,7 +184,7 @@ function messages(pieces: readonly string[], markup: Markup): string[] {
   return pack(pieces, markup.limit, "\n\n").filter((message) => message.trim() !== "");
 }
 
-function whole(markup: Markup): Place {
+function topLevel(markup: Markup): Layout {
   return { markup, room: markup.limit, depth: 0, quoted: false, linked: false };
 }
 
@@ -192,8 +192,8 @@ function whole(markup: Markup): Place {
 export function renderMarkdown(markdown: string, markup: Markup): string[] {
   try {
     const tokens = Lexer.lex(markdown.toWellFormed(), { gfm: true, tokenizer: new WithoutDefinitions() });
-    const rendered = messages(blocks(tokens, whole(markup)), markup);
-    // A reply of marks alone, such as `#`, is still a reply.
+    const rendered = messages(blocks(tokens, topLevel(markup)), markup);
+    // Text such as a lone `#` renders to nothing, and must still be sent.
     return rendered.length > 0 ? rendered : renderPlain(markdown, markup);
   } catch (error) {
     // Nesting deep enough to overflow the stack.
@@ -203,9 +203,9 @@ export function renderMarkdown(markdown: string, markup: Markup): string[] {
 }
 
 export function renderPlain(text: string, markup: Markup): string[] {
-  return messages(pack(words(text.toWellFormed(), whole(markup)), markup.limit, ""), markup);
+  return messages(pack(words(text.toWellFormed(), topLevel(markup)), markup.limit, ""), markup);
 }
 
 export function renderCode(code: string, markup: Markup): string[] {
-  return codeBlock(code.toWellFormed(), "", whole(markup));
+  return codeBlock(code.toWellFormed(), "", topLevel(markup));
 }

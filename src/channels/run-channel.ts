@@ -2,9 +2,9 @@ import { messageOf } from "../base/errors.js";
 import { backoff, pause, scoped } from "../base/wait.js";
 import { Background } from "./background.js";
 import type { Context } from "./context.js";
-import { Inbox } from "./inbox.js";
+import { openInbox } from "./inbox.js";
 import { whileHolding } from "./lease.js";
-import { Relay } from "./outbox.js";
+import { sendOutbox } from "./outbox.js";
 
 const LONGEST_BACKOFF_MS = 120_000;
 /** A connection that lasted this long did not fail: platforms renew them routinely. */
@@ -12,12 +12,12 @@ const STEADY_MS = 60_000;
 
 async function stayConnected(context: Context): Promise<void> {
   const { channel, signal, logger } = context;
-  const inbox = new Inbox(context);
+  const receive = openInbox(context);
   let failures = 0;
   while (!signal.aborted) {
     const began = performance.now();
     try {
-      await scoped(signal, (listening) => channel.listen((incoming) => inbox.receive(incoming), listening));
+      await scoped(signal, (listening) => channel.listen(receive, listening));
     } catch (error) {
       if (signal.aborted) return;
       failures = performance.now() - began > STEADY_MS ? 0 : failures + 1;
@@ -37,7 +37,7 @@ export async function runChannel(shared: Omit<Context, "background">): Promise<v
   await whileHolding(lease, async (held) => {
     const background = new Background((error) => void (held.aborted || report(error)));
     const context = { ...shared, signal: held, background };
-    await Promise.all([stayConnected(context), new Relay(context).run()]);
+    await Promise.all([stayConnected(context), sendOutbox(context)]);
     await background.drain();
     if (!signal.aborted) logger.warn("The connection's lease was lost. Waiting to take it again.");
   });

@@ -2,12 +2,13 @@ import { z } from "zod";
 import { messageOf, PerdureError } from "../base/errors.js";
 import { backoff, pause, scoped } from "../base/wait.js";
 import { type OutboxItem, outboxKey } from "../session/fold/projection.js";
-import type { Failure, Part } from "./channel.js";
+import type { Part } from "./channel.js";
 import { mayReceive, readChat } from "./chats.js";
 import { type Context, isOutage } from "./context.js";
+import type { Failure } from "./failure.js";
 import { partsOf } from "./parts.js";
 
-/** Kept while an item is partly sent or waits, so that a restart neither repeats it nor comes back too early. */
+/** How far an item got. After a restart, sent parts are not repeated and a wait is still honoured. */
 const PROGRESS = "outbox-progress";
 const Progress = z.object({ sent: z.number(), failures: z.number(), notBefore: z.number() });
 type Progress = z.infer<typeof Progress>;
@@ -61,7 +62,7 @@ async function sendParts(context: Context, item: OutboxItem, from: Progress): Pr
   return { kind: "settled" };
 }
 
-/** Sends what is left of an item and settles it, or waits until it is worth another try. True once it is settled. */
+/** Sends what is left of an item and settles it, or waits until the next try is due. True once it is settled. */
 export async function sendItem(context: Context, item: OutboxItem): Promise<boolean> {
   const { admin, signal } = context;
   const key = outboxKey(item.session, item.seq);

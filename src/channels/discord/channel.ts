@@ -6,18 +6,9 @@ import { messageOf } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import { pause, scoped } from "../../base/wait.js";
 import type { Address } from "../../session/format/schedule.js";
-import {
-  type Button,
-  type Channel,
-  type ChannelOptions,
-  type Failure,
-  failureOfStatus,
-  type Incoming,
-  type Logger,
-  type Part,
-  type Press,
-} from "../channel.js";
+import type { Button, Channel, ChannelOptions, Incoming, Logger, Part, Press } from "../channel.js";
 import { chatsOn } from "../chats.js";
+import { type Failure, failureOfStatus } from "../failure.js";
 import { followGateway } from "./gateway.js";
 import { DISCORD_MARKUP } from "./markup.js";
 import { ButtonInteraction, DiscordMessage, incomingOf } from "./messages.js";
@@ -109,7 +100,7 @@ export default class DiscordChannel implements Channel {
     return { kind: "transient", reason: messageOf(error) };
   }
 
-  /** A new session replays nothing, so each known chat is asked what came after its last message. */
+  /** A new Discord gateway session replays nothing, so each known chat is asked what came after its last message. */
   async #backfill(me: string, receive: Receive, signal: AbortSignal): Promise<void> {
     for (const { address, direct, seen } of await chatsOn(this.#records, "discord")) {
       const last = seen.at(-1);

@@ -52,7 +52,7 @@ export async function followGateway({ token, rest, records, handle, signal }: Ga
     rest,
     intents: INTENTS,
     shardCount: 1,
-    // The library may dial again after `destroy`. It asks this first, so never answering is what ends it.
+    // The library may reconnect after `destroy`. It calls this first, so a promise that never settles stops it.
     retrieveSessionInfo: () => (stopped ? new Promise<never>(() => {}) : session),
     updateSessionInfo: (_shard, info) => {
       session = info;

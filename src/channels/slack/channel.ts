@@ -11,23 +11,22 @@ import {
 import { messageOf } from "../../base/errors.js";
 import { aborted } from "../../base/wait.js";
 import type { Address } from "../../session/format/schedule.js";
-import {
-  type Channel,
-  type ChannelOptions,
-  type Failure,
-  failureOfStatus,
-  type Incoming,
-  type IncomingFile,
-  type IncomingMessage,
-  type Logger,
-  type Part,
-  type Press,
+import type {
+  Channel,
+  ChannelOptions,
+  Incoming,
+  IncomingFile,
+  IncomingMessage,
+  Logger,
+  Part,
+  Press,
 } from "../channel.js";
+import { type Failure, failureOfStatus } from "../failure.js";
 import { addressOf, ButtonAction, MessageEvent, type SlackFile, type SlackMessage } from "./events.js";
 import { plainText, SLACK_MARKUP } from "./markup.js";
 
 const BAD_TOKEN = /^(invalid_auth|not_authed|token_revoked|token_expired|account_inactive|not_allowed_token_type)$/;
-const PASSING = /^(internal_error|fatal_error|service_unavailable|request_timeout|rate_?limited|team_added_to_org)$/;
+const TRANSIENT = /^(internal_error|fatal_error|service_unavailable|request_timeout|rate_?limited|team_added_to_org)$/;
 const REACTION = "eyes";
 
 interface Envelope {
@@ -35,7 +34,7 @@ interface Envelope {
   ack(): Promise<void>;
 }
 
-/** Left to itself the library writes to stdout. What matters of it comes back as errors. */
+/** Slack's library logs to stdout by default. Its failures also reach us as errors, so its log is for debugging. */
 function libraryLogger(logger: Logger): NonNullable<WebClientOptions["logger"]> {
   const ignore = (): void => {};
   const note = (...words: unknown[]): void => logger.debug(words.join(" "));
@@ -100,7 +99,7 @@ export default class SlackChannel implements Channel {
     signal.throwIfAborted();
   }
 
-  /** An app can't show typing, so the message wears a reaction while the agent works. */
+  /** An app can't show typing, so the message gets a reaction while the agent works. */
   async showWork({ address, message }: Incoming, done: AbortSignal): Promise<void> {
     const reaction = { channel: address.chat, timestamp: message, name: REACTION };
     await this.#web.reactions.add(reaction);
@@ -118,7 +117,7 @@ export default class SlackChannel implements Channel {
     if (BAD_TOKEN.test(code)) {
       return { kind: "transient", reason: `SLACK_BOT_TOKEN or SLACK_APP_TOKEN was refused (${code}).` };
     }
-    return { kind: PASSING.test(code) ? "transient" : "permanent", reason: code };
+    return { kind: TRANSIENT.test(code) ? "transient" : "permanent", reason: code };
   }
 
   async #post(channel: string, thread_ts: string | undefined, part: Part): Promise<unknown> {

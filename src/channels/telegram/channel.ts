@@ -3,17 +3,8 @@ import type { CallbackQuery } from "grammy/types";
 import { messageOf } from "../../base/errors.js";
 import { pause, scoped } from "../../base/wait.js";
 import type { Address } from "../../session/format/schedule.js";
-import {
-  type Channel,
-  type ChannelOptions,
-  type Failure,
-  type FilePart,
-  failureOfStatus,
-  type Incoming,
-  type Logger,
-  type Part,
-  type Press,
-} from "../channel.js";
+import type { Channel, ChannelOptions, FilePart, Incoming, Logger, Part, Press } from "../channel.js";
+import { type Failure, failureOfStatus } from "../failure.js";
 import { TELEGRAM_MARKUP } from "./markup.js";
 import { addressOf, incomingOf } from "./messages.js";
 

@@ -1,41 +1,42 @@
 import { LimitChanges, NewPairing, NewToken, NewWebhook, OwnerName } from "../../api/admin.js";
 import type { LocalAdmin } from "../../api/local-admin.js";
-import { PerdureError } from "../../base/errors.js";
 import type { Records } from "../../base/records.js";
 import { validate } from "../../base/validate.js";
 import { ADMIN } from "../../session/format/state.js";
 import type { Engine } from "../engine/engine.js";
+import { requireAdmin } from "../operations/checks.js";
 import { findSession } from "../operations/find.js";
 import { channelAdminOf } from "./channel-admin.js";
+import { setLimits } from "./owner-limits.js";
 import { pairingsOf } from "./pairings.js";
-import { createToken, listTokens, revokeTokens, setLimits } from "./tokens.js";
+import { createToken, listTokens, revokeTokens } from "./tokens.js";
 import { createWebhook, listWebhooks, removeWebhook } from "./webhooks.js";
 
 /** `Admin` in this process, with the rights of `caller`. */
 export function adminOf(engine: Engine, caller: string = ADMIN): LocalAdmin {
   const { records } = engine.store;
-  const guarded = (): Records => {
-    if (caller === ADMIN) return records;
-    throw new PerdureError("forbidden", "Only the admin may manage tokens, limits and pairings.");
+  const adminRecords = (): Records => {
+    requireAdmin(caller, "manage tokens, limits and pairings");
+    return records;
   };
   const idOf = async (session: string): Promise<string> => (await findSession(engine, caller, session)).header.id;
   return {
-    createToken: async (request) => createToken(guarded(), validate(NewToken, request, "token")),
-    tokens: async () => listTokens(guarded()),
-    revokeToken: async (idOrOwner) => revokeTokens(guarded(), idOrOwner),
+    createToken: async (request) => createToken(adminRecords(), validate(NewToken, request, "token")),
+    tokens: async () => listTokens(adminRecords()),
+    revokeToken: async (idOrOwner) => revokeTokens(adminRecords(), idOrOwner),
     setLimits: async (owner, changes) =>
-      setLimits(guarded(), validate(OwnerName, owner, "owner"), validate(LimitChanges, changes, "limits")),
+      setLimits(adminRecords(), validate(OwnerName, owner, "owner"), validate(LimitChanges, changes, "limits")),
 
     async pairings() {
-      const pairings = pairingsOf(guarded());
+      const pairings = pairingsOf(adminRecords());
       return { pairings: await pairings.list(), pending: await pairings.pending() };
     },
     async pair(request) {
-      const pairings = pairingsOf(guarded());
+      const pairings = pairingsOf(adminRecords());
       const { code, owner } = validate(NewPairing, request, "pairing");
       return pairings.admit(code, owner);
     },
-    unpair: async (id) => pairingsOf(guarded()).remove(id),
+    unpair: async (id) => pairingsOf(adminRecords()).remove(id),
     link: async (session) => pairingsOf(records).link(caller, await idOf(session)),
 
     async createWebhook(session, request = {}) {
@@ -46,7 +47,7 @@ export function adminOf(engine: Engine, caller: string = ADMIN): LocalAdmin {
     removeWebhook: (id) => removeWebhook(records, caller, id),
 
     channels() {
-      guarded();
+      adminRecords();
       return channelAdminOf(engine);
     },
   };

@@ -1,4 +1,4 @@
-import { createHash, randomInt } from "node:crypto";
+import { randomInt } from "node:crypto";
 import { z } from "zod";
 import { defaultOwnerOf, type LinkCode, OwnerName, Pairing, PairingRequest, type Sender } from "../../api/admin.js";
 import type { SenderPairings } from "../../api/local-admin.js";
@@ -7,6 +7,7 @@ import type { Records } from "../../base/records.js";
 import { oneLine } from "../../base/text.js";
 import { validate } from "../../base/validate.js";
 import { CHANNEL_NAMES } from "../../config/channels.js";
+import { hashOf } from "./secrets.js";
 
 const Link = z.object({ owner: z.string(), session: z.string(), expiresAt: z.string(), usedBy: z.string().optional() });
 
@@ -41,10 +42,9 @@ function newCode(): string {
   return `${half()}-${half()}`;
 }
 
-/** The same however the code was typed. */
+/** Ignores case and punctuation, since people retype codes. */
 function digest(code: string): string {
-  const plain = code.toUpperCase().replace(/[^0-9A-Z]/g, "");
-  return createHash("sha256").update(plain).digest("hex");
+  return hashOf(code.toUpperCase().replace(/[^0-9A-Z]/g, ""));
 }
 
 /** The records of a kind that have not expired. The rest are removed on the way. */

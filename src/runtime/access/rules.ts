@@ -1,9 +1,9 @@
-import { createHash } from "node:crypto";
 import { Rule } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import { rootOf } from "../../session/family.js";
 import type { Header, Pending } from "../../session/format/state.js";
 import type { Uses } from "../services.js";
+import { hashOf } from "./secrets.js";
 
 // "Always allow" holds for one owner in one project. With no project, and in a group, it holds for one session.
 
@@ -43,7 +43,7 @@ export async function allowAlways(
 ): Promise<void> {
   const { prefix, project, session } = scopeOf(header);
   for (const pattern of (await toolRules()).patternsFor(tool, args)) {
-    const id = `r${createHash("sha256").update(`${prefix}${pattern}`).digest("hex").slice(0, 10)}`;
+    const id = `r${hashOf(prefix + pattern).slice(0, 10)}`;
     const rule: Rule = { id, project, session, tool, pattern, createdAt: new Date(services.now()).toISOString() };
     await services.store.records.put(RULE, prefix + id, rule, { ifVersion: 0, session: session ?? undefined });
   }

@@ -1,10 +1,9 @@
 import { z } from "zod";
-import type { CreatedToken, LimitChanges, Limits, NewToken, Token } from "../../api/admin.js";
+import type { CreatedToken, NewToken, Token } from "../../api/admin.js";
 import { PerdureError } from "../../base/errors.js";
 import type { Records } from "../../base/records.js";
 import { oneLine } from "../../base/text.js";
-import { ADMIN } from "../../session/format/state.js";
-import { OWNER_LIMITS, OwnerLimits } from "./owner-limits.js";
+import { limitsOf, setLimits } from "./owner-limits.js";
 import { hashOf, newId, newSecret } from "./secrets.js";
 
 /** Keyed by the token's hash, so the time of a look-up says nothing about the token. */
@@ -14,22 +13,6 @@ const StoredToken = z.object({ id: z.string(), owner: z.string(), createdAt: z.s
 export async function ownerOfHash(records: Records, hash: string): Promise<string | undefined> {
   const stored = await records.get(TOKEN, hash);
   return stored && StoredToken.parse(stored.value).owner;
-}
-
-async function limitsOf(records: Records, owner: string): Promise<Limits> {
-  const limits = OwnerLimits.parse((await records.get(OWNER_LIMITS, owner))?.value ?? {});
-  return { messagesPerMinute: limits.messagesPerMinute ?? null, dailyCost: limits.dailyCost ?? null };
-}
-
-export async function setLimits(records: Records, owner: string, changes: LimitChanges): Promise<Limits> {
-  if (owner === ADMIN) {
-    throw new PerdureError("invalid", `"${ADMIN}" has one token, PERDURE_TOKEN, and no limits. Name another owner.`);
-  }
-  const before = await limitsOf(records, owner);
-  const { messagesPerMinute = before.messagesPerMinute, dailyCost = before.dailyCost } = changes;
-  const stored: OwnerLimits = { messagesPerMinute: messagesPerMinute ?? undefined, dailyCost: dailyCost ?? undefined };
-  await records.put(OWNER_LIMITS, owner, stored);
-  return { messagesPerMinute, dailyCost };
 }
 
 export async function createToken(records: Records, { owner, ...changes }: NewToken): Promise<CreatedToken> {

@@ -47,7 +47,10 @@ export async function list(engine: Engine, owner: string, query: ListSessions): 
   return { sessions: sessions.map((listed) => viewOf(engine, listed)), next };
 }
 
-export async function* everyHeader(engine: Engine, query: Omit<ListQuery, "limit" | "cursor">): AsyncIterable<Header> {
+export async function* everyHeader(
+  engine: Pick<Engine, "store">,
+  query: Omit<ListQuery, "limit" | "cursor">,
+): AsyncIterable<Header> {
   let cursor: string | undefined;
   do {
     const { sessions, next } = await engine.store.list({ ...query, limit: 500, cursor });

@@ -16,7 +16,7 @@ import { isTemporary, namesIn } from "../../workspace/snapshots/durable.js";
 import { References } from "../shared/references.js";
 
 /** What belongs to running processes, by its path in the home. */
-const PASSING = /^(perdure\.db(-\w+)?|holders|transfers|gateway\.json.*|snapshots\/collecting)$/;
+const TRANSIENT = /^(perdure\.db(-\w+)?|holders|transfers|gateway\.json.*|snapshots\/collecting)$/;
 const WORKING_FILES = /^(workspaces|sandboxes)\//;
 const AT_ONCE = 16;
 
@@ -77,7 +77,7 @@ function copyDatabase(home: string, file: string, backup: Backup): References {
 /** Follows no link. What goes away meanwhile, and pipes and sockets, are passed over. */
 async function copyPath(home: string, path: string, backup: Backup): Promise<void> {
   const [from, to] = [join(home, path), join(backup.directory, path)];
-  if (PASSING.test(path) || (isTemporary(basename(path)) && !WORKING_FILES.test(dirname(path)))) return;
+  if (TRANSIENT.test(path) || (isTemporary(basename(path)) && !WORKING_FILES.test(dirname(path)))) return;
   try {
     const stats = await lstat(from);
     if (stats.isSymbolicLink()) await symlink(await readlink(from), to);

@@ -20,7 +20,7 @@ export const MANIFEST = "perdure-bundle.json";
 export const SNAPSHOTS = "snapshots.pack";
 const MEMBER = /^(perdure-bundle\.json|snapshots\.pack|sessions\/\d{1,5}\.jsonl|blobs\/[0-9a-f]{64})$/;
 const MANIFEST_BYTES = 4 << 20;
-/** What a file costs on disk, so that countless empty ones meet the limit too. */
+/** What a file costs on disk, so that empty members count against the limit too. */
 const MEMBER_OVERHEAD = 4096;
 /** A blob is held in memory while it is stored. */
 const LARGEST_BLOB = 256 << 20;
@@ -52,7 +52,7 @@ export function blobMember(id: string): string {
   return `blobs/${id}`;
 }
 
-/** Members are kept flat while they are worked on. */
+/** Where a member is while the bundle is packed or unpacked. The folder has no subfolders. */
 export function memberFile(folder: string, name: string): string {
   return join(folder, name.replace("/", "-"));
 }

@@ -26,24 +26,24 @@ import {
   VERSION,
   writeArchive,
 } from "./archive.js";
-import { Scrubber } from "./redact-paths.js";
+import { PathRedactor } from "./redact-paths.js";
 import { type Destination, Relocation } from "./relocate.js";
 
-interface Relative {
+interface FamilyMember {
   header: Header;
   parent: number | null;
   ancestors: string[];
 }
 
-/** What the logs refer to. */
-interface Needs {
+/** What the exported logs refer to, and so must be in the bundle. */
+interface Referenced {
   blobs: Set<string>;
   checkpoints: Map<string, Checkpoint>;
 }
 
 /** The session and its sub-agents, those that a fork inherited included. */
-async function familyOf(engine: Engine, root: Header): Promise<Relative[]> {
-  const family: Relative[] = [{ header: root, parent: null, ancestors: [] }];
+async function familyOf(engine: Engine, root: Header): Promise<FamilyMember[]> {
+  const family: FamilyMember[] = [{ header: root, parent: null, ancestors: [] }];
   const seen = new Set([root.id]);
   for (const [parent, { header, ancestors }] of family.entries()) {
     const add = (child: Header | undefined): void => {
@@ -59,8 +59,8 @@ async function familyOf(engine: Engine, root: Header): Promise<Relative[]> {
   return family;
 }
 
-/** Every directory that the sessions have worked in, and those that say who ran them. */
-async function labelsFor(engine: Engine, family: readonly Relative[]): Promise<Map<string, string>> {
+/** Every directory that the sessions have worked in, and the home directories, which hold a user's name. */
+async function labelsFor(engine: Engine, family: readonly FamilyMember[]): Promise<Map<string, string>> {
   const { settings, store, workspaces } = engine;
   const labels = new Map<string, string>();
   const label = (path: string | undefined, name: string): void => {
@@ -95,36 +95,44 @@ async function latestFiles(engine: Engine, header: Header): Promise<Entry | unde
   return { type: "checkpoint", seq: header.head + 1, at: header.updatedAt, checkpoint, reason: "hand_edits" };
 }
 
-function destinationOf({ header, ancestors }: Relative, family: ReadonlySet<string>, needs: Needs): Destination {
+function destinationOf(
+  { header, ancestors }: FamilyMember,
+  family: ReadonlySet<string>,
+  referenced: Referenced,
+): Destination {
   return {
     id: header.id,
     owner: ADMIN,
     approve: "ask",
-    workspace: { kind: "managed", name: header.id },
-    ancestors: ancestors.length > 0 ? ancestors : undefined,
+    ancestors,
     sessionId: (id) => (family.has(id) ? id : undefined),
     scheduleId: (id) => id,
     tools: (tools) => tools,
     checkpoint(checkpoint: Checkpoint): Checkpoint {
-      needs.checkpoints.set(JSON.stringify(checkpoint), checkpoint);
-      if (checkpoint.shell) needs.blobs.add(checkpoint.shell);
+      referenced.checkpoints.set(JSON.stringify(checkpoint), checkpoint);
+      if (checkpoint.shell) referenced.blobs.add(checkpoint.shell);
       return { ...checkpoint, store: "bundle", packs: undefined };
     },
   };
 }
 
-async function writeLogs(engine: Engine, family: readonly Relative[], folder: string, needs: Needs): Promise<Manifest> {
+async function writeLogs(
+  engine: Engine,
+  family: readonly FamilyMember[],
+  folder: string,
+  referenced: Referenced,
+): Promise<Manifest> {
   const labels = await labelsFor(engine, family);
   const ids = new Set(family.map(({ header }) => header.id));
   const sessions: Manifest["sessions"] = [];
-  for (const [index, relative] of family.entries()) {
-    const { header, parent } = relative;
-    const [scrubber, relocation] = [new Scrubber(labels), new Relocation(destinationOf(relative, ids, needs))];
+  for (const [index, member] of family.entries()) {
+    const { header, parent } = member;
+    const [redactor, relocation] = [new PathRedactor(labels), new Relocation(destinationOf(member, ids, referenced))];
     const latest = index === 0 ? await latestFiles(engine, header) : undefined;
     const lineOf = (entry: Entry): string => {
-      const travelling = relocation.next(scrubber.next(entry));
-      for (const blob of blobsOf(travelling)) needs.blobs.add(blob);
-      return `${JSON.stringify(travelling)}\n`;
+      const exported = relocation.next(redactor.next(entry));
+      for (const blob of blobsOf(exported)) referenced.blobs.add(blob);
+      return `${JSON.stringify(exported)}\n`;
     };
     const lines = async function* (): AsyncIterable<string> {
       for await (const entry of entriesOf(engine.store, header)) yield lineOf(entry);
@@ -148,23 +156,19 @@ function historySource(engine: Engine, header: Header): string | undefined {
 export function exportBundle(engine: Engine, header: Header, file: string): Promise<void> {
   const { settings, store, blobs } = engine;
   const write = async (folder: string): Promise<void> => {
-    const needs: Needs = { blobs: new Set(), checkpoints: new Map() };
-    const manifest = await writeLogs(engine, await familyOf(engine, header), folder, needs);
+    const referenced: Referenced = { blobs: new Set(), checkpoints: new Map() };
+    const manifest = await writeLogs(engine, await familyOf(engine, header), folder, referenced);
     const files = manifest.sessions.map((_, index) => logMember(index));
-    if (needs.checkpoints.size > 0) {
-      const [snapshots, pack] = [createSnapshots(engine), memberFile(folder, SNAPSHOTS)];
-      const { notes } = await snapshots.exportPack(
-        [...needs.checkpoints.values()],
-        historySource(engine, header),
-        pack,
-      );
+    if (referenced.checkpoints.size > 0) {
+      const [checkpoints, pack] = [[...referenced.checkpoints.values()], memberFile(folder, SNAPSHOTS)];
+      const { notes } = await createSnapshots(engine).exportPack(checkpoints, historySource(engine, header), pack);
       for (const note of notes) engine.warn(note);
       files.push(SNAPSHOTS);
     }
     async function* members(): AsyncIterable<Member> {
       yield { name: MANIFEST, bytes: Buffer.from(`${JSON.stringify(manifest, null, 2)}\n`) };
       for (const name of files) yield { name, file: memberFile(folder, name) };
-      for (const id of needs.blobs) yield { name: blobMember(id), bytes: await blobs.get(id) };
+      for (const id of referenced.blobs) yield { name: blobMember(id), bytes: await blobs.get(id) };
     }
     if ((await writeArchive(members(), file)) <= settings.limits.bundleBytes) return;
     throw new PerdureError(

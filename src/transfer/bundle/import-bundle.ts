@@ -14,8 +14,8 @@ import { maskStrings } from "../../session/format/mask.js";
 import type { Header } from "../../session/format/state.js";
 import { dueAt } from "../../session/policy/status.js";
 import { createSnapshots } from "../../workspace/snapshots/index.js";
-import { derivedId, localTerms, withHomeScratch } from "../shared/helpers.js";
-import { LooseEnds } from "../shared/unfinished-work.js";
+import { derivedId, localSettings, withHomeScratch } from "../shared/helpers.js";
+import { UnfinishedWork } from "../shared/unfinished-work.js";
 import { sessionInUse } from "../transcripts/write/history-writer.js";
 import { blobMember, damagedBundle, logMember, memberFile, readArchive, SNAPSHOTS } from "./archive.js";
 import { blobsNamedBy, type OpenBundle, readLog } from "./read-log.js";
@@ -29,10 +29,10 @@ const BATCH_LENGTH = 2 << 20;
 const LONGEST_BATCH = 256 << 20;
 const STOPPED = "The run was under way when the session was exported. Send a message to go on.";
 
-interface Survey {
+interface Contents {
   checkpoints: Map<string, Checkpoint>;
   blobs: Set<string>;
-  /** The bundle's own session, as the bundle has it. */
+  /** The shell state and schedules of the bundle's own session, which need --trust. */
   withheld: Withheld;
 }
 
@@ -41,7 +41,7 @@ function keyOf({ files, git }: Checkpoint): string {
 }
 
 function destinationOf(engine: Engine, { manifest }: OpenBundle, ids: readonly string[], index: number): Destination {
-  const { owner, approve, tools } = localTerms(engine);
+  const { owner, approve, tools } = localSettings(engine);
   const ancestors: string[] = [];
   for (let up = manifest.sessions[index]?.parent; typeof up === "number"; up = manifest.sessions[up]?.parent) {
     ancestors.unshift(ids[up] ?? "");
@@ -51,8 +51,7 @@ function destinationOf(engine: Engine, { manifest }: OpenBundle, ids: readonly s
     id,
     owner,
     approve,
-    workspace: { kind: "managed", name: id },
-    ancestors: ancestors.length > 0 ? ancestors : undefined,
+    ancestors,
     sessionId: (old) => ids[manifest.sessions.findIndex((session) => session.id === old)],
     // Commands name a schedule by its id alone, and the original may be in this home too.
     scheduleId: (old) => derivedId(id, old).slice(-8),
@@ -61,9 +60,9 @@ function destinationOf(engine: Engine, { manifest }: OpenBundle, ids: readonly s
   };
 }
 
-/** Reads everything once before anything is stored. */
-async function survey(engine: Engine, bundle: OpenBundle, ids: readonly string[]): Promise<Survey> {
-  const found: Survey = { checkpoints: new Map(), blobs: new Set(), withheld: { checkpoint: null, schedules: [] } };
+/** Validates every log, and lists what they refer to, before anything is stored. */
+async function scan(engine: Engine, bundle: OpenBundle, ids: readonly string[]): Promise<Contents> {
+  const found: Contents = { checkpoints: new Map(), blobs: new Set(), withheld: { checkpoint: null, schedules: [] } };
   for (const index of ids.keys()) {
     const relocation = new Relocation(destinationOf(engine, bundle, ids, index));
     for await (const [given] of readLog(bundle, index)) {
@@ -80,11 +79,11 @@ async function storeBlobs({ blobs }: Engine, { folder }: OpenBundle, ids: Iterab
   for (const id of ids) await blobs.put(await readFile(memberFile(folder, blobMember(id))));
 }
 
-/** Returns what each of the bundle's checkpoints is here. */
+/** Returns the function that maps a checkpoint of the bundle to its copy in this home. */
 async function storeSnapshots(
   engine: Engine,
   bundle: OpenBundle,
-  { checkpoints }: Survey,
+  { checkpoints }: Contents,
   trust: boolean,
 ): Promise<Destination["checkpoint"]> {
   if (checkpoints.size > 0 && !bundle.members.has(SNAPSHOTS))
@@ -95,7 +94,7 @@ async function storeSnapshots(
   const here = new Map(stored.map((checkpoint) => [keyOf(checkpoint), checkpoint]));
   return (old) => {
     const snapshot = here.get(keyOf(old));
-    if (!snapshot) throw new Error("A checkpoint was not surveyed.");
+    if (!snapshot) throw new Error("A checkpoint was not scanned.");
     return { ...snapshot, shell: trust ? old.shell : null, services: trust ? old.services : 0 };
   };
 }
@@ -105,9 +104,9 @@ function paused(entry: Entry): Entry {
   return { ...entry, schedule: { ...entry.schedule, paused: entry.schedule.paused || PAUSED } };
 }
 
-/** Commits only where the session has nothing to do, so that no gateway ever sees a run of the bundle's to go on with. */
+/** Commits only where the session is idle, so that no gateway resumes a run of a half-imported log. */
 async function storeLog(engine: Engine, bundle: OpenBundle, index: number, to: Destination): Promise<Header> {
-  const [relocation, looseEnds] = [new Relocation(to), new LooseEnds()];
+  const [relocation, unfinished] = [new Relocation(to), new UnfinishedWork()];
   let batch: SessionEvent[] = [];
   let [length, stored] = [0, 1];
   const commit = async (): Promise<Header> => {
@@ -117,8 +116,9 @@ async function storeLog(engine: Engine, bundle: OpenBundle, index: number, to: D
     return appended.header;
   };
   for await (const [given, size] of readLog(bundle, index)) {
+    // The log's writer trusts a carried state to be masked already, and a bundle's is not.
     const entry = relocation.next(paused(maskStrings(given, engine.mask)));
-    looseEnds.note(entry);
+    unfinished.note(entry);
     if (entry.type === "created") await engine.log.create([entry]);
     else batch.push(entry);
     length += size;
@@ -127,7 +127,7 @@ async function storeLog(engine: Engine, bundle: OpenBundle, index: number, to: D
       throw new PerdureError("limit", `One run in ${bundle.path} holds more than ${LONGEST_BATCH} bytes.`);
   }
   const { header } = relocation;
-  batch = batch.concat(looseEnds.closing(header, STOPPED).map((event) => ({ ...event, at: header.updatedAt })));
+  batch = batch.concat(unfinished.closing(header, STOPPED).map((event) => ({ ...event, at: header.updatedAt })));
   return commit();
 }
 
@@ -156,7 +156,7 @@ async function storeAll(
   engine: Engine,
   bundle: OpenBundle,
   ids: readonly string[],
-  found: Survey,
+  found: Contents,
   trust: boolean,
 ): Promise<void> {
   const checkpoint = await storeSnapshots(engine, bundle, found, trust);
@@ -167,20 +167,18 @@ async function storeAll(
   }
   const [header] = headers;
   if (!header) return;
-  const more = trust
-    ? trustEvents(engine, header, found.withheld)
-    : withheldNotice(engine, bundle.path, found.withheld);
+  const more = trust ? trustEvents(header, found.withheld) : withheldNotice(engine, bundle.path, found.withheld);
   await engine.log.append(header.id, [...(await arrivalEvents(engine, bundle, header)), ...more]);
 }
 
-/** The user agrees after all. An awake session would not notice its new shell. */
-async function trustLater(engine: Engine, bundle: OpenBundle, id: string, { withheld }: Survey): Promise<void> {
+/** A second import, with --trust. It needs the lease, since an awake session would not notice its new shell. */
+async function trustLater(engine: Engine, bundle: OpenBundle, id: string, { withheld }: Contents): Promise<void> {
   const lease = await engine.store.claim(id);
   if (!lease)
     throw new PerdureError("conflict", `The session is awake. Run \`perdure sleep ${id}\`, and import again.`);
   try {
     await storeBlobs(engine, bundle, withheld.checkpoint?.shell ? [withheld.checkpoint.shell] : []);
-    await engine.log.append(id, trustEvents(engine, lease.header, withheld), { epoch: lease.epoch });
+    await engine.log.append(id, trustEvents(lease.header, withheld), { epoch: lease.epoch });
     if (lease.header.checkpoint) await engine.store.records.remove(UNTRUSTED_FILES, lease.header.checkpoint.store);
   } finally {
     await engine.store.release(id, lease.epoch);
@@ -203,20 +201,14 @@ async function clearUnfinished(engine: Engine, bundle: OpenBundle, id: string): 
 export function importBundle(engine: Engine, path: string, trust: boolean): Promise<{ id: string; changed: boolean }> {
   const { settings, store } = engine;
   return withHomeScratch(settings, async (folder) => {
-    const bundle: OpenBundle = {
-      path,
-      folder,
-      limits: settings.limits,
-      ...(await readArchive(path, folder, settings.limits)),
-    };
-    const id = derivedId(
-      "bundle",
-      ...bundle.manifest.sessions.map((_, index) => bundle.members.get(logMember(index)) ?? ""),
-    );
-    const ids = bundle.manifest.sessions.map((_, index) => (index === 0 ? id : derivedId(id, index)));
+    const { limits } = settings;
+    const bundle: OpenBundle = { path, folder, limits, ...(await readArchive(path, folder, limits)) };
+    const digests = bundle.manifest.sessions.map((_, index) => bundle.members.get(logMember(index)) ?? "");
+    const id = derivedId("bundle", ...digests);
+    const ids = digests.map((_, index) => (index === 0 ? id : derivedId(id, index)));
     const earlier = Imported.safeParse((await store.records.get(IMPORTED, id))?.value).data;
     if (earlier && (earlier.trusted || !trust)) return { id, changed: false };
-    const found = await survey(engine, bundle, ids);
+    const found = await scan(engine, bundle, ids);
     if (earlier) await trustLater(engine, bundle, id, found);
     else {
       await clearUnfinished(engine, bundle, id);

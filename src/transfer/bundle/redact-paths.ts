@@ -4,10 +4,10 @@ import type { Item } from "../../session/format/state.js";
 import { anyToolUses } from "../../tools/builtin.js";
 
 /** Takes this machine's paths out of the text that Perdure itself wrote into a log. */
-export class Scrubber {
+export class PathRedactor {
   readonly #labels: ReadonlyMap<string, string>;
   readonly #paths: RegExp;
-  /** What the context's copies of earlier entries must become. Null for a briefing, which is left out. */
+  /** The entries that were changed, whose copies in a carried state must change too. Null marks a dropped briefing. */
   readonly #changed = new Map<number, null | true>();
   #calls = { seq: 0, names: [] as string[] };
 
@@ -23,10 +23,10 @@ export class Scrubber {
     return text.replace(this.#paths, (path) => this.#labels.get(path) ?? path);
   }
 
-  #scrub(seq: number, text: string): string {
-    const scrubbed = this.#replace(text);
-    if (scrubbed !== text) this.#changed.set(seq, true);
-    return scrubbed;
+  #redact(seq: number, text: string): string {
+    const redacted = this.#replace(text);
+    if (redacted !== text) this.#changed.set(seq, true);
+    return redacted;
   }
 
   #item(item: Item): Item[] {
@@ -53,7 +53,7 @@ export class Scrubber {
         this.#calls = { seq, names: callsOf(entry.parts).map(({ name }) => name) };
         return entry;
       case "notice":
-        return { ...entry, text: this.#scrub(seq, entry.text) };
+        return { ...entry, text: this.#redact(seq, entry.text) };
       case "run_ended":
         return { ...entry, error: entry.error && this.#replace(entry.error) };
       case "model_failed":
@@ -63,7 +63,7 @@ export class Scrubber {
         const tool = (reply === this.#calls.seq && this.#calls.names[position]) || "";
         // What a command or an MCP server printed stays as it was.
         const ours = entry.status !== "ok" && !tool.startsWith("mcp__") && !anyToolUses([tool], "commands");
-        return ours ? { ...entry, output: this.#scrub(seq, entry.output) } : entry;
+        return ours ? { ...entry, output: this.#redact(seq, entry.output) } : entry;
       }
       default:
         return entry;

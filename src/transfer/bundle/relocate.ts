@@ -1,26 +1,29 @@
 import { firstHeader, foldHeader } from "../../session/fold/header.js";
 import type { Checkpoint, WorkspaceRef } from "../../session/format/checkpoint.js";
 import { type BaseEntry, type Entry, type EntryOf, isBase } from "../../session/format/events.js";
-import type { Header, Spawn } from "../../session/format/state.js";
+import type { Header } from "../../session/format/state.js";
 import { IMPORT_TOPIC } from "../transcripts/write/progress.js";
 
 export const PAUSED = "It came in a bundle. Import that with --trust to turn it on.";
 
-/** What a session is where its log is going. */
+/** The ids and settings that a session gets in the bundle, or in the home that imports it. */
 export interface Destination {
   id: string;
   owner: string;
   approve: Header["approve"];
-  workspace: WorkspaceRef;
-  /** Undefined for the bundle's own session. */
-  ancestors: Spawn["ancestors"] | undefined;
+  /** Empty for the bundle's own session. */
+  ancestors: string[];
   sessionId(old: string): string | undefined;
   scheduleId(old: string): string;
   checkpoint(old: Checkpoint): Checkpoint;
   tools(old: string[]): string[];
 }
 
-/** Keeps an entry's position, which later entries refer to. */
+function managed(name: string): WorkspaceRef {
+  return { kind: "managed", name };
+}
+
+/** A placeholder for an entry that is left out, since later entries refer to positions. */
 function omitted({ seq, at, type }: Entry): Entry {
   return { type: "annotated", seq, at, topic: "omitted", data: { type } };
 }
@@ -49,9 +52,9 @@ export class Relocation {
   }
 
   #created({ seq, at, model, tools, instructions, group, spawn: old }: EntryOf<"created">): Entry {
-    const { id, owner, approve, workspace, ancestors } = this.#to;
-    const spawn = ancestors && { ancestors, call: old?.call ?? "0.0", mode: old?.mode ?? "read" };
-    const local = { id, owner, name: null, approve, workspace, project: null, spawn };
+    const { id, owner, approve, ancestors } = this.#to;
+    const spawn = ancestors.length > 0 ? { ancestors, call: old?.call ?? "0.0", mode: old?.mode ?? "read" } : undefined;
+    const local = { id, owner, name: null, approve, workspace: managed(id), project: null, spawn };
     return { type: "created", seq, at, model, tools: this.#to.tools(tools), instructions, group, ...local };
   }
 
@@ -77,7 +80,7 @@ export class Relocation {
       }
       case "forked": {
         const checkpoint = entry.checkpoint && to.checkpoint(entry.checkpoint);
-        return { ...entry, id: to.id, name: null, workspace: to.workspace, checkpoint };
+        return { ...entry, id: to.id, name: null, workspace: managed(to.id), checkpoint };
       }
       case "input":
         return { ...entry, key: undefined, replyTo: undefined };

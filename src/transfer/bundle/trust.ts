@@ -1,26 +1,24 @@
 import type { Engine } from "../../runtime/engine/engine.js";
 import type { SessionEvent } from "../../session/format/events.js";
-import { maskStrings } from "../../session/format/mask.js";
 import type { Header } from "../../session/format/state.js";
 
 /** The parts of a bundle that run code or spend money without being asked. */
 export type Withheld = Pick<Header, "checkpoint" | "schedules">;
 
-/** Turns them on. The files stay those that the session has now. */
-export function trustEvents(engine: Engine, header: Header, { checkpoint, schedules }: Withheld): SessionEvent[] {
+/** The events that turn the withheld parts on. The session keeps the files that it has now. */
+export function trustEvents(header: Header, { checkpoint, schedules }: Withheld): SessionEvent[] {
   const events: SessionEvent[] = [];
   if (checkpoint?.shell && header.checkpoint && header.checkpoint.shell !== checkpoint.shell) {
     const { shell, services } = checkpoint;
     events.push({ type: "checkpoint", reason: "import", checkpoint: { ...header.checkpoint, shell, services } });
   }
-  const kept = schedules.filter(({ id }) => header.schedules.some((schedule) => schedule.id === id));
-  return [
-    ...events,
-    ...kept.map((schedule): SessionEvent => ({ type: "scheduled", schedule: maskStrings(schedule, engine.mask) })),
-  ];
+  for (const schedule of schedules) {
+    if (header.schedules.some(({ id }) => id === schedule.id)) events.push({ type: "scheduled", schedule });
+  }
+  return events;
 }
 
-/** Tells the person, and returns what the model should be told. */
+/** Warns the person about what was withheld, and returns the same notice for the model. */
 export function withheldNotice(engine: Engine, path: string, { checkpoint, schedules }: Withheld): SessionEvent[] {
   const parts = [
     ...(checkpoint?.shell ? ["shell state"] : []),

@@ -6,7 +6,7 @@ import type { Header } from "../../session/format/state.js";
 import { decodeEntry } from "../../store/codec.js";
 import { damaged } from "../../store/errors.js";
 import { columnsOf } from "../../store/listing.js";
-import type { Connection } from "../../store/sqlite/connection.js";
+import { Connection } from "../../store/sqlite/connection.js";
 import { LAST_SEQ, rowsOf } from "../../store/sqlite/entry-rows.js";
 import { applyChange } from "../../store/sqlite/records.js";
 import { SessionRows } from "../../store/sqlite/session-rows.js";
@@ -20,6 +20,11 @@ export interface Derived {
   header: Header;
   keys: Map<string, number>;
   outbox: Map<string, RecordChange>;
+}
+
+export async function withConnection<T>(path: string, use: (connection: Connection) => Promise<T>): Promise<T> {
+  const connection = await Connection.open(path);
+  return use(connection).finally(() => connection.close());
 }
 
 export function foldNext(header: Header | undefined, entry: Entry, session: string): Header {
@@ -81,17 +86,8 @@ export function derive(connection: Connection, session: string, visit?: (entry: 
 
 function rowOf(header: Header): unknown[] {
   const { spawner, project, updatedAt, dueAt, working, scheduled } = columnsOf(header);
-  return [
-    header.owner,
-    header.name,
-    spawner,
-    header.head,
-    project,
-    updatedAt,
-    dueAt,
-    Number(working),
-    Number(scheduled),
-  ];
+  const { owner, name, head } = header;
+  return [owner, name, spawner, head, project, updatedAt, dueAt, Number(working), Number(scheduled)];
 }
 
 export function agrees(connection: Connection, { log, header, keys, outbox }: Derived): boolean {

@@ -8,16 +8,16 @@ import { OUTBOX } from "../../session/fold/projection.js";
 import type { Entry } from "../../session/format/events.js";
 import { Header } from "../../session/format/state.js";
 import { decodeEntry, encodeEntry } from "../../store/codec.js";
-import { Connection } from "../../store/sqlite/connection.js";
+import type { Connection } from "../../store/sqlite/connection.js";
 import { LAST_SEQ } from "../../store/sqlite/entry-rows.js";
 import { databasePath } from "../../store/sqlite/index.js";
 import { LogWriter } from "../../store/sqlite/log-writer.js";
 import { SessionRows } from "../../store/sqlite/session-rows.js";
 import { parseJson } from "../../workspace/snapshots/durable.js";
 import { withHomeScratch } from "../shared/helpers.js";
-import { LooseEnds } from "../shared/unfinished-work.js";
+import { UnfinishedWork } from "../shared/unfinished-work.js";
 import { parseObject } from "../transcripts/formats/fields.js";
-import { derive, resetIndex, rewrite, sessionIds } from "./projections.js";
+import { derive, resetIndex, rewrite, sessionIds, withConnection } from "./projections.js";
 import { RawPages, type RawRow } from "./raw-pages.js";
 
 const STOPPED = "The run was under way when the database was repaired. Send a message to go on.";
@@ -47,7 +47,7 @@ function insertEntry(connection: Connection, log: number, entry: Entry): void {
 }
 
 /** Rows come with no table's name, so they are told apart by their shape. */
-class Finds {
+class FoundRows {
   readonly logs = new Map<number, Log>();
   readonly openings = new Map<number, Extract<Entry, { type: "created" | "forked" }>>();
   readonly #connection: Connection;
@@ -141,14 +141,14 @@ function fillGaps(connection: Connection, log: number, { sourceAt, head }: Log):
   return { lost, head: last };
 }
 
-function placeLogs(connection: Connection, finds: Finds, losses: string[]): void {
+function placeLogs(connection: Connection, found: FoundRows, losses: string[]): void {
   const placed = new Set<number>();
   const forkPoints = new Map<number | null, number>();
-  for (const { source, sourceAt } of finds.logs.values())
+  for (const { source, sourceAt } of found.logs.values())
     forkPoints.set(source, Math.max(sourceAt, forkPoints.get(source) ?? 0));
-  for (const [log, known] of [...finds.logs].sort(([a], [b]) => a - b)) {
+  for (const [log, known] of [...found.logs].sort(([a], [b]) => a - b)) {
     const { id, source, sourceAt, header } = known;
-    const opens = finds.openings.get(log)?.seq === sourceAt + 1;
+    const opens = found.openings.get(log)?.seq === sourceAt + 1;
     if ((source !== null && !placed.has(source)) || (!opens && !header)) {
       if (id) losses.push(`${id} was lost, since the start of its history can't be read.`);
       continue;
@@ -172,7 +172,7 @@ function placeLogs(connection: Connection, finds: Finds, losses: string[]): void
       "SELECT count(DISTINCT place >> 32) FROM entries WHERE place >> 32 NOT IN (SELECT value FROM json_each(?))",
     )
     .pluck()
-    .get(JSON.stringify([...finds.logs.keys()]));
+    .get(JSON.stringify([...found.logs.keys()]));
   if (nameless) losses.push(`Sessions that were lost with their ids: ${nameless}.`);
   connection.db.exec(`DELETE FROM entries WHERE place >> 32 NOT IN (SELECT log FROM sessions);
     DELETE FROM records WHERE log NOT IN (SELECT log FROM sessions) AND log IS NOT NULL`);
@@ -181,9 +181,9 @@ function placeLogs(connection: Connection, finds: Finds, losses: string[]): void
 /** Entries that are lost may have been calls that ran, so no run is taken up again. */
 function rebuild(connection: Connection, session: string, losses: string[]): void {
   const writer = new LogWriter(connection, new SessionRows(connection), Date.now);
-  const looseEnds = new LooseEnds();
+  const unfinished = new UnfinishedWork();
   try {
-    const derived = derive(connection, session, (entry) => looseEnds.note(entry));
+    const derived = derive(connection, session, (entry) => unfinished.note(entry));
     const { owner, name } = derived.header;
     const taken = connection.sql("SELECT 1 FROM sessions WHERE owner = ? AND name = ?").get(owner, name) !== undefined;
     // A lost entry may also have said that a chat message was sent.
@@ -195,7 +195,7 @@ function rebuild(connection: Connection, session: string, losses: string[]): voi
       [
         ...(taken ? [{ type: "configured", name: null } as const] : []),
         ...unsent.map((outgoing) => ({ type: "outgoing_settled", outgoing, error }) as const),
-        ...looseEnds.closing(derived.header, STOPPED),
+        ...unfinished.closing(derived.header, STOPPED),
       ],
       { verbatim: true },
     );
@@ -218,22 +218,17 @@ export function salvage(settings: Settings): Promise<Salvaged> {
   return withHomeScratch(settings, async (folder) => {
     const losses: string[] = [];
     const pages = new RawPages(databasePath(settings.home));
-    const connection = await Connection.open(databasePath(folder));
-    let sessions: number;
-    try {
-      sessions = await connection.write(() => {
-        const finds = new Finds(connection);
-        for (const row of pages.rows()) finds.take(row);
-        finds.inferMissingRows();
-        placeLogs(connection, finds, losses);
+    const sessions = await withConnection(databasePath(folder), (connection) =>
+      connection.write(() => {
+        const found = new FoundRows(connection);
+        for (const row of pages.rows()) found.take(row);
+        found.inferMissingRows();
+        placeLogs(connection, found, losses);
         for (const session of sessionIds(connection)) rebuild(connection, session, losses);
         resetIndex(connection);
         return sessionIds(connection).length;
-      });
-    } finally {
-      pages.close();
-      await connection.close();
-    }
+      }),
+    ).finally(() => pages.close());
     const file = freeName(settings.home);
     await rename(databasePath(folder), file);
     await syncPath(settings.home);

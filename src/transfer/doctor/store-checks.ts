@@ -1,18 +1,28 @@
 import { existsSync } from "node:fs";
 import { codeOf, messageOf, PerdureError } from "../../base/errors.js";
 import type { Settings } from "../../config/settings.js";
+import { everyHeader } from "../../runtime/operations/find.js";
 import { openBlobs, openStorage } from "../../runtime/storage.js";
 import type { Header } from "../../session/format/state.js";
 import type { Blobs } from "../../store/blobs.js";
 import { damaged } from "../../store/errors.js";
-import { Connection } from "../../store/sqlite/connection.js";
 import { explain } from "../../store/sqlite/errors.js";
 import { databasePath } from "../../store/sqlite/index.js";
 import { openSqliteFile } from "../../store/sqlite/open-file.js";
 import { entriesOf } from "../shared/helpers.js";
 import { References } from "../shared/references.js";
 import { type Check, failed, ok, someOf } from "./check.js";
-import { agrees, derive, exists, foldNext, isSameHeader, resetIndex, rewrite, sessionIds } from "./projections.js";
+import {
+  agrees,
+  derive,
+  exists,
+  foldNext,
+  isSameHeader,
+  resetIndex,
+  rewrite,
+  sessionIds,
+  withConnection,
+} from "./projections.js";
 import { salvage } from "./salvage.js";
 
 const NAME = "store";
@@ -34,14 +44,11 @@ function isDamage(error: unknown): boolean {
     : /^SQLITE_(CORRUPT|NOTADB|ERROR)/.test(codeOf(error) ?? "");
 }
 
-async function orDamage(findings: Findings, look: () => Promise<void>): Promise<void> {
+async function notingDamage(findings: Findings, look: () => Promise<void>): Promise<void> {
   await look().catch((error: unknown) => {
     if (!isDamage(error)) throw error;
-    findings.damage.push(
-      messageOf(error)
-        .replace(/ Run `perdure doctor.*/, "")
-        .replace(/\.?$/, "."),
-    );
+    const withoutAdvice = messageOf(error).replace(/ Run `perdure doctor.*/, "");
+    findings.damage.push(withoutAdvice.replace(/\.?$/, "."));
   });
 }
 
@@ -61,8 +68,7 @@ async function inspectSqlite(path: string, findings: Findings): Promise<void> {
   } catch (error) {
     throw explain(error, path);
   }
-  const connection = await Connection.open(path);
-  try {
+  await withConnection(path, async (connection) => {
     for (const session of await connection.run(() => sessionIds(connection))) {
       const inspect = (): void => {
         if (!exists(connection, session)) return;
@@ -70,11 +76,9 @@ async function inspectSqlite(path: string, findings: Findings): Promise<void> {
         const derived = derive(connection, session, (entry) => findings.references.note(entry, session));
         if (!agrees(connection, derived)) findings.stale.push(session);
       };
-      await orDamage(findings, () => connection.read(inspect));
+      await notingDamage(findings, () => connection.read(inspect));
     }
-  } finally {
-    await connection.close();
-  }
+  });
 }
 
 async function inspectPostgres(settings: Settings, findings: Findings): Promise<void> {
@@ -88,11 +92,9 @@ async function inspectPostgres(settings: Settings, findings: Findings): Promise<
     if (!header || !isSameHeader(stored, header)) findings.stale.push(stored.id);
   };
   try {
-    for (let cursor: string | undefined, more = true; more; more = cursor !== undefined) {
-      const { sessions, next } = await store.list({ scope: "all", limit: 500, cursor });
-      for (const { header } of sessions) await orDamage(findings, () => inspect(header));
-      findings.sessions += sessions.length;
-      cursor = next ?? undefined;
+    for await (const header of everyHeader({ store }, { scope: "all" })) {
+      findings.sessions++;
+      await notingDamage(findings, () => inspect(header));
     }
   } finally {
     await store.close();
@@ -100,15 +102,12 @@ async function inspectPostgres(settings: Settings, findings: Findings): Promise<
 }
 
 async function rebuildInPlace(path: string, stale: readonly string[]): Promise<void> {
-  const connection = await Connection.open(path);
-  try {
+  await withConnection(path, async (connection) => {
     for (const session of stale) {
       await connection.write(() => exists(connection, session) && rewrite(connection, derive(connection, session)));
     }
     await connection.write(() => resetIndex(connection));
-  } finally {
-    await connection.close();
-  }
+  });
 }
 
 async function salvaged(settings: Settings, damage: readonly string[]): Promise<Check> {
@@ -149,7 +148,7 @@ export async function checkStore(settings: Settings, repair: boolean): Promise<C
   if (!settings.databaseUrl && !existsSync(path)) return [ok(NAME, "no sessions yet")];
   const findings: Findings = { sessions: 0, damage: [], stale: [], references: new References() };
   try {
-    await orDamage(findings, () =>
+    await notingDamage(findings, () =>
       settings.databaseUrl ? inspectPostgres(settings, findings) : inspectSqlite(path, findings),
     );
     const store = await verdict(settings, findings, repair);

@@ -2,7 +2,7 @@ import { stripVTControlCharacters } from "node:util";
 import { marked } from "marked";
 import type { Sessions } from "../../api/sessions.js";
 import type { Call, Message, Session } from "../../api/views.js";
-import { fenced, oneLine } from "../../base/text.js";
+import { escapeMarkdown, fenced, oneLine } from "../../base/text.js";
 
 const PAGE = 200;
 const SPEAKERS = { user: "User", assistant: "Assistant", notice: "Notice", summary: "Summary of earlier turns" };
@@ -14,7 +14,7 @@ function plain(text: string): string {
 }
 
 function inline(text: string): string {
-  return oneLine(text, 200).replace(/[\\`*_[\]<>&#|~!]/g, "\\$&");
+  return escapeMarkdown(oneLine(text, 200));
 }
 
 function codeBlock(text: string, language = "text"): string {

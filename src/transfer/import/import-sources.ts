@@ -4,7 +4,7 @@ import { holdingGc } from "../../runtime/log/gc-hold.js";
 import { sum } from "../../session/context/tokens.js";
 import { isBundle } from "../bundle/archive.js";
 import { importBundle } from "../bundle/import-bundle.js";
-import { isAboutSource } from "../shared/helpers.js";
+import { isSourceError } from "../shared/helpers.js";
 import { importTranscript } from "../transcripts/import-transcript.js";
 import type { Source } from "./sources.js";
 
@@ -62,7 +62,7 @@ export function importSources(
         const [id, changed] = (await importOne(engine, source, { ...options, onProgress })) ?? [];
         if (id) result.sessions.set(id, changed || (result.sessions.get(id) ?? false));
       } catch (error) {
-        if (!isAboutSource(error)) throw error;
+        if (!isSourceError(error)) throw error;
         const failure =
           error instanceof PerdureError
             ? error

@@ -17,7 +17,7 @@ export function derivedId(...parts: (string | number)[]): string {
 }
 
 /** What an imported session takes from this home, whatever its source says. */
-export function localTerms(engine: Engine): Pick<Header, "owner" | "model" | "approve" | "tools"> {
+export function localSettings(engine: Engine): Pick<Header, "owner" | "model" | "approve" | "tools"> {
   const model = engine.defaultModel ?? STAND_IN;
   return { owner: ADMIN, model, approve: engine.settings.approve, tools: usableTools(engine, ADMIN, undefined) };
 }
@@ -27,7 +27,7 @@ export function isDeeperThan(value: unknown, depth: number): boolean {
   return depth === 0 || Object.values(value).some((item) => isDeeperThan(item, depth - 1));
 }
 
-/** A private folder in the home. One that a killed process left goes when the next is made. */
+/** A private folder in the home. Folders that killed processes left are removed first. */
 export async function withHomeScratch<T>({ home }: Settings, use: (folder: string) => Promise<T>): Promise<T> {
   const parent = join(home, "transfers");
   await makeFolder(parent);
@@ -36,7 +36,7 @@ export async function withHomeScratch<T>({ home }: Settings, use: (folder: strin
 }
 
 /** Whether a failure concerns only the file being imported, so that the next may still succeed. */
-export function isAboutSource(error: unknown): boolean {
+export function isSourceError(error: unknown): boolean {
   if (error instanceof PerdureError) return ["invalid", "limit", "conflict"].includes(error.code);
   return ["ENOENT", "EACCES", "EPERM", "EISDIR", "ELOOP"].includes(codeOf(error) ?? "");
 }

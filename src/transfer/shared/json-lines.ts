@@ -18,7 +18,7 @@ export interface Line {
 
 function decodeLine(bytes: Buffer): string {
   const text = bytes.toString();
-  // One broken character, as at a cut, leaves the rest UTF-8. A line with no sound one was saved in another encoding.
+  // A line that was cut mid-character is still UTF-8. One with no valid non-ASCII character is in another encoding.
   if (isUtf8(bytes) || /[^\0-\x7F\uFFFD]/.test(text)) return text;
   return decodeText(bytes);
 }
@@ -97,14 +97,14 @@ export function recordsIn(text: string): (JsonObject | undefined)[] {
   if (next.rest === "") return first;
   const repaired = mended(next.rest);
   if (repaired) return [...first, repaired];
-  // A cut can also fall just after an object inside a record, which has no such pair of fields.
+  // A cut line can end in an object nested in a record. Only a whole record has both a type and a timestamp.
   for (next = peel(next.rest, -1); next.record?.type && next.record.timestamp; next = peel(next.rest, -1))
     last.push(next.record);
   return [...first, undefined, ...last.reverse()];
 }
 
 /** Joins a record that a formatter has spread over lines, which ends at the indent where it began. */
-export class Unfolder {
+export class LineJoiner {
   readonly #limit: number;
   #open: { first: Line; closing: string; texts: string[]; length: number } | undefined;
 
@@ -122,7 +122,7 @@ export class Unfolder {
       this.#open = { first: line, closing: `${indent}}`, texts: ["{"], length: 0 };
       return [];
     }
-    // A whole record at the margin shows that the brace was all that a crash left of a line.
+    // An unindented record here means that the lone brace was a line cut off by a crash.
     if (text === undefined || text.startsWith("{") || open.length > this.#limit)
       return [...this.end(), ...this.push(line)];
     open.texts.push(text);

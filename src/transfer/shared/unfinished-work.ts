@@ -3,7 +3,7 @@ import type { Entry, EntryOf, SessionEvent } from "../../session/format/events.j
 import type { Header } from "../../session/format/state.js";
 
 /** Follows a log, and then ends the work that it leaves open, so that nothing runs until a person asks. */
-export class LooseEnds {
+export class UnfinishedWork {
   readonly #queued = new Map<number, EntryOf<"input">>();
 
   note(entry: Entry): void {

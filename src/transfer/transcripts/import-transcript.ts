@@ -4,7 +4,7 @@ import { messageOf } from "../../base/errors.js";
 import type { Engine } from "../../runtime/engine/engine.js";
 import type { Header } from "../../session/format/state.js";
 import { namesIn } from "../../workspace/snapshots/durable.js";
-import { isAboutSource } from "../shared/helpers.js";
+import { isSourceError } from "../shared/helpers.js";
 import { MAIN_THREAD } from "./formats/format.js";
 import { readTranscript, type Transcript } from "./read/read-transcript.js";
 import { turnsOf } from "./read/turns.js";
@@ -25,14 +25,14 @@ export interface TranscriptOptions {
   onProgress(share: number): void;
 }
 
-type Spawning = Thread["spawn"];
+type SpawnedBy = Thread["spawn"];
 
 export function subagentFolderOf(path: string): string {
   return join(path.replace(/\.jsonl$/, ""), "subagents");
 }
 
 /** One file's conversations: its own, and those of its sub-agents, which are inside it or in files near it. */
-class Family {
+class FileImport {
   readonly #engine: Engine;
   readonly #path: string;
   readonly #transcript: Transcript;
@@ -46,12 +46,12 @@ class Family {
     this.#transcript = transcript;
   }
 
-  async import(options: TranscriptOptions, given: Spawning): Promise<Imported | undefined> {
-    const { spool, about } = this.#transcript;
-    const [own, ...others] = spool.threads();
+  async import(options: TranscriptOptions, given: SpawnedBy): Promise<Imported | undefined> {
+    const { index, about } = this.#transcript;
+    const [own, ...others] = index.threads();
     if (own === undefined) return undefined;
     for (const thread of others) {
-      const opening = spool.opening(thread);
+      const opening = index.opening(thread);
       this.#inline.set(thread, opening?.kind === "said" ? opening.text : "");
     }
     const spawn = given ?? (await this.#namedParent());
@@ -62,14 +62,14 @@ class Family {
     return imported;
   }
 
-  async #namedParent(): Promise<Spawning> {
+  async #namedParent(): Promise<SpawnedBy> {
     const { format, about } = this.#transcript;
     const listed = about.spawnedBy && (await this.#engine.store.get(sessionIdFor(format, about.spawnedBy)));
     return listed ? { parent: listed.header, call: NO_CALL } : undefined;
   }
 
-  #thread(name: string, spawn: Spawning, onProgress: (share: number) => void = () => {}): Thread {
-    const { format, about, records, spool } = this.#transcript;
+  #thread(name: string, spawn: SpawnedBy, onProgress: (share: number) => void = () => {}): Thread {
+    const { format, about, records, index } = this.#transcript;
     return {
       path: this.#path,
       format,
@@ -78,7 +78,7 @@ class Family {
       title: undefined,
       cwd: undefined,
       spawn,
-      turns: turnsOf(spool, name, onProgress),
+      turns: turnsOf(index, name, onProgress),
       childrenOf:
         (parent): ChildFinder =>
         async ({ id, prompt, agent }) => {
@@ -89,7 +89,7 @@ class Family {
     };
   }
 
-  async #importAgent(agent: string, spawn: Spawning): Promise<string | undefined> {
+  async #importAgent(agent: string, spawn: SpawnedBy): Promise<string | undefined> {
     if (!this.#agents.has(agent)) {
       const imported = this.#inline.delete(agent)
         ? await importThread(this.#engine, this.#thread(agent, spawn))
@@ -99,7 +99,7 @@ class Family {
     return this.#agents.get(agent);
   }
 
-  async #importAgentFile(name: string, spawn: Spawning): Promise<Imported | undefined> {
+  async #importAgentFile(name: string, spawn: SpawnedBy): Promise<Imported | undefined> {
     const folders = AGENT_FILE.test(name) ? [subagentFolderOf(this.#path), dirname(this.#path)] : [];
     const path = folders.map((folder) => join(folder, name)).find((path) => existsSync(path));
     // A sub-agent's file leads to no others, so files that name each other end here.
@@ -109,7 +109,7 @@ class Family {
       if (typeof imported !== "string") return imported;
       this.#engine.warn(`${path}: skipped this sub-agent, since the file holds no conversation.`);
     } catch (error) {
-      if (!isAboutSource(error)) throw error;
+      if (!isSourceError(error)) throw error;
       this.#engine.warn(`${path}: skipped this sub-agent. ${messageOf(error)}`);
     }
     return undefined;
@@ -130,7 +130,7 @@ export async function importTranscript(
   engine: Engine,
   path: string,
   options: TranscriptOptions,
-  spawn?: Spawning,
+  spawn?: SpawnedBy,
 ): Promise<Imported | "no transcript" | "no messages"> {
   const transcript = await readTranscript(path, {
     lineBytes: engine.settings.limits.importLineBytes,
@@ -139,8 +139,8 @@ export async function importTranscript(
   });
   if (!transcript) return "no transcript";
   try {
-    return (await new Family(engine, path, transcript).import(options, spawn)) ?? "no messages";
+    return (await new FileImport(engine, path, transcript).import(options, spawn)) ?? "no messages";
   } finally {
-    transcript.spool.close();
+    transcript.index.close();
   }
 }

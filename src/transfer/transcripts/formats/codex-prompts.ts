@@ -1,6 +1,6 @@
 import { type Content, type Link, PERSON, PROGRAM, type Step } from "./format.js";
 
-/** What describes Codex's own setup, and would mislead a model that runs here. */
+/** Text about Codex's own setup, which would mislead a model that runs here. */
 const SETUP = /^\s*(<(environment_context|user_instructions|recommended_plugins)>|# AGENTS\.md instructions)/;
 const NOTIFICATION = /^\s*<(turn_aborted|subagent_notification|user_shell_command|user_action|skill)>/;
 const IMAGE_LABEL = /^<\/?image\b[^>\n]*>(\n|$)/gm;
@@ -35,11 +35,11 @@ interface Prompt extends Content {
   event: boolean;
 }
 
-/** Joins the two records of each prompt, which come in either order, between one reply and the next. */
+/** Codex records a prompt twice, as an item and as an event, in either order. This joins the two. */
 export class Prompts {
   #waiting: Prompt[] = [];
   #hasEvents = false;
-  #doubtful = false;
+  #hasGap = false;
 
   get size(): number {
     return this.#waiting.length;
@@ -60,8 +60,8 @@ export class Prompts {
   }
 
   /** An event may be missing here, through damage or because the file ends. */
-  doubt(): void {
-    this.#doubtful = true;
+  noteGap(): void {
+    this.#hasGap = true;
   }
 
   /** Two records of one prompt whose texts differ, as when a published copy has changed only one. */
@@ -78,14 +78,14 @@ export class Prompts {
   }
 
   take(): Link[] {
-    if (!this.#doubtful) this.#joinNeighbours();
-    const byLooks = !this.#hasEvents || this.#doubtful;
+    if (!this.#hasGap) this.#joinNeighbours();
+    const guess = !this.#hasEvents || this.#hasGap;
     const links = this.#waiting.map(({ text, files, at, event }): Link => {
-      const typed = event || (byLooks && !looksInjected(text));
+      const typed = event || (guess && !looksInjected(text));
       return { at, steps: typed ? typedSteps({ text, files }) : [injectedStep({ text, files })] };
     });
     this.#waiting = [];
-    this.#doubtful = false;
+    this.#hasGap = false;
     return links;
   }
 }

@@ -20,7 +20,7 @@ const BARE_ITEM = /^(reasoning|\w+_call|\w+_output)$/;
 const SUMMARY_OPENING = "Another language model started to solve this problem";
 const MOST_WAITING_PROMPTS = 200;
 
-/** Before the envelope, line 1 was this and the other lines were bare items. */
+/** Early Codex versions wrote this as line 1, and then items with no envelope. */
 function isBareHeader(record: JsonObject): boolean {
   return record.type === undefined && "id" in record && "timestamp" in record && "instructions" in record;
 }
@@ -65,15 +65,15 @@ class CodexReader implements Reader {
   }
 
   gap(): void {
-    this.#prompts.doubt();
+    this.#prompts.noteGap();
   }
 
   end(): void {
-    this.#prompts.doubt();
+    this.#prompts.noteGap();
     this.#settlePrompts();
   }
 
-  /** A later one is a parent's, or a repeat. */
+  /** Only the first `session_meta` counts. A later one is a parent's, or a repeat. */
   #meta({ id, cwd, source }: JsonObject): void {
     if (this.#hasMeta) return;
     this.#hasMeta = true;
@@ -161,7 +161,7 @@ class CodexReader implements Reader {
     }
   }
 
-  /** One count is reported several times, so it is new only when the total has moved. */
+  /** Codex repeats a token count, so one is new only when the total has changed. */
   #count({ total_token_usage: total, last_token_usage: last }: JsonObject): void {
     const counted = JSON.stringify(total ?? last);
     if (!isObject(last) || counted === this.#counted || this.#group === 0) return;

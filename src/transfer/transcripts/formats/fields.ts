@@ -20,7 +20,7 @@ export function stringOf(value: unknown): string | undefined {
   return typeof value === "string" ? value : undefined;
 }
 
-/** Published transcripts have one word in place of every opaque value. */
+/** Published transcripts have REDACTED in place of every id, which then identifies nothing. */
 export function idOf(value: unknown): string | undefined {
   const id = typeof value === "number" ? String(value) : stringOf(value);
   return id && !/^\W?REDACTED\W?$/.test(id) ? id : undefined;

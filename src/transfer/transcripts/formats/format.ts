@@ -1,7 +1,7 @@
 import type { Finish, JsonObject, ReplyPart, Usage } from "../../../session/format/content.js";
 import type { CallResult, Source } from "../../../session/format/state.js";
 
-// What a transcript says, in terms that belong to no one tool.
+// What a transcript says, in the terms that every format is translated to.
 
 export interface InlineFile {
   mediaType: string;
@@ -62,14 +62,14 @@ export interface Link {
   thread?: string;
   /** Records with one group make up one reply or one compaction. */
   group?: number;
-  /** Bookkeeping, which can't choose the main branch. */
+  /** True for bookkeeping records, which never decide which branch is the main one. */
   aside?: boolean;
   at: number | undefined;
   steps: Step[];
 }
 
 /** What a transcript says about itself. */
-export interface About {
+export interface Metadata {
   id?: string;
   /** The session that started this one as a sub-agent. */
   spawnedBy?: string;
@@ -78,7 +78,7 @@ export interface About {
 }
 
 export interface Sink {
-  about: About;
+  about: Metadata;
   add(link: Link): void;
   threadOf(id: string): string | undefined;
   /** Undoes a person's last messages, and all that followed them. */

@@ -4,13 +4,13 @@ import { PerdureError } from "../../../base/errors.js";
 import { withoutUtf16 } from "../../../config/text-file.js";
 import type { JsonObject } from "../../../session/format/content.js";
 import { unpacked } from "../../shared/byte-stream.js";
-import { type Line, linesOf, recordsIn, Unfolder } from "../../shared/json-lines.js";
+import { type Line, LineJoiner, linesOf, recordsIn } from "../../shared/json-lines.js";
 import { claudeCode } from "../formats/claude-code.js";
 import { codex } from "../formats/codex.js";
 import { countOf, idOf, isObject, objectOf } from "../formats/fields.js";
-import type { About, Format, Reader, Sink } from "../formats/format.js";
+import type { Format, Metadata, Reader, Sink } from "../formats/format.js";
 import { pi } from "../formats/pi.js";
-import { Spool } from "./record-index.js";
+import { RecordIndex } from "./record-index.js";
 
 const FORMATS = [claudeCode, codex, pi];
 /** How far to look for a record that tells the format. */
@@ -26,27 +26,27 @@ export interface ReadOptions {
 
 export interface Transcript {
   format: Format;
-  about: About;
-  spool: Spool;
+  about: Metadata;
+  index: RecordIndex;
   records: number;
 }
 
-interface Found {
+interface ParsedLine {
   line: Line;
   /** The record, or what was lost in its place. */
   record: JsonObject | string;
 }
 
-async function* recordsOf(path: string, { lineBytes, onRead }: ReadOptions): AsyncIterable<Found[]> {
-  const unfolder = new Unfolder(lineBytes);
-  const parse = (line: Line): Found[] =>
+async function* recordsOf(path: string, { lineBytes, onRead }: ReadOptions): AsyncIterable<ParsedLine[]> {
+  const joiner = new LineJoiner(lineBytes);
+  const parse = (line: Line): ParsedLine[] =>
     line.text === undefined
       ? [{ line, record: `a line of more than ${lineBytes} bytes (limits.importLineBytes)` }]
       : recordsIn(line.text).map((record) => ({ line, record: record ?? "a record that is cut off or damaged" }));
   for await (const lines of linesOf(withoutUtf16(unpacked(path, onRead)), lineBytes)) {
-    yield lines.flatMap((line) => unfolder.push(line)).flatMap(parse);
+    yield lines.flatMap((line) => joiner.push(line)).flatMap(parse);
   }
-  yield unfolder.end().flatMap(parse);
+  yield joiner.end().flatMap(parse);
 }
 
 /** Codex keeps every rollout under one of two folders in its home, named after its thread. */
@@ -61,9 +61,9 @@ async function findRollout(near: string, thread: string): Promise<string | undef
   return undefined;
 }
 
-class Reading {
-  readonly spool = new Spool();
-  readonly about: About = {};
+class TranscriptReader {
+  readonly index = new RecordIndex();
+  readonly about: Metadata = {};
   readonly warnings: string[] = [];
   format: Format | undefined;
   records = 0;
@@ -83,19 +83,19 @@ class Reading {
   }
 
   #start(format: Format): Reader {
-    const { spool, about } = this;
+    const { index, about } = this;
     const sink: Sink = {
       about,
-      add: (link) => spool.add(link),
-      threadOf: (id) => spool.threadOf(id),
-      rollBack: (turns) => spool.rollBack(turns),
+      add: (link) => index.add(link),
+      threadOf: (id) => index.threadOf(id),
+      rollBack: (turns) => index.rollBack(turns),
       lose: (what) => this.#lose(what),
     };
     this.format = format;
     return format.reader(sink);
   }
 
-  #feed(reader: Reader, path: string, { line, record }: Found): void {
+  #feed(reader: Reader, path: string, { line, record }: ParsedLine): void {
     this.#place = `${path}, line ${line.number}`;
     this.records++;
     try {
@@ -123,9 +123,9 @@ class Reading {
     });
   }
 
-  async read(path: string, isPastEnd?: (found: Found) => boolean): Promise<void> {
+  async read(path: string, isPastEnd?: (found: ParsedLine) => boolean): Promise<void> {
     this.#files.add(resolve(path));
-    const early: Found[] = [];
+    const early: ParsedLine[] = [];
     let hasMeta = false;
     for await (const batch of recordsOf(path, isPastEnd ? { ...this.#options, onRead: () => {} } : this.#options)) {
       for (const found of batch) {
@@ -148,19 +148,19 @@ class Reading {
   }
 }
 
-/** Undefined for a file that is no transcript. The caller closes the spool. */
+/** Undefined for a file that is no transcript. The caller closes the index. */
 export async function readTranscript(path: string, options: ReadOptions): Promise<Transcript | undefined> {
-  const reading = new Reading(options);
-  const { spool, about } = reading;
+  const reader = new TranscriptReader(options);
+  const { index, about } = reader;
   try {
-    await reading.read(path);
+    await reader.read(path);
   } catch (error) {
-    spool.close();
+    index.close();
     throw error;
   }
-  const { format, records, warnings, unreported } = reading;
-  if (!format) return void spool.close();
+  const { format, records, warnings, unreported } = reader;
+  if (!format) return void index.close();
   for (const warning of warnings) options.warn(warning);
   if (unreported > 0) options.warn(`${path}: skipped ${unreported} more parts that could not be read.`);
-  return { format, about, spool, records };
+  return { format, about, index, records };
 }

@@ -28,7 +28,7 @@ interface Row {
   root: number;
 }
 
-export interface Placed {
+export interface BranchRecord {
   n: number;
   position: number;
   group: number | null;
@@ -43,7 +43,7 @@ export interface Answer {
 }
 
 /** A transcript's records in a temporary database, so that following their links takes no memory. */
-export class Spool {
+export class RecordIndex {
   /** SQLite keeps a database with no name in a file that no one else can open, and that a crash can't leave behind. */
   readonly #db: Database = openSqliteFile("");
   readonly #statements = new Map<string, Statement>();
@@ -105,7 +105,7 @@ export class Spool {
     return leaf;
   }
 
-  /** Finds a thread's main branch, and returns the range of its positions. A loop of links ends like a broken link. */
+  /** FoundRows a thread's main branch, and returns the range of its positions. A loop of links ends like a broken link. */
   walk(thread: string): { first: number; last: number } {
     const last = this.#position - 1;
     const unvisited = "thread = ? AND NOT EXISTS (SELECT 1 FROM branch WHERE branch.n = links.n)";
@@ -118,8 +118,8 @@ export class Spool {
     return { first: this.#position, last };
   }
 
-  *branch({ first, last }: { first: number; last: number }): Iterable<Placed> {
-    const page = this.#sql<Placed>(
+  *branch({ first, last }: { first: number; last: number }): Iterable<BranchRecord> {
+    const page = this.#sql<BranchRecord>(
       `SELECT n, position, grp AS "group", at FROM branch JOIN links USING (n)
        WHERE position BETWEEN ? AND ? ORDER BY position`,
     );
@@ -136,7 +136,7 @@ export class Spool {
     return (JSON.parse(this.#sql<string>(found).pluck().get(thread) ?? "[]") as Step[]).at(-1);
   }
 
-  /** Each step is given out once. */
+  /** Removes the steps that it returns, so that none is imported twice. */
   takeSteps(n: number): Step[] {
     return JSON.parse(this.#sql<string>("DELETE FROM steps WHERE n = ? RETURNING json").pluck().get(n) ?? "[]");
   }

@@ -1,6 +1,6 @@
 import { callsOf } from "../../../session/format/calls.js";
 import type { CompactionStep, ReplyStep, ResultStep, Step } from "../formats/format.js";
-import type { Placed, Spool } from "./record-index.js";
+import type { BranchRecord, RecordIndex } from "./record-index.js";
 
 export type TimedResult = ResultStep & { at: number | null };
 
@@ -23,7 +23,7 @@ interface Piece<T> {
 }
 
 /** Parallel calls fork the tree, so a result, and what a person typed beside it, can lie off the branch. */
-function replyOf(spool: Spool, pieces: Piece<ReplyStep>[]): [Message, beside: Step[]] {
+function replyOf(index: RecordIndex, pieces: Piece<ReplyStep>[]): [Message, beside: Step[]] {
   const reply: ReplyStep = { kind: "reply", model: "", parts: [] };
   const results: (TimedResult | null)[] = [];
   const beside: Step[] = [];
@@ -33,43 +33,43 @@ function replyOf(spool: Spool, pieces: Piece<ReplyStep>[]): [Message, beside: St
     reply.usage = step.usage ?? reply.usage;
     reply.finish = step.finish ?? reply.finish;
     for (const call of callsOf(step.parts)) {
-      const answer = spool.takeAnswer(call.nativeId, n, pieces.at(-1)?.n ?? n);
+      const answer = index.takeAnswer(call.nativeId, n, pieces.at(-1)?.n ?? n);
       results.push(answer ? { ...answer.result, at: answer.at } : null);
-      if (answer && !answer.onBranch) beside.push(...spool.takeSteps(answer.n));
+      if (answer && !answer.onBranch) beside.push(...index.takeSteps(answer.n));
     }
   }
   return [{ ...reply, results }, beside];
 }
 
-function compactionOf(spool: Spool, steps: CompactionStep[]): Message {
+function compactionOf(index: RecordIndex, steps: CompactionStep[]): Message {
   const compaction: CompactionStep = Object.assign({}, ...steps);
-  return { ...compaction, keepPosition: compaction.keepFrom ? spool.positionOf(compaction.keepFrom) : undefined };
+  return { ...compaction, keepPosition: compaction.keepFrom ? index.positionOf(compaction.keepFrom) : undefined };
 }
 
-function messagesAt(spool: Spool, { n, group }: Placed): Message[] {
-  const members = group === null ? [n] : spool.membersOf(group);
-  const pieces = members.flatMap((member) => spool.takeSteps(member).map((step) => ({ n: member, step })));
+function messagesAt(index: RecordIndex, { n, group }: BranchRecord): Message[] {
+  const members = group === null ? [n] : index.membersOf(group);
+  const pieces = members.flatMap((member) => index.takeSteps(member).map((step) => ({ n: member, step })));
   const replies = pieces.filter((piece): piece is Piece<ReplyStep> => piece.step.kind === "reply");
-  const [reply, beside = []] = replies.length > 0 ? replyOf(spool, replies) : [];
+  const [reply, beside = []] = replies.length > 0 ? replyOf(index, replies) : [];
   const steps = [...pieces.map(({ step }) => step), ...beside];
   const compactions = steps.filter((step) => step.kind === "compaction");
   return [
     ...(reply ? [reply] : []),
-    ...spool
+    ...index
       .orphansIn(n)
       .map(({ text }): Message => ({ kind: "notice", text: `A result whose call is missing:\n${text}` })),
-    ...(compactions.length > 0 ? [compactionOf(spool, compactions)] : []),
+    ...(compactions.length > 0 ? [compactionOf(index, compactions)] : []),
     ...steps.filter((step) => step.kind === "said" || step.kind === "notice" || step.kind === "command"),
   ];
 }
 
 /** A thread's main branch, oldest first. It can be read once. */
-export function* turnsOf(spool: Spool, thread: string, onProgress: (share: number) => void): Generator<Turn> {
-  const range = spool.walk(thread);
+export function* turnsOf(index: RecordIndex, thread: string, onProgress: (share: number) => void): Generator<Turn> {
+  const range = index.walk(thread);
   let lastGroup: number | null = null;
-  for (const placed of spool.branch(range)) {
+  for (const placed of index.branch(range)) {
     onProgress((placed.position - range.first) / (range.last - range.first + 1));
-    const messages = messagesAt(spool, placed.group === lastGroup ? { ...placed, group: null } : placed);
+    const messages = messagesAt(index, placed.group === lastGroup ? { ...placed, group: null } : placed);
     lastGroup = placed.group ?? lastGroup;
     for (const message of messages) {
       if (message.kind === "notice" && message.text.trim() === "") continue;

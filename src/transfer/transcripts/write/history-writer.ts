@@ -7,13 +7,13 @@ import { itemTokens, roomOf, sum } from "../../../session/context/tokens.js";
 import { fold } from "../../../session/fold/fold.js";
 import { callId, LEFT_OPEN, textOf } from "../../../session/format/calls.js";
 import { type Attachment, NO_USAGE, type ReplyPart } from "../../../session/format/content.js";
+import { maskEvent } from "../../../session/format/event-table.js";
 import type { SessionEvent } from "../../../session/format/events.js";
-import { maskStrings } from "../../../session/format/mask.js";
 import type { Item, State } from "../../../session/format/state.js";
 import { isDeeperThan } from "../../shared/helpers.js";
 import type { InlineFile } from "../formats/format.js";
 import type { Message, TimedResult, Turn } from "../read/turns.js";
-import { type Mark, markEvent } from "./progress.js";
+import { type Progress, progressEvent } from "./progress.js";
 
 const SHOWN_OF_OUTPUT = roomOf({ window: Infinity });
 /** A wake reads the whole context, so one past any model's window is cut down to an outline and its newest part. */
@@ -27,7 +27,7 @@ export function sessionInUse(id: string): PerdureError {
   return new PerdureError("conflict", `The session ${id} is in use. Import again when it is idle, to add the rest.`);
 }
 
-/** Finds the sub-agent that a call started, imports it, and returns its session. */
+/** FoundRows the sub-agent that a call started, imports it, and returns its session. */
 export type ChildFinder = (call: {
   id: string;
   prompt: unknown;
@@ -41,31 +41,32 @@ export class HistoryWriter {
   at: number;
   readonly #engine: Engine;
   readonly #findChild: ChildFinder;
-  /** Where the newest turns end, in the source and here. */
+  /** For the newest turns, the position in the transcript and the seq of the last entry. */
   readonly #recent: { position: number; end: number }[] = [];
-  #mark: Mark;
+  #progress: Progress;
   #events: SessionEvent[] = [];
   #tokens = 0;
   #batchTokens = 0;
 
-  constructor(engine: Engine, state: State, mark: Mark, findChild: ChildFinder) {
+  constructor(engine: Engine, state: State, progress: Progress, findChild: ChildFinder) {
     this.#engine = engine;
     this.#findChild = findChild;
-    this.#mark = mark;
+    this.#progress = progress;
     this.state = state;
     this.at = state.header.createdAt;
     this.#measure();
   }
 
-  /** Notes a turn that an earlier import stored. */
-  pass({ position, at }: Turn, end: number): void {
+  /** Skips a turn that an earlier import stored. */
+  skip({ position, at }: Turn, end: number): void {
     this.at = at ?? this.at;
     this.#remember(position, end);
-    this.#mark.from++;
+    this.#progress.from++;
   }
 
   add(given: SessionEvent): void {
-    const event = { ...given, at: given.at ?? this.at };
+    // The log's writer masks too, but a compaction carries the state that is folded here.
+    const event = maskEvent({ ...given, at: given.at ?? this.at }, this.#engine.mask);
     this.state = fold(this.state, { ...event, seq: this.state.header.head + 1 });
     this.#events.push(event);
     if (this.state.header.base === this.state.header.head) this.#measure();
@@ -83,19 +84,24 @@ export class HistoryWriter {
       this.#compact(planCut(this.state, [], OUTLINE_BUDGET, false), "");
     }
     this.#remember(position, this.state.header.head);
-    this.#mark.digests.push(digest);
-    this.#mark.ends.push(this.state.header.head);
+    this.#progress.digests.push(digest);
+    this.#progress.ends.push(this.state.header.head);
     if (this.#events.length >= BATCH_EVENTS || this.#batchTokens >= BATCH_TOKENS) await this.flush();
   }
 
   async flush(): Promise<void> {
     if (this.#events.length === 0) return;
-    this.add(markEvent(this.#mark, this.at));
+    this.add(progressEvent(this.#progress, this.at));
     const { id, head } = this.state.header;
     const events = this.#events;
     const appended = await this.#engine.log.append(id, events, { verbatim: true, ifHead: head - events.length });
     if (appended.kind !== "appended") throw sessionInUse(id);
-    this.#mark = { ...this.#mark, from: this.#mark.from + this.#mark.digests.length, digests: [], ends: [] };
+    this.#progress = {
+      ...this.#progress,
+      from: this.#progress.from + this.#progress.digests.length,
+      digests: [],
+      ends: [],
+    };
     [this.#events, this.#batchTokens] = [[], 0];
   }
 
@@ -108,21 +114,20 @@ export class HistoryWriter {
   }
 
   async #writeMessage(message: Message): Promise<void> {
-    const engine = this.#engine;
     switch (message.kind) {
       case "said": {
-        const [text, source] = [engine.mask(message.text), maskStrings(message.source, engine.mask)];
-        return this.add({ type: "said", text, source, attachments: await this.#storeFiles(message.files) });
+        const { text, source, files } = message;
+        return this.add({ type: "said", text, source, attachments: await this.#storeFiles(files) });
       }
       case "notice":
-        return this.add({ type: "notice", audience: "people", text: engine.mask(message.text) });
+        return this.add({ type: "notice", audience: "people", text: message.text });
       case "command": {
         const { command, output, exitCode, quiet } = message;
-        const stored = await storeOutput(engine, output, SHOWN_OF_OUTPUT);
-        return this.add({ type: "exec_finished", command: engine.mask(command), exitCode, quiet, ...stored });
+        const stored = await storeOutput(this.#engine, output, SHOWN_OF_OUTPUT);
+        return this.add({ type: "exec_finished", command, exitCode, quiet, ...stored });
       }
       case "compaction":
-        return this.#compact(this.#cutOf(message), engine.mask(message.summary));
+        return this.#compact(this.#cutOf(message), message.summary);
       case "reply":
         return this.#writeReply(message);
     }
@@ -137,18 +142,18 @@ export class HistoryWriter {
     return stored.length > 0 ? stored : undefined;
   }
 
-  #cleanPart(part: ReplyPart): ReplyPart {
+  #withinDepthLimit(part: ReplyPart): ReplyPart {
     const tooDeep = part.type === "call" && isDeeperThan(part.args, this.#engine.settings.limits.jsonDepth);
-    return maskStrings(tooDeep ? { ...part, args: {}, unparsed: JSON.stringify(part.args) } : part, this.#engine.mask);
+    return tooDeep ? { ...part, args: {}, unparsed: JSON.stringify(part.args) } : part;
   }
 
   async #writeReply(reply: Extract<Message, { kind: "reply" }>): Promise<void> {
     const { usage = NO_USAGE, results } = reply;
     if (reply.parts.length === 0)
       return usage.input + usage.output > 0 ? this.add({ type: "spent", usage }) : undefined;
-    const parts = reply.parts.map((part) => this.#cleanPart(part));
+    const parts = reply.parts.map((part) => this.#withinDepthLimit(part));
     const finish = reply.finish ?? (results.length > 0 ? "calls" : "stop");
-    this.add({ type: "reply", model: this.#engine.mask(reply.model), parts, finish, usage });
+    this.add({ type: "reply", model: reply.model, parts, finish, usage });
     const seq = this.state.header.head;
     for (const [index, { args }] of reply.parts.filter((part) => part.type === "call").entries()) {
       const [call, result] = [callId(seq, index), results[index] ?? null];

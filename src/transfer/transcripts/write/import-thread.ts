@@ -9,14 +9,14 @@ import { noteStandIn } from "../../../runtime/operations/stand-in-model.js";
 import { stateAt } from "../../../runtime/operations/state-at.js";
 import { rewound } from "../../../session/fold/rebase.js";
 import type { Header, Spawn } from "../../../session/format/state.js";
-import { derivedId, localTerms } from "../../shared/helpers.js";
+import { derivedId, localSettings } from "../../shared/helpers.js";
 import type { Format } from "../formats/format.js";
 import type { Turn } from "../read/turns.js";
 import { type ChildFinder, HistoryWriter, sessionInUse } from "./history-writer.js";
-import { digestOf, type Mark, markEvent, readMarks } from "./progress.js";
+import { digestOf, type Progress, progressEvent, readProgress } from "./progress.js";
 
 const TITLE_LENGTH = 80;
-/** `created` and the first mark. */
+/** `created` and the first progress entry. */
 const OPENING_ENTRIES = 2;
 
 /** One conversation of a transcript. */
@@ -43,7 +43,7 @@ export function sessionIdFor(format: Format, identity: string, attempt = 0): str
   return derivedId(format.key, identity, attempt);
 }
 
-async function placeOf(
+async function workspaceOf(
   engine: Engine,
   id: string,
   { cwd, spawn }: Thread,
@@ -59,38 +59,38 @@ async function placeOf(
   return { workspace, project: { id: `gone-${fingerprint(cwd)}`, root: engine.mask(cwd) } };
 }
 
-async function create(engine: Engine, id: string, thread: Thread, mark: Mark, at: number): Promise<Header> {
+async function create(engine: Engine, id: string, thread: Thread, progress: Progress, at: number): Promise<Header> {
   const { parent, call = "" } = thread.spawn ?? {};
   const spawn: Spawn | undefined = parent && {
     ancestors: [...(parent.spawn?.ancestors ?? []), parent.id],
     call,
     mode: "read",
   };
-  const place = await placeOf(engine, id, thread);
+  const place = await workspaceOf(engine, id, thread);
   const header = await engine.log.create([
-    { type: "created", id, name: null, ...localTerms(engine), ...place, spawn, at },
-    markEvent(mark, at),
+    { type: "created", id, name: null, ...localSettings(engine), ...place, spawn, at },
+    progressEvent(progress, at),
   ]);
   await noteStandIn(engine, id);
   return header;
 }
 
 /** The session that this thread was imported into, or a new one, with what it holds. */
-async function sessionFor(engine: Engine, thread: Thread, first: Turn): Promise<{ header: Header; known: Mark }> {
+async function sessionFor(engine: Engine, thread: Thread, first: Turn): Promise<{ header: Header; known: Progress }> {
   const { message, at } = first;
-  // A reply can still grow, so it says nothing about which conversation this is.
+  // A reply may be longer in a later copy of the file, so its digest can't identify the conversation.
   const opening = message.kind === "reply" ? 0 : digestOf(message);
   for (let attempt = 0; ; attempt++) {
     const id = sessionIdFor(thread.format, thread.identity ?? `${opening}/${at}`, attempt);
     const header = (await engine.store.get(id))?.header;
     const fresh = { opening, records: 0, from: 0, digests: [], ends: [] };
     if (!header) return { header: await create(engine, id, thread, fresh, at ?? engine.now()), known: fresh };
-    const known = await readMarks(engine.store, id);
+    const known = await readProgress(engine.store, header);
     if (known?.opening === opening) return { header, known };
   }
 }
 
-/** The source has taken back, or completed, messages that are already here. */
+/** Rewinds to `seq`, since the transcript has undone or extended messages that were imported before. */
 async function dropFrom(engine: Engine, writer: HistoryWriter, thread: Thread, seq: number): Promise<void> {
   const { header } = writer.state;
   const [own] = await engine.store.read(header.id, { types: ["input", "exec_started", "cleared"], limit: 1 });
@@ -118,12 +118,12 @@ export async function importThread(engine: Engine, thread: Thread): Promise<Impo
   let next = turns.next();
   if (next.done) return undefined;
   const { header, known } = await sessionFor(engine, thread, next.value);
-  const mark = { ...known, records: Math.max(records, known.records), from: 0, digests: [], ends: [] };
-  const writer = new HistoryWriter(engine, await loadState(engine.store, header), mark, thread.childrenOf(header));
+  const progress = { ...known, records: Math.max(records, known.records), from: 0, digests: [], ends: [] };
+  const writer = new HistoryWriter(engine, await loadState(engine.store, header), progress, thread.childrenOf(header));
 
   let shared = 0;
   for (; !next.done && digestOf(next.value.message) === known.digests[shared]; next = turns.next()) {
-    writer.pass(next.value, known.ends[shared++] ?? 0);
+    writer.skip(next.value, known.ends[shared++] ?? 0);
   }
   const differs = shared < known.digests.length && (!next.done || records > known.records);
   if (records < known.records) {
@@ -138,7 +138,7 @@ export async function importThread(engine: Engine, thread: Thread): Promise<Impo
   for (; !next.done; next = turns.next(), added++) {
     const { message } = next.value;
     if (message.kind === "said" && message.text.startsWith("/")) command ??= message.text;
-    // Under a name that no model here has, a reply is never replayed as if it were the session's own model's.
+    // The prefix keeps these replies from being replayed as the session's own model's.
     const named =
       message.kind === "reply" ? { ...message, model: `${format.key}:${message.model || "unknown"}` } : message;
     await writer.write({ ...next.value, message: named }, digestOf(message));

@@ -1,0 +1,10 @@
+export type Failure =
+  | { kind: "permanent"; reason: string }
+  /** `afterMs` is how long the platform asked us to wait. */
+  | { kind: "transient"; reason: string; afterMs?: number };
+
+/** A refused token is transient too, so that waiting messages are sent once it is replaced. */
+export function failureOfStatus(status: number, reason: string): Failure {
+  const transient = status >= 500 || [401, 408, 429].includes(status);
+  return { kind: transient ? "transient" : "permanent", reason };
+}

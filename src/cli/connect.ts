@@ -85,8 +85,15 @@ export async function withConnection<T>(
   }
 }
 
-export function withAdmin(work: (admin: Admin, connection: Connection) => Promise<void>): Promise<void> {
-  return withConnection(async (connection) => work(await connection.admin(), connection));
+type Action<Args extends unknown[]> = (...args: Args) => Promise<void>;
+
+/** A command's action that gets a connection before its own arguments. */
+export function connected<Args extends unknown[]>(work: Action<[Connection, ...Args]>): Action<Args> {
+  return (...args) => withConnection((connection) => work(connection, ...args));
+}
+
+export function asAdmin<Args extends unknown[]>(work: Action<[Admin, ...Args]>): Action<Args> {
+  return connected<Args>(async (connection, ...args) => work(await connection.admin(), ...args));
 }
 
 /** Where the person is working. A gateway elsewhere can't see the current directory, and makes workspaces of its own. */

@@ -5,42 +5,52 @@ export type Define = (command: Command) => void;
 
 export type Row = readonly [name: string, summary: string, load: () => Promise<{ define: Define }>];
 
-/** Every command, under its heading in the help. Only the one that is asked for is loaded. */
+/** For short commands that share a file, which exports one `Define` for each. */
+function group<Name extends string>(load: () => Promise<Record<Name, Define>>): (name: Name) => Row[2] {
+  return (name) => async () => ({ define: (await load())[name] });
+}
+
+const runs = group(() => import("./commands/runs.js"));
+const sessions = group(() => import("./commands/sessions.js"));
+const context = group(() => import("./commands/context.js"));
+const checkpoints = group(() => import("./commands/checkpoints.js"));
+
+/** Every command, under its heading in the help. Only the file of the one that is asked for is loaded. */
 export const COMMANDS: Readonly<Record<string, readonly Row[]>> = {
   Work: [
     ["chat", "Talk with the agent. This is the default command", () => import("./commands/chat.js")],
     ["run", "Give the agent a task, and wait for its answer", () => import("./commands/run.js")],
-    ["resume", "Finish whatever a session had under way", () => import("./commands/resume.js")],
-    ["approve", "Allow a call that is waiting", () => import("./commands/approve.js")],
-    ["deny", "Refuse a call that is waiting", () => import("./commands/deny.js")],
-    ["answer", "Answer the agent's question", () => import("./commands/answer.js")],
-    ["cancel", "Stop a session's run", () => import("./commands/cancel.js")],
-    ["exec", "Run a command in a session's shell, with no model", () => import("./commands/exec.js")],
+    ["resume", "Finish whatever a session had under way", runs("resume")],
+    ["approve", "Allow a call that is waiting", runs("approve")],
+    ["deny", "Refuse a call that is waiting", runs("deny")],
+    ["answer", "Answer the agent's question", runs("answer")],
+    ["cancel", "Stop a session's run", sessions("cancel")],
+    ["exec", "Run a command in a session's shell, with no model", runs("exec")],
     ["project", "Build a long project, one verified feature at a time", () => import("./commands/project.js")],
     ["acp", "Serve an editor, over the Agent Client Protocol", () => import("./commands/acp.js")],
   ],
   Sessions: [
-    ["list", "List this project's sessions, newest first", () => import("./commands/list.js")],
+    ["list", "List this project's sessions, newest first", sessions("list")],
     ["show", "Print a session's transcript", () => import("./commands/show.js")],
-    ["search", "Search the text of all sessions", () => import("./commands/search.js")],
-    ["rename", "Give a session a name", () => import("./commands/rename.js")],
-    ["sleep", "End a session's processes until it next wakes", () => import("./commands/sleep.js")],
-    ["delete", "Delete a session", () => import("./commands/delete.js")],
+    ["search", "Search the text of all sessions", sessions("search")],
+    ["rename", "Give a session a name", sessions("rename")],
+    ["sleep", "End a session's processes until it next wakes", sessions("sleep")],
+    ["delete", "Delete a session", sessions("remove")],
     ["import", "Bring in Claude Code, Codex or pi sessions, or a bundle", () => import("./commands/import.js")],
     ["export", "Write a session as a bundle, or as Markdown", () => import("./commands/export.js")],
   ],
   Context: [
-    ["context", "Show what the next request holds", () => import("./commands/context.js")],
-    ["compact", "Replace earlier turns with a summary", () => import("./commands/compact.js")],
-    ["clear", "Drop the conversation, and keep files and memory", () => import("./commands/clear.js")],
-    ["pin", "Keep a message word for word through compactions", () => import("./commands/pin.js")],
+    ["context", "Show what the next request holds", context("context")],
+    ["compact", "Replace earlier turns with a summary", context("compact")],
+    ["clear", "Drop the conversation, and keep files and memory", context("clear")],
+    ["pin", "Keep a message word for word through compactions", context("pin")],
   ],
   Checkpoints: [
-    ["fork", "Branch off the conversation, files and shell", () => import("./commands/fork.js")],
-    ["rewind", "Go back to an earlier entry", () => import("./commands/rewind.js")],
-    ["diff", "Compare a session's files with its start, or another's", () => import("./commands/diff.js")],
-    ["apply", "Bring a fork's changes back", () => import("./commands/apply.js")],
-    ["state", "Print a checkpoint's directory, variables and services", () => import("./commands/state.js")],
+    ["fork", "Branch off the conversation, files and shell", checkpoints("fork")],
+    ["rewind", "Go back to an earlier entry", checkpoints("rewind")],
+    ["diff", "Compare a session's files with its start, or another's", checkpoints("diff")],
+    ["apply", "Bring a fork's changes back", checkpoints("apply")],
+    ["state", "Print a checkpoint's directory, variables and services", checkpoints("state")],
   ],
   Gateway: [
     ["serve", "Start the gateway: web page, HTTP API and chat channels", () => import("./commands/serve.js")],
@@ -52,7 +62,7 @@ export const COMMANDS: Readonly<Record<string, readonly Row[]>> = {
   Upkeep: [
     ["rules", 'Manage the "always allow" rules', () => import("./commands/rules.js")],
     ["mcp", "List MCP servers, and trust a project's", () => import("./commands/mcp.js")],
-    ["gc", "Free what no session refers to", () => import("./commands/gc.js")],
+    ["gc", "Free what no session refers to", sessions("gc")],
     ["backup", "Copy the home, also while the gateway runs", () => import("./commands/backup.js")],
     ["doctor", "Check the setup and the store, and repair the store", () => import("./commands/doctor.js")],
     ["migrate", "Move this home into a PostgreSQL cluster", () => import("./commands/migrate.js")],

@@ -1,41 +1,34 @@
 import type { Command } from "commander";
+import type { Admin } from "../../api/admin.js";
 import { filled, onSession, withJson } from "../arguments.js";
-import { withAdmin } from "../connect.js";
+import { asAdmin } from "../connect.js";
 import { minuteOf, table } from "../format.js";
 import { type JsonOption, note, printResult } from "../output.js";
 
-function add(code: string, options: JsonOption & { owner?: string }): Promise<void> {
-  return withAdmin(async (admin) => {
-    const pairing = await admin.pair({ code, owner: options.owner });
-    printResult(options, pairing, `Admitted ${pairing.id} as the owner ${pairing.owner}.`);
-  });
+async function add(admin: Admin, code: string, options: JsonOption & { owner?: string }): Promise<void> {
+  const pairing = await admin.pair({ code, owner: options.owner });
+  printResult(options, pairing, `Admitted ${pairing.id} as the owner ${pairing.owner}.`);
 }
 
-function list(options: JsonOption): Promise<void> {
-  return withAdmin(async (admin) => {
-    const all = await admin.pairings();
-    const rows = [
-      ...all.pairings.map(({ id, owner, name }) => [id, `admitted as ${owner}`, name]),
-      ...all.pending.map(({ id, code, name }) => [id, `waiting with ${code}`, name]),
-    ];
-    printResult(options, all, table(["SENDER", "STATUS", "CALLS THEMSELVES"], rows));
-    if (rows.length === 0) note("Nobody is paired or waiting. A person gets a code by writing to the bot.");
-  });
+async function list(admin: Admin, options: JsonOption): Promise<void> {
+  const all = await admin.pairings();
+  const rows = [
+    ...all.pairings.map(({ id, owner, name }) => [id, `admitted as ${owner}`, name]),
+    ...all.pending.map(({ id, code, name }) => [id, `waiting with ${code}`, name]),
+  ];
+  printResult(options, all, table(["SENDER", "STATUS", "CALLS THEMSELVES"], rows));
+  if (rows.length === 0) note("Nobody is paired or waiting. A person gets a code by writing to the bot.");
 }
 
-function remove(id: string, options: JsonOption): Promise<void> {
-  return withAdmin(async (admin) => {
-    await admin.unpair(id);
-    printResult(options, { removed: id }, `${id} is no longer paired.`);
-  });
+async function remove(admin: Admin, id: string, options: JsonOption): Promise<void> {
+  await admin.unpair(id);
+  printResult(options, { removed: id }, `${id} is no longer paired.`);
 }
 
-function link(session: string, options: JsonOption): Promise<void> {
-  return withAdmin(async (admin) => {
-    const code = await admin.link(session);
-    printResult(options, code, `/link ${code.code}`);
-    note(`Send that to the bot before ${minuteOf(code.expiresAt)}. If the chat keeps / for itself, begin it with !.`);
-  });
+async function link(admin: Admin, session: string, options: JsonOption): Promise<void> {
+  const code = await admin.link(session);
+  printResult(options, code, `/link ${code.code}`);
+  note(`Send that to the bot before ${minuteOf(code.expiresAt)}. If the chat keeps / for itself, begin it with !.`);
 }
 
 export function define(command: Command): void {
@@ -43,11 +36,11 @@ export function define(command: Command): void {
     .description('Admit a sender; "pair CODE" does the same')
     .argument("<code>", "the code that the bot gave them, or their id, such as telegram:12345", filled)
     .option("--owner <owner>", "as this owner, such as admin for yourself (default: a new one)", filled)
-    .action(add);
-  withJson(command.command("list")).description("List who is admitted, and who is waiting").action(list);
+    .action(asAdmin(add));
+  withJson(command.command("list")).description("List who is admitted, and who is waiting").action(asAdmin(list));
   withJson(command.command("remove"))
     .description("Unpair a sender. Their sessions stay")
     .argument("<id>", "such as telegram:12345", filled)
-    .action(remove);
-  onSession(command.command("link")).description("Make a code that attaches a chat to a session").action(link);
+    .action(asAdmin(remove));
+  onSession(command.command("link")).description("Make a code that attaches a chat to a session").action(asAdmin(link));
 }

@@ -3,7 +3,7 @@ import type { NewSchedule } from "../../api/requests.js";
 import type { ScheduleView } from "../../api/views.js";
 import { oneLine } from "../../base/text.js";
 import { filled, onSession, withJson } from "../arguments.js";
-import { withConnection } from "../connect.js";
+import { type Connection, connected } from "../connect.js";
 import { commandLine, minuteOf, shortId, table } from "../format.js";
 import { type JsonOption, note, printResult, warn } from "../output.js";
 
@@ -26,36 +26,31 @@ function tableOf(schedules: readonly ScheduleView[]): string {
   return table(["ID", "SESSION", "WHEN", "NEXT", "PROMPT"], rows);
 }
 
-function add(given: string, words: string[], options: JsonOption & Omit<NewSchedule, "prompt">): Promise<void> {
-  return withConnection(async ({ sessions, host }) => {
-    const { at, every, cron, timeZone = Intl.DateTimeFormat().resolvedOptions().timeZone } = options;
-    const schedule = await sessions.schedule(given, { prompt: words.join(" "), at, every, cron, timeZone });
-    printResult(options, schedule, tableOf([schedule]));
-    if (host) warn(`Schedules fire only while a gateway runs. Start one with: ${commandLine("serve")}`);
-  });
+type AddOptions = JsonOption & Omit<NewSchedule, "prompt">;
+
+async function add({ sessions, host }: Connection, given: string, words: string[], options: AddOptions): Promise<void> {
+  const { at, every, cron, timeZone = Intl.DateTimeFormat().resolvedOptions().timeZone } = options;
+  const schedule = await sessions.schedule(given, { prompt: words.join(" "), at, every, cron, timeZone });
+  printResult(options, schedule, tableOf([schedule]));
+  if (host) warn(`Schedules fire only while a gateway runs. Start one with: ${commandLine("serve")}`);
 }
 
-function list(given: string | undefined, options: JsonOption): Promise<void> {
-  return withConnection(async ({ sessions }) => {
-    const schedules = await sessions.schedules(given);
-    printResult(options, { schedules }, tableOf(schedules));
-    if (schedules.length === 0) note("No schedules.");
-  });
+async function list({ sessions }: Connection, given: string | undefined, options: JsonOption): Promise<void> {
+  const schedules = await sessions.schedules(given);
+  printResult(options, { schedules }, tableOf(schedules));
+  if (schedules.length === 0) note("No schedules.");
 }
 
 function setPaused(paused: boolean): (id: string, options: JsonOption) => Promise<void> {
-  return (id, options) =>
-    withConnection(async ({ sessions }) => {
-      const schedule = await sessions.pauseSchedule(id, paused);
-      printResult(options, schedule, tableOf([schedule]));
-    });
+  return connected(async ({ sessions }, id: string, options: JsonOption) => {
+    const schedule = await sessions.pauseSchedule(id, paused);
+    printResult(options, schedule, tableOf([schedule]));
+  });
 }
 
-function remove(id: string, options: JsonOption): Promise<void> {
-  return withConnection(async ({ sessions }) => {
-    await sessions.unschedule(id);
-    printResult(options, { removed: id }, `Removed the schedule ${id}.`);
-  });
+async function remove({ sessions }: Connection, id: string, options: JsonOption): Promise<void> {
+  await sessions.unschedule(id);
+  printResult(options, { removed: id }, `Removed the schedule ${id}.`);
 }
 
 export function define(command: Command): void {
@@ -66,14 +61,14 @@ export function define(command: Command): void {
     .option("--every <duration>", "at an interval, such as 30m or 1d")
     .option("--cron <expression>", 'by the calendar, such as "0 9 * * 1-5"')
     .option("--time-zone <zone>", "for --at and --cron, such as Europe/Berlin (default: this machine's)")
-    .action(add);
+    .action(connected(add));
   withJson(command.command("list"))
     .description("List schedules")
     .argument("[session]", "only this session's")
-    .action(list);
+    .action(connected(list));
   const onSchedule = (name: string, summary: string): Command =>
     withJson(command.command(name)).description(summary).argument("<id>", "the schedule's id", filled);
   onSchedule("pause", "Keep a schedule from firing").action(setPaused(true));
   onSchedule("resume", "Let a paused schedule fire again").action(setPaused(false));
-  onSchedule("remove", "Remove a schedule").action(remove);
+  onSchedule("remove", "Remove a schedule").action(connected(remove));
 }

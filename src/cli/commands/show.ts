@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import type { Sessions } from "../../api/sessions.js";
 import type { Call, Message, Session } from "../../api/views.js";
 import { onSession, seq } from "../arguments.js";
-import { withConnection } from "../connect.js";
+import { type Connection, connected } from "../connect.js";
 import { callLine, commandLine, counted, handle, indented, minuteOf } from "../format.js";
 import { type JsonOption, print, printExact, printJson } from "../output.js";
 import { describePending } from "../pending.js";
@@ -50,7 +50,7 @@ function describe(session: Session, message: Message): string {
   ].join("\n");
 }
 
-async function show(sessions: Sessions, given: string, options: JsonOption & { output?: number }): Promise<void> {
+async function show({ sessions }: Connection, given: string, options: JsonOption & { output?: number }): Promise<void> {
   if (options.output !== undefined) {
     const output = Buffer.from((await sessions.content(given, options.output)).bytes).toString();
     return options.json ? printJson({ output }) : printExact(output);
@@ -66,5 +66,5 @@ async function show(sessions: Sessions, given: string, options: JsonOption & { o
 export function define(command: Command): void {
   onSession(command)
     .option("--output <seq>", "print only this entry's tool output, uncut", seq)
-    .action((given: string, options: JsonOption) => withConnection(({ sessions }) => show(sessions, given, options)));
+    .action(connected(show));
 }

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import type { LimitChanges, Limits, Token } from "../../api/admin.js";
+import type { Admin, LimitChanges, Limits, Token } from "../../api/admin.js";
 import { dollars, filled, wholeNumber, withJson } from "../arguments.js";
-import { withAdmin } from "../connect.js";
+import { asAdmin } from "../connect.js";
 import { counted, minuteOf, table } from "../format.js";
 import { type JsonOption, note, printResult } from "../output.js";
 
@@ -33,42 +33,36 @@ function row(token: Token): string[] {
   return [token.id, token.owner, minuteOf(token.createdAt), describeLimits(token)];
 }
 
-function create(owner: string, options: LimitOptions): Promise<void> {
-  return withAdmin(async (admin) => {
-    const created = await admin.createToken({ owner, ...changesOf(options) });
-    printResult(options, created, created.token);
-    note(`This is ${created.id}, for ${owner}. Keep it now: only its hash is stored.`);
-  });
+async function create(admin: Admin, owner: string, options: LimitOptions): Promise<void> {
+  const created = await admin.createToken({ owner, ...changesOf(options) });
+  printResult(options, created, created.token);
+  note(`This is ${created.id}, for ${owner}. Keep it now: only its hash is stored.`);
 }
 
-function list(options: JsonOption): Promise<void> {
-  return withAdmin(async (admin) => {
-    const tokens = await admin.tokens();
-    printResult(options, { tokens }, table(["ID", "OWNER", "CREATED", "LIMITS"], tokens.map(row)));
-    if (tokens.length === 0) note("No other owner has a token.");
-  });
+async function list(admin: Admin, options: JsonOption): Promise<void> {
+  const tokens = await admin.tokens();
+  printResult(options, { tokens }, table(["ID", "OWNER", "CREATED", "LIMITS"], tokens.map(row)));
+  if (tokens.length === 0) note("No other owner has a token.");
 }
 
-function revoke(idOrOwner: string, options: JsonOption): Promise<void> {
-  return withAdmin(async (admin) => {
-    const revoked = await admin.revokeToken(idOrOwner);
-    printResult(options, { revoked }, revoked.map(({ id, owner }) => `Revoked ${id} of ${owner}.`).join("\n"));
-  });
+async function revoke(admin: Admin, idOrOwner: string, options: JsonOption): Promise<void> {
+  const revoked = await admin.revokeToken(idOrOwner);
+  printResult(options, { revoked }, revoked.map(({ id, owner }) => `Revoked ${id} of ${owner}.`).join("\n"));
 }
 
-function limit(owner: string, options: LimitOptions): Promise<void> {
-  return withAdmin(async (admin) => {
-    const limits = await admin.setLimits(owner, changesOf(options));
-    printResult(options, limits, `Limits of ${owner}: ${describeLimits(limits)}.`);
-  });
+async function limit(admin: Admin, owner: string, options: LimitOptions): Promise<void> {
+  const limits = await admin.setLimits(owner, changesOf(options));
+  printResult(options, limits, `Limits of ${owner}: ${describeLimits(limits)}.`);
 }
 
 export function define(command: Command): void {
-  withLimits(command.command("create")).description("Make a token for an owner, and print it once").action(create);
-  withJson(command.command("list")).description("List the tokens, without their secrets").action(list);
+  withLimits(command.command("create"))
+    .description("Make a token for an owner, and print it once")
+    .action(asAdmin(create));
+  withJson(command.command("list")).description("List the tokens, without their secrets").action(asAdmin(list));
   withJson(command.command("revoke"))
     .description("Revoke a token, or all of an owner's. Their sessions stay")
     .argument("<id-or-owner>", "a token's id, or an owner's name", filled)
-    .action(revoke);
-  withLimits(command.command("limit")).description("Show or change an owner's limits").action(limit);
+    .action(asAdmin(revoke));
+  withLimits(command.command("limit")).description("Show or change an owner's limits").action(asAdmin(limit));
 }

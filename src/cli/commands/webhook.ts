@@ -1,41 +1,38 @@
 import type { Command } from "commander";
+import type { Admin } from "../../api/admin.js";
 import { filled, onSession, withJson } from "../arguments.js";
-import { withAdmin } from "../connect.js";
+import { asAdmin, type Connection, connected } from "../connect.js";
 import { minuteOf, shortId, table } from "../format.js";
 import { type JsonOption, note, printResult } from "../output.js";
 
-function create(session: string, options: JsonOption & { name?: string }): Promise<void> {
-  return withAdmin(async (admin, { url = "" }) => {
-    const hook = await admin.createWebhook(session, { name: options.name });
-    printResult(options, hook, `POST ${url.replace(/\/+$/, "")}${hook.path}\nAuthorization: Bearer ${hook.secret}`);
-    note("Keep the secret now: only its hash is stored. A sender that can't set headers may use ?secret=… instead.");
-  });
+async function create(connection: Connection, session: string, options: JsonOption & { name?: string }): Promise<void> {
+  const admin = await connection.admin();
+  const hook = await admin.createWebhook(session, { name: options.name });
+  const url = connection.url?.replace(/\/+$/, "") ?? "";
+  printResult(options, hook, `POST ${url}${hook.path}\nAuthorization: Bearer ${hook.secret}`);
+  note("Keep the secret now: only its hash is stored. A sender that can't set headers may use ?secret=… instead.");
 }
 
-function list(options: JsonOption): Promise<void> {
-  return withAdmin(async (admin) => {
-    const webhooks = await admin.webhooks();
-    const rows = webhooks.map(({ id, session, name, createdAt }) => [id, shortId(session), minuteOf(createdAt), name]);
-    printResult(options, { webhooks }, table(["ID", "SESSION", "CREATED", "NAME"], rows));
-    if (webhooks.length === 0) note("No webhooks.");
-  });
+async function list(admin: Admin, options: JsonOption): Promise<void> {
+  const webhooks = await admin.webhooks();
+  const rows = webhooks.map(({ id, session, name, createdAt }) => [id, shortId(session), minuteOf(createdAt), name]);
+  printResult(options, { webhooks }, table(["ID", "SESSION", "CREATED", "NAME"], rows));
+  if (webhooks.length === 0) note("No webhooks.");
 }
 
-function remove(id: string, options: JsonOption): Promise<void> {
-  return withAdmin(async (admin) => {
-    await admin.removeWebhook(id);
-    printResult(options, { removed: id }, `Removed the webhook ${id}.`);
-  });
+async function remove(admin: Admin, id: string, options: JsonOption): Promise<void> {
+  await admin.removeWebhook(id);
+  printResult(options, { removed: id }, `Removed the webhook ${id}.`);
 }
 
 export function define(command: Command): void {
   onSession(command.command("create"))
     .description("Make an address on the gateway that wakes a session, and print its secret once")
     .option("--name <name>", "the sender that the agent sees")
-    .action(create);
-  withJson(command.command("list")).description("List the webhooks, without their secrets").action(list);
+    .action(connected(create));
+  withJson(command.command("list")).description("List the webhooks, without their secrets").action(asAdmin(list));
   withJson(command.command("remove"))
     .description("Remove a webhook")
     .argument("<id>", "the webhook's id", filled)
-    .action(remove);
+    .action(asAdmin(remove));
 }

@@ -8,6 +8,12 @@ const LAYERS =
     " ",
   );
 
+/** These reach a runtime only through the interfaces in api/. */
+const SURFACE = /^(cli|gateway|channels|acp|client)\//;
+const RUNTIME_INTERNALS = /^(runtime|store)\//;
+/** The files among them that open a runtime, and hand it to the rest. */
+const COMPOSITION_ROOTS = ["cli/connect.ts", "cli/own-home.ts", "cli/commands/serve.ts"];
+
 const RELATIVE_IMPORT = /\b(?:from|import)\s*\(?\s*["'](\.\.?\/[^"']+)["']/g;
 
 /**
@@ -40,6 +46,18 @@ function layerFaults(file, targets) {
 }
 
 /**
+ * @param {string} file
+ * @param {string[]} targets
+ * @returns {string[]}
+ */
+function surfaceFaults(file, targets) {
+  if (!SURFACE.test(file) || COMPOSITION_ROOTS.includes(file)) return [];
+  return targets
+    .filter((target) => RUNTIME_INTERNALS.test(join(dirname(file), target)))
+    .map((target) => `src/${file} imports ${target}, but a surface knows only Sessions and Admin.`);
+}
+
+/**
  * @param {Map<string, string[]>} imports
  * @returns {string[]} One line for each import that closes a circle.
  */
@@ -61,7 +79,10 @@ const files = readdirSync(source, { recursive: true, encoding: "utf8" }).filter(
   /(?<!\.test|\.suite)\.ts$/.test(path),
 );
 const imports = new Map(files.map((file) => [file, importsOf(source, file)]));
-const faults = [...[...imports].flatMap(([file, targets]) => layerFaults(file, targets)), ...circleFaults(imports)];
+const faults = [
+  ...[...imports].flatMap(([file, targets]) => [...layerFaults(file, targets), ...surfaceFaults(file, targets)]),
+  ...circleFaults(imports),
+];
 if (faults.length > 0)
   stop(`${faults.join("\n")}\nImports form no circle, and point down this list: ${LAYERS.join(", ")}.`);
 console.log(`Imports point down and form no circle in all ${files.length} source files.`);

@@ -15,6 +15,7 @@ import type { Tool } from "./tools/tool.js";
 import "./model/load.js";
 import "./store/sqlite/index.js";
 
+export type { TranscriptMessage } from "./api/completion.js";
 export type { Sessions } from "./api/sessions.js";
 export { defineTool, type ToolCall, type ToolDefinition } from "./api/tool-definition.js";
 export type { Message, RunResult, Session, StreamItem } from "./api/views.js";
@@ -23,7 +24,6 @@ export {
   type CompleteOptions,
   type Completion,
   complete,
-  type TranscriptMessage,
 } from "./runtime/completion/complete.js";
 export type { SessionHandle } from "./runtime/library/session-handle.js";
 

@@ -101,7 +101,7 @@ export class Editor {
     }
   }
 
-  /** A cancel can overtake the storing of its prompt, which then cancels for it. */
+  /** A cancel can arrive before its prompt is stored. The prompt then cancels its own run. */
   async cancel(sessionId: string): Promise<void> {
     const prompting = this.#prompts.get(sessionId);
     if (prompting) prompting.cancelled = true;

@@ -13,7 +13,7 @@ const NOTHING = { text: "", reasoning: "" };
 export class LiveUpdates {
   readonly #workspace: string;
   readonly #tools = new Map<string, string>();
-  /** Of the reply under way: what the editor has, and how much of that has come since the stream last began. */
+  /** The current reply's text that the editor has, and how much of it the stream has resent since reconnecting. */
   #shown = { ...NOTHING };
   #received = { ...NOTHING };
 

@@ -4,12 +4,12 @@ import type { Outgoing } from "../session/format/events.js";
 import type { Address } from "../session/format/schedule.js";
 import type { Source } from "../session/format/state.js";
 import type { Admin, Sender } from "./admin.js";
+import type { LocalSessions } from "./local-sessions.js";
 import type { NewMessage } from "./requests.js";
-import type { Sessions } from "./sessions.js";
 
 /** All that a surface gets of a runtime in its own process. */
 export interface LocalRuntime {
-  sessions(owner: string): Sessions;
+  sessions(owner: string): LocalSessions;
   /** The default owner is the admin. */
   admin(owner?: string): LocalAdmin;
 }
@@ -18,6 +18,17 @@ export interface LocalRuntime {
 export interface LocalAdmin extends Admin {
   /** Only for the admin. */
   channels(): ChannelAdmin;
+  /** Only for the admin. */
+  gateway(): GatewayAdmin;
+}
+
+/** What a gateway needs before it knows whose a request is. */
+export interface GatewayAdmin {
+  readonly records: Records<"admin-token">;
+  /** The owner of the token with this hash. Undefined for one that is unknown or revoked. */
+  ownerOfHash(hash: string): Promise<string | undefined>;
+  /** Checks a webhook's secret, and returns a function that stores one event and gives its `seq`. */
+  webhook(id: string, secret: string): Promise<(text: string, deliveryId?: string) => Promise<number>>;
 }
 
 /** The sender's side of pairing. An id is `<channel>:<the platform's id for the sender>`. */

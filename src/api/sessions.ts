@@ -7,6 +7,10 @@ export interface Abortable {
   signal?: AbortSignal;
 }
 
+/** `ready` opens each connection: list the sessions then, and no later change is missed. */
+export type SessionChange =
+  { type: "ready" } | { type: "changed"; session: views.Session } | { type: "deleted"; id: string };
+
 /**
  * One owner's sessions, in this process or behind a gateway. `session` is an id, a name, or a unique prefix of the id's
  * random part. Methods check their arguments and reject with a `PerdureError`. Reading wakes nothing.

@@ -24,7 +24,7 @@ function watch(sessions: Sessions, session: Session, progress: Progress): (head:
       if ("seq" in item) seen = item.seq;
       if (seen >= last) return;
     }
-    // What breaks the stream also fails the wait, which reports it.
+    // An error that breaks the stream also fails `wait`, which reports it.
   })().catch(() => {});
   return async (head) => {
     last = head;
@@ -50,7 +50,7 @@ async function finish({ sessions, host }: Connection, id: string, input: number 
   else if (result.status !== "running") return result;
   const last = await sessions.wait(id, { tasks: true });
   if (input === undefined) return last;
-  // What followed a task's end is part of this work. The answer to someone else's message is not.
+  // A run that a finished task started belongs in this result. A run for someone else's message does not.
   const { messages } = await sessions.messages(id);
   const ofTask = messages.findLast(({ source, seq }) => source?.kind === "job" && seq > input);
   return sessions.wait(id, { input: ofTask?.input ?? input });

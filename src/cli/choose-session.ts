@@ -75,7 +75,7 @@ function isInside(directory: string, path: string): boolean {
   return !/^\.\.(\/|$)/.test(relative(directory, path));
 }
 
-/** Gets a session to work in. If its directory has moved, to `cwd` or with the current project, it follows. */
+/** Gets a session, and updates its directory if that has moved to `cwd` or along with the current project. */
 export async function openSession(connection: Connection, given: string, cwd?: string): Promise<Session> {
   const { sessions, settings, local } = connection;
   const session = await sessions.get(given);

@@ -12,13 +12,11 @@ export interface ConnectOptions {
   flags?: Flags;
   /** With no provider configured, use `offline` instead of refusing. */
   offlineFallback?: boolean;
-  /** Open the home itself, even when there is a gateway. */
-  inProcess?: boolean;
 }
 
 export interface Connection extends LoadedSettings {
   sessions: Sessions;
-  admin(): Promise<Admin>;
+  admin: Admin;
   /** Set when the runtime is in this process. */
   host?: Host;
   /** Set when it is behind a gateway. */
@@ -32,7 +30,7 @@ type Route = Omit<Connection, keyof LoadedSettings | "offlineFallback">;
 
 async function throughGateway(options: ClientOptions): Promise<Route & { sessions: Client }> {
   const client = (await import("../client/index.js")).createClient(options);
-  return { sessions: client, admin: async () => client.admin, url: options.url, local: true };
+  return { sessions: client, admin: client.admin, url: options.url, local: true };
 }
 
 async function isAdmin(client: Client): Promise<boolean> {
@@ -61,13 +59,12 @@ async function inThisProcess(settings: Settings, offlineFallback: boolean): Prom
     import("../session/format/state.js"),
   ]);
   const host = await openHost({ settings, serve: false, offlineFallback, warn });
-  const admin = async (): Promise<Admin> => host.admin();
-  return { sessions: host.sessions(ADMIN), admin, host, local: true };
+  return { sessions: host.sessions(ADMIN), admin: host.admin(), host, local: true };
 }
 
-async function routeTo(settings: Settings, { inProcess, offlineFallback = false }: ConnectOptions): Promise<Route> {
-  if (!inProcess && settings.url !== undefined) return throughUrl(settings.url, settings);
-  const gateway = inProcess ? undefined : await findGateway(settings.home);
+async function routeTo(settings: Settings, { offlineFallback = false }: ConnectOptions): Promise<Route> {
+  if (settings.url !== undefined) return throughUrl(settings.url, settings);
+  const gateway = await findGateway(settings.home);
   return gateway ? throughGateway(gateway) : inThisProcess(settings, offlineFallback);
 }
 
@@ -93,7 +90,7 @@ export function connected<Args extends unknown[]>(work: Action<[Connection, ...A
 }
 
 export function asAdmin<Args extends unknown[]>(work: Action<[Admin, ...Args]>): Action<Args> {
-  return connected<Args>(async (connection, ...args) => work(await connection.admin(), ...args));
+  return connected<Args>((connection, ...args) => work(connection.admin, ...args));
 }
 
 /** Where the person is working. A gateway elsewhere can't see the current directory, and makes workspaces of its own. */

@@ -1,4 +1,4 @@
-/** Under npm one Ctrl-C arrives twice: from the terminal, and passed on. */
+/** Under npm one Ctrl-C arrives twice: once from the terminal, and once forwarded by npm. */
 const ECHO_MS = 500;
 
 /** Calls `stop` at the first of these signals. A later one ends the process at once. Returns what stops listening. */

@@ -1,9 +1,8 @@
 import type { Admin } from "../api/admin.js";
 import { ADMIN_ROUTES } from "../api/admin-routes.js";
 import type { ProjectView } from "../api/project-views.js";
-import type { Sessions } from "../api/sessions.js";
+import type { SessionChange, Sessions } from "../api/sessions.js";
 import type { StreamItem } from "../api/views.js";
-import type { SessionChange } from "./protocol.js";
 import { methodsOf, route } from "./routes.js";
 import { idOf, sessionsOver } from "./sessions.js";
 import { changes, follow, type StreamOptions } from "./streams.js";
@@ -11,10 +10,9 @@ import { type ClientOptions, Transport } from "./transport.js";
 
 export type { Admin } from "../api/admin.js";
 export type { ProjectView } from "../api/project-views.js";
-export type { Sessions } from "../api/sessions.js";
+export type { SessionChange, Sessions } from "../api/sessions.js";
 export type { Message, RunResult, Session, StreamItem } from "../api/views.js";
 export { type ErrorCode, PerdureError } from "../base/errors.js";
-export type { SessionChange } from "./protocol.js";
 export type { Connection, StreamOptions } from "./streams.js";
 export type { ClientOptions } from "./transport.js";
 

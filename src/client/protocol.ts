@@ -1,5 +1,3 @@
-import type { Session } from "../api/views.js";
-
 // What the gateway and its client agree on beyond the routes.
 
 /** An open answer is never silent for longer than this. */
@@ -12,6 +10,3 @@ export const SILENCE_MS = 3 * HEARTBEAT_MS;
  * 200 with `Preference-Applied: heartbeat`, goes on with spaces, and ends with `{result}` or `{error}`.
  */
 export const HEARTBEAT = "heartbeat";
-
-/** `ready` opens each connection: list the sessions then, and no later change is missed. */
-export type SessionChange = { type: "ready" } | { type: "changed"; session: Session } | { type: "deleted"; id: string };

@@ -1,8 +1,7 @@
 import { createParser } from "eventsource-parser";
-import type { Abortable } from "../api/sessions.js";
+import type { Abortable, SessionChange } from "../api/sessions.js";
 import type { StreamItem } from "../api/views.js";
 import { PerdureError } from "../base/errors.js";
-import type { SessionChange } from "./protocol.js";
 import { isOutage, Reconnection } from "./reconnect.js";
 import type { Call, Transport } from "./transport.js";
 

@@ -1,10 +1,10 @@
 import { link, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import type { GatewayAdmin } from "../api/local-admin.js";
 import { codeOf, PerdureError } from "../base/errors.js";
+import { newSecret } from "../base/secrets.js";
 import type { Settings } from "../config/settings.js";
 import { decodeText } from "../config/text-file.js";
-import { newSecret } from "../runtime/access/secrets.js";
-import type { Host } from "../runtime/host.js";
 
 const SHARED = "admin-token";
 
@@ -29,7 +29,13 @@ export async function existingToken(settings: Settings): Promise<string | undefi
 }
 
 /** The admin's token, which is generated once. Nodes share no disk, so a cluster keeps it in the database. */
-export async function adminToken({ settings, records }: Pick<Host, "settings" | "records">): Promise<string> {
+export async function adminToken({
+  settings,
+  records,
+}: {
+  settings: Settings;
+  records: GatewayAdmin["records"];
+}): Promise<string> {
   if (settings.token === undefined && settings.databaseUrl !== undefined) {
     await records.put(SHARED, "token", (await existingToken(settings)) ?? newSecret(), { ifVersion: 0 });
     return String((await records.get(SHARED, "token"))?.value ?? newSecret());

@@ -2,6 +2,7 @@ import type { MiddlewareHandler } from "hono";
 import { Hono } from "hono/tiny";
 import { PerdureError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
+import { ADMIN } from "../session/format/state.js";
 import { proofOf } from "./discovery.js";
 import { dispatch } from "./dispatch.js";
 import type { App, Env, Exchange } from "./env.js";
@@ -24,7 +25,7 @@ const HEADERS = Object.entries({
 const CLOSED = new PerdureError("unavailable", "The connection closed.");
 
 /** Gives each request its lifetime, its default headers, and one line in the log when it is over. */
-function bookkeeping(logger: Logger): MiddlewareHandler<Env> {
+function requestContext(logger: Logger): MiddlewareHandler<Env> {
   return (c, next) => {
     const { outgoing } = c.env;
     const lifetime = new AbortController();
@@ -44,7 +45,7 @@ function bookkeeping(logger: Logger): MiddlewareHandler<Env> {
   };
 }
 
-function mountProbes(app: App, { host, instance, stopping }: Services): void {
+function mountProbes(app: App, { runtime, instance, stopping }: Services): void {
   app.get("/healthz", (c) => {
     const challenge = c.req.header("perdure-challenge");
     if (challenge !== undefined) c.header("perdure-proof", proofOf(instance, challenge));
@@ -52,10 +53,13 @@ function mountProbes(app: App, { host, instance, stopping }: Services): void {
   });
   app.get("/readyz", async (c) => {
     stopping.signal.throwIfAborted();
-    await host?.ready().catch(() => {
-      // The cause can name the database's address, and this route is open.
-      throw new PerdureError("unavailable", "The store can't be reached, or the gateway is stopping.");
-    });
+    await runtime
+      ?.sessions(ADMIN)
+      .list({ limit: 1 })
+      .catch(() => {
+        // The cause can name the database's address, and this route is open.
+        throw new PerdureError("unavailable", "The store can't be reached, or the gateway is stopping.");
+      });
     return c.json({ status: "ok" });
   });
 }
@@ -75,10 +79,10 @@ function noRoute(app: App, c: Exchange, stateless: boolean): Response {
 }
 
 export function createApp(services: Services): App {
-  const { settings, host, auth, stopping, logger } = services;
+  const { settings, runtime, auth, stopping, logger } = services;
   const app: App = new Hono<Env>();
-  app.use(bookkeeping(logger));
-  // Balancers probe under names of their own, so these come before the check of Host.
+  app.use(requestContext(logger));
+  // Balancers probe under names of their own, so the probes come before the check of the Host header.
   mountProbes(app, services);
   app.use(originCheck(settings.allowedHosts, services.hostname));
   app.use(async (_c, next) => {
@@ -97,13 +101,13 @@ export function createApp(services: Services): App {
     c.set("owner", await auth.ownerOf(c));
     return OPENAI_PATHS.test(c.req.path) ? openAi(c) : next();
   });
-  if (host) {
+  if (runtime) {
     mountWeb(app);
-    app.post("/hooks/:webhookId", (c) => receiveHook(c, host));
-    for (const route of ROUTES) app.on(route.method, route.path, (c) => dispatch(route, c, host, services));
+    app.post("/hooks/:webhookId", (c) => receiveHook(c, runtime, settings.limits));
+    for (const route of ROUTES) app.on(route.method, route.path, (c) => dispatch(route, c, runtime, services));
   }
 
-  app.notFound((c) => noRoute(app, c, !host));
+  app.notFound((c) => noRoute(app, c, !runtime));
   app.onError(async (thrown, c) => {
     const body = explain(thrown, logger);
     const { code, message } = body.error;

@@ -1,7 +1,6 @@
+import type { GatewayAdmin } from "../api/local-admin.js";
 import { PerdureError } from "../base/errors.js";
-import type { Records } from "../base/records.js";
-import { hashOf, sameHash } from "../runtime/access/secrets.js";
-import { ownerOfHash } from "../runtime/access/tokens.js";
+import { hashOf, sameHash } from "../base/secrets.js";
 import { ADMIN } from "../session/format/state.js";
 import type { Exchange } from "./env.js";
 
@@ -14,13 +13,13 @@ export function bearerOf(c: Exchange): string | undefined {
 /** Says whose a token is, and ends the open requests of one that is revoked. */
 export class Authenticator {
   readonly #adminHashes: readonly string[];
-  readonly #records: Records | undefined;
+  readonly #tokens: GatewayAdmin | undefined;
   readonly #open = new Map<AbortController, string>();
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(adminTokens: readonly string[], records?: Records) {
+  constructor(adminTokens: readonly string[], tokens?: GatewayAdmin) {
     this.#adminHashes = adminTokens.map(hashOf);
-    this.#records = records;
+    this.#tokens = tokens;
   }
 
   async ownerOf(c: Exchange): Promise<string> {
@@ -30,7 +29,7 @@ export class Authenticator {
     }
     const hash = hashOf(token);
     if (this.#adminHashes.some((admin) => sameHash(admin, hash))) return ADMIN;
-    const owner = this.#records && (await ownerOfHash(this.#records, hash));
+    const owner = await this.#tokens?.ownerOfHash(hash);
     if (owner === undefined) {
       throw new PerdureError("unauthorized", "The token is unknown or was revoked. Ask the admin for a new one.");
     }
@@ -40,11 +39,9 @@ export class Authenticator {
 
   /** Any process may revoke a token, so the store is asked for as long as a request is open. */
   async recheck(): Promise<void> {
-    const records = this.#records;
-    if (!records) return;
     for (const hash of new Set(this.#open.values())) {
-      // A store that is away has revoked nothing, and has nothing new to show either.
-      const revoked = await ownerOfHash(records, hash).then(
+      // A store that can't be reached counts as no revocation: the request gets no new data from it either.
+      const revoked = await this.#tokens?.ownerOfHash(hash).then(
         (owner) => owner === undefined,
         () => false,
       );

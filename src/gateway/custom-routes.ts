@@ -4,7 +4,6 @@ import * as requests from "../api/requests.js";
 import * as views from "../api/views.js";
 import { PerdureError } from "../base/errors.js";
 import { Seq } from "../session/format/content.js";
-import { changesOf } from "./changes.js";
 import type { Frame } from "./event-stream.js";
 import { readSeq } from "./query.js";
 import { type Mounted, route } from "./route.js";
@@ -38,7 +37,7 @@ export const CUSTOM_ROUTES: readonly Mounted[] = [
     tag: "Sessions",
     summary: "Follow changes to the list of sessions",
     answers: { 200: { events: "changes" } },
-    handle: ({ host, owner, stream }) => stream((signal) => framesOf(changesOf(host, owner, signal))),
+    handle: ({ sessions, stream }) => stream((signal) => framesOf(sessions.changes(signal))),
   }),
   route("GET", "/v1/search", {
     id: "search",
@@ -119,9 +118,9 @@ export const CUSTOM_ROUTES: readonly Mounted[] = [
     summary: "List the long-running projects of the gateway's home, with their features, progress and cost",
     adminOnly: true,
     answers: { 200: () => z.object({ projects: z.array(ProjectView) }) },
-    async handle({ host }) {
+    async handle({ settings }) {
       const { listProjects } = await import("../project/status.js");
-      return { projects: listProjects(host.settings.home) };
+      return { projects: listProjects(settings.home) };
     },
   }),
 ];

@@ -34,7 +34,7 @@ export function proofOf(instance: string, challenge: string): string {
   return createHmac("sha256", instance).update(challenge).digest("hex");
 }
 
-/** Returns what takes the announcement back. */
+/** Returns a function that withdraws the announcement. */
 export function announce(home: string, announcement: Announcement): () => void {
   const draft = `${fileIn(home)}.${process.pid}`;
   writeFileSync(draft, JSON.stringify({ version: VERSION, ...announcement }), { mode: 0o600 });

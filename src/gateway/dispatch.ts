@@ -1,8 +1,8 @@
+import type { LocalRuntime } from "../api/local-admin.js";
 import { PerdureError } from "../base/errors.js";
 import { validate } from "../base/validate.js";
 import { settlesWithin } from "../base/wait.js";
 import { HEARTBEAT, HEARTBEAT_MS } from "../client/protocol.js";
-import type { Host } from "../runtime/host.js";
 import { ADMIN } from "../session/format/state.js";
 import { readJson } from "./body.js";
 import type { Exchange } from "./env.js";
@@ -12,11 +12,11 @@ import { readQuery } from "./query.js";
 import type { Call, Mounted } from "./route.js";
 import type { Services } from "./services.js";
 
-async function callOf(route: Mounted, c: Exchange, host: Host, services: Services): Promise<Call> {
+async function callOf(route: Mounted, c: Exchange, runtime: LocalRuntime, services: Services): Promise<Call> {
   const owner = c.get("owner");
   if (route.adminOnly && owner !== ADMIN) throw new PerdureError("forbidden", "Only the admin may use this route.");
   const query = readQuery(route.query, new URL(c.req.url).searchParams);
-  const body = route.body && validate(route.body, await readJson(c.env.incoming, host.settings.limits), "request");
+  const body = route.body && validate(route.body, await readJson(c.env.incoming, services.settings.limits), "request");
   const lifetime = c.get("lifetime");
   lifetime.signal.throwIfAborted();
   const untilStopping = (): AbortSignal => services.stopping.ends(lifetime);
@@ -25,10 +25,9 @@ async function callOf(route: Mounted, c: Exchange, host: Host, services: Service
     query,
     body,
     header: (name) => c.req.header(name),
-    owner,
-    sessions: host.sessions(owner),
-    admin: host.admin(owner),
-    host,
+    sessions: runtime.sessions(owner),
+    admin: runtime.admin(owner),
+    settings: services.settings,
     signal: lifetime.signal,
     untilStopping,
     stream(frames): Promise<Response> {
@@ -52,9 +51,14 @@ function lateAnswer(work: Promise<unknown>, services: Services): Response {
   );
 }
 
-/** Checks a request against its route, runs it, and words the answer. */
-export async function dispatch(route: Mounted, c: Exchange, host: Host, services: Services): Promise<Response> {
-  const call = await callOf(route, c, host, services);
+/** Checks a request against its route, runs it, and encodes the answer. */
+export async function dispatch(
+  route: Mounted,
+  c: Exchange,
+  runtime: LocalRuntime,
+  services: Services,
+): Promise<Response> {
+  const call = await callOf(route, c, runtime, services);
   const work = route.handle(call).catch((error) => {
     throw call.signal.aborted && !(error instanceof PerdureError) ? call.signal.reason : error;
   });

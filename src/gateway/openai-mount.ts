@@ -1,5 +1,6 @@
 import { Hono } from "hono/tiny";
 import type { ErrorCode } from "../base/errors.js";
+import { ADMIN } from "../session/format/state.js";
 import { readJsonText } from "./body.js";
 import type { Exchange } from "./env.js";
 import { explain } from "./errors.js";
@@ -11,12 +12,19 @@ type OpenAiRoutes = ReturnType<typeof import("./openai/index.js").openAiRoutes>;
 
 export const OPENAI_PATHS = /^\/v1\/(chat|responses|conversations|models)(\/|$)/;
 
-export async function loadOpenAiRoutes({ settings, models, host, stopping, logger }: Services): Promise<OpenAiRoutes> {
+export async function loadOpenAiRoutes({
+  settings,
+  runtime,
+  completions,
+  stopping,
+  logger,
+}: Services): Promise<OpenAiRoutes> {
   const { openAiRoutes } = await import("./openai/index.js");
   return openAiRoutes({
     settings,
-    models,
-    host,
+    models: completions(ADMIN).catalog,
+    completions,
+    sessions: runtime && ((owner) => runtime.sessions(owner)),
     stopping: stopping.signal,
     onError: (error) => explain(error, logger),
   });
@@ -26,7 +34,7 @@ export async function openAiErrorBody(code: ErrorCode, message: string): Promise
   return (await import("./openai/index.js")).openAiError(code, message);
 }
 
-/** Hands a request on, once its body has passed the limits. */
+/** Passes a request to the OpenAI routes, once its body has passed the limits. */
 export function openAiHandler(services: Services): (c: Exchange) => Promise<Response> {
   type Inner = { Bindings: { outer: Exchange }; Variables: { owner: string } };
   let loading: Promise<Hono<Inner>> | undefined;

@@ -118,8 +118,8 @@ export async function openApiDocument(services: Services): Promise<object> {
   const head = { openapi: "3.1.0", info: { title: "Perdure", version: "1" } };
   const openAi = (await loadOpenAiRoutes(services)).getOpenAPI31Document(head);
   const components = new Components();
-  const paths: Record<string, Json> = { ...PROBE_PATHS, ...(services.host && HOOK_PATH) };
-  for (const route of services.host ? ROUTES : []) {
+  const paths: Record<string, Json> = { ...PROBE_PATHS, ...(services.runtime && HOOK_PATH) };
+  for (const route of services.runtime ? ROUTES : []) {
     const path = route.path.replace(PATH_PARAMETER, "{$1}");
     paths[path] = { ...paths[path], [route.method.toLowerCase()]: operationOf(route, components) };
   }

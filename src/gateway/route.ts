@@ -1,8 +1,8 @@
 import type { z } from "zod";
 import type { Admin } from "../api/admin.js";
+import type { LocalSessions } from "../api/local-sessions.js";
 import type { Method } from "../api/route.js";
-import type { Sessions } from "../api/sessions.js";
-import type { Host } from "../runtime/host.js";
+import type { Settings } from "../config/settings.js";
 import type { Frame } from "./event-stream.js";
 
 type ParamsOf<Path extends string> = Path extends `${string}:${infer Name}/${infer Rest}`
@@ -17,10 +17,9 @@ export interface Call<Path extends string = string, Query = unknown, Body = unkn
   query: Query;
   body: Body;
   header(name: string): string | undefined;
-  owner: string;
-  sessions: Sessions;
+  sessions: LocalSessions;
   admin: Admin;
-  host: Host;
+  settings: Settings;
   /** Aborts when the caller leaves or loses their token. */
   signal: AbortSignal;
   /** The same, and also when the gateway begins to stop. For waits that the caller can take up again. */

@@ -16,7 +16,7 @@ export interface Listening {
 /** Longer than balancers keep an idle connection, so that none sends on one that we are closing. */
 const KEEP_ALIVE_MS = 65_000;
 /** How long a request that was ended early has to write its last bytes. A stalled reader would never take them. */
-const LAST_WORDS_MS = 1000;
+const FLUSH_MS = 1000;
 
 const LOOPBACK_FOR: Readonly<Record<string, string>> = { "0.0.0.0": "127.0.0.1", "::": "::1" };
 
@@ -82,7 +82,7 @@ export async function listen(services: Services, port: number): Promise<Listenin
       for (const outgoing of open) if (outgoing.writableNeedDrain) outgoing.destroy();
     };
     const timers = [
-      setTimeout(dropStalled, LAST_WORDS_MS),
+      setTimeout(dropStalled, FLUSH_MS),
       setTimeout(() => server.closeAllConnections(), settings.drainMs),
     ];
     await closed;

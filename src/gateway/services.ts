@@ -1,16 +1,18 @@
+import type { Completions } from "../api/completion.js";
+import type { LocalRuntime } from "../api/local-admin.js";
 import type { Settings } from "../config/settings.js";
-import type { Models } from "../model/model.js";
-import type { Host } from "../runtime/host.js";
 import type { Authenticator } from "./auth.js";
 import type { Logger } from "./log.js";
 import type { Stopping } from "./stopping.js";
 
+/** What the gateway's routes share. */
 export interface Services {
   settings: Settings;
-  models: Models;
   /** A stateless gateway has none. */
-  host: Host | undefined;
+  runtime: LocalRuntime | undefined;
+  completions(owner: string): Completions;
   hostname: string;
+  /** The secret by which this process proves that it wrote the home's announcement. */
   instance: string;
   auth: Authenticator;
   stopping: Stopping;

@@ -48,7 +48,7 @@ async function asset(c: Exchange, name: string): Promise<Response> {
   const type = MEDIA_TYPES[extname(name)];
   const bytes = /^[\w-]{1,200}\.\w+$/.test(name) && type && (await built(`assets/${name}`));
   if (!bytes) throw new PerdureError("not_found", "The web page has no such file. Reload the page.");
-  // A name holds the hash of its content.
+  // An asset's name holds the hash of its content, so it can be cached for ever.
   return c.body(bytes, 200, { "content-type": type, "cache-control": "public, max-age=31536000, immutable" });
 }
 

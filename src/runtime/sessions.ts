@@ -1,12 +1,14 @@
 import { z } from "zod";
+import type { LocalSessions } from "../api/local-sessions.js";
 import * as requests from "../api/requests.js";
-import type { Sessions } from "../api/sessions.js";
 import type { Session } from "../api/views.js";
 import { validate } from "../base/validate.js";
 import { Seq } from "../session/format/content.js";
 import type { Header } from "../session/format/state.js";
 import { listRules, removeRule } from "./access/rules.js";
+import { completeFor } from "./completion/metered.js";
 import type { Engine } from "./engine/engine.js";
+import { changesOf } from "./operations/changes.js";
 import { collect } from "./operations/collect.js";
 import { create, update } from "./operations/configure.js";
 import { clear, compact, contextOf, pin } from "./operations/context.js";
@@ -22,6 +24,7 @@ import { modelsOf } from "./operations/models.js";
 import { rewind } from "./operations/rewind.js";
 import { addSchedule, listSchedules, pauseSchedule, removeSchedule } from "./operations/schedules.js";
 import { send } from "./operations/send.js";
+import { submit } from "./operations/submit.js";
 import { currentView, viewOf } from "./operations/view.js";
 import { wait } from "./operations/wait.js";
 import { sessionFilesOf } from "./resources/session-resources.js";
@@ -31,16 +34,16 @@ const Flag = z.boolean();
 const OptionalSeq = Seq.optional();
 const HitLimit = z.number().int().min(1).max(1000).default(20);
 
-export function sessionsOf(engine: Engine, owner: string): Sessions {
+export function sessionsOf(engine: Engine, owner: string): LocalSessions {
   const here = sessionsHere(engine, owner);
-  return engine.acrossNodes?.(here, owner) ?? here;
+  return { ...here, ...engine.acrossNodes?.(here, owner) };
 }
 
-/** The one door to an owner's sessions: it checks the arguments and whose session it is, then hands over. */
-export function sessionsHere(engine: Engine, owner: string): Sessions {
+/** An owner's sessions on this node. Each method checks its arguments and the owner, then calls its operation. */
+export function sessionsHere(engine: Engine, owner: string): LocalSessions {
   const find = async (session: string): Promise<Header> => (await findSession(engine, owner, session)).header;
 
-  /** For the calls of every turn, which need no more of the header than an awake session has in memory. */
+  /** Saves a read on the hot path, by taking an awake session's header from memory. */
   function findAwake(session: string): Header | Promise<Header> {
     const header = engine.scheduler.held(session)?.header;
     return header?.owner === owner ? header : find(session);
@@ -60,10 +63,8 @@ export function sessionsHere(engine: Engine, owner: string): Sessions {
       change(session, (header) => update(engine, header, validate(requests.UpdateSession, changes, "change"))),
     delete: async (session) => deleteSession(engine, await find(session)),
 
-    async send(session, message) {
-      const { seq } = await send(engine, await findAwake(session), validate(requests.NewMessage, message, "message"));
-      return { seq };
-    },
+    send: async (session, message) =>
+      send(engine, await findAwake(session), validate(requests.NewMessage, message, "message")),
     wait: async (session, options = {}) =>
       wait(engine, await findAwake(session), { ...options, input: validate(OptionalSeq, options.input, "input") }),
     cancel: (session) => change(session, (header) => cancel(engine, header)),
@@ -116,5 +117,11 @@ export function sessionsHere(engine: Engine, owner: string): Sessions {
     removeRule: (id) => removeRule(engine, owner, id),
     models: async () => modelsOf(engine),
     gc: () => collect(engine, owner),
+
+    changes: (signal) => changesOf(engine, owner, signal),
+    entries: async (session, range) => engine.store.read((await findAwake(session)).id, range),
+    submit: async (session, prepare) => submit(engine, (await findAwake(session)).id, prepare),
+    catalog: engine.models,
+    complete: (request) => completeFor(engine, owner, request),
   };
 }

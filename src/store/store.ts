@@ -1,3 +1,4 @@
+import type { ReadRange } from "../api/local-sessions.js";
 import type { Records } from "../base/records.js";
 import type { Entry, EntryType, SessionEvent } from "../session/format/events.js";
 import type { Header } from "../session/format/state.js";
@@ -31,14 +32,7 @@ export type Appended =
   | { kind: "stale_lease" }
   | { kind: "head_moved" };
 
-export interface ReadRange {
-  /** Both bounds are exclusive. */
-  after?: number;
-  before?: number;
-  limit?: number;
-  newestFirst?: boolean;
-  types?: readonly EntryType[];
-}
+export type { ReadRange };
 
 export interface ListQuery {
   /** Every owner's when left out. */

@@ -2,8 +2,8 @@ import { expect, onTestFinished } from "vitest";
 import { startChannels } from "../../src/channels/index.js";
 import { loadSettings } from "../../src/config/load.js";
 import { pairingsOf } from "../../src/runtime/access/pairings.js";
-import { openHost } from "../../src/runtime/open-host.js";
 import { OUTBOX } from "../../src/session/fold/projection.js";
+import { openTestHost } from "../support/host.js";
 import { envFor, type Person, type Place, type PlatformName, startPlatform } from "../support/platforms/index.js";
 import type { Saying } from "../support/platforms/platform.js";
 import { type Script, type ScriptRequest, scriptedModel } from "../support/scripted-model.js";
@@ -32,7 +32,7 @@ export async function startBot(name: PlatformName, script = obey, variables: Rec
   const clock = { ahead: 0 };
 
   async function startNode() {
-    const host = await openHost({
+    const host = await openTestHost({
       settings,
       serve: true,
       models: [model],

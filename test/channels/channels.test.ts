@@ -44,7 +44,9 @@ test("what a webhook wakes asks and answers in the session's chat, and in no oth
   await bot.ask("ana", "watch the builds", "echo");
   await bot.ask("ben", "just before", "echo");
   const [session] = await bot.sessionsOf(bot.ownerOf("ana"));
-  await bot.host.deliver(session!.id, { text: "Build 7 failed" }, { source: { kind: "webhook", name: "ci" } });
+  const hook = await bot.host.admin(session!.owner).createWebhook(session!.id, { name: "ci" });
+  const deliver = await bot.host.admin().gateway().webhook(hook.id, hook.secret);
+  await deliver("Build 7 failed");
   bot.platform.press("ana", await bot.sees("ana", "asks to use write"), "Allow");
   await bot.sees("ana", "result:");
   expect(bot.platform.texts("ben")).toEqual(["echo: just before"]);

@@ -26,3 +26,13 @@ it("names a circle of imports, also one of types", () => {
   expect(status).toBe(1);
   expect(stderr).toContain("A circle: store/a.ts → store/b.ts → store/a.ts");
 });
+
+it("keeps surfaces out of the runtime, apart from the files that open it", () => {
+  const source = tempDir();
+  for (const file of ["gateway/x.ts", "cli/x.ts", "cli/connect.ts"]) {
+    mkdirSync(join(source, file, ".."), { recursive: true });
+    writeFileSync(join(source, file), 'import type { A } from "../runtime/a.js";\nimport "../api/b.js";');
+  }
+  const { stderr } = spawnSync(process.execPath, [CHECK, source], { encoding: "utf8" });
+  expect(stderr.match(/^\S+(?= imports .*a surface)/gm)?.sort()).toEqual(["src/cli/x.ts", "src/gateway/x.ts"]);
+});

@@ -2,7 +2,7 @@ import { dirname, join } from "node:path";
 import { read } from "./pages.js";
 
 /** What these modules infer from schemas is spelt out in the OpenAPI document. */
-const IN_OPENAPI = /^dist\/(api\/|client\/|session\/format\/events)/;
+const IN_OPENAPI = /^dist\/(api\/(?!completion)|client\/|session\/format\/events)/;
 const DECLARED = /^(?:export )?(?:declare )?(?:interface|type|function|class|const) (\w+)/;
 const LINKED = /^(?:import|export) (?:type )?(?:\{(.*)\}|\* as (\w+)) from "(\..*)\.js";/;
 

@@ -9,6 +9,7 @@ import { defaultSettings } from "../../src/config/defaults.js";
 import { adminToken } from "../../src/gateway/admin-token.js";
 import { findGateway } from "../../src/gateway/discovery.js";
 import { createLogger, startGateway, startStatelessGateway } from "../../src/gateway/index.js";
+import { statelessCompletions } from "../../src/runtime/completion/complete.js";
 import { testGateway } from "../support/gateway.js";
 import { tempDir } from "../support/temp.js";
 
@@ -59,7 +60,7 @@ test("a stale gateway.json, or another program on the port, is sent no secret", 
 test("a port that is taken is named, and the running gateway stays announced", async () => {
   const { host, url, settings } = await testGateway();
   const place = { hostname: "127.0.0.1", port: Number(new URL(url).port), logger: createLogger(settings) };
-  await expect(startGateway({ host, ...place })).rejects.toThrow(`${place.port}: the port is in use`);
+  await expect(startGateway(host, { settings, ...place })).rejects.toThrow(`${place.port}: the port is in use`);
   expect((await findGateway(settings.home))?.url).toBe(url);
 });
 
@@ -84,9 +85,8 @@ test("while the store is away it is alive but not ready, and input gets a 503; a
   const { host, request, logs } = await testGateway();
   expect((await request("GET", "/readyz", { token: null })).status).toBe(200);
   const away = new PerdureError("unavailable", "db.internal is away");
-  vi.spyOn(host, "ready").mockRejectedValue(away);
   const send = vi.fn().mockRejectedValueOnce(away).mockRejectedValueOnce(new TypeError("a bug's details"));
-  vi.spyOn(host, "sessions").mockReturnValue({ ...host.sessions("admin"), send });
+  vi.spyOn(host, "sessions").mockReturnValue({ ...host.sessions("admin"), send, list: () => Promise.reject(away) });
 
   expect((await request("GET", "/healthz", { token: null })).status).toBe(200);
   const ready = await request("GET", "/readyz", { token: null });
@@ -103,9 +103,8 @@ test("a stateless gateway answers a whole transcript, has no session routes, and
   const root = tempDir();
   const settings = defaultSettings(join(root, "home"), {});
   const logger = createLogger(settings, () => {});
-  const { url, token, close } = await startStatelessGateway({
+  const { url, token, close } = await startStatelessGateway(statelessCompletions(settings, models), {
     settings,
-    models,
     hostname: "127.0.0.1",
     port: 0,
     logger,

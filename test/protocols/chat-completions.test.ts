@@ -179,3 +179,19 @@ test("the library's complete retries a passing failure, and hands calls back", a
   expect(scripted.requests.at(-1)!.system).toBe("Be brief.");
   expect(scripted.violations).toEqual([]);
 });
+
+test("a completion passes the interceptors", async () => {
+  const headers: unknown[] = [];
+  const { openai } = await openAiGateway({
+    interceptors: [
+      {
+        model(call, next) {
+          headers.push(call.header);
+          return next(call);
+        },
+      },
+    ],
+  });
+  await openai.chat.completions.create({ model: "perdure", messages: [{ role: "user", content: "hi" }] });
+  expect(headers).toEqual([undefined]);
+});

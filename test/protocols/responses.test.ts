@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { gate } from "../support/gateway.js";
 import type { Script } from "../support/scripted-model.js";
-import { all, IMAGE_URL, openAiGateway } from "./support.js";
+import { all, IMAGE_URL, openAi, openAiGateway } from "./support.js";
 
 const model = "perdure";
 
@@ -38,6 +38,44 @@ test("requests that race from one response each get a branch of their own", asyn
   const ask = (input: string) => openai.responses.create({ model, input, previous_response_id: id });
   const answers = await Promise.all(["a", "b", "c"].map(ask));
   expect(answers.map((answer) => answer.output_text)).toEqual(["root a", "root b", "root c"]);
+});
+
+test("requests that race count once each against their owner's limit", async () => {
+  const { gateway } = await openAiGateway();
+  const openai = openAi(gateway.url, (await gateway.owner("bob", { messagesPerMinute: 4 })).token);
+  const { id } = await openai.responses.create({ model, input: "root" });
+  const ask = (input: string) => openai.responses.create({ model, input, previous_response_id: id });
+  const answers = await Promise.all(["a", "b", "c"].map(ask));
+  expect(answers.map(({ status }) => status)).toEqual(["completed", "completed", "completed"]);
+});
+
+test("a request that is refused in a conversation stores nothing, not even its instructions", async () => {
+  const { openai, sessions, ...seen } = await openAiGateway({ script: () => ({ hang: true }) });
+  const { id: conversation } = await openai.conversations.create({});
+  await openai.responses.create({ model, input: "one", conversation, background: true });
+  await expect.poll(() => seen.model.requests.length).toBe(1);
+  const [before] = await sessions();
+  const input = [
+    { role: "assistant" as const, content: "earlier" },
+    { role: "user" as const, content: "two" },
+  ];
+  const refused = openai.responses.create({ model, input, conversation, instructions: "Shout." });
+  await expect(refused).rejects.toMatchObject({ status: 409 });
+  expect((await sessions())[0]!.head).toBe(before!.head);
+});
+
+test("a record that an older log marks as withdrawn is no successor", async () => {
+  const { openai, sessions, gateway } = await openAiGateway({ script: recite });
+  const { id } = await openai.responses.create({ model, input: "one" });
+  const session = (await sessions())[0]!.id;
+  const [first] = await gateway.host.entries(session, { types: ["annotated"] });
+  if (first?.type !== "annotated") throw new Error("The response has no record.");
+  const data = { ...first.data, previous: id };
+  await gateway.host.record(session, [{ type: "annotated", topic: "openai.response", data }]);
+  const [, second] = await gateway.host.entries(session, { types: ["annotated"] });
+  await gateway.host.record(session, [{ type: "annotated", topic: "openai.withdrawn", data: { marker: second!.seq } }]);
+  const next = await openai.responses.create({ model, input: "two", previous_response_id: id });
+  expect([next.output_text, (await sessions()).length]).toEqual(["one two", 1]);
 });
 
 test("requests that race from one response each keep their own instructions and tools", async () => {

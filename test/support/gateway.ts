@@ -5,7 +5,7 @@ import { defaultSettings } from "../../src/config/defaults.js";
 import type { Limits, Settings } from "../../src/config/settings.js";
 import { createLogger, startGateway } from "../../src/gateway/index.js";
 import type { HostOptions } from "../../src/runtime/host.js";
-import { openHost } from "../../src/runtime/open-host.js";
+import { openTestHost } from "./host.js";
 import { type Script, scriptedModel } from "./scripted-model.js";
 import { tempDir } from "./temp.js";
 
@@ -16,6 +16,7 @@ export interface TestGatewayOptions {
   noModel?: boolean;
   settings?: Partial<Omit<Settings, "limits">> & { limits?: Partial<Limits> };
   tools?: HostOptions["tools"];
+  interceptors?: HostOptions["interceptors"];
 }
 
 export interface RequestOptions {
@@ -37,8 +38,15 @@ export async function testGateway(options: TestGatewayOptions = {}) {
 
   async function start(port: number) {
     const models = options.noModel ? { offlineFallback: true } : { models: [model] };
-    const host = await openHost({ settings, serve: true, ...models, tools: options.tools, warn: logger.warn });
-    return { host, gateway: await startGateway({ host, hostname: "127.0.0.1", port, logger }) };
+    const host = await openTestHost({
+      settings,
+      serve: true,
+      ...models,
+      tools: options.tools,
+      interceptors: options.interceptors,
+      warn: logger.warn,
+    });
+    return { host, gateway: await startGateway(host, { settings, hostname: "127.0.0.1", port, logger }) };
   }
   let running: Awaited<ReturnType<typeof start>> | undefined = await start(0);
   const { url, token } = running.gateway;

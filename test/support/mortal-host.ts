@@ -1,10 +1,10 @@
 import { PerdureError } from "../../src/base/errors.js";
 import type { Interceptor } from "../../src/runtime/effects.js";
 import type { HostOptions } from "../../src/runtime/host.js";
-import { openHost } from "../../src/runtime/open-host.js";
 import { openStorage } from "../../src/runtime/storage.js";
 import type { SessionEvent } from "../../src/session/format/events.js";
 import type { Store } from "../../src/store/store.js";
+import { openTestHost } from "./host.js";
 
 export class Crashed extends PerdureError {
   constructor() {
@@ -63,7 +63,7 @@ export async function mortalHost(options: HostOptions, diesAt: (point: string) =
     },
   }) as Store;
   const interceptors = [...(options.interceptors ?? []), crashPoints];
-  const host = await openHost({ ...options, interceptors }, { ...storage, store });
+  const host = await openTestHost({ ...options, interceptors }, { ...storage, store });
   return {
     host,
     /** The store itself, which no crash affects. */

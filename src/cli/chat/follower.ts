@@ -11,7 +11,7 @@ import { Transcript } from "./transcript.js";
 export class Follower {
   readonly transcript: Transcript;
   session: Session;
-  /** What the person is being asked. It has been printed. */
+  /** The approval or question that is on the screen. */
   pending: Pending | undefined;
   /** How full the context was after the last run, from 0 to 1. */
   fullness: number | undefined;
@@ -85,7 +85,7 @@ export class Follower {
     throw new PerdureError("not_found", "This session was deleted. /new begins another.");
   }
 
-  /** One look covers a burst of entries. */
+  /** Reads the session once for a whole burst of entries. */
   async #look(): Promise<void> {
     if (this.#looking) return;
     this.#looking = true;
@@ -93,7 +93,7 @@ export class Follower {
       do this.#update(await this.#sessions.get(this.session.id));
       while (this.session.head < this.#seen && !this.stopped);
     } catch {
-      // What fails here also breaks the stream, which reports it or looks again.
+      // An error here also breaks the event stream, which reports it or reconnects.
     }
     this.#looking = false;
   }

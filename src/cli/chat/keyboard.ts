@@ -4,7 +4,7 @@ import { emitKeypressEvents, type Interface, type Key } from "node:readline";
 export type Stroke = { text: string; key?: undefined } | { key: string; text?: undefined };
 
 const BRACKETED_PASTE = { on: "\x1b[?2004h", off: "\x1b[?2004l" };
-/** Of the terminals that tell it from Enter unasked. */
+/** Sent by the terminals that tell Shift-Enter from Enter by default. */
 const SHIFT_ENTER = "\x1b[13;2u";
 
 function strokeOf({ name, ctrl, meta, sequence = "" }: Key): Stroke {

@@ -93,7 +93,7 @@ export function markdown(text: string, width: number): string[] {
   try {
     return blocks(Lexer.lex(text), width);
   } catch {
-    // Nested more deeply than the stack allows.
+    // The Markdown is nested more deeply than the call stack allows.
     return wrap(text, width);
   }
 }

@@ -48,7 +48,7 @@ export async function pipedChat(connection: Connection, first: Session | undefin
       process.exitCode = EXIT.done;
       await carryOut(chat, text).catch((error) => fail(error, []));
     }
-    // A script's later lines count on the earlier ones.
+    // A script's later lines depend on the earlier ones, so a failure ends it.
     if (left || (!byHand && (process.exitCode === EXIT.failed || process.exitCode === EXIT.usage))) return;
     if (byHand) process.stderr.write("> ");
   }

@@ -10,7 +10,7 @@ export interface Frame {
 const FRAME_MS = 25;
 const BEGIN_UPDATE = "\x1b[?2026h\x1b[?25l";
 const END_UPDATE = "\x1b[?25h\x1b[?2026l";
-/** Not from the first column, where tmux would take it for a clearing of the screen and copy that to its history. */
+/** Erasing starts past the first column. From there tmux would see a screen clear, and copy it to its history. */
 const ERASE_DOWN = "\r\x1b[K\x1b[C\x1b[J\r";
 const NO_FRAME: Frame = { lines: [], row: 0, column: 0 };
 

@@ -17,7 +17,7 @@ import { dim, paragraph, red, yellow } from "./style.js";
 
 const MESSAGES_READ = 200;
 const MESSAGES_SHOWN = 20;
-/** How long what was entered just before leaving gets to be stored. */
+/** How long an exit waits for the last entered line to be stored. */
 const PARTING_MS = 2000;
 const OFFLINE = 'No model is connected, so "offline" stands in. It only runs lines that start with "$ ", such as: $ ls';
 
@@ -25,7 +25,7 @@ function writtenIn(messages: readonly Message[]): string[] {
   return messages.flatMap(({ role, text }) => (role === "user" ? [text] : []));
 }
 
-/** The chat on a terminal: what each key does, from the first screen to the parting words. */
+/** The interactive chat: its key handling, start-up and exit. */
 export class Terminal implements Surface {
   readonly #chat: Chat;
   readonly #models: ModelList;
@@ -173,7 +173,7 @@ export class Terminal implements Surface {
   #suspend(): void {
     this.#screen.hide();
     this.#keyboard.release();
-    // The whole job, as the terminal itself would. This returns once it is continued.
+    // Suspends the whole process group, as the terminal would. This returns once it is resumed.
     process.kill(0, "SIGTSTP");
     this.#keyboard.take();
     this.#screen.refresh();
@@ -244,7 +244,7 @@ export class Terminal implements Surface {
     if (!isSlashCommand(line) && !line.startsWith("!")) {
       this.#sending = chat.say(line, delivery, pending);
       await this.#sending;
-      // The message is stored, so a failure here must not hand it back.
+      // The message is already stored, so a failure here must not put it back in the editor.
       return this.#view.follower?.catchUp().catch(() => {});
     }
     if (line.startsWith("!")) return this.#exec(line.slice(1).trim());

@@ -2,12 +2,13 @@ import { statSync } from "node:fs";
 import type { Command } from "commander";
 import type { Session } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
+import { ADMIN } from "../../session/format/state.js";
 import { chooseSession, flagsOf, type SessionOptions, sessionOptions } from "../choose-session.js";
 import { type Connection, withConnection } from "../connect.js";
 
 /** A new session is made at the first message, which is too late to hear that a flag was mistyped. */
 function checkNewSession({ settings: { model, workspace }, host, local }: Connection): void {
-  const problem = model && host?.models.problem(model);
+  const problem = model && host?.sessions(ADMIN).catalog.problem(model);
   if (problem) throw new PerdureError("invalid", problem);
   if (local && workspace !== undefined && !statSync(workspace, { throwIfNoEntry: false })?.isDirectory()) {
     throw new PerdureError("invalid", `The workspace ${workspace} is not a directory.`);

@@ -4,7 +4,6 @@ import { resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { type Command, Option } from "commander";
 import { PerdureError } from "../../base/errors.js";
-import { ADMIN } from "../../session/format/state.js";
 import { gitWouldTrack, writeWhole } from "../../transfer/export/output-file.js";
 import { filled, onSession } from "../arguments.js";
 import { withConnection } from "../connect.js";
@@ -24,12 +23,9 @@ async function report(options: Options, session: string, file: string, secrets: 
 
 async function bundle(given: string, options: Options): Promise<void> {
   if (options.output === "-") throw new PerdureError("invalid", "A bundle goes to a file. Name one with -o.");
-  const [{ exportBundle }, { findSession }] = await Promise.all([
-    import("../../transfer/bundle/export-bundle.js"),
-    import("../../runtime/operations/find.js"),
-  ]);
+  const { exportBundle, findExportable } = await import("../../transfer/bundle/export-bundle.js");
   await withEngine(await homeSettings("export"), async (engine) => {
-    const { header } = await findSession(engine, ADMIN, given);
+    const header = await findExportable(engine, given);
     const file = options.output ?? `${handle(header)}.perdure`;
     await writeWhole(file, (draft) => exportBundle(engine, header, draft));
     const secrets =

@@ -4,7 +4,6 @@ import type { Session } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import type { Settings } from "../../config/settings.js";
-import { currentView } from "../../runtime/operations/view.js";
 import { sum } from "../../session/context/tokens.js";
 import { importSources } from "../../transfer/import/import-sources.js";
 import { type Source, sourcesAt, usualFolders } from "../../transfer/import/sources.js";
@@ -93,15 +92,13 @@ async function run(paths: string[], options: Options): Promise<void> {
     warn(message);
   };
   const sources = paths.length > 0 ? await named(paths, onWarning) : await discover(settings, onWarning);
-  const { sessions, changed, failures } = await withEngine(
+  const result = await withEngine(
     settings,
-    async (engine) => {
-      const result = await importSources(engine, sources, { trust: options.trust, cwd, onProgress: bar.show });
-      const sessions = await Promise.all([...result.sessions.keys()].map((id) => currentView(engine, id)));
-      return { sessions, changed: sessions.filter(({ id }) => result.sessions.get(id)), failures: result.failures };
-    },
+    (engine) => importSources(engine, sources, { trust: options.trust, cwd, onProgress: bar.show }),
     onWarning,
   ).finally(() => bar.clear());
+  const { views: sessions, failures } = result;
+  const changed = sessions.filter(({ id }) => result.sessions.get(id));
   const failure = failures.pop();
   for (const { message } of failures) onWarning(message);
   if (sessions.length === 0 && failure) throw failure;

@@ -2,15 +2,16 @@ import { join } from "node:path";
 import type { Command } from "commander";
 import { PerdureError } from "../../base/errors.js";
 import type { Records } from "../../base/records.js";
+import { loadSettings } from "../../config/load.js";
 import type { Settings } from "../../config/settings.js";
 import { type Server, serversIn } from "../../tools/mcp/entry.js";
 import { type ProjectServers, projectServers, trustProjectServers } from "../../tools/mcp/trust.js";
 import { identifyProject } from "../../workspace/project.js";
 import { withJson } from "../arguments.js";
 import { confirm } from "../confirm.js";
-import { withConnection } from "../connect.js";
 import { commandLine, counted, table } from "../format.js";
 import { type JsonOption, note, printResult, warn } from "../output.js";
+import { withEngine } from "../own-home.js";
 
 interface Here {
   settings: Settings;
@@ -19,19 +20,17 @@ interface Here {
   project: ProjectServers;
 }
 
-function withProject(work: (here: Here) => Promise<void>): Promise<void> {
-  return withConnection(
-    async ({ settings, host }) => {
-      if (!host || settings.url !== undefined) {
-        throw new PerdureError("invalid", "Run this on the gateway's machine, with PERDURE_URL unset.");
-      }
-      const { root } = await identifyProject(settings.workspace ?? process.cwd(), settings.home);
-      const project = await projectServers(root, host.records);
-      for (const warning of project.warnings) warn(warning);
-      await work({ settings, records: host.records, root, project });
-    },
-    { inProcess: true },
-  );
+async function withProject(work: (here: Here) => Promise<void>): Promise<void> {
+  const settings = loadSettings({}, process.env);
+  if (settings.url !== undefined) {
+    throw new PerdureError("invalid", "Run this on the gateway's machine, with PERDURE_URL unset.");
+  }
+  await withEngine(settings, async ({ store: { records } }) => {
+    const { root } = await identifyProject(settings.workspace ?? process.cwd(), settings.home);
+    const project = await projectServers(root, records);
+    for (const warning of project.warnings) warn(warning);
+    await work({ settings, records, root, project });
+  });
 }
 
 /** Arguments, variables, headers and a URL's path may hold keys. */
@@ -67,7 +66,7 @@ function list(options: JsonOption): Promise<void> {
 function trust(options: JsonOption & { yes?: boolean }): Promise<void> {
   return withProject(async ({ records, root, project: { file, servers, fingerprint } }) => {
     if (servers.length === 0) throw new PerdureError("not_found", `${file} names no usable MCP server.`);
-    // In full, since this is what the person agrees to.
+    // Each entry is shown in full, since this is what the person agrees to.
     for (const { name, entry } of servers) note(`${name}: ${JSON.stringify({ ...entry, timeoutMs: undefined })}`);
     if (!options.yes) await confirm(`Let this project's sessions use ${counted(servers.length, "server")}?`);
     await trustProjectServers(root, records, fingerprint);

@@ -3,7 +3,7 @@ import { PerdureError } from "../../base/errors.js";
 import { loadSettings } from "../../config/load.js";
 import { adminToken } from "../../gateway/admin-token.js";
 import { findGateway } from "../../gateway/discovery.js";
-import type { Moved } from "../../runtime/cluster/move-home.js";
+import type { Moved } from "../../transfer/migrate/move-home.js";
 import { withJson } from "../arguments.js";
 import { counted } from "../format.js";
 import { type JsonOption, printResult } from "../output.js";
@@ -28,7 +28,7 @@ async function migrate(options: JsonOption & { to: string }): Promise<void> {
   const settings = { ...loadSettings({}, process.env), databaseUrl: options.to };
   const gateway = await findGateway(settings.home);
   if (gateway) throw new PerdureError("conflict", `The gateway at ${gateway.url} is serving this home. Stop it first.`);
-  const { moveHome } = await import("../../runtime/cluster/move-home.js");
+  const { moveHome } = await import("../../transfer/migrate/move-home.js");
   const moved = await moveHome(settings, (records) => adminToken({ settings, records }));
   printResult(options, moved, report(moved));
 }

@@ -32,7 +32,7 @@ async function run(words: string[], options: Options): Promise<void> {
       const session = await chooseSession(connection, options);
       const { seq } = await sessions.send(session.id, message).catch(async (error) => {
         const isNew = options.session === undefined && !options.continue;
-        // Only a refusal is sure to have stored nothing.
+        // Only a refused message is sure not to be stored.
         const refused = error instanceof PerdureError && ["invalid", "limit", "rate_limited"].includes(error.code);
         if (isNew && refused) await sessions.delete(session.id);
         throw error;

@@ -41,21 +41,22 @@ function banner({ url, token }: Gateway, settings: Settings, models: Models, sta
 }
 
 async function start(options: Options, settings: Settings, logger: Logger, running: Running): Promise<string> {
-  const place = { hostname: options.host, port: options.port, logger };
+  const listening = { settings, hostname: options.host, port: options.port, logger };
   const models = createModels(settings);
   const problem = models.defaultId && models.problem(models.defaultId);
   if (problem) throw new PerdureError("invalid", problem);
   // Loading a provider stops the event loop for a while, so it is done before anyone is waiting.
   if (models.defaultId) await models.get(models.defaultId);
   if (options.stateless) {
-    const gateway = await startStatelessGateway({ ...place, settings, models });
+    const { statelessCompletions } = await import("../../runtime/completion/complete.js");
+    const gateway = await startStatelessGateway(statelessCompletions(settings, models), listening);
     running.push(gateway);
     return banner(gateway, settings, models, true);
   }
   const { openHost } = await import("../../runtime/open-host.js");
   const host = await openHost({ settings, serve: true, offlineFallback: true, warn: logger.warn });
   running.push(host);
-  const gateway = await startGateway({ ...place, host });
+  const gateway = await startGateway(host, listening);
   running.push(gateway);
   running.push(await startChannels(host, settings, logger));
   return banner(gateway, settings, models);

@@ -6,7 +6,7 @@ import { minuteOf, shortId, table } from "../format.js";
 import { type JsonOption, note, printResult } from "../output.js";
 
 async function create(connection: Connection, session: string, options: JsonOption & { name?: string }): Promise<void> {
-  const admin = await connection.admin();
+  const admin = connection.admin;
   const hook = await admin.createWebhook(session, { name: options.name });
   const url = connection.url?.replace(/\/+$/, "") ?? "";
   printResult(options, hook, `POST ${url}${hook.path}\nAuthorization: Bearer ${hook.secret}`);

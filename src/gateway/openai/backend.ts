@@ -1,20 +1,19 @@
 import { PassThrough } from "node:stream";
+import type { CompletionRequest, Completions, ModelCatalog, ModelOutcome } from "../../api/completion.js";
+import type { LocalSessions } from "../../api/local-sessions.js";
 import { PerdureError } from "../../base/errors.js";
 import type { Settings } from "../../config/settings.js";
-import type { ModelOutcome, Models } from "../../model/model.js";
-import { chargeRequest } from "../../runtime/access/owner-limits.js";
-import { answer } from "../../runtime/completion/complete.js";
-import type { Host } from "../../runtime/host.js";
-import { DAILY_COST, dailyCostKey } from "../../session/fold/projection.js";
 import { callsOf } from "../../session/format/calls.js";
-import { ADMIN } from "../../session/format/state.js";
 import { modelError, OpenAiError } from "./errors.js";
+
+export type SessionsOf = (owner: string) => LocalSessions;
 
 export interface Backend {
   settings: Settings;
-  models: Models;
-  /** Without one, only the caller can hold a conversation. */
-  host?: Host;
+  models: ModelCatalog;
+  completions(owner: string): Completions;
+  /** A stateless gateway has none. */
+  sessions?: SessionsOf;
   /** Ends the answers that wait for a run. The run itself is stored, and goes on. */
   stopping?: AbortSignal;
   /** Gets the errors that are bugs. */
@@ -32,26 +31,22 @@ export function modelId({ models }: Backend, name: string): string {
 }
 
 export type Reply = Extract<ModelOutcome, { kind: "reply" }>;
-export type Question = Omit<Parameters<typeof answer>[2], "onText" | "signal"> & { model: string; oneCall: boolean };
+export type ReplyRequest = Omit<CompletionRequest, "onText" | "signal"> & { oneCall: boolean };
 
-/** The pieces of a caller-held reply's text, and then the reply. Only an owner's limits touch the store. */
+/** The pieces of a caller-held reply's text, and then the reply. */
 export async function* callerHeld(
   backend: Backend,
   owner: string,
-  question: Question,
+  request: ReplyRequest,
   signal: AbortSignal,
 ): AsyncGenerator<string | Reply> {
-  const model = await backend.models.get(modelId(backend, question.model));
-  const counters = owner === ADMIN ? undefined : backend.host?.records;
-  if (counters) await chargeRequest(counters, owner, Date.now());
+  const model = modelId(backend, request.model);
   const pieces = new PassThrough({ objectMode: true });
-  const cacheKey = question.cacheKey && `${question.cacheKey}/${owner}`;
-  answer(model, backend.settings, { ...question, cacheKey, signal, onText: (text) => pieces.write(text) })
-    .then(async (outcome) => {
-      const cost = outcome.kind === "reply" ? outcome.usage.cost : 0;
-      if (cost > 0) await counters?.add(DAILY_COST, dailyCostKey(owner, Date.now()), cost);
-      pieces.end(outcome);
-    })
+  const cacheKey = request.cacheKey && `${request.cacheKey}/${owner}`;
+  backend
+    .completions(owner)
+    .complete({ ...request, model, cacheKey, signal, onText: (text) => pieces.write(text) })
+    .then((outcome) => pieces.end(outcome))
     .catch((error: Error) => pieces.destroy(error));
   for await (const piece of pieces as AsyncIterable<string | ModelOutcome>) {
     if (typeof piece === "string") yield piece;
@@ -61,7 +56,7 @@ export async function* callerHeld(
       const [first] = callsOf(piece.parts);
       yield {
         ...piece,
-        parts: piece.parts.filter((part) => !question.oneCall || part.type !== "call" || part === first),
+        parts: piece.parts.filter((part) => !request.oneCall || part.type !== "call" || part === first),
       };
     }
   }

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { Sampling } from "../../model/model.js";
-import { ToolName, type TranscriptMessage } from "../../runtime/completion/complete.js";
-import type { Question } from "./backend.js";
+import type { Sampling } from "../../api/completion.js";
+import { ToolName, type TranscriptMessage } from "../../api/completion.js";
+import type { ReplyRequest } from "./backend.js";
 import {
   argsOf,
   attachmentOf,
@@ -90,7 +90,7 @@ function messageOf(message: z.infer<typeof Message>): TranscriptMessage {
   return { role: "user", text: message.name ? `${message.name}: ${text}` : text, attachments };
 }
 
-export function chatQuestion(request: ChatRequest): Question {
+export function chatCompletionRequest(request: ChatRequest): ReplyRequest {
   const { tool_choice: choice, response_format: format } = request;
   const tools = toolSpecs((request.tools ?? []).map((tool) => tool.function));
   const stops = [request.stop ?? []].flat();

@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { z } from "zod";
-import { streamedText } from "../../runtime/completion/complete.js";
+import { streamedText } from "../../api/completion.js";
 import { callsOf } from "../../session/format/calls.js";
 import { JsonObject, type Usage } from "../../session/format/content.js";
 import type { Frame } from "../event-stream.js";
 import { type Backend, callerHeld, modelId, type Reply, unixTime } from "./backend.js";
-import { ChatRequest, chatQuestion } from "./chat-request.js";
+import { ChatRequest, chatCompletionRequest } from "./chat-request.js";
 import { toOpenAiError } from "./errors.js";
 import { type App, bodyOf, route, streamOf } from "./http.js";
 
@@ -86,7 +86,7 @@ export function chatRoutes(app: App, backend: Backend): void {
     const request = await bodyOf(c, ChatRequest);
     const model = modelId(backend, request.model);
     const stamp = { id: `chatcmpl-${randomBytes(12).toString("hex")}`, created: unixTime(), model };
-    const pieces = callerHeld(backend, c.get("owner"), chatQuestion(request), c.req.raw.signal);
+    const pieces = callerHeld(backend, c.get("owner"), chatCompletionRequest(request), c.req.raw.signal);
     if (request.stream) {
       const chunks = chunksOf(stamp, pieces, request.stream_options?.include_usage === true);
       return streamOf(c, chunks, (error) => frame(toOpenAiError(error, backend.onError).body));

@@ -1,10 +1,10 @@
 import { z } from "zod";
+import { checkSizes } from "../../api/completion.js";
+import type { LocalSessions } from "../../api/local-sessions.js";
 import type { Session } from "../../api/views.js";
-import { checkSizes } from "../../runtime/completion/transcript.js";
-import type { Host } from "../../runtime/host.js";
-import { unixTime } from "./backend.js";
+import { type Backend, type SessionsOf, unixTime } from "./backend.js";
 import { Metadata } from "./fields.js";
-import { callsIn, historyEvents } from "./history.js";
+import { callsIn, historyOf } from "./history.js";
 import { type App, bodyOf, route } from "./http.js";
 import { conversationId } from "./ids.js";
 import { findConversation } from "./response-log.js";
@@ -19,36 +19,38 @@ const Conversation = z
   .meta({ id: "Conversation" });
 const Deleted = z.object({ id: z.string(), object: z.literal("conversation.deleted"), deleted: z.literal(true) });
 
-async function viewOf(host: Host, { id, createdAt }: Session): Promise<z.infer<typeof Conversation>> {
-  const [first] = await host.entries(id, { limit: 1, types: ["annotated"] });
+async function viewOf(sessions: LocalSessions, { id, createdAt }: Session): Promise<z.infer<typeof Conversation>> {
+  const [first] = await sessions.entries(id, { limit: 1, types: ["annotated"] });
   const stored = first?.type === "annotated" && first.topic === TOPIC ? Stored.safeParse(first.data).data : undefined;
   const created_at = unixTime(Date.parse(createdAt));
   return { id: conversationId(id), object: "conversation", created_at, metadata: stored?.metadata ?? {} };
 }
 
 /** A conversation is a session under another id. */
-export function conversationRoutes(app: App, host: Host): void {
+export function conversationRoutes(app: App, { settings }: Backend, sessionsOf: SessionsOf): void {
   const create = { path: "/v1/conversations", summary: "Create a conversation", body: NewConversation };
   route(app, { method: "post", ...create, answer: Conversation }, async (c) => {
     const { items, metadata } = await bodyOf(c, NewConversation);
     const messages = transcriptOf(items ?? []);
-    checkSizes(messages, host.settings.limits);
-    const events = await historyEvents(host, messages, new Map(callsIn(messages)));
-    if (metadata) events.unshift({ type: "annotated", topic: TOPIC, data: { version: 1, metadata } });
-    const session = await host.sessions(c.get("owner")).create();
-    if (events.length > 0) await host.record(session.id, events);
-    return c.json(await viewOf(host, session));
+    checkSizes(messages, settings.limits);
+    const history = historyOf(messages, new Map(callsIn(messages)));
+    const annotation = metadata ? { topic: TOPIC, data: { version: 1, metadata } } : undefined;
+    const sessions = sessionsOf(c.get("owner"));
+    const session = await sessions.create();
+    if (annotation || history.length > 0) await sessions.submit(session.id, async () => ({ annotation, history }));
+    return c.json(await viewOf(sessions, session));
   });
   const path = "/v1/conversations/{conversation}";
-  route(app, { method: "get", path, summary: "Retrieve a conversation", answer: Conversation }, async (c) =>
-    c.json(await viewOf(host, await findConversation(host, c.get("owner"), c.req.param("conversation") ?? ""))),
-  );
+  route(app, { method: "get", path, summary: "Retrieve a conversation", answer: Conversation }, async (c) => {
+    const sessions = sessionsOf(c.get("owner"));
+    return c.json(await viewOf(sessions, await findConversation(sessions, c.req.param("conversation") ?? "")));
+  });
   route(
     app,
     { method: "delete", path, summary: "Delete a conversation and its session", answer: Deleted },
     async (c) => {
-      const { id } = await findConversation(host, c.get("owner"), c.req.param("conversation") ?? "");
-      await host.sessions(c.get("owner")).delete(id);
+      const { id } = await findConversation(sessionsOf(c.get("owner")), c.req.param("conversation") ?? "");
+      await sessionsOf(c.get("owner")).delete(id);
       return c.json({ id: conversationId(id), object: "conversation.deleted", deleted: true });
     },
   );

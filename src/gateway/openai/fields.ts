@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { hasUniqueNames, ToolName } from "../../api/completion.js";
 import type { NewAttachment } from "../../api/requests.js";
 import { oneLine } from "../../base/text.js";
-import { hasUniqueNames, ToolName } from "../../runtime/completion/complete.js";
 import { JsonObject, type ToolSpec } from "../../session/format/content.js";
 import { invalid, type OpenAiError, unsupported } from "./errors.js";
 

@@ -1,8 +1,6 @@
+import type { MessageOf, TranscriptMessage } from "../../api/completion.js";
+import type { PastMessage } from "../../api/local-sessions.js";
 import { headAndTail, oneLine } from "../../base/text.js";
-import type { TranscriptMessage } from "../../runtime/completion/complete.js";
-import type { MessageOf } from "../../runtime/completion/transcript.js";
-import type { Host, SurfaceEvent } from "../../runtime/host.js";
-import { type Attachment, NO_USAGE } from "../../session/format/content.js";
 import { invalid } from "./errors.js";
 
 const OUTPUT_LENGTH = 30_000;
@@ -22,31 +20,14 @@ export function outputInWords({ call, text }: MessageOf<"tool">, known: KnownCal
   return `Your call of ${made} gave this output:\n${headAndTail(text, OUTPUT_LENGTH)}`;
 }
 
-async function storedFiles(host: Host, { attachments = [] }: MessageOf<"user">): Promise<Attachment[]> {
-  return Promise.all(
-    attachments.map(async ({ name = "image", mediaType, data }) => {
-      const bytes = Buffer.from(data, "base64");
-      return { blob: await host.blobs.put(bytes), name, mediaType, bytes: bytes.length };
-    }),
-  );
-}
-
-/** The entries for messages that were exchanged elsewhere. */
-export async function historyEvents(
-  host: Host,
-  messages: readonly TranscriptMessage[],
-  known: KnownCalls,
-): Promise<SurfaceEvent[]> {
-  const events: SurfaceEvent[] = [];
-  for (const message of messages) {
-    const text = (message.role === "tool" ? outputInWords(message, known) : message.text).toWellFormed();
-    const attachments = message.role === "user" ? await storedFiles(host, message) : [];
-    if (text.trim() === "" && attachments.length === 0) continue;
-    if (message.role === "user") {
-      events.push({ type: "said", text, source: { kind: "person" }, ...(attachments.length > 0 && { attachments }) });
-    } else if (message.role === "assistant") {
-      events.push({ type: "reply", model: "caller", parts: [{ type: "text", text }], finish: "stop", usage: NO_USAGE });
-    } else events.push({ type: "notice", text, audience: "both" });
-  }
-  return events;
+/** Messages that were exchanged elsewhere, as a session takes them. Blank ones are left out. */
+export function historyOf(messages: readonly TranscriptMessage[], known: KnownCalls): PastMessage[] {
+  return messages
+    .map((message): PastMessage => {
+      if (message.role === "tool") return { role: "notice", text: outputInWords(message, known) };
+      if (message.role !== "user")
+        return { role: message.role === "system" ? "notice" : "assistant", text: message.text };
+      return { ...message, attachments: message.attachments?.map((file) => ({ name: "image", ...file })) };
+    })
+    .filter(({ text, attachments = [] }) => text.trim() !== "" || attachments.length > 0);
 }

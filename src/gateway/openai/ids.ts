@@ -2,7 +2,7 @@ import { parseCallId } from "../../session/format/calls.js";
 
 // An id holds its session and a position in the log, so finding what it names takes no index.
 
-export interface Place {
+export interface LogPosition {
   session: string;
   seq: number;
 }
@@ -15,7 +15,7 @@ export function conversationId(session: string): string {
   return `conv_${digits(session)}`;
 }
 
-export function responseId({ session, seq }: Place): string {
+export function responseId({ session, seq }: LogPosition): string {
   return `resp_${digits(session)}_${seq}`;
 }
 
@@ -30,7 +30,7 @@ export function approvalId(pending: string): string {
 
 const FORMS = { conv: /^$/, resp: /^_[1-9]\d{0,8}$/, call: /^_[1-9]\d{0,8}_\d+$/ };
 
-export function placeOf(kind: keyof typeof FORMS, id: string): Place | undefined {
+export function positionOf(kind: keyof typeof FORMS, id: string): LogPosition | undefined {
   const [, prefix, hex, rest = ""] = /^([a-z]+)_([0-9a-f]{32})(.*)$/.exec(id) ?? [];
   if (prefix !== kind || !hex || !FORMS[kind].test(rest)) return undefined;
   const uuid = hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");

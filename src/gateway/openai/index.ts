@@ -45,9 +45,9 @@ export function openAiRoutes(backend: Backend): App {
   });
   modelRoutes(app, backend);
   chatRoutes(app, backend);
-  if (backend.host) {
-    responseRoutes(app, backend, backend.host);
-    conversationRoutes(app, backend.host);
+  if (backend.sessions) {
+    responseRoutes(app, backend, backend.sessions);
+    conversationRoutes(app, backend, backend.sessions);
   }
   return app;
 }

@@ -1,11 +1,10 @@
+import { streamedText } from "../../api/completion.js";
 import { questionOf } from "../../api/question.js";
-import { streamedText } from "../../runtime/completion/complete.js";
 import { callId, callsOf } from "../../session/format/calls.js";
 import { addUsage, type CallPart, type Finish, NO_USAGE } from "../../session/format/content.js";
 import type { Entry, EntryOf } from "../../session/format/events.js";
 import type { Pending } from "../../session/format/state.js";
 import { approvalId, responseId, wireCallId } from "./ids.js";
-import type { PlacedMarker } from "./marker.js";
 import {
   type Ending,
   ending,
@@ -17,6 +16,7 @@ import {
   type ResponseObject,
   responseObject,
 } from "./response-object.js";
+import type { ResponseRecord } from "./response-record.js";
 
 /** The agent's own tools appear as those of an MCP server, the one kind of server tool that can ask for approval. */
 const SERVER = "perdure";
@@ -27,7 +27,7 @@ function argumentsOf({ name, args }: Pick<CallPart, "name" | "args">): { name: s
 
 /** A response, worked out from the log. It ends with its run, or where the run waits for the caller. */
 export class ResponseFold {
-  readonly marker: PlacedMarker;
+  readonly record: ResponseRecord;
   readonly output: OutputItem[] = [];
   /** Whether its run has begun. A message may queue behind another run. */
   active = false;
@@ -41,14 +41,14 @@ export class ResponseFold {
   #input: number | undefined;
   #taken = false;
 
-  constructor(marker: PlacedMarker, heading: Heading) {
-    this.marker = marker;
+  constructor(record: ResponseRecord, heading: Heading) {
+    this.record = record;
     this.#heading = heading;
   }
 
   /** Feed it the entries after this one. */
   get after(): number {
-    return (this.marker.resumes ?? this.marker.seq) - 1;
+    return (this.record.resumes ?? this.record.seq) - 1;
   }
 
   response(): ResponseObject {
@@ -73,10 +73,10 @@ export class ResponseFold {
   }
 
   #begin(entry: Entry): void {
-    const mine = entry.type === "input" && entry.key === responseId(this.marker);
+    const mine = entry.type === "input" && entry.key === responseId(this.record);
     if (mine) this.#input = entry.seq;
     if ((mine && !entry.queued) || (entry.type === "delivered" && entry.input === this.#input)) this.#taken = true;
-    if (this.#taken || (entry.seq === this.marker.seq && this.marker.resumes !== undefined)) this.active = true;
+    if (this.#taken || (entry.seq === this.record.seq && this.record.resumes !== undefined)) this.active = true;
   }
 
   #track(entry: Entry): void {
@@ -91,7 +91,7 @@ export class ResponseFold {
   }
 
   #collect(entry: Entry): void {
-    if (entry.seq === this.marker.seq) for (const pending of this.marker.pending) this.#ask(pending);
+    if (entry.seq === this.record.seq) for (const pending of this.record.pending) this.#ask(pending);
     if (entry.type === "reply" || entry.type === "spent") this.#usage = addUsage(this.#usage, entry.usage);
     if (entry.type === "reply") {
       this.#finish = entry.finish;
@@ -101,12 +101,12 @@ export class ResponseFold {
   }
 
   #endingAt(entry: Entry): Ending | undefined {
-    if (entry.type === "run_ended" && (this.#taken || !this.marker.sends)) {
+    if (entry.type === "run_ended" && (this.#taken || !this.record.sends)) {
       return entry.outcome === "completed"
         ? endingAfter(this.#finish)
         : ending(entry.outcome, entry.outcome === "failed" ? (entry.error ?? "The run failed.") : undefined);
     }
-    const asks = entry.type === "asked" || (entry.seq === this.marker.seq && this.marker.pending.length > 0);
+    const asks = entry.type === "asked" || (entry.seq === this.record.seq && this.record.pending.length > 0);
     const blocked =
       this.output.some(({ type }) => type === "function_call") &&
       [...this.#open.values()].every(({ waitsFor }) => waitsFor);
@@ -146,7 +146,7 @@ export class ResponseFold {
           : { status: "failed", output: null, error: entry.output };
       this.output.push({ type: "mcp_call", id: this.#id("mcp"), server_label: SERVER, ...call, ...result });
     } else if (!entry.child) {
-      const call_id = wireCallId(this.marker.session, entry.call);
+      const call_id = wireCallId(this.record.session, entry.call);
       this.output.push({ type: "function_call", id: this.#id("fc"), call_id, status: "completed", ...call });
     }
   }

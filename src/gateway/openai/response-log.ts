@@ -1,13 +1,13 @@
+import type { LocalSessions } from "../../api/local-sessions.js";
 import type { Session } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
-import type { Host } from "../../runtime/host.js";
 import { unixTime } from "./backend.js";
 import { NO_RETRY, OpenAiError } from "./errors.js";
-import { conversationId, type Place, placeOf, responseId } from "./ids.js";
-import { markerAt, type PlacedMarker, setupOf } from "./marker.js";
+import { conversationId, type LogPosition, positionOf, responseId } from "./ids.js";
 import { ResponseFold } from "./response-fold.js";
 import type { Progress, Setup } from "./response-object.js";
+import { type ResponseRecord, recordAt, setupOf } from "./response-record.js";
 
 const PAGE = 200;
 
@@ -15,37 +15,44 @@ export function notFound(what: "response" | "conversation", id: string): Perdure
   return new PerdureError("not_found", `There is no ${what} ${oneLine(id, 100)}.`);
 }
 
-/** `Host` checks no owner, so every id from a caller passes through here. */
-export async function ownSession(host: Host, owner: string, place: Place | undefined): Promise<Session | undefined> {
-  if (!place || (await host.ownerOf(place.session)) !== owner) return undefined;
-  return host.sessions(owner).get(place.session);
+/** Undefined when the id was malformed, or its session is gone or another owner's. */
+export async function sessionAt(
+  sessions: LocalSessions,
+  position: LogPosition | undefined,
+): Promise<Session | undefined> {
+  try {
+    return position && (await sessions.get(position.session));
+  } catch (error) {
+    if (error instanceof PerdureError && error.code === "not_found") return undefined;
+    throw error;
+  }
 }
 
-export async function findConversation(host: Host, owner: string, id: string): Promise<Session> {
-  const session = await ownSession(host, owner, placeOf("conv", id));
+export async function findConversation(sessions: LocalSessions, id: string): Promise<Session> {
+  const session = await sessionAt(sessions, positionOf("conv", id));
   if (!session) throw notFound("conversation", id);
   return session;
 }
 
-export function newFold(marker: PlacedMarker, setup: Setup): ResponseFold {
-  return new ResponseFold(marker, {
-    id: responseId(marker),
-    created_at: unixTime(marker.at),
-    model: marker.model,
+export function newFold(record: ResponseRecord, setup: Setup): ResponseFold {
+  return new ResponseFold(record, {
+    id: responseId(record),
+    created_at: unixTime(record.at),
+    model: record.model,
     store: true,
-    background: marker.background,
-    previous_response_id: marker.previous,
-    conversation: marker.inConversation ? { id: conversationId(marker.session) } : null,
-    metadata: marker.metadata,
+    background: record.background,
+    previous_response_id: record.previous,
+    conversation: record.inConversation ? { id: conversationId(record.session) } : null,
+    metadata: record.metadata,
     ...setup,
   });
 }
 
 /** The response as it stands. */
-export async function readResponse(host: Host, marker: PlacedMarker): Promise<ResponseFold> {
-  const fold = newFold(marker, (await setupOf(host, marker.session, marker)).setup);
+export async function readResponse(sessions: LocalSessions, record: ResponseRecord): Promise<ResponseFold> {
+  const fold = newFold(record, (await setupOf(sessions, record.session, record)).setup);
   for (let after: number | undefined = fold.after; after !== undefined && fold.end === undefined; ) {
-    const page = await host.entries(marker.session, { after, limit: PAGE });
+    const page = await sessions.entries(record.session, { after, limit: PAGE });
     for (const entry of page) fold.add(entry);
     after = page.at(-1)?.seq;
   }
@@ -53,26 +60,24 @@ export async function readResponse(host: Host, marker: PlacedMarker): Promise<Re
 }
 
 export async function findResponse(
-  host: Host,
-  owner: string,
+  sessions: LocalSessions,
   id: string,
 ): Promise<{ session: Session; fold: ResponseFold }> {
-  const place = placeOf("resp", id);
-  const session = await ownSession(host, owner, place);
-  const marker = place && session && (await markerAt(host, place));
-  if (!session || marker?.session !== session.id) throw notFound("response", id);
-  return { session, fold: await readResponse(host, marker) };
+  const position = positionOf("resp", id);
+  const session = await sessionAt(sessions, position);
+  const record = position && session && (await recordAt(sessions, position));
+  if (!session || record?.session !== session.id) throw notFound("response", id);
+  return { session, fold: await readResponse(sessions, record) };
 }
 
 /** Follows a response that has just begun. Leaving does not stop its run. */
 export async function* followResponse(
-  host: Host,
-  owner: string,
+  sessions: LocalSessions,
   fold: ResponseFold,
   signal: AbortSignal,
 ): AsyncGenerator<Progress> {
   yield { type: "state", response: fold.response() };
-  for await (const item of host.sessions(owner).follow(fold.marker.session, { after: fold.after, signal })) {
+  for await (const item of sessions.follow(fold.record.session, { after: fold.after, signal })) {
     if (item.type === "delta") {
       if (fold.active && item.kind === "text") yield { type: "text", text: item.text };
       continue;
@@ -87,8 +92,8 @@ export async function* followResponse(
     yield { type: "state", response: fold.response() };
     return;
   }
-  const id = responseId(fold.marker);
-  if ((await host.ownerOf(fold.marker.session)) === undefined) throw notFound("response", id);
+  const id = responseId(fold.record);
+  if (!(await sessionAt(sessions, fold.record))) throw notFound("response", id);
   const message = `The gateway is stopping. The run is stored and will go on: retrieve ${id} for its result.`;
   throw new OpenAiError(503, "unavailable", message, { headers: NO_RETRY });
 }

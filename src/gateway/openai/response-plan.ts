@@ -1,11 +1,11 @@
+import type { TranscriptMessage } from "../../api/completion.js";
+import type { Batch, LocalSessions } from "../../api/local-sessions.js";
 import type { NewMessage } from "../../api/requests.js";
 import type { Session } from "../../api/views.js";
 import { oneLine } from "../../base/text.js";
-import type { TranscriptMessage } from "../../runtime/completion/complete.js";
-import type { Host, SurfaceEvent } from "../../runtime/host.js";
 import type { Pending } from "../../session/format/state.js";
 import { invalid } from "./errors.js";
-import { callsIn, historyEvents, type KnownCalls, outputInWords } from "./history.js";
+import { callsIn, historyOf, type KnownCalls, outputInWords } from "./history.js";
 import { approvalId, wireCallId } from "./ids.js";
 import type { Approval } from "./response-request.js";
 
@@ -14,30 +14,31 @@ export interface Waits {
   /** The run's last reply. */
   reply?: number;
   /** The log's id of each call of the caller's tools, by the id that the caller has. */
-  calls: Map<string, string>;
+  calls: ReadonlyMap<string, string>;
   pending: Pending[];
 }
 
-/** What a request does to a session, checked before any of it is done. */
-export interface Plan {
-  history: SurfaceEvent[];
-  outputs: { call: string; text: string }[];
-  approvals: { id: string; allow: boolean; reason?: string }[];
-  message?: NewMessage;
+export const NO_WAITS: Waits = { calls: new Map(), pending: [] };
+
+/** What a request does to a session, and what its record says of the run. */
+export interface Plan extends Pick<Batch, "history" | "approvals" | "message" | "outputs"> {
   resumes?: number;
   pending: Pending[];
 }
 
-export async function waitsOf(host: Host, session: Session | undefined): Promise<Waits> {
+export async function waitsOf(sessions: LocalSessions, session: Session): Promise<Waits> {
   const calls = new Map<string, string>();
-  if (!session || session.status === "idle" || session.status === "failed") return { calls, pending: [] };
-  const [last] = await host.entries(session.id, {
+  if (session.status === "idle" || session.status === "failed") return NO_WAITS;
+  const [last] = await sessions.entries(session.id, {
     newestFirst: true,
     limit: 1,
     types: ["reply", "run_ended", "forked"],
   });
-  if (last?.type !== "reply") return { calls, pending: [] };
-  for (const entry of await host.entries(session.id, { after: last.seq, types: ["call_deferred", "call_finished"] })) {
+  if (last?.type !== "reply") return NO_WAITS;
+  for (const entry of await sessions.entries(session.id, {
+    after: last.seq,
+    types: ["call_deferred", "call_finished"],
+  })) {
     if (entry.type === "call_deferred" && !entry.child) calls.set(wireCallId(session.id, entry.call), entry.call);
     if (entry.type === "call_finished") calls.delete(wireCallId(session.id, entry.call));
   }
@@ -45,7 +46,7 @@ export async function waitsOf(host: Host, session: Session | undefined): Promise
   return { reply: waiting ? last.seq : undefined, calls, pending: session.pending };
 }
 
-function approvalsOf(given: readonly Approval[], waits: Waits): Plan["approvals"] {
+function approvalsOf(given: readonly Approval[], waits: Waits): NonNullable<Plan["approvals"]> {
   return given.map(({ approval_request_id: asked, approve, reason }) => {
     const pending = waits.pending.find(({ id }) => approvalId(id) === asked);
     if (!pending) throw invalid("input", `No approval request ${oneLine(asked, 80)} is waiting for an answer.`);
@@ -54,13 +55,12 @@ function approvalsOf(given: readonly Approval[], waits: Waits): Plan["approvals"
 }
 
 /** `earlier` has the calls of the response that is continued. Each needs an output, whether or not it still waits. */
-export async function planOf(
-  host: Host,
+export function planOf(
   messages: readonly TranscriptMessage[],
   answers: readonly Approval[],
   waits: Waits,
-  earlier: KnownCalls,
-): Promise<Plan> {
+  earlier: KnownCalls = new Map(),
+): Plan {
   const results = new Map(
     messages.flatMap((message) => (message.role === "tool" ? [[message.call, message.text]] : [])),
   );
@@ -71,9 +71,9 @@ export async function planOf(
   const approvals = approvalsOf(answers, waits);
 
   const rest = messages.filter((message) => message.role !== "tool" || !waits.calls.has(message.call));
-  const news = rest.slice(rest.findLastIndex(({ role }) => role === "assistant") + 1);
-  const written = news.filter((message) => message.role === "user");
-  const late = written.length > 0 ? [] : news.filter((message) => message.role === "tool");
+  const latest = rest.slice(rest.findLastIndex(({ role }) => role === "assistant") + 1);
+  const written = latest.filter((message) => message.role === "user");
+  const late = written.length > 0 ? [] : latest.filter((message) => message.role === "tool");
   const delivery = waits.reply === undefined ? "queue" : "steer";
   let message: NewMessage | undefined;
   if (written.length > 0) {
@@ -90,12 +90,8 @@ export async function planOf(
   }
 
   const sent = new Set<TranscriptMessage>([...written, ...late]);
-  const history = await historyEvents(
-    host,
-    rest.filter((each) => !sent.has(each)),
-    known,
-  );
+  const past = rest.filter((each) => !sent.has(each));
   // A person's message settles whatever is pending.
   const pending = written.length > 0 ? [] : waits.pending.filter(({ id }) => !approvals.some((each) => each.id === id));
-  return { history, outputs, approvals, message, resumes: waits.reply, pending };
+  return { history: historyOf(past, known), outputs, approvals, message, resumes: waits.reply, pending };
 }

@@ -1,7 +1,6 @@
 import { z } from "zod";
-import type { Sampling } from "../../model/model.js";
-import { ToolName, type TranscriptMessage } from "../../runtime/completion/complete.js";
-import type { MessageOf } from "../../runtime/completion/transcript.js";
+import type { MessageOf, Sampling } from "../../api/completion.js";
+import { ToolName, type TranscriptMessage } from "../../api/completion.js";
 import type { ToolSpec } from "../../session/format/content.js";
 import { argsOf, attachmentOf, COMMON, DataUrl, FUNCTION, JSON_SCHEMA, only, unlessDefault } from "./fields.js";
 import { formatOf, toolChoiceOf } from "./sampling.js";

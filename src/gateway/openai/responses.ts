@@ -1,11 +1,10 @@
 import { randomBytes } from "node:crypto";
 import type { Context } from "hono";
+import { checkSizes, streamedText } from "../../api/completion.js";
+import type { LocalSessions } from "../../api/local-sessions.js";
 import { PerdureError } from "../../base/errors.js";
-import { streamedText } from "../../runtime/completion/complete.js";
-import { checkSizes } from "../../runtime/completion/transcript.js";
-import type { Host } from "../../runtime/host.js";
 import { callsOf } from "../../session/format/calls.js";
-import { type Backend, CONFIGURED, callerHeld, modelId, unixTime } from "./backend.js";
+import { type Backend, CONFIGURED, callerHeld, modelId, type SessionsOf, unixTime } from "./backend.js";
 import { invalid, NO_RETRY, OpenAiError, toOpenAiError, unsupported } from "./errors.js";
 import { toolSpecs } from "./fields.js";
 import { type App, bodyOf, type Env, route, streamOf } from "./http.js";
@@ -23,7 +22,7 @@ import {
 } from "./response-object.js";
 import { waitsOf } from "./response-plan.js";
 import { itemsOf, ResponseRequest, SAMPLING_PARAMS, samplingOf, transcriptOf } from "./response-request.js";
-import { type Start, startResponse, successorOf } from "./response-start.js";
+import { hasSuccessor, type Start, startResponse } from "./response-start.js";
 
 function startOf(backend: Backend, request: ResponseRequest): Start {
   const items = itemsOf(request);
@@ -41,6 +40,7 @@ function startOf(backend: Backend, request: ResponseRequest): Start {
     background: request.background === true,
     metadata: request.metadata ?? {},
     setup: { instructions: request.instructions?.toWellFormed() || null, tools: toolSpecs(request.tools ?? []) },
+    preamble: backend.settings.instructions,
     messages,
     approvals: items.filter((item) => item.type === "mcp_approval_response"),
   };
@@ -69,7 +69,7 @@ async function* unstored(
   const id = `resp_${randomBytes(16).toString("hex")}`;
   const nothingKept = { store: false, background: false, previous_response_id: null, conversation: null };
   const heading = { id, created_at: unixTime(), model, metadata, ...setup, ...nothingKept };
-  const question = {
+  const replyRequest = {
     model,
     messages: [{ role: "system" as const, text: setup.instructions ?? "" }, ...start.messages],
     tools: setup.tools,
@@ -78,7 +78,7 @@ async function* unstored(
     oneCall: request.parallel_tool_calls === false,
   };
   let begun = false;
-  for await (const piece of callerHeld(backend, c.get("owner"), question, c.req.raw.signal)) {
+  for await (const piece of callerHeld(backend, c.get("owner"), replyRequest, c.req.raw.signal)) {
     if (!begun) yield { type: "state", response: responseObject(heading, ending("in_progress"), [], undefined) };
     begun = true;
     if (typeof piece === "string") {
@@ -96,8 +96,13 @@ async function* unstored(
   }
 }
 
-async function* stored(backend: Backend, host: Host, c: Context<Env>, start: Start): AsyncGenerator<Progress> {
-  const fold = await startResponse(host, c.get("owner"), start);
+async function* stored(
+  backend: Backend,
+  sessions: LocalSessions,
+  c: Context<Env>,
+  start: Start,
+): AsyncGenerator<Progress> {
+  const fold = await startResponse(sessions, start);
   const leave = new AbortController();
   const signals = [c.req.raw.signal, backend.stopping];
   const abort = (): void => leave.abort();
@@ -105,7 +110,7 @@ async function* stored(backend: Backend, host: Host, c: Context<Env>, start: Sta
   for (const signal of signals) signal?.addEventListener("abort", abort, { signal: leave.signal });
   if (signals.some((signal) => signal?.aborted)) abort();
   try {
-    yield* followResponse(host, c.get("owner"), fold, leave.signal);
+    yield* followResponse(sessions, fold, leave.signal);
   } finally {
     abort();
   }
@@ -123,16 +128,16 @@ async function finalResponse(progress: AsyncIterable<Progress>): Promise<Respons
 }
 
 /** A response that ended to wait for the caller still has a run, and that is cancelled too. */
-async function cancel(host: Host, owner: string, id: string): Promise<ResponseObject> {
-  const { session, fold } = await findResponse(host, owner, id);
+async function cancel(sessions: LocalSessions, id: string): Promise<ResponseObject> {
+  const { session, fold } = await findResponse(sessions, id);
   if (!fold.active) throw new PerdureError("conflict", `${id} is queued behind another run. Cancel that one first.`);
-  const { reply } = await waitsOf(host, session);
-  const waits = reply !== undefined && reply <= (fold.end ?? 0) && (await successorOf(host, fold.marker)) === undefined;
-  if (fold.end === undefined || waits) await host.sessions(owner).cancel(session.id);
-  return (await readResponse(host, fold.marker)).response();
+  const { reply } = await waitsOf(sessions, session);
+  const waits = reply !== undefined && reply <= (fold.end ?? 0) && !(await hasSuccessor(sessions, fold.record));
+  if (fold.end === undefined || waits) await sessions.cancel(session.id);
+  return (await readResponse(sessions, fold.record)).response();
 }
 
-export function responseRoutes(app: App, backend: Backend, host: Host): void {
+export function responseRoutes(app: App, backend: Backend, sessionsOf: SessionsOf): void {
   const answer = ResponseObject;
   const summary = "Run the agent on a conversation that the server holds";
   route(
@@ -142,7 +147,10 @@ export function responseRoutes(app: App, backend: Backend, host: Host): void {
       const request = await bodyOf(c, ResponseRequest);
       const start = startOf(backend, request);
       if (request.store !== false) refuseForSessions(request, start);
-      const progress = request.store === false ? unstored(backend, c, request, start) : stored(backend, host, c, start);
+      const progress =
+        request.store === false
+          ? unstored(backend, c, request, start)
+          : stored(backend, sessionsOf(c.get("owner")), c, start);
       if (!request.stream) return c.json(await finalResponse(progress));
       const events = new ResponseEvents();
       return streamOf(c, events.frames(progress), (error) =>
@@ -151,13 +159,13 @@ export function responseRoutes(app: App, backend: Backend, host: Host): void {
     },
   );
   route(app, { method: "get", path: "/v1/responses/{response}", summary: "Retrieve a response", answer }, async (c) => {
-    const { fold } = await findResponse(host, c.get("owner"), c.req.param("response") ?? "");
+    const { fold } = await findResponse(sessionsOf(c.get("owner")), c.req.param("response") ?? "");
     if (c.req.query("stream") === "true") throw unsupported("stream", "follow /v1/sessions/{id}/events instead");
     return c.json(fold.response());
   });
   route(
     app,
     { method: "post", path: "/v1/responses/{response}/cancel", summary: "Stop a response's run", answer },
-    async (c) => c.json(await cancel(host, c.get("owner"), c.req.param("response") ?? "")),
+    async (c) => c.json(await cancel(sessionsOf(c.get("owner")), c.req.param("response") ?? "")),
   );
 }

@@ -1,4 +1,4 @@
-import type { Sampling } from "../../model/model.js";
+import type { Sampling } from "../../api/completion.js";
 import type { JsonObject, ToolSpec } from "../../session/format/content.js";
 import { invalid } from "./errors.js";
 

@@ -9,8 +9,8 @@ import { findSession } from "../operations/find.js";
 import { channelAdminOf } from "./channel-admin.js";
 import { setLimits } from "./owner-limits.js";
 import { pairingsOf } from "./pairings.js";
-import { createToken, listTokens, revokeTokens } from "./tokens.js";
-import { createWebhook, listWebhooks, removeWebhook } from "./webhooks.js";
+import { createToken, listTokens, ownerOfHash, revokeTokens } from "./tokens.js";
+import { createWebhook, listWebhooks, openWebhook, removeWebhook } from "./webhooks.js";
 
 /** `Admin` in this process, with the rights of `caller`. */
 export function adminOf(engine: Engine, caller: string = ADMIN): LocalAdmin {
@@ -50,5 +50,10 @@ export function adminOf(engine: Engine, caller: string = ADMIN): LocalAdmin {
       adminRecords();
       return channelAdminOf(engine);
     },
+    gateway: () => ({
+      records: adminRecords(),
+      ownerOfHash: (hash) => ownerOfHash(records, hash),
+      webhook: (id, secret) => openWebhook(engine, id, secret),
+    }),
   };
 }

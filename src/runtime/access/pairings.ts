@@ -4,10 +4,10 @@ import { defaultOwnerOf, type LinkCode, OwnerName, Pairing, PairingRequest, type
 import type { SenderPairings } from "../../api/local-admin.js";
 import { PerdureError } from "../../base/errors.js";
 import type { Records } from "../../base/records.js";
+import { hashOf } from "../../base/secrets.js";
 import { oneLine } from "../../base/text.js";
 import { validate } from "../../base/validate.js";
 import { CHANNEL_NAMES } from "../../config/channels.js";
-import { hashOf } from "./secrets.js";
 
 const Link = z.object({ owner: z.string(), session: z.string(), expiresAt: z.string(), usedBy: z.string().optional() });
 

@@ -1,9 +1,9 @@
 import { Rule } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
+import { hashOf } from "../../base/secrets.js";
 import { rootOf } from "../../session/family.js";
 import type { Header, Pending } from "../../session/format/state.js";
 import type { Uses } from "../services.js";
-import { hashOf } from "./secrets.js";
 
 // "Always allow" holds for one owner in one project. With no project, and in a group, it holds for one session.
 

@@ -2,9 +2,9 @@ import { z } from "zod";
 import type { CreatedToken, NewToken, Token } from "../../api/admin.js";
 import { PerdureError } from "../../base/errors.js";
 import type { Records } from "../../base/records.js";
+import { hashOf, newId, newSecret } from "../../base/secrets.js";
 import { oneLine } from "../../base/text.js";
 import { limitsOf, setLimits } from "./owner-limits.js";
-import { hashOf, newId, newSecret } from "./secrets.js";
 
 /** Keyed by the token's hash, so the time of a look-up says nothing about the token. */
 const TOKEN = "token";

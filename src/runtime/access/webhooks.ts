@@ -1,9 +1,13 @@
 import { z } from "zod";
 import type { CreatedWebhook, Webhook } from "../../api/admin.js";
+import type { GatewayAdmin } from "../../api/local-admin.js";
 import { PerdureError } from "../../base/errors.js";
 import type { Records } from "../../base/records.js";
+import { hashOf, newId, newSecret, sameHash } from "../../base/secrets.js";
 import { oneLine } from "../../base/text.js";
-import { hashOf, newId, newSecret, sameHash } from "./secrets.js";
+import type { Engine } from "../engine/engine.js";
+import { send } from "../operations/send.js";
+import { listingOf } from "../services.js";
 
 const WEBHOOK = "webhook";
 const ID = /^hook-[0-9a-f]{16}$/;
@@ -51,9 +55,15 @@ export async function removeWebhook(records: Records, owner: string, id: string)
 }
 
 /** An unknown id is refused like a wrong secret, so that neither can be probed for. */
-export async function unlockWebhook(records: Records, id: string, secret: string): Promise<Webhook> {
-  const hook = await find(records, id);
-  if (hook && sameHash(hook.hash, hashOf(secret))) return viewOf(hook);
-  const advice = "Send its secret as `Authorization: Bearer SECRET`, or as `?secret=SECRET`.";
-  throw new PerdureError("unauthorized", `No webhook has this id and secret. ${advice}`);
+export async function openWebhook(engine: Engine, id: string, secret: string): ReturnType<GatewayAdmin["webhook"]> {
+  const hook = await find(engine.store.records, id);
+  if (!hook || !sameHash(hook.hash, hashOf(secret))) {
+    const advice = "Send its secret as `Authorization: Bearer SECRET`, or as `?secret=SECRET`.";
+    throw new PerdureError("unauthorized", `No webhook has this id and secret. ${advice}`);
+  }
+  return async (text, deliveryId) => {
+    const { header } = await listingOf(engine, hook.session);
+    const message = { text: text.trim() === "" ? "(no body)" : text, key: deliveryId && `${id}:${hashOf(deliveryId)}` };
+    return (await send(engine, header, message, { source: { kind: "webhook", name: hook.name } })).seq;
+  };
 }

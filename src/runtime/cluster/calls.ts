@@ -30,7 +30,7 @@ const UNANSWERED = {
 
 export type Serve = (request: unknown, signal: AbortSignal) => Promise<unknown>;
 
-/** Asks another process to do something, at most once, and waits for as long as that process is at it. */
+/** Asks another process to do something, at most once, and waits for as long as that process is working on it. */
 export class Calls {
   readonly #peers: Peers;
   readonly #serve: Serve;

@@ -87,7 +87,7 @@ export class DraftRelay implements Relay {
     }, BATCH_MS).unref();
   }
 
-  /** A lost delta costs nothing for long: the whole reply follows in the log. */
+  /** A failed send is ignored, since the whole reply follows in the log. */
   #send(to: string | null, message: Message): Promise<void> {
     return this.#peers.send(to, message).catch(() => undefined);
   }

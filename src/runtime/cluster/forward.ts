@@ -33,7 +33,7 @@ export class Forwarder {
     });
   }
 
-  wrap(here: Sessions, owner: string): Sessions {
+  wrap(here: Sessions, owner: string): Partial<Sessions> {
     const forwarded = Method.options.map((method): [Method, Call] => [
       method,
       async (reference, argument, options) => {
@@ -44,7 +44,7 @@ export class Forwarder {
         return this.#calls.ask(peer, { owner, method, session: header.id, argument }, options?.signal);
       },
     ]);
-    return { ...here, ...Object.fromEntries(forwarded) };
+    return Object.fromEntries(forwarded);
   }
 
   /** A fork is applied to its parent, unless the request names a directory of this node. */

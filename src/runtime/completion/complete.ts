@@ -2,61 +2,57 @@ import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { LanguageModelV3 } from "@ai-sdk/provider";
 import { z } from "zod";
+import {
+  type CallerHeldRequest,
+  type CompletionRequest,
+  type Completions,
+  checkSizes,
+  hasUniqueNames,
+  type MessageOf,
+  streamedText,
+  ToolName,
+  TranscriptMessage,
+} from "../../api/completion.js";
 import { PerdureError } from "../../base/errors.js";
 import { validate } from "../../base/validate.js";
 import { loadSettings } from "../../config/load.js";
 import type { Settings } from "../../config/settings.js";
 import { CONNECT_ADVICE } from "../../model/advice.js";
-import type { Model, ModelOutcome, Sampling } from "../../model/model.js";
+import type { ModelOutcome, ModelRequest, Models } from "../../model/model.js";
 import { createModels } from "../../model/models.js";
 import { callsOf } from "../../session/format/calls.js";
-import { type Finish, JsonObject, type ReplyPart, type ToolSpec, type Usage } from "../../session/format/content.js";
+import { type Finish, JsonObject, type Usage } from "../../session/format/content.js";
 import { backoffMs } from "../../session/policy/status.js";
-import { checkSizes, type MessageOf, promptOf, TranscriptMessage } from "./transcript.js";
+import { chain } from "../effects.js";
+import type { Uses } from "../services.js";
+import { promptOf } from "./transcript.js";
 
-export type { TranscriptMessage };
-
-export const ToolName = z.string().regex(/^[\w-]{1,64}$/, "must be 1 to 64 letters, digits, _ or -");
-
-export function hasUniqueNames(tools: readonly { name: string }[]): boolean {
-  return new Set(tools.map(({ name }) => name)).size === tools.length;
-}
-
-export interface CallerHeldRequest {
-  messages: readonly TranscriptMessage[];
-  /** The caller's own. Their calls come back in the reply. */
-  tools?: readonly ToolSpec[];
-  signal?: AbortSignal;
-  /** Gets the reply's text as it is written. */
-  onText?: (text: string) => void;
-}
-
-/** A reply's text exactly as its deltas spelt it. */
-export function streamedText(parts: readonly ReplyPart[]): string {
-  return parts.map((part) => (part.type === "text" ? part.text : "")).join("");
-}
-
-/** One attempt at the next reply. It stores nothing and runs no tool. Calls get new ids, since providers' repeat. */
-export async function answer(
-  model: Model,
-  settings: Settings,
-  request: CallerHeldRequest & { sampling?: Sampling; cacheKey?: string },
+/** One attempt at the next reply. Its calls get new ids, since some providers repeat theirs. */
+export async function nextReply(
+  { settings, models, effects }: Uses<"settings" | "models" | "effects">,
+  request: CompletionRequest,
 ): Promise<ModelOutcome> {
   const { messages, tools = [], signal = new AbortController().signal, onText, sampling, cacheKey } = request;
   checkSizes(messages, settings.limits);
-  const outcome = await model.generate({
-    prompt: promptOf(settings.instructions, messages, model),
-    tools,
-    signal,
-    sampling,
-    cacheKey,
-    onDelta: onText && (({ kind, text }) => kind === "text" && onText(text)),
+  const model = await models.get(request.model);
+  const prompt = promptOf(settings.instructions, messages, model);
+  const onDelta: ModelRequest["onDelta"] = onText && (({ kind, text }) => kind === "text" && onText(text));
+  const outcome = await effects.model({
+    header: undefined,
+    purpose: "reply",
+    model,
+    request: { prompt, tools, signal, sampling, cacheKey, onDelta },
   });
   if (outcome.kind !== "reply") return outcome;
   const parts = outcome.parts.map((part) =>
     part.type === "call" ? { ...part, nativeId: `call_${randomBytes(12).toString("hex")}` } : part,
   );
   return { ...outcome, parts };
+}
+
+/** For a process with no store, and so no owners' limits. */
+export function statelessCompletions(settings: Settings, models: Models): Completions {
+  return { catalog: models, complete: (request) => nextReply({ settings, models, effects: chain() }, request) };
 }
 
 export interface CompleteOptions extends CallerHeldRequest {
@@ -103,15 +99,16 @@ export async function complete(options: CompleteOptions): Promise<Completion> {
   const { model: given, instructions, signal, onText } = options;
   const settings = loadSettings({ instructions, model: typeof given === "string" ? given : undefined }, process.env);
   const models = createModels(settings, given === undefined || typeof given === "string" ? [] : [given]);
-  if (models.defaultId === undefined) throw new PerdureError("invalid", `No model is configured. ${CONNECT_ADVICE}`);
-  const model = await models.get(models.defaultId);
+  const model = models.defaultId;
+  if (model === undefined) throw new PerdureError("invalid", `No model is configured. ${CONNECT_ADVICE}`);
+  const completions = statelessCompletions(settings, models);
   let begun = false;
   function pass(text: string): void {
     begun = true;
     onText?.(text);
   }
   for (let failures = 1; ; failures++) {
-    const outcome = await answer(model, settings, { ...options, onText: onText && pass });
+    const outcome = await completions.complete({ ...options, model, onText: onText && pass });
     if (outcome.kind === "reply") return completionOf(outcome);
     if (outcome.kind === "aborted") throw signal?.reason;
     const { kind, message, retryAfterMs } = outcome.failure;

@@ -1,45 +1,13 @@
 import type { LanguageModelV3Message, LanguageModelV3Prompt, LanguageModelV3ToolResultPart } from "@ai-sdk/provider";
-import { z } from "zod";
-import { NewAttachment } from "../../api/requests.js";
+import type { MessageOf, TranscriptMessage } from "../../api/completion.js";
 import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
-import type { Limits } from "../../config/settings.js";
 import type { Model } from "../../model/model.js";
-import { JsonObject } from "../../session/format/content.js";
-
-const TranscriptCall = z.strictObject({ id: z.string().min(1), name: z.string().min(1), args: JsonObject });
-
-/** One message of a conversation that the caller holds. A `tool` message names the `call` that it answers. */
-export const TranscriptMessage = z.discriminatedUnion("role", [
-  z.strictObject({ role: z.literal("system"), text: z.string() }),
-  z.strictObject({ role: z.literal("user"), text: z.string(), attachments: z.array(NewAttachment).optional() }),
-  z.strictObject({ role: z.literal("assistant"), text: z.string(), calls: z.array(TranscriptCall).optional() }),
-  z.strictObject({ role: z.literal("tool"), call: z.string(), text: z.string() }),
-]);
-export type TranscriptMessage = z.infer<typeof TranscriptMessage>;
-export type MessageOf<Role> = Extract<TranscriptMessage, { role: Role }>;
 
 const OPENING = '<perdure kind="start">The conversation begins.</perdure>';
 
 function invalid(message: string): PerdureError {
   return new PerdureError("invalid", message);
-}
-
-export function checkSizes(messages: readonly TranscriptMessage[], limits: Limits): void {
-  function check(what: string, bytes: number, limit: "messageBytes" | "attachmentBytes" | "outputBytes"): void {
-    if (bytes <= limits[limit]) return;
-    throw new PerdureError(
-      "limit",
-      `${what} of ${bytes} bytes is past the limit of ${limits[limit]} (limits.${limit}).`,
-    );
-  }
-  for (const message of messages) {
-    if (message.role === "tool") check("A tool's output", Buffer.byteLength(message.text), "outputBytes");
-    else check("A message", Buffer.byteLength(message.text), "messageBytes");
-    for (const { data } of (message.role === "user" && message.attachments) || []) {
-      check("An attachment", Buffer.byteLength(data, "base64"), "attachmentBytes");
-    }
-  }
 }
 
 function textParts(text: string): { type: "text"; text: string }[] {
@@ -54,8 +22,12 @@ function userMessage({ text, attachments = [] }: MessageOf<"user">, model: Model
   return { role: "user", content: [...textParts(text), ...files] };
 }
 
-/** A reply, and its results in the order of its calls. It takes those from `results`. */
-function step(reply: MessageOf<"assistant">, at: number, results: MessageOf<"tool">[]): LanguageModelV3Message[] {
+/** A reply and its results, in the order of its calls. The results that it uses are removed from `results`. */
+function replyMessages(
+  reply: MessageOf<"assistant">,
+  at: number,
+  results: MessageOf<"tool">[],
+): LanguageModelV3Message[] {
   // Nine letters and digits suit every provider, and a position keeps the id the same from request to request.
   const calls = (reply.calls ?? []).map((call, position) => ({
     call,
@@ -82,7 +54,7 @@ function turns(messages: readonly TranscriptMessage[], model: Model): LanguageMo
     const message = messages[at];
     while (messages[end]?.role === "tool") end++;
     const results = messages.slice(at, end).filter((other) => other.role === "tool");
-    if (message?.role === "assistant") prompt.push(...step(message, at, results));
+    if (message?.role === "assistant") prompt.push(...replyMessages(message, at, results));
     if (message?.role === "user") prompt.push(userMessage(message, model));
     // Most providers take instructions only at the front.
     if (message?.role === "system" && message.text.trim() !== "") {

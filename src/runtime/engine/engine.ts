@@ -6,5 +6,5 @@ import type { Scheduler } from "./scheduler.js";
 export interface Engine extends WritingServices {
   readonly scheduler: Scheduler;
   /** In a cluster, makes an owner's sessions reach those that are awake on, or bound to, another node. */
-  acrossNodes?(here: Sessions, owner: string): Sessions;
+  acrossNodes?(here: Sessions, owner: string): Partial<Sessions>;
 }

@@ -1,13 +1,19 @@
 import type { NewAttachment, NewMessage } from "../../api/requests.js";
 import { PerdureError } from "../../base/errors.js";
 import type { EventOf } from "../../session/format/events.js";
-import type { Header } from "../../session/format/state.js";
+import type { Address } from "../../session/format/schedule.js";
+import type { Header, Source } from "../../session/format/state.js";
 import { chargeRequest } from "../access/owner-limits.js";
 import type { Engine } from "../engine/engine.js";
-import type { Origin } from "../host.js";
 import { type NewFile, storeFile } from "../log/contents.js";
 import { checkTextSize } from "./checks.js";
 import { replaceStandIn } from "./stand-in-model.js";
+
+/** Where a message came from, and where the run that it starts will answer. */
+interface Origin {
+  source: Source;
+  replyTo?: Address;
+}
 
 const NOT_BASE64 = /[^\w+/=\s-]/;
 
@@ -24,6 +30,14 @@ function decode({ settings }: Engine, { name = "attachment", mediaType, data }: 
   if (NOT_BASE64.test(data))
     throw new PerdureError("invalid", `The data of the attachment ${name} must be plain base64.`);
   return { name, mediaType, bytes };
+}
+
+/** Refuses a message that is empty or too large, and decodes its attachments. */
+export function checkedFiles(engine: Engine, message: NewMessage): NewFile[] {
+  checkTextSize(engine, "The message", message.text);
+  const files = (message.attachments ?? []).map((file) => decode(engine, file));
+  if (message.text.trim() === "" && files.length === 0) throw new PerdureError("invalid", "The message is empty.");
+  return files;
 }
 
 /** Counts the request against its owner's limits. Past one, a message that is stored already is still acknowledged. */
@@ -50,10 +64,8 @@ export async function send(
   header: Header,
   message: NewMessage,
   origin: Origin = { source: { kind: message.automated ? "program" : "person" } },
-): Promise<{ seq: number; repeat: boolean }> {
-  checkTextSize(engine, "The message", message.text);
-  const files = (message.attachments ?? []).map((file) => decode(engine, file));
-  if (message.text.trim() === "" && files.length === 0) throw new PerdureError("invalid", "The message is empty.");
+): Promise<{ seq: number }> {
+  const files = checkedFiles(engine, message);
   const input: EventOf<"input"> = {
     type: "input",
     text: message.text,
@@ -64,12 +76,12 @@ export async function send(
     delivery: message.delivery ?? "queue",
   };
   const earlier = await chargeOrFind(engine, header, input);
-  if (earlier !== undefined) return { seq: earlier, repeat: true };
+  if (earlier !== undefined) return { seq: earlier };
   await replaceStandIn(engine, header);
   if (files.length > 0) input.attachments = await Promise.all(files.map((file) => storeFile(engine, file)));
   const appended = await engine.log.append(header.id, [input], { maxWaiting: engine.settings.limits.waitingInputs });
   engine.scheduler.wake(header.id);
-  if (appended.kind === "duplicate") return { seq: appended.seq, repeat: true };
+  if (appended.kind === "duplicate") return { seq: appended.seq };
   if (appended.kind !== "appended") throw new Error(`An input needs no lease, but the store said ${appended.kind}.`);
-  return { seq: appended.header.head, repeat: false };
+  return { seq: appended.header.head };
 }

@@ -5,7 +5,7 @@ import { PerdureError } from "../../base/errors.js";
 import { boundElsewhere } from "../../runtime/cluster/bound.js";
 import type { Engine } from "../../runtime/engine/engine.js";
 import { holdingGc } from "../../runtime/log/gc-hold.js";
-import { everyHeader } from "../../runtime/operations/find.js";
+import { everyHeader, findSession } from "../../runtime/operations/find.js";
 import { isSameCheckpoint } from "../../runtime/resources/checkpoints.js";
 import { sessionFilesOf, usesWorkspace } from "../../runtime/resources/session-resources.js";
 import type { Checkpoint } from "../../session/format/checkpoint.js";
@@ -150,6 +150,11 @@ function historySource(engine: Engine, header: Header): string | undefined {
   const { workspace } = header;
   const path = engine.workspaces.pathOf(workspace);
   return workspace.kind === "managed" && !existsSync(path) ? workspace.source : path;
+}
+
+/** Only the admin's sessions are exported from a home. */
+export async function findExportable(engine: Engine, reference: string): Promise<Header> {
+  return (await findSession(engine, ADMIN, reference)).header;
 }
 
 /** Writes the session as it stands now. Nothing is added to its log, and it is not woken. */

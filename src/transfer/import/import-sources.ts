@@ -1,6 +1,8 @@
+import type { Session } from "../../api/views.js";
 import { messageOf, PerdureError } from "../../base/errors.js";
 import type { Engine } from "../../runtime/engine/engine.js";
 import { holdingGc } from "../../runtime/log/gc-hold.js";
+import { currentView } from "../../runtime/operations/view.js";
 import { sum } from "../../session/context/tokens.js";
 import { isBundle } from "../bundle/archive.js";
 import { importBundle } from "../bundle/import-bundle.js";
@@ -19,6 +21,8 @@ export interface ImportOptions {
 export interface ImportResult {
   /** By id, whether anything was added to each session. */
   sessions: Map<string, boolean>;
+  /** The same sessions, as they are after the import. */
+  views: Session[];
   /** Why each named file that could not be imported was not. */
   failures: PerdureError[];
 }
@@ -53,7 +57,7 @@ export function importSources(
   options: ImportOptions = {},
 ): Promise<ImportResult> {
   return holdingGc(engine.store.records, Date.now(), async () => {
-    const result: ImportResult = { sessions: new Map(), failures: [] };
+    const result: ImportResult = { sessions: new Map(), views: [], failures: [] };
     const total = sum(sources, ({ bytes }) => bytes) || 1;
     let done = 0;
     for (const source of sources) {
@@ -73,6 +77,6 @@ export function importSources(
       onProgress(1);
       done += source.bytes;
     }
-    return result;
+    return { ...result, views: await Promise.all([...result.sessions.keys()].map((id) => currentView(engine, id))) };
   });
 }

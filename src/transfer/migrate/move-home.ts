@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { PerdureError } from "../../base/errors.js";
 import type { Records } from "../../base/records.js";
 import type { Settings } from "../../config/settings.js";
+import { openBlobs } from "../../runtime/storage.js";
 import type { Checkpoint } from "../../session/format/checkpoint.js";
 import type { Header } from "../../session/format/state.js";
 import type { Blobs } from "../../store/blobs.js";
@@ -14,7 +15,6 @@ import { Connection } from "../../store/sqlite/connection.js";
 import { databasePath, openSqliteStore } from "../../store/sqlite/index.js";
 import type { Store } from "../../store/store.js";
 import { shareMemory } from "../../tools/memory-store.js";
-import { openBlobs } from "../storage.js";
 import { copyBlobs, MovedFiles } from "./move-files.js";
 
 export interface Moved extends Copied {

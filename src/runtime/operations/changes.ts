@@ -1,30 +1,28 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Sessions } from "../api/sessions.js";
-import type { Session } from "../api/views.js";
-import { PerdureError } from "../base/errors.js";
-import type { SessionChange } from "../client/protocol.js";
-import type { Host } from "../runtime/host.js";
+import type { SessionChange } from "../../api/sessions.js";
+import type { Session } from "../../api/views.js";
+import type { Engine } from "../engine/engine.js";
+import { list } from "./find.js";
+import { viewOf } from "./view.js";
 
 /** How many sessions a stream remembers, and so how many of the newest it compares when any may have changed. */
 const REMEMBERED = 200;
 /** A busy session changes far more often than a list needs to show. */
 const GATHER_MS = 100;
 
-/** What one stream has told its reader, so that it reports only differences, and no deletion of another owner's. */
-class Seen {
-  readonly #host: Host;
+/** The sessions that one stream has reported. It sends only differences, and deletions only of these. */
+class ReportedSessions {
+  readonly #engine: Engine;
   readonly #owner: string;
-  readonly #sessions: Sessions;
   readonly #known = new Map<string, string>();
 
-  constructor(host: Host, owner: string) {
-    this.#host = host;
+  constructor(engine: Engine, owner: string) {
+    this.#engine = engine;
     this.#owner = owner;
-    this.#sessions = host.sessions(owner);
   }
 
   async all(): Promise<SessionChange[]> {
-    const { sessions } = await this.#sessions.list({ limit: REMEMBERED });
+    const { sessions } = await list(this.#engine, this.#owner, { limit: REMEMBERED });
     const listed = new Set(sessions.map(({ id }) => id));
     const changes: SessionChange[] = [];
     for (const id of [...this.#known.keys()].filter((known) => !listed.has(known))) {
@@ -35,11 +33,8 @@ class Seen {
   }
 
   async one(id: string): Promise<SessionChange[]> {
-    try {
-      if ((await this.#host.ownerOf(id)) === this.#owner) return this.#note(await this.#sessions.get(id));
-    } catch (error) {
-      if (!(error instanceof PerdureError && error.code === "not_found")) throw error;
-    }
+    const listed = await this.#engine.store.get(id);
+    if (listed?.header.owner === this.#owner) return this.#note(viewOf(this.#engine, listed));
     return this.#known.delete(id) ? [{ type: "deleted", id }] : [];
   }
 
@@ -55,24 +50,24 @@ class Seen {
 }
 
 /** Changes to an owner's list of sessions. Hints pile up only as a bounded set, however slow the reader is. */
-export async function* changesOf(host: Host, owner: string, signal: AbortSignal): AsyncGenerator<SessionChange> {
+export async function* changesOf(engine: Engine, owner: string, signal: AbortSignal): AsyncGenerator<SessionChange> {
   const hints = new Set<string | null>();
   let wake = (): void => {};
-  const unwatch = host.watch((session) => {
+  const unwatch = engine.store.watch((session) => {
     hints.add(hints.size < REMEMBERED ? session : null);
     wake();
   });
   signal.addEventListener("abort", () => wake());
   try {
-    const seen = new Seen(host, owner);
-    await seen.all();
+    const reported = new ReportedSessions(engine, owner);
+    await reported.all();
     yield { type: "ready" };
     while (!signal.aborted) {
       if (hints.size === 0) await new Promise<void>((resolve) => (wake = resolve));
       await sleep(GATHER_MS, undefined, { signal });
       const batch = [...hints];
       hints.clear();
-      for (const id of batch) yield* id === null ? await seen.all() : await seen.one(id);
+      for (const id of batch) yield* id === null ? await reported.all() : await reported.one(id);
     }
   } finally {
     unwatch();

@@ -28,7 +28,7 @@ function keyOf({ store, files, git }: Checkpoint): string {
   return JSON.stringify([store, files, git?.head, git?.branch]);
 }
 
-/** A home's snapshots, uploaded so that any node can rebuild them, and its entries as they then have to read. */
+/** Uploads a home's snapshots so that any node can rebuild them, and rewrites entries to point at the uploads. */
 export class MovedFiles {
   readonly #context: { settings: Settings; blobs: Blobs };
   readonly #node: string;
@@ -43,7 +43,7 @@ export class MovedFiles {
     return this.#packs.size;
   }
 
-  /** Past ones too, so that a rewind or a fork from before the move works on every node. */
+  /** Past checkpoints are uploaded too, so that a rewind or a fork from before the move works on every node. */
   async uploadAll(source: Store): Promise<void> {
     const { blobs } = this.#context;
     const snapshots = createSnapshots(this.#context);
@@ -76,7 +76,7 @@ export class MovedFiles {
     return { ...snapshot, shell: previous?.shell ?? null, services: previous?.services ?? 0 };
   }
 
-  /** Checkpoints gain their upload, and people's directories this node's name. */
+  /** Adds the upload to each checkpoint, and this node's name to each directory of a person's own. */
   readonly adapt = <T extends Entry | Header>(value: T): T => {
     const given: Entry | Header = value;
     const adapted = { ...value };

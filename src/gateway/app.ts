@@ -9,7 +9,7 @@ import type { App, Env, Exchange } from "./env.js";
 import { errorResponse, explain } from "./errors.js";
 import { receiveHook } from "./hooks.js";
 import type { Logger } from "./log.js";
-import { OPENAI_PATHS, openAiErrorBody, openAiHandler } from "./openai-mount.js";
+import { OPENAI_PATHS, openAiHandler } from "./openai-mount.js";
 import { originCheck } from "./origin.js";
 import { ROUTES } from "./routes.js";
 import type { Services } from "./services.js";
@@ -92,7 +92,7 @@ export function createApp(services: Services): App {
 
   let document: Promise<object> | undefined;
   app.get("/openapi.json", async (c) => {
-    document ??= import("./openapi.js").then(({ openApiDocument }) => openApiDocument(services));
+    document ??= import("./openapi.js").then(({ openApiDocument }) => openApiDocument(runtime !== undefined));
     return c.json(await document);
   });
 
@@ -111,7 +111,8 @@ export function createApp(services: Services): App {
   app.onError(async (thrown, c) => {
     const body = explain(thrown, logger);
     const { code, message } = body.error;
-    return errorResponse(code, OPENAI_PATHS.test(c.req.path) ? await openAiErrorBody(code, message) : body);
+    if (!OPENAI_PATHS.test(c.req.path)) return errorResponse(code, body);
+    return errorResponse(code, (await import("./openai/errors.js")).openAiError(code, message));
   });
   return app;
 }

@@ -6,7 +6,7 @@ import { PerdureError } from "../base/errors.js";
 import { Seq } from "../session/format/content.js";
 import type { Frame } from "./event-stream.js";
 import { readSeq } from "./query.js";
-import { type Mounted, route } from "./route.js";
+import { type Mounted, routesUnder } from "./route.js";
 
 /** Types that no browser runs. Anything else, such as HTML or SVG, goes out as plain bytes. */
 const INERT = /^(image\/(png|jpeg|gif|webp)|text\/plain|application\/json)$/;
@@ -30,26 +30,24 @@ async function* framesOf(items: AsyncIterable<{ type: string; seq?: number }>): 
   for await (const item of items) yield { id: item.seq, event: item.type, data: JSON.stringify(item) };
 }
 
+const sessionsRoute = routesUnder("Sessions");
+const contextRoute = routesUnder("Context");
+const projectsRoute = routesUnder("Projects");
+
 /** The routes that are more than one plain call of `Sessions` or `Admin`. */
 export const CUSTOM_ROUTES: readonly Mounted[] = [
-  route("GET", "/v1/changes", {
-    id: "changes",
-    tag: "Sessions",
+  sessionsRoute("changes", "GET", "/v1/changes", {
     summary: "Follow changes to the list of sessions",
     answers: { 200: { events: "changes" } },
     handle: ({ sessions, stream }) => stream((signal) => framesOf(sessions.changes(signal))),
   }),
-  route("GET", "/v1/search", {
-    id: "search",
-    tag: "Sessions",
+  sessionsRoute("search", "GET", "/v1/search", {
     summary: "Search the text of all sessions",
     query: z.object({ q: z.string(), limit: z.number().int().min(1).max(1000).optional() }),
     answers: { 200: () => z.object({ hits: z.array(views.Hit) }) },
     handle: async ({ sessions, query: { q, ...options } }) => ({ hits: await sessions.search(q, options) }),
   }),
-  route("POST", "/v1/sessions/:id/messages", {
-    id: "send",
-    tag: "Sessions",
+  sessionsRoute("send", "POST", "/v1/sessions/:id/messages", {
     summary: "Send a message: 202 once it is stored, or with `wait=true` 200 when its run ends or waits",
     query: z.object({ wait: z.boolean().optional() }),
     body: requests.NewMessage,
@@ -68,9 +66,7 @@ export const CUSTOM_ROUTES: readonly Mounted[] = [
       });
     },
   }),
-  route("GET", "/v1/sessions/:id/events", {
-    id: "follow",
-    tag: "Sessions",
+  sessionsRoute("follow", "GET", "/v1/sessions/:id/events", {
     summary: "Follow the log from `after`, or from a `Last-Event-ID` header, which takes precedence",
     query: z.object({ after: Seq.optional() }),
     answers: { 200: { events: "session" } },
@@ -80,41 +76,31 @@ export const CUSTOM_ROUTES: readonly Mounted[] = [
       return stream((signal) => framesOf(sessions.follow(params.id, { after, signal })));
     },
   }),
-  route("POST", "/v1/sessions/:id/wait", {
-    id: "wait",
-    tag: "Sessions",
+  sessionsRoute("wait", "POST", "/v1/sessions/:id/wait", {
     summary: "Wait for the run that took `input`, or finish whatever is under way",
     body: z.strictObject({ input: Seq.optional(), tasks: z.boolean().optional() }),
     answers: { 200: views.RunResult },
     handle: ({ sessions, params, body, untilStopping }) =>
       sessions.wait(params.id, { ...body, signal: untilStopping() }),
   }),
-  route("PUT", "/v1/sessions/:id/pins/:seq", {
-    id: "pin",
-    tag: "Context",
+  contextRoute("pin", "PUT", "/v1/sessions/:id/pins/:seq", {
     summary: "Keep a message word for word through compactions",
     answers: { 200: views.Session },
     handle: async ({ sessions, params }) => sessions.pin(params.id, readSeq(params.seq, "seq"), true),
   }),
-  route("DELETE", "/v1/sessions/:id/pins/:seq", {
-    id: "unpin",
-    tag: "Context",
+  contextRoute("unpin", "DELETE", "/v1/sessions/:id/pins/:seq", {
     summary: "Unpin a message",
     answers: { 200: views.Session },
     handle: async ({ sessions, params }) => sessions.pin(params.id, readSeq(params.seq, "seq"), false),
   }),
-  route("GET", "/v1/sessions/:id/content/:seq", {
-    id: "content",
-    tag: "Context",
+  contextRoute("content", "GET", "/v1/sessions/:id/content/:seq", {
     summary: "Download an entry's whole output, or its attachment at `index`",
     query: z.object({ index: z.number().int().nonnegative().optional() }),
     answers: { 200: "bytes" },
     handle: async ({ sessions, params, query }) =>
       download(await sessions.content(params.id, readSeq(params.seq, "seq"), query.index)),
   }),
-  route("GET", "/v1/projects", {
-    id: "projects",
-    tag: "Projects",
+  projectsRoute("projects", "GET", "/v1/projects", {
     summary: "List the long-running projects of the gateway's home, with their features, progress and cost",
     adminOnly: true,
     answers: { 200: () => z.object({ projects: z.array(ProjectView) }) },

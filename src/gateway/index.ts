@@ -36,8 +36,7 @@ export async function startGateway(runtime: LocalRuntime, options: GatewayOption
   const local = settings.token === undefined ? token : newSecret();
   const instance = newSecret();
   const auth = new Authenticator([token, local], admin);
-  const completions = (owner: string): Completions => runtime.sessions(owner);
-  const services = { ...options, runtime, completions, instance, auth, stopping: new Stopping() };
+  const services = { ...options, runtime, instance, auth, stopping: new Stopping() };
   const { url, close } = await listen(services, options.port);
   try {
     const withdraw = announce(settings.home, { url, token: local, instance, pid: process.pid });
@@ -52,13 +51,6 @@ export async function startGateway(runtime: LocalRuntime, options: GatewayOption
 export async function startStatelessGateway(completions: Completions, options: GatewayOptions): Promise<Gateway> {
   const token = (await existingToken(options.settings)) ?? newSecret();
   const auth = new Authenticator([token]);
-  const services = {
-    ...options,
-    runtime: undefined,
-    completions: (): Completions => completions,
-    instance: newSecret(),
-    auth,
-    stopping: new Stopping(),
-  };
+  const services = { ...options, completions, instance: newSecret(), auth, stopping: new Stopping() };
   return { ...(await listen(services, options.port)), token };
 }

@@ -10,11 +10,10 @@ import { Attachment, ReplyPart, Todo, Usage } from "../session/format/content.js
 import { Entry } from "../session/format/events.js";
 import { Address, Schedule } from "../session/format/schedule.js";
 import { Pending, Source } from "../session/format/state.js";
-import { loadOpenAiRoutes } from "./openai-mount.js";
+import { openAiRoutes } from "./openai/index.js";
 import { ERROR_RESPONSE, HOOK_PATH, json, PROBE_PATHS, ref } from "./openapi-parts.js";
 import type { Answer, Mounted } from "./route.js";
 import { ROUTES } from "./routes.js";
-import type { Services } from "./services.js";
 
 type Json = Record<string, unknown>;
 
@@ -113,13 +112,13 @@ function operationOf(route: Mounted, components: Components): Json {
   };
 }
 
-/** Describes the routes that this gateway has. */
-export async function openApiDocument(services: Services): Promise<object> {
+/** Describes the routes of a gateway with a store, or of a stateless one. */
+export function openApiDocument(stored: boolean): object {
   const head = { openapi: "3.1.0", info: { title: "Perdure", version: "1" } };
-  const openAi = (await loadOpenAiRoutes(services)).getOpenAPI31Document(head);
+  const openAi = openAiRoutes(stored).getOpenAPI31Document(head);
   const components = new Components();
-  const paths: Record<string, Json> = { ...PROBE_PATHS, ...(services.runtime && HOOK_PATH) };
-  for (const route of services.runtime ? ROUTES : []) {
+  const paths: Record<string, Json> = { ...PROBE_PATHS, ...(stored && HOOK_PATH) };
+  for (const route of stored ? ROUTES : []) {
     const path = route.path.replace(PATH_PARAMETER, "{$1}");
     paths[path] = { ...paths[path], [route.method.toLowerCase()]: operationOf(route, components) };
   }

@@ -33,9 +33,6 @@ export type Answer = z.ZodType | (() => z.ZodType) | { events: "session" | "chan
 
 /** What both the router and the OpenAPI document know of a route. */
 interface Handler<Path extends string = string, Query = unknown, Body = unknown> {
-  /** The name of the client's method. */
-  id: string;
-  tag: string;
   summary: string;
   adminOnly?: boolean;
   query?: z.ZodType<Query>;
@@ -47,14 +44,20 @@ interface Handler<Path extends string = string, Query = unknown, Body = unknown>
 }
 
 export interface Mounted extends Handler {
-  method: string;
+  /** The name of the client's method. */
+  id: string;
+  tag: string;
+  method: Method;
   path: string;
 }
 
-export function route<Path extends string, Query = unknown, Body = unknown>(
+type Define = <Path extends string, Query = unknown, Body = unknown>(
+  id: string,
   method: Method,
   path: Path,
-  definition: Handler<Path, Query, Body>,
-): Mounted {
-  return { method, path, ...(definition as Handler) };
+  handler: Handler<Path, Query, Body>,
+) => Mounted;
+
+export function routesUnder(tag: string): Define {
+  return (id, method, path, handler) => ({ id, tag, method, path, ...(handler as Handler) });
 }

@@ -8,9 +8,9 @@ import type { Stopping } from "./stopping.js";
 /** What the gateway's routes share. */
 export interface Services {
   settings: Settings;
-  /** A stateless gateway has none. */
-  runtime: LocalRuntime | undefined;
-  completions(owner: string): Completions;
+  runtime?: LocalRuntime;
+  /** What a stateless gateway has in place of a runtime. */
+  completions?: Completions;
   hostname: string;
   /** The secret by which this process proves that it wrote the home's announcement. */
   instance: string;

@@ -6,7 +6,7 @@ import { validate } from "../base/validate.js";
 import { Seq } from "../session/format/content.js";
 import type { Header } from "../session/format/state.js";
 import { listRules, removeRule } from "./access/rules.js";
-import { completeFor } from "./completion/metered.js";
+import { completeFor } from "./completion/complete.js";
 import type { Engine } from "./engine/engine.js";
 import { changesOf } from "./operations/changes.js";
 import { collect } from "./operations/collect.js";

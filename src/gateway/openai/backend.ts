@@ -1,28 +1,13 @@
 import { PassThrough } from "node:stream";
-import type { CompletionRequest, Completions, ModelCatalog, ModelOutcome } from "../../api/completion.js";
-import type { LocalSessions } from "../../api/local-sessions.js";
+import type { CompletionRequest, ModelCatalog, ModelOutcome } from "../../api/completion.js";
 import { PerdureError } from "../../base/errors.js";
-import type { Settings } from "../../config/settings.js";
 import { callsOf } from "../../session/format/calls.js";
 import { modelError, OpenAiError } from "./errors.js";
-
-export type SessionsOf = (owner: string) => LocalSessions;
-
-export interface Backend {
-  settings: Settings;
-  models: ModelCatalog;
-  completions(owner: string): Completions;
-  /** A stateless gateway has none. */
-  sessions?: SessionsOf;
-  /** Ends the answers that wait for a run. The run itself is stored, and goes on. */
-  stopping?: AbortSignal;
-  /** Gets the errors that are bugs. */
-  onError?: (error: unknown) => void;
-}
+import type { Call } from "./http.js";
 
 export const CONFIGURED = "perdure";
 
-export function modelId({ models }: Backend, name: string): string {
+export function modelId(models: ModelCatalog, name: string): string {
   const id = name === CONFIGURED ? (models.defaultId ?? "offline") : name;
   const problem = models.problem(id);
   if (problem === undefined) return id;
@@ -35,16 +20,13 @@ export type ReplyRequest = Omit<CompletionRequest, "onText" | "signal"> & { oneC
 
 /** The pieces of a caller-held reply's text, and then the reply. */
 export async function* callerHeld(
-  backend: Backend,
-  owner: string,
+  { sessions, owner, signal }: Call,
   request: ReplyRequest,
-  signal: AbortSignal,
 ): AsyncGenerator<string | Reply> {
-  const model = modelId(backend, request.model);
+  const model = modelId(sessions.catalog, request.model);
   const pieces = new PassThrough({ objectMode: true });
   const cacheKey = request.cacheKey && `${request.cacheKey}/${owner}`;
-  backend
-    .completions(owner)
+  sessions
     .complete({ ...request, model, cacheKey, signal, onText: (text) => pieces.write(text) })
     .then((outcome) => pieces.end(outcome))
     .catch((error: Error) => pieces.destroy(error));

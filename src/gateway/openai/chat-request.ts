@@ -1,6 +1,5 @@
 import { z } from "zod";
-import type { Sampling } from "../../api/completion.js";
-import { ToolName, type TranscriptMessage } from "../../api/completion.js";
+import { type Sampling, ToolName, type TranscriptMessage } from "../../api/completion.js";
 import type { ReplyRequest } from "./backend.js";
 import {
   argsOf,

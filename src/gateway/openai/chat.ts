@@ -4,10 +4,9 @@ import { streamedText } from "../../api/completion.js";
 import { callsOf } from "../../session/format/calls.js";
 import { JsonObject, type Usage } from "../../session/format/content.js";
 import type { Frame } from "../event-stream.js";
-import { type Backend, callerHeld, modelId, type Reply, unixTime } from "./backend.js";
+import { callerHeld, modelId, type Reply, unixTime } from "./backend.js";
 import { ChatRequest, chatCompletionRequest } from "./chat-request.js";
-import { toOpenAiError } from "./errors.js";
-import { type App, bodyOf, route, streamOf } from "./http.js";
+import { type App, type Call, route, streamOf } from "./http.js";
 
 const Stamp = z.object({ id: z.string(), created: z.number(), model: z.string() });
 type Stamp = z.infer<typeof Stamp>;
@@ -79,19 +78,22 @@ async function* chunksOf(
   yield { data: "[DONE]" };
 }
 
-export function chatRoutes(app: App, backend: Backend): void {
-  const summary = "Answer a conversation that the caller holds";
-  const spec = { path: "/v1/chat/completions", summary, body: ChatRequest, answer: ChatCompletion, streams: true };
-  route(app, { method: "post", ...spec }, async (c) => {
-    const request = await bodyOf(c, ChatRequest);
-    const model = modelId(backend, request.model);
-    const stamp = { id: `chatcmpl-${randomBytes(12).toString("hex")}`, created: unixTime(), model };
-    const pieces = callerHeld(backend, c.get("owner"), chatCompletionRequest(request), c.req.raw.signal);
-    if (request.stream) {
-      const chunks = chunksOf(stamp, pieces, request.stream_options?.include_usage === true);
-      return streamOf(c, chunks, (error) => frame(toOpenAiError(error, backend.onError).body));
-    }
-    for await (const piece of pieces) if (typeof piece !== "string") return c.json(completionOf(stamp, piece));
-    throw new Error("The model's pieces ended with no reply.");
+async function complete(call: Call, request: ChatRequest): Promise<unknown> {
+  const model = modelId(call.sessions.catalog, request.model);
+  const stamp = { id: `chatcmpl-${randomBytes(12).toString("hex")}`, created: unixTime(), model };
+  const pieces = callerHeld(call, chatCompletionRequest(request));
+  if (request.stream)
+    return streamOf(call, chunksOf(stamp, pieces, request.stream_options?.include_usage === true), frame);
+  for await (const piece of pieces) if (typeof piece !== "string") return completionOf(stamp, piece);
+  throw new Error("The model's pieces ended with no reply.");
+}
+
+export function chatRoutes(app: App): void {
+  route(app, "post", "/v1/chat/completions", {
+    summary: "Answer a conversation that the caller holds",
+    body: ChatRequest,
+    answer: ChatCompletion,
+    streams: true,
+    handle: (call, { body }) => complete(call, body),
   });
 }

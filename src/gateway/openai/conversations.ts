@@ -2,10 +2,10 @@ import { z } from "zod";
 import { checkSizes } from "../../api/completion.js";
 import type { LocalSessions } from "../../api/local-sessions.js";
 import type { Session } from "../../api/views.js";
-import { type Backend, type SessionsOf, unixTime } from "./backend.js";
+import { unixTime } from "./backend.js";
 import { Metadata } from "./fields.js";
 import { callsIn, historyOf } from "./history.js";
-import { type App, bodyOf, route } from "./http.js";
+import { type App, route } from "./http.js";
 import { conversationId } from "./ids.js";
 import { findConversation } from "./response-log.js";
 import { Item, transcriptOf } from "./response-request.js";
@@ -27,31 +27,32 @@ async function viewOf(sessions: LocalSessions, { id, createdAt }: Session): Prom
 }
 
 /** A conversation is a session under another id. */
-export function conversationRoutes(app: App, { settings }: Backend, sessionsOf: SessionsOf): void {
-  const create = { path: "/v1/conversations", summary: "Create a conversation", body: NewConversation };
-  route(app, { method: "post", ...create, answer: Conversation }, async (c) => {
-    const { items, metadata } = await bodyOf(c, NewConversation);
-    const messages = transcriptOf(items ?? []);
-    checkSizes(messages, settings.limits);
-    const history = historyOf(messages, new Map(callsIn(messages)));
-    const annotation = metadata ? { topic: TOPIC, data: { version: 1, metadata } } : undefined;
-    const sessions = sessionsOf(c.get("owner"));
-    const session = await sessions.create();
-    if (annotation || history.length > 0) await sessions.submit(session.id, async () => ({ annotation, history }));
-    return c.json(await viewOf(sessions, session));
-  });
-  const path = "/v1/conversations/{conversation}";
-  route(app, { method: "get", path, summary: "Retrieve a conversation", answer: Conversation }, async (c) => {
-    const sessions = sessionsOf(c.get("owner"));
-    return c.json(await viewOf(sessions, await findConversation(sessions, c.req.param("conversation") ?? "")));
-  });
-  route(
-    app,
-    { method: "delete", path, summary: "Delete a conversation and its session", answer: Deleted },
-    async (c) => {
-      const { id } = await findConversation(sessionsOf(c.get("owner")), c.req.param("conversation") ?? "");
-      await sessionsOf(c.get("owner")).delete(id);
-      return c.json({ id: conversationId(id), object: "conversation.deleted", deleted: true });
+export function conversationRoutes(app: App<LocalSessions>): void {
+  route(app, "post", "/v1/conversations", {
+    summary: "Create a conversation",
+    body: NewConversation,
+    answer: Conversation,
+    async handle({ sessions, settings }, { body: { items, metadata } }) {
+      const messages = transcriptOf(items ?? []);
+      checkSizes(messages, settings.limits);
+      const history = historyOf(messages, new Map(callsIn(messages)));
+      const annotation = metadata ? { topic: TOPIC, data: { version: 1, metadata } } : undefined;
+      const session = await sessions.create();
+      if (annotation || history.length > 0) await sessions.submit(session.id, async () => ({ annotation, history }));
+      return viewOf(sessions, session);
     },
-  );
+  });
+  route(app, "get", "/v1/conversations/{conversation}", {
+    summary: "Retrieve a conversation",
+    answer: Conversation,
+    handle: async ({ sessions }, { id }) => viewOf(sessions, await findConversation(sessions, id)),
+  });
+  route(app, "delete", "/v1/conversations/{conversation}", {
+    summary: "Delete a conversation and its session",
+    answer: Deleted,
+    async handle({ sessions }, { id }) {
+      await sessions.delete((await findConversation(sessions, id)).id);
+      return { id, object: "conversation.deleted", deleted: true };
+    },
+  });
 }

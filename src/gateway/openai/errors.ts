@@ -56,9 +56,9 @@ export function modelError({ kind, message, retryAfterMs }: ModelFailure): OpenA
 }
 
 /** `report` gets what is a bug, whose details stay out of the answer. */
-export function toOpenAiError(error: unknown, report: ((error: unknown) => void) | undefined): OpenAiError {
+export function toOpenAiError(error: unknown, report: (error: unknown) => void): OpenAiError {
   if (error instanceof OpenAiError) return error;
   if (error instanceof PerdureError) return new OpenAiError(ERROR_STATUS[error.code], error.code, error.message);
-  report?.(error);
+  report(error);
   return new OpenAiError(500, "failed", "The request failed inside Perdure. The gateway's log has the cause.");
 }

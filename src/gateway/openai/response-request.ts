@@ -1,6 +1,5 @@
 import { z } from "zod";
-import type { MessageOf, Sampling } from "../../api/completion.js";
-import { ToolName, type TranscriptMessage } from "../../api/completion.js";
+import { type MessageOf, type Sampling, ToolName, type TranscriptMessage } from "../../api/completion.js";
 import type { ToolSpec } from "../../session/format/content.js";
 import { argsOf, attachmentOf, COMMON, DataUrl, FUNCTION, JSON_SCHEMA, only, unlessDefault } from "./fields.js";
 import { formatOf, toolChoiceOf } from "./sampling.js";

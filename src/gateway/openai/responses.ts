@@ -1,13 +1,12 @@
 import { randomBytes } from "node:crypto";
-import type { Context } from "hono";
 import { checkSizes, streamedText } from "../../api/completion.js";
 import type { LocalSessions } from "../../api/local-sessions.js";
 import { PerdureError } from "../../base/errors.js";
 import { callsOf } from "../../session/format/calls.js";
-import { type Backend, CONFIGURED, callerHeld, modelId, type SessionsOf, unixTime } from "./backend.js";
-import { invalid, NO_RETRY, OpenAiError, toOpenAiError, unsupported } from "./errors.js";
+import { CONFIGURED, callerHeld, modelId, unixTime } from "./backend.js";
+import { invalid, NO_RETRY, OpenAiError, unsupported } from "./errors.js";
 import { toolSpecs } from "./fields.js";
-import { type App, bodyOf, type Env, route, streamOf } from "./http.js";
+import { type App, type Call, route, streamOf } from "./http.js";
 import { ResponseEvents } from "./response-events.js";
 import { findResponse, followResponse, readResponse } from "./response-log.js";
 import {
@@ -24,7 +23,7 @@ import { waitsOf } from "./response-plan.js";
 import { itemsOf, ResponseRequest, SAMPLING_PARAMS, samplingOf, transcriptOf } from "./response-request.js";
 import { hasSuccessor, type Start, startResponse } from "./response-start.js";
 
-function startOf(backend: Backend, request: ResponseRequest): Start {
+function startOf({ sessions, settings }: Call, request: ResponseRequest): Start {
   const items = itemsOf(request);
   const previous = request.previous_response_id ?? null;
   const conversation = typeof request.conversation === "string" ? request.conversation : request.conversation?.id;
@@ -32,15 +31,15 @@ function startOf(backend: Backend, request: ResponseRequest): Start {
     throw invalid("conversation", "Give 'previous_response_id' or 'conversation', not both.");
   }
   const messages = transcriptOf(items);
-  checkSizes([{ role: "system", text: request.instructions ?? "" }, ...messages], backend.settings.limits);
+  checkSizes([{ role: "system", text: request.instructions ?? "" }, ...messages], settings.limits);
   return {
-    model: modelId(backend, request.model ?? CONFIGURED),
+    model: modelId(sessions.catalog, request.model ?? CONFIGURED),
     previous,
     conversation,
     background: request.background === true,
     metadata: request.metadata ?? {},
     setup: { instructions: request.instructions?.toWellFormed() || null, tools: toolSpecs(request.tools ?? []) },
-    preamble: backend.settings.instructions,
+    preamble: settings.instructions,
     messages,
     approvals: items.filter((item) => item.type === "mcp_approval_response"),
   };
@@ -55,12 +54,7 @@ function refuseForSessions(request: ResponseRequest, start: Start): void {
 }
 
 /** With `store: false` there is no session, so it is the caller-held mode in another shape. */
-async function* unstored(
-  backend: Backend,
-  c: Context<Env>,
-  request: ResponseRequest,
-  start: Start,
-): AsyncGenerator<Progress> {
+async function* unstored(call: Call, request: ResponseRequest, start: Start): AsyncGenerator<Progress> {
   const needsStore = (["previous_response_id", "conversation", "background"] as const).find((name) => request[name]);
   if (needsStore) throw unsupported(needsStore, "it needs a stored session, and 'store' is false");
   if (request.truncation === "auto") throw unsupported("truncation", "only a stored session is compacted");
@@ -78,7 +72,7 @@ async function* unstored(
     oneCall: request.parallel_tool_calls === false,
   };
   let begun = false;
-  for await (const piece of callerHeld(backend, c.get("owner"), replyRequest, c.req.raw.signal)) {
+  for await (const piece of callerHeld(call, replyRequest)) {
     if (!begun) yield { type: "state", response: responseObject(heading, ending("in_progress"), [], undefined) };
     begun = true;
     if (typeof piece === "string") {
@@ -88,27 +82,22 @@ async function* unstored(
     const text = streamedText(piece.parts);
     const output: OutputItem[] = text === "" ? [] : [messageItem(itemId("msg", id, 0), text)];
     for (const { nativeId, name, args, unparsed } of callsOf(piece.parts)) {
-      const call = { call_id: nativeId, name, arguments: unparsed ?? JSON.stringify(args) };
-      output.push({ type: "function_call", id: itemId("fc", id, output.length), status: "completed", ...call });
+      const made = { call_id: nativeId, name, arguments: unparsed ?? JSON.stringify(args) };
+      output.push({ type: "function_call", id: itemId("fc", id, output.length), status: "completed", ...made });
     }
     for (const item of output) yield { type: "item", item };
     yield { type: "state", response: responseObject(heading, endingAfter(piece.finish), output, piece.usage) };
   }
 }
 
-async function* stored(
-  backend: Backend,
-  sessions: LocalSessions,
-  c: Context<Env>,
-  start: Start,
-): AsyncGenerator<Progress> {
+async function* stored({ sessions, signal, stopping }: Call<LocalSessions>, start: Start): AsyncGenerator<Progress> {
   const fold = await startResponse(sessions, start);
   const leave = new AbortController();
-  const signals = [c.req.raw.signal, backend.stopping];
+  const signals = [signal, stopping];
   const abort = (): void => leave.abort();
   // `AbortSignal.any` would leave something on the gateway's signal for every request.
-  for (const signal of signals) signal?.addEventListener("abort", abort, { signal: leave.signal });
-  if (signals.some((signal) => signal?.aborted)) abort();
+  for (const each of signals) each.addEventListener("abort", abort, { signal: leave.signal });
+  if (signal.aborted || stopping.aborted) abort();
   try {
     yield* followResponse(sessions, fold, leave.signal);
   } finally {
@@ -137,35 +126,33 @@ async function cancel(sessions: LocalSessions, id: string): Promise<ResponseObje
   return (await readResponse(sessions, fold.record)).response();
 }
 
-export function responseRoutes(app: App, backend: Backend, sessionsOf: SessionsOf): void {
-  const answer = ResponseObject;
-  const summary = "Run the agent on a conversation that the server holds";
-  route(
-    app,
-    { method: "post", path: "/v1/responses", summary, body: ResponseRequest, answer, streams: true },
-    async (c) => {
-      const request = await bodyOf(c, ResponseRequest);
-      const start = startOf(backend, request);
-      if (request.store !== false) refuseForSessions(request, start);
-      const progress =
-        request.store === false
-          ? unstored(backend, c, request, start)
-          : stored(backend, sessionsOf(c.get("owner")), c, start);
-      if (!request.stream) return c.json(await finalResponse(progress));
+export function responseRoutes(app: App<LocalSessions>): void {
+  route(app, "post", "/v1/responses", {
+    summary: "Run the agent on a conversation that the server holds",
+    body: ResponseRequest,
+    answer: ResponseObject,
+    streams: true,
+    handle(call, { body }) {
+      const start = startOf(call, body);
+      if (body.store !== false) refuseForSessions(body, start);
+      const progress = body.store === false ? unstored(call, body, start) : stored(call, start);
+      if (!body.stream) return finalResponse(progress);
       const events = new ResponseEvents();
-      return streamOf(c, events.frames(progress), (error) =>
-        events.failure(toOpenAiError(error, backend.onError).body),
-      );
+      return streamOf(call, events.frames(progress), (error) => events.failure(error));
     },
-  );
-  route(app, { method: "get", path: "/v1/responses/{response}", summary: "Retrieve a response", answer }, async (c) => {
-    const { fold } = await findResponse(sessionsOf(c.get("owner")), c.req.param("response") ?? "");
-    if (c.req.query("stream") === "true") throw unsupported("stream", "follow /v1/sessions/{id}/events instead");
-    return c.json(fold.response());
   });
-  route(
-    app,
-    { method: "post", path: "/v1/responses/{response}/cancel", summary: "Stop a response's run", answer },
-    async (c) => c.json(await cancel(sessionsOf(c.get("owner")), c.req.param("response") ?? "")),
-  );
+  route(app, "get", "/v1/responses/{response}", {
+    summary: "Retrieve a response",
+    answer: ResponseObject,
+    async handle({ sessions }, { id, query }) {
+      const { fold } = await findResponse(sessions, id);
+      if (query.stream === "true") throw unsupported("stream", "follow /v1/sessions/{id}/events instead");
+      return fold.response();
+    },
+  });
+  route(app, "post", "/v1/responses/{response}/cancel", {
+    summary: "Stop a response's run",
+    answer: ResponseObject,
+    handle: ({ sessions }, { id }) => cancel(sessions, id),
+  });
 }

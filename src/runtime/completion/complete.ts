@@ -20,15 +20,18 @@ import type { Settings } from "../../config/settings.js";
 import { CONNECT_ADVICE } from "../../model/advice.js";
 import type { ModelOutcome, ModelRequest, Models } from "../../model/model.js";
 import { createModels } from "../../model/models.js";
+import { DAILY_COST, dailyCostKey } from "../../session/fold/projection.js";
 import { callsOf } from "../../session/format/calls.js";
 import { type Finish, JsonObject, type Usage } from "../../session/format/content.js";
+import { ADMIN } from "../../session/format/state.js";
 import { backoffMs } from "../../session/policy/status.js";
+import { chargeRequest } from "../access/owner-limits.js";
 import { chain } from "../effects.js";
-import type { Uses } from "../services.js";
+import type { Services, Uses } from "../services.js";
 import { promptOf } from "./transcript.js";
 
 /** One attempt at the next reply. Its calls get new ids, since some providers repeat theirs. */
-export async function nextReply(
+async function nextReply(
   { settings, models, effects }: Uses<"settings" | "models" | "effects">,
   request: CompletionRequest,
 ): Promise<ModelOutcome> {
@@ -48,6 +51,20 @@ export async function nextReply(
     part.type === "call" ? { ...part, nativeId: `call_${randomBytes(12).toString("hex")}` } : part,
   );
   return { ...outcome, parts };
+}
+
+/** A completion within an owner's limits, which are all that it reads from or writes to the store. */
+export async function completeFor(
+  services: Services,
+  owner: string,
+  request: CompletionRequest,
+): Promise<ModelOutcome> {
+  const { records } = services.store;
+  await chargeRequest(records, owner, services.now());
+  const outcome = await nextReply(services, request);
+  const cost = outcome.kind === "reply" && owner !== ADMIN ? outcome.usage.cost : 0;
+  if (cost > 0) await records.add(DAILY_COST, dailyCostKey(owner, services.now()), cost);
+  return outcome;
 }
 
 /** For a process with no store, and so no owners' limits. */

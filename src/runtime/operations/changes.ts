@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { SessionChange } from "../../api/sessions.js";
 import type { Session } from "../../api/views.js";
+import { Wakeup } from "../../base/wakeup.js";
 import type { Engine } from "../engine/engine.js";
 import { list } from "./find.js";
 import { viewOf } from "./view.js";
@@ -52,18 +53,18 @@ class ReportedSessions {
 /** Changes to an owner's list of sessions. Hints pile up only as a bounded set, however slow the reader is. */
 export async function* changesOf(engine: Engine, owner: string, signal: AbortSignal): AsyncGenerator<SessionChange> {
   const hints = new Set<string | null>();
-  let wake = (): void => {};
+  const wakeup = new Wakeup();
   const unwatch = engine.store.watch((session) => {
     hints.add(hints.size < REMEMBERED ? session : null);
-    wake();
+    wakeup.notify();
   });
-  signal.addEventListener("abort", () => wake());
+  signal.addEventListener("abort", wakeup.notify);
   try {
     const reported = new ReportedSessions(engine, owner);
     await reported.all();
     yield { type: "ready" };
     while (!signal.aborted) {
-      if (hints.size === 0) await new Promise<void>((resolve) => (wake = resolve));
+      await wakeup.wait(Number.POSITIVE_INFINITY, { keepAlive: false });
       await sleep(GATHER_MS, undefined, { signal });
       const batch = [...hints];
       hints.clear();

@@ -13,65 +13,69 @@ export interface Setting {
   secret: boolean;
 }
 
-type KindsOf<T> = { [K in keyof T]: kinds.Kind<NonNullable<T[K]>> };
-
-const web = kinds.url("http", "https");
-
-const GENERAL: KindsOf<Omit<Settings, "home" | "env" | "limits" | "channels">> = {
-  model: kinds.word,
-  summaryModel: kinds.word,
-  contextWindow: kinds.count(1000),
-  reasoning: kinds.choice("off", "low", "medium", "high"),
-  compatibleBaseUrl: web,
-  compatibleApiKey: kinds.credential,
-  stallMs: kinds.duration(1),
-  instructions: kinds.text,
-  tools: kinds.list(kinds.word),
-  workspace: kinds.path,
-  approve: kinds.choice("ask", "auto"),
-  sandbox: kinds.choice("auto", ...SANDBOXES),
-  network: kinds.toggle,
-  ownerNetwork: kinds.toggle,
-  passEnv: kinds.list(kinds.variableName),
-  mounts: kinds.list(kinds.mount),
-  protectedPaths: kinds.list(kinds.text),
-  secrets: kinds.list(kinds.variableName),
-  setupCommand: kinds.text,
-  shellTimeoutMs: kinds.duration(1),
-  fetchTimeoutMs: kinds.duration(1),
-  fetchPrivate: kinds.toggle,
-  mcpServers: kinds.object,
-  idleMs: kinds.duration(0),
-  maxCost: kinds.dollars,
-  token: kinds.credential,
-  url: web,
-  allowedHosts: kinds.list(kinds.word),
-  logLevel: kinds.choice("debug", "info", "warn", "error", "silent"),
-  databaseUrl: kinds.url("postgres", "postgresql"),
-  blobUrl: kinds.url("s3", "file"),
-  leaseMs: kinds.duration(100),
-  drainMs: kinds.duration(0),
+/** For each setting, its kind of value and its default. One that may be unset has no default. */
+type Rows<T> = {
+  [K in keyof T]: undefined extends T[K] ? [kinds.Kind<NonNullable<T[K]>>] : [kinds.Kind<T[K]>, T[K]];
 };
 
-const LIMITS: KindsOf<Limits> = {
-  messageBytes: kinds.bytes,
-  attachmentBytes: kinds.bytes,
-  requestBytes: kinds.bytes,
-  jsonDepth: kinds.count(1),
-  waitingInputs: kinds.count(1),
-  outputBytes: kinds.bytes,
-  steps: kinds.count(1),
-  subagentDepth: kinds.count(0),
-  snapshotFileBytes: kinds.bytes,
-  snapshotFiles: kinds.count(1),
-  importLineBytes: kinds.bytes,
-  bundleBytes: kinds.bytes,
-  jobLogBytes: kinds.bytes,
-  fetchBytes: kinds.bytes,
-  awakeSessions: kinds.count(1),
-  modelRetries: kinds.count(0),
-  recoveries: kinds.count(1),
-  schedules: kinds.count(0),
+const MB = 1024 * 1024;
+const web = kinds.url("http", "https");
+
+export const GENERAL: Rows<Omit<Settings, "home" | "env" | "limits" | "channels">> = {
+  model: [kinds.word],
+  summaryModel: [kinds.word],
+  contextWindow: [kinds.count(1000)],
+  reasoning: [kinds.choice("off", "low", "medium", "high")],
+  compatibleBaseUrl: [web],
+  compatibleApiKey: [kinds.credential],
+  stallMs: [kinds.duration(1), 300_000],
+  instructions: [kinds.text],
+  tools: [kinds.list(kinds.word)],
+  workspace: [kinds.path],
+  approve: [kinds.choice("ask", "auto"), "ask"],
+  sandbox: [kinds.choice("auto", ...SANDBOXES), "auto"],
+  network: [kinds.toggle, true],
+  ownerNetwork: [kinds.toggle, false],
+  passEnv: [kinds.list(kinds.variableName), []],
+  mounts: [kinds.list(kinds.mount), []],
+  protectedPaths: [kinds.list(kinds.text), []],
+  secrets: [kinds.list(kinds.variableName), []],
+  setupCommand: [kinds.text],
+  shellTimeoutMs: [kinds.duration(1), 120_000],
+  fetchTimeoutMs: [kinds.duration(1), 30_000],
+  fetchPrivate: [kinds.toggle, false],
+  mcpServers: [kinds.object, {}],
+  idleMs: [kinds.duration(0), 600_000],
+  maxCost: [kinds.dollars],
+  token: [kinds.credential],
+  url: [web],
+  allowedHosts: [kinds.list(kinds.word), []],
+  logLevel: [kinds.choice("debug", "info", "warn", "error", "silent"), "info"],
+  databaseUrl: [kinds.url("postgres", "postgresql")],
+  blobUrl: [kinds.url("s3", "file")],
+  leaseMs: [kinds.duration(100), 5000],
+  drainMs: [kinds.duration(0), 10_000],
+};
+
+export const LIMITS: Rows<Limits> = {
+  messageBytes: [kinds.bytes, MB],
+  attachmentBytes: [kinds.bytes, 20 * MB],
+  requestBytes: [kinds.bytes, 32 * MB],
+  jsonDepth: [kinds.count(1), 100],
+  waitingInputs: [kinds.count(1), 1000],
+  outputBytes: [kinds.bytes, 50 * MB],
+  steps: [kinds.count(1), 200],
+  subagentDepth: [kinds.count(0), 3],
+  snapshotFileBytes: [kinds.bytes, 50 * MB],
+  snapshotFiles: [kinds.count(1), 200_000],
+  importLineBytes: [kinds.bytes, 64 * MB],
+  bundleBytes: [kinds.bytes, 4096 * MB],
+  jobLogBytes: [kinds.bytes, MB],
+  fetchBytes: [kinds.bytes, 5 * MB],
+  awakeSessions: [kinds.count(1), 256],
+  modelRetries: [kinds.count(0), 6],
+  recoveries: [kinds.count(1), 5],
+  schedules: [kinds.count(0), 100],
 };
 
 const SECRET = /^(token|mcpServers|.*(Key|[uU]rl))$/;
@@ -88,8 +92,8 @@ function setting(field: string[], kind: kinds.Kind<unknown>): Setting {
 export const HOME: Setting = setting(["home"], kinds.path);
 
 export const SETTINGS: readonly Setting[] = [
-  ...Object.entries(GENERAL).map(([name, kind]) => setting([name], kind)),
-  ...Object.entries(LIMITS).map(([name, kind]) => setting(["limits", name], kind)),
+  ...Object.entries(GENERAL).map(([name, [kind]]) => setting([name], kind)),
+  ...Object.entries(LIMITS).map(([name, [kind]]) => setting(["limits", name], kind)),
   ...CHANNEL_NAMES.flatMap((channel) => [
     setting(["channels", channel, "allow"], kinds.list(kinds.senderId)),
     setting(["channels", channel, "apiUrl"], web),

@@ -25,6 +25,18 @@ export class PerdureError extends Error {
   }
 }
 
+export function hasCode(error: unknown, ...codes: ErrorCode[]): error is PerdureError {
+  return error instanceof PerdureError && codes.includes(error.code);
+}
+
+/** A handler for `catch` that turns errors with these codes into undefined, and throws the rest. */
+export function ignoring(...codes: ErrorCode[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasCode(error, ...codes)) throw error;
+    return undefined;
+  };
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -1,5 +1,5 @@
 import type { ChannelAdmin, LocalRuntime } from "../api/local-admin.js";
-import { PerdureError } from "../base/errors.js";
+import { hasCode } from "../base/errors.js";
 import type { ChannelName } from "../config/channels.js";
 import type { Settings } from "../config/settings.js";
 import type { Background } from "./background.js";
@@ -22,5 +22,5 @@ export interface Context {
 
 /** The store can't take writes for now. Nothing may be acknowledged or given up meanwhile. */
 export function isOutage(error: unknown): boolean {
-  return error instanceof PerdureError && (error.code === "unavailable" || error.code === "disk_full");
+  return hasCode(error, "unavailable", "disk_full");
 }

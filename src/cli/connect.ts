@@ -1,6 +1,6 @@
 import type { Admin } from "../api/admin.js";
 import type { Sessions } from "../api/sessions.js";
-import { PerdureError } from "../base/errors.js";
+import { ignoring, PerdureError } from "../base/errors.js";
 import type { Client, ClientOptions } from "../client/index.js";
 import { type Flags, type LoadedSettings, loadSettingsWithOrigins } from "../config/load.js";
 import type { Settings } from "../config/settings.js";
@@ -33,16 +33,6 @@ async function throughGateway(options: ClientOptions): Promise<Route & { session
   return { sessions: client, admin: client.admin, url: options.url, local: true };
 }
 
-async function isAdmin(client: Client): Promise<boolean> {
-  try {
-    await client.admin.tokens();
-    return true;
-  } catch (error) {
-    if (error instanceof PerdureError && error.code === "forbidden") return false;
-    throw error;
-  }
-}
-
 async function throughUrl(url: string, settings: Settings): Promise<Route> {
   const loopback = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
   // The home's token goes to no other machine.
@@ -50,7 +40,9 @@ async function throughUrl(url: string, settings: Settings): Promise<Route> {
   const token = (await kept) ?? settings.token;
   if (token === undefined) throw new PerdureError("invalid", "PERDURE_URL needs PERDURE_TOKEN, the gateway's token.");
   const route = await throughGateway({ url, token });
-  return { ...route, local: loopback && (await isAdmin(route.sessions)) };
+  // Only the admin may list tokens.
+  const tokens = loopback ? await route.sessions.admin.tokens().catch(ignoring("forbidden")) : undefined;
+  return { ...route, local: tokens !== undefined };
 }
 
 async function inThisProcess(settings: Settings, offlineFallback: boolean): Promise<Route> {

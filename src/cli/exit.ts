@@ -1,4 +1,4 @@
-import { codeOf, type ErrorCode, messageOf, PerdureError } from "../base/errors.js";
+import { codeOf, type ErrorCode, hasCode, messageOf, PerdureError } from "../base/errors.js";
 import { hasPrinted, note, printJson } from "./output.js";
 
 export const EXIT = { done: 0, failed: 1, usage: 2, waiting: 3 } as const;
@@ -25,5 +25,5 @@ export function fail(error: unknown, args: readonly string[]): void {
 
 /** A name that another session has is a conflict to the API, and bad input here. */
 export function takenName(error: unknown): never {
-  throw error instanceof PerdureError && error.code === "conflict" ? new PerdureError("invalid", error.message) : error;
+  throw hasCode(error, "conflict") ? new PerdureError("invalid", error.message) : error;
 }

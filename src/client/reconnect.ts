@@ -1,4 +1,4 @@
-import { PerdureError } from "../base/errors.js";
+import { hasCode } from "../base/errors.js";
 import { backoff, pause } from "../base/wait.js";
 import type { Transport } from "./transport.js";
 
@@ -6,7 +6,7 @@ const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2000;
 
 export function isOutage(error: unknown): boolean {
-  return error instanceof PerdureError && error.code === "unavailable";
+  return hasCode(error, "unavailable");
 }
 
 /** Paces the tries while a gateway is away. */

@@ -1,7 +1,7 @@
 import { createParser } from "eventsource-parser";
 import type { Abortable, SessionChange } from "../api/sessions.js";
 import type { StreamItem } from "../api/views.js";
-import { PerdureError } from "../base/errors.js";
+import { hasCode, PerdureError } from "../base/errors.js";
 import { isOutage, Reconnection } from "./reconnect.js";
 import type { Call, Transport } from "./transport.js";
 
@@ -51,7 +51,7 @@ async function* reconnecting<T>(
         yield item;
       }
     } catch (error) {
-      if (signal?.aborted || (existed && error instanceof PerdureError && error.code === "not_found")) return;
+      if (signal?.aborted || (existed && hasCode(error, "not_found"))) return;
       if (isOutage(error)) report("reconnecting");
       await reconnection.pause(error, signal);
     }

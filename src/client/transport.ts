@@ -1,4 +1,5 @@
 import { ERROR_STATUS, type ErrorCode, messageOf, PerdureError } from "../base/errors.js";
+import { tryParseJson } from "../base/json.js";
 import { HEARTBEAT, SILENCE_MS } from "./protocol.js";
 
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
@@ -39,11 +40,7 @@ async function jsonIn(chunks: AsyncIterable<Uint8Array>): Promise<unknown> {
   const decoder = new TextDecoder();
   let text = "";
   for await (const chunk of chunks) text += decoder.decode(chunk, { stream: true });
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+  return tryParseJson(text);
 }
 
 function rootOf(url: string): string {

@@ -2,7 +2,7 @@ import { readFileSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import type { ParseError } from "jsonc-parser";
 import { codeOf, messageOf, PerdureError } from "../base/errors.js";
-import { isObject } from "./kinds.js";
+import { isObject, tryParseJson } from "../base/json.js";
 import { decodeText } from "./text-file.js";
 
 const MAX_BYTES = 1024 * 1024;
@@ -42,12 +42,8 @@ function parseLeniently(text: string, file: string): unknown {
 export function readConfigFile(file: string): Record<string, unknown> {
   const text = readText(file);
   if (text.trim() === "") return {};
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch {
-    value = parseLeniently(text, file);
-  }
+  const plain = tryParseJson(text);
+  const value = plain === undefined ? parseLeniently(text, file) : plain;
   if (isObject(value)) return value;
   throw new PerdureError("invalid", `${file} must hold a JSON object, such as {"approve": "ask"}.`);
 }

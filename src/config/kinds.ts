@@ -1,5 +1,6 @@
 import { join, resolve } from "node:path";
 import { parseDuration } from "../base/duration.js";
+import { isObject, tryParseJson } from "../base/json.js";
 import { LONGEST_TIMER_MS } from "../base/wait.js";
 import type { Settings } from "./settings.js";
 
@@ -18,10 +19,6 @@ export interface Kind<T> {
 }
 
 const BYTE_UNITS: Readonly<Record<string, number>> = { "": 1, k: 2 ** 10, m: 2 ** 20, g: 2 ** 30 };
-
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
 
 function textual<T>(expected: string, read: (text: string, context: ReadContext) => T | undefined): Kind<T> {
   return {
@@ -143,11 +140,5 @@ function mountOf(written: string): Settings["mounts"][number] {
 
 export const object: Kind<Record<string, unknown>> = {
   expected: "a JSON object",
-  read(value) {
-    try {
-      return [typeof value === "string" ? JSON.parse(value) : value].find(isObject);
-    } catch {
-      return undefined;
-    }
-  },
+  read: (value) => [typeof value === "string" ? tryParseJson(value) : value].find(isObject),
 };

@@ -1,11 +1,12 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { PerdureError } from "../base/errors.js";
+import { isObject } from "../base/json.js";
 import { oneLine } from "../base/text.js";
 import type { ChannelSettings } from "./channels.js";
 import { readConfigFile } from "./config-file.js";
 import { defaultSettings } from "./defaults.js";
-import { isObject, type ReadContext } from "./kinds.js";
+import type { ReadContext } from "./kinds.js";
 import type { Env, Limits, Settings } from "./settings.js";
 import { didYouMean } from "./suggest.js";
 import { HOME, SETTINGS, type Setting } from "./table.js";

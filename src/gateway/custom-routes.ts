@@ -2,7 +2,7 @@ import { z } from "zod";
 import { ProjectView } from "../api/project-views.js";
 import * as requests from "../api/requests.js";
 import * as views from "../api/views.js";
-import { PerdureError } from "../base/errors.js";
+import { hasCode, PerdureError } from "../base/errors.js";
 import { Seq } from "../session/format/content.js";
 import type { Frame } from "./event-stream.js";
 import { readSeq } from "./query.js";
@@ -60,7 +60,7 @@ export const CUSTOM_ROUTES: readonly Mounted[] = [
       const signal = untilStopping();
       return sessions.wait(id, { input: seq, signal }).catch((error) => {
         const cause = signal.aborted ? signal.reason : error;
-        if (!(cause instanceof PerdureError) || cause.code !== "unavailable") throw cause;
+        if (!hasCode(cause, "unavailable")) throw cause;
         const advice = `Do not send it again: POST {"input": ${seq}} to /v1/sessions/${id}/wait.`;
         throw new PerdureError("unavailable", `The message is stored, but the wait for it was cut short. ${advice}`);
       });

@@ -5,7 +5,7 @@ import type { ProjectView } from "../api/project-views.js";
 import type { CreateSession } from "../api/requests.js";
 import type { Sessions } from "../api/sessions.js";
 import type { RunResult, Session } from "../api/views.js";
-import { PerdureError } from "../base/errors.js";
+import { ignoring, PerdureError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
 import { Backlog } from "./backlog.js";
 import type { FeatureList } from "./feature-list.js";
@@ -50,10 +50,7 @@ export function newSessionId(): string {
   return `session-${randomUUID()}`;
 }
 
-export function orMissing(error: unknown): undefined {
-  if (error instanceof PerdureError && error.code === "not_found") return undefined;
-  throw error;
-}
+export const orMissing: (error: unknown) => undefined = ignoring("not_found");
 
 /** A project's state and services, for the one process that has locked it. */
 export class Harness {

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
-import { PerdureError } from "../base/errors.js";
+import { hasCode, PerdureError } from "../base/errors.js";
 import { decodeText, isBinary } from "../config/text-file.js";
 import { anchorAt, recover, requireClean, uncommitted } from "./adopt.js";
 import { rest, takeTurn, tell } from "./agent.js";
@@ -100,7 +100,7 @@ function takeBatch(harness: Harness): string | undefined {
     harness.trust(list);
     return undefined;
   } catch (error) {
-    if (error instanceof PerdureError && ["invalid", "limit"].includes(error.code)) return error.message;
+    if (hasCode(error, "invalid", "limit")) return error.message;
     throw error;
   }
 }

@@ -1,4 +1,4 @@
-import { PerdureError } from "../base/errors.js";
+import { hasCode } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
 import { rest, takeTurn, tell } from "./agent.js";
 import { checksOf, runChecks, SETUP_CHECK } from "./checks.js";
@@ -31,7 +31,7 @@ async function merge(harness: Harness, job: Job, fork: string): Promise<void> {
     await harness.sessions.apply(fork, { to: harness.directory });
     harness.update(job, { phase: "judging" });
   } catch (error) {
-    if (!(error instanceof PerdureError && ["conflict", "not_found"].includes(error.code))) throw error;
+    if (!hasCode(error, "conflict", "not_found")) throw error;
     const note = `The work in ${fork} could not be merged. ${error.message}`;
     trackOf(harness.ledger, job.feature ?? "").note = note;
     harness.say(`${note} ${job.feature} starts again from the merged files.`);

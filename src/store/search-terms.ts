@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { PerdureError } from "../base/errors.js";
+import { hasCode } from "../base/errors.js";
 import type { Blobs } from "./blobs.js";
 
 // Every store indexes these terms as they are, so all of them find the same things. Changing them needs a migration.
@@ -74,7 +74,7 @@ export async function wholeText({ text, blob }: { text: string; blob?: string },
   try {
     return `${text}\n${new TextDecoder().decode(await blobs.get(blob))}`;
   } catch (error) {
-    if (error instanceof PerdureError && (error.code === "not_found" || error.code === "damaged")) return text;
+    if (hasCode(error, "not_found", "damaged")) return text;
     throw error;
   }
 }

@@ -1,5 +1,5 @@
 import type { CommandResult } from "../api/workspace-views.js";
-import { messageOf, PerdureError } from "../base/errors.js";
+import { hasCode, messageOf } from "../base/errors.js";
 import { Lock } from "../base/lock.js";
 import type { Settings } from "../config/settings.js";
 import type { Checkpoint } from "../session/format/checkpoint.js";
@@ -144,7 +144,7 @@ export class AwakeWorkspace implements Workspace {
       this.stored = bytes && checkpoint?.shell ? { bytes, id: checkpoint.shell } : undefined;
       return saved;
     } catch (error) {
-      if (!(error instanceof PerdureError && ["not_found", "damaged"].includes(error.code))) throw error;
+      if (!hasCode(error, "not_found", "damaged")) throw error;
       notes.push(`The shell's directory, variables and services did not come back: ${messageOf(error)}`);
       return NOTHING_SAVED;
     }

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { NewMessage } from "../../api/requests.js";
-import { PerdureError } from "../../base/errors.js";
+import { hasCode, PerdureError } from "../../base/errors.js";
 import { loadSettings } from "../../config/load.js";
 import { filled, withJson } from "../arguments.js";
 import { attend } from "../attend.js";
@@ -33,7 +33,7 @@ async function run(words: string[], options: Options): Promise<void> {
       const { seq } = await sessions.send(session.id, message).catch(async (error) => {
         const isNew = options.session === undefined && !options.continue;
         // Only a refused message is sure not to be stored.
-        const refused = error instanceof PerdureError && ["invalid", "limit", "rate_limited"].includes(error.code);
+        const refused = hasCode(error, "invalid", "limit", "rate_limited");
         if (isNew && refused) await sessions.delete(session.id);
         throw error;
       });

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { hasUniqueNames, ToolName } from "../../api/completion.js";
 import type { NewAttachment } from "../../api/requests.js";
+import { tryParseJson } from "../../base/json.js";
 import { oneLine } from "../../base/text.js";
 import { JsonObject, type ToolSpec } from "../../session/format/content.js";
 import { invalid, type OpenAiError, unsupported } from "./errors.js";
@@ -76,11 +77,7 @@ export function toolSpecs(functions: readonly z.infer<z.ZodObject<typeof FUNCTIO
 
 /** Providers take only an object, so anything else that a model once wrote goes back as `{}`. */
 export function argsOf(text: string): JsonObject {
-  try {
-    return JsonObject.parse(JSON.parse(text));
-  } catch {
-    return {};
-  }
+  return tryParseJson(text, JsonObject) ?? {};
 }
 
 /** Clients send the API's defaults unasked, and some models refuse even those. */

@@ -1,6 +1,6 @@
 import type { LocalSessions } from "../../api/local-sessions.js";
 import type { Session } from "../../api/views.js";
-import { PerdureError } from "../../base/errors.js";
+import { hasCode, PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import { unixTime } from "./backend.js";
 import { NO_RETRY, OpenAiError } from "./errors.js";
@@ -23,7 +23,7 @@ export async function sessionAt(
   try {
     return position && (await sessions.get(position.session));
   } catch (error) {
-    if (error instanceof PerdureError && error.code === "not_found") return undefined;
+    if (hasCode(error, "not_found")) return undefined;
     throw error;
   }
 }

@@ -1,4 +1,4 @@
-import { messageOf, PerdureError } from "../../base/errors.js";
+import { hasCode, messageOf, PerdureError } from "../../base/errors.js";
 import { awaitedChildren } from "../../session/family.js";
 import type { State } from "../../session/format/state.js";
 import { decide, decideAfterError } from "../../session/policy/decide.js";
@@ -36,7 +36,7 @@ const URGENCIES: readonly Urgency[] = ["when_idle", "after_step", "now"];
 
 /** Errors after which no append can be expected to work. */
 function isStoreFault(error: unknown): boolean {
-  return error instanceof PerdureError && ["unavailable", "disk_full", "damaged", "not_found"].includes(error.code);
+  return hasCode(error, "unavailable", "disk_full", "damaged", "not_found");
 }
 
 /** Names the request that the model would get now. */

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { messageOf, PerdureError } from "../../base/errors.js";
+import { hasCode, messageOf, PerdureError } from "../../base/errors.js";
 import { backoff, settlesWithin } from "../../base/wait.js";
 import { dueAt } from "../../session/policy/status.js";
 import type { WritingServices } from "../log/writer.js";
@@ -197,7 +197,7 @@ export class Scheduler implements Supervisor {
     const count = (this.#faults.get(session)?.count ?? 0) + 1;
     this.#awake.delete(session);
     this.#faults.delete(session);
-    const isGone = error instanceof LeaseLost || (error instanceof PerdureError && error.code === "not_found");
+    const isGone = error instanceof LeaseLost || hasCode(error, "not_found");
     if (!isGone && !this.closed) {
       if (services.serve) services.warn(`${session} will be tried again: ${messageOf(error)}`);
       const fault: Fault = { error, count, retry: undefined };
@@ -217,7 +217,7 @@ export class Scheduler implements Supervisor {
       const driver = this.#awake.get(session)?.driver;
       if (!driver?.session || driver.session.header.head >= head) continue;
       driver.session.catchUp().catch((error: unknown) => {
-        if (error instanceof PerdureError && error.code === "not_found") driver.leave("now");
+        if (hasCode(error, "not_found")) driver.leave("now");
       });
     }
     this.#toRecheck.clear();

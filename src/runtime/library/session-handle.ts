@@ -1,7 +1,7 @@
 import { type CreateSession, Name, type NewMessage, SessionId, type Settlement } from "../../api/requests.js";
 import type { Abortable, Sessions } from "../../api/sessions.js";
 import type { Message, RunResult, Session, StreamItem } from "../../api/views.js";
-import { PerdureError } from "../../base/errors.js";
+import { hasCode, PerdureError } from "../../base/errors.js";
 import { validate } from "../../base/validate.js";
 import { isMaskOf } from "../../session/format/mask.js";
 
@@ -27,10 +27,6 @@ export interface SessionHandle {
 
 /** What the program says that its agent is. */
 export type Agent = Pick<CreateSession, "model" | "tools" | "instructions" | "approve">;
-
-function hasCode(error: unknown, ...codes: string[]): boolean {
-  return error instanceof PerdureError && codes.includes(error.code);
-}
 
 function unlessFailed(result: RunResult): RunResult {
   if (result.outcome === "failed") throw new PerdureError("failed", result.error ?? "The run failed.");

@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { PerdureError } from "../../base/errors.js";
+import { hasCode } from "../../base/errors.js";
 import { headAndTail } from "../../base/text.js";
 import { decodeText, isBinary } from "../../config/text-file.js";
 import type { Attachment } from "../../session/format/content.js";
@@ -34,7 +34,7 @@ export async function storeOutput(
     return { output: shown, blob: await services.blobs.put(Buffer.from(output)) };
   } catch (error) {
     // The call has happened, and its outcome may still fit where its whole output does not.
-    if (!(error instanceof PerdureError) || error.code !== "disk_full") throw error;
+    if (!hasCode(error, "disk_full")) throw error;
     return { output: `${shown}\n[The disk had no room for the whole output, so the part left out is lost.]` };
   }
 }

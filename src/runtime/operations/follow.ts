@@ -1,5 +1,5 @@
 import type { StreamItem } from "../../api/views.js";
-import { PerdureError } from "../../base/errors.js";
+import { hasCode } from "../../base/errors.js";
 import { Wakeup } from "../../base/wakeup.js";
 import { withoutState } from "../../session/format/event-table.js";
 import type { Entry, EntryType } from "../../session/format/events.js";
@@ -15,7 +15,7 @@ async function pageAfter(engine: Engine, session: string, after: number): Promis
   try {
     return await engine.store.read(session, { after, limit: PAGE });
   } catch (error) {
-    if (engine.live.ended || (error instanceof PerdureError && error.code === "not_found")) return undefined;
+    if (engine.live.ended || hasCode(error, "not_found")) return undefined;
     throw error;
   }
 }

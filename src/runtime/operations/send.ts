@@ -1,5 +1,5 @@
 import type { NewAttachment, NewMessage } from "../../api/requests.js";
-import { PerdureError } from "../../base/errors.js";
+import { hasCode, PerdureError } from "../../base/errors.js";
 import type { EventOf } from "../../session/format/events.js";
 import type { Address } from "../../session/format/schedule.js";
 import type { Header, Source } from "../../session/format/state.js";
@@ -50,7 +50,7 @@ async function chargeOrFind(
     await chargeRequest(engine.store.records, owner, engine.now());
     return undefined;
   } catch (error) {
-    if (input.key === undefined || !(error instanceof PerdureError && error.code === "rate_limited")) throw error;
+    if (input.key === undefined || !hasCode(error, "rate_limited")) throw error;
     // No log's head is 0, so this only looks the key up.
     const found = await engine.log.append(id, [input], { ifHead: 0 });
     if (found.kind === "duplicate") return found.seq;

@@ -1,5 +1,5 @@
 import type { Diff } from "../../api/workspace-views.js";
-import { messageOf, PerdureError } from "../../base/errors.js";
+import { ignoring, messageOf } from "../../base/errors.js";
 import type { Checkpoint } from "../../session/format/checkpoint.js";
 import type { EventOf, SessionEvent } from "../../session/format/events.js";
 import type { Header, State } from "../../session/format/state.js";
@@ -91,11 +91,6 @@ export async function checkpointNow(
 ): Promise<Checkpoint | null> {
   if (!(await usesWorkspace(services, header))) return null;
   if (boundElsewhere(services, header) !== undefined) return header.checkpoint;
-  try {
-    const { checkpoint } = await services.workspaces.capture(sessionFilesOf(header));
-    return checkpoint.files === null ? header.checkpoint : checkpoint;
-  } catch (error) {
-    if (error instanceof PerdureError && error.code === "not_found") return header.checkpoint;
-    throw error;
-  }
+  const taken = await services.workspaces.capture(sessionFilesOf(header)).catch(ignoring("not_found"));
+  return taken?.checkpoint.files ? taken.checkpoint : header.checkpoint;
 }

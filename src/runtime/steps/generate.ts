@@ -1,4 +1,4 @@
-import { PerdureError } from "../../base/errors.js";
+import { hasCode } from "../../base/errors.js";
 import type { ModelRequest } from "../../model/model.js";
 import { shownMedia } from "../../session/context/media.js";
 import { buildPrompt } from "../../session/context/prompt.js";
@@ -15,7 +15,7 @@ async function loadMedia({ blobs }: Uses<"blobs">, session: SessionView): Promis
     try {
       media.set(file, session.resources.media.get(file) ?? Buffer.from(await blobs.get(file.blob)).toString("base64"));
     } catch (error) {
-      if (!(error instanceof PerdureError) || (error.code !== "not_found" && error.code !== "damaged")) throw error;
+      if (!hasCode(error, "not_found", "damaged")) throw error;
     }
   }
   return media;

@@ -1,4 +1,4 @@
-import { PerdureError } from "../../base/errors.js";
+import { hasCode } from "../../base/errors.js";
 import type { SessionEvent } from "../../session/format/events.js";
 import { BRIEFING_SECTIONS } from "../../session/format/state.js";
 import { costLimitOf } from "../../session/policy/permissions.js";
@@ -13,7 +13,7 @@ async function openWorkspace({ resources }: SessionView, warnings: string[]): Pr
   try {
     return await resources.workspace();
   } catch (error) {
-    if (!(error instanceof PerdureError) || (error.code !== "not_found" && error.code !== "forbidden")) throw error;
+    if (!hasCode(error, "not_found", "forbidden")) throw error;
     warnings.push(error.message);
     return undefined;
   }

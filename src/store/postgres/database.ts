@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
-import { PerdureError } from "../../base/errors.js";
+import { hasCode } from "../../base/errors.js";
 import { Lock } from "../../base/lock.js";
 import { storeClosed } from "../errors.js";
 import { explain, lostRace, placeOf } from "./errors.js";
@@ -122,7 +122,7 @@ export class Database implements Sql {
           return await this.attempt(work, progress);
         } catch (error) {
           if (lostRace(error) && ++races < MOST_RACES) continue;
-          const away = error instanceof PerdureError && error.code === "unavailable" && !progress.committing;
+          const away = hasCode(error, "unavailable") && !progress.committing;
           if (!away || this.closing || performance.now() > deadline) throw error;
           await sleep(RETRY_MS);
         }
@@ -163,7 +163,7 @@ export class Database implements Sql {
       await sql.rows("COMMIT");
       return result;
     } catch (error) {
-      broken = error instanceof PerdureError && error.code === "unavailable";
+      broken = hasCode(error, "unavailable");
       broken ||= await sql.rows("ROLLBACK").then(
         () => false,
         () => true,

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { PerdureError } from "../../base/errors.js";
+import { hasCode } from "../../base/errors.js";
 import { ignore } from "./database.js";
 import type { PostgresStore } from "./index.js";
 
@@ -22,7 +22,7 @@ export class Upkeep {
       const { signal } = this.stopping;
       while (!signal.aborted) {
         await store.database.explained(work()).catch((error: unknown) => {
-          if (!(error instanceof PerdureError && error.code === "unavailable")) onError(error);
+          if (!hasCode(error, "unavailable")) onError(error);
         });
         await sleep(ms, undefined, { signal, ref: false }).catch(ignore);
       }

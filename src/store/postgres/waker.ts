@@ -2,7 +2,7 @@ import { AsyncResource } from "node:async_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { DBOS } from "@dbos-inc/dbos-sdk";
 import type pg from "pg";
-import { PerdureError } from "../../base/errors.js";
+import { hasCode, PerdureError } from "../../base/errors.js";
 import { backoff } from "../../base/wait.js";
 import type { Waker } from "../waker.js";
 import { ignore } from "./database.js";
@@ -106,7 +106,7 @@ class DbosWaker implements Waker {
         await this.offer(log, dueAt, refusals);
         return true;
       } catch (error) {
-        if (!(error instanceof PerdureError && error.code === "unavailable")) this.onError(error);
+        if (!hasCode(error, "unavailable")) this.onError(error);
         await sleep(RETRY_MS);
       }
     } while (this.wake);

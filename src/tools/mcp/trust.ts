@@ -1,9 +1,9 @@
 import { realpath } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf, PerdureError } from "../../base/errors.js";
+import { isObject } from "../../base/json.js";
 import type { Records } from "../../base/records.js";
 import { readConfigFile } from "../../config/config-file.js";
-import { isObject } from "../../config/kinds.js";
 import { isWithin } from "../../workspace/snapshots/raw-path.js";
 import { isMissing, reasonOf } from "../files/disk.js";
 import { digest } from "../text.js";

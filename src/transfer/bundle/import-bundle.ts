@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { z } from "zod";
 import { Name } from "../../api/requests.js";
-import { PerdureError } from "../../base/errors.js";
+import { hasCode, PerdureError } from "../../base/errors.js";
 import type { Engine } from "../../runtime/engine/engine.js";
 import { deleteSession } from "../../runtime/operations/delete.js";
 import { allows } from "../../runtime/resources/run-setup.js";
@@ -214,7 +214,7 @@ export function importBundle(engine: Engine, path: string, trust: boolean): Prom
       await clearUnfinished(engine, bundle, id);
       await storeAll(engine, bundle, ids, found, trust).catch(async (error: unknown) => {
         // A conflict means that another process has the session. The next import clears what can't be removed now.
-        const isOurs = !(error instanceof PerdureError && error.code === "conflict");
+        const isOurs = !hasCode(error, "conflict");
         if (isOurs)
           await listingOf(engine, id)
             .then(({ header }) => deleteSession(engine, header))

@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
 import { rename } from "node:fs/promises";
 import { join } from "node:path";
-import { PerdureError } from "../../base/errors.js";
+import { hasCode } from "../../base/errors.js";
 import { syncPath } from "../../base/files.js";
+import { tryParseJson } from "../../base/json.js";
 import type { Settings } from "../../config/settings.js";
 import { OUTBOX } from "../../session/fold/projection.js";
 import type { Entry } from "../../session/format/events.js";
@@ -13,7 +14,6 @@ import { LAST_SEQ } from "../../store/sqlite/entry-rows.js";
 import { databasePath } from "../../store/sqlite/index.js";
 import { LogWriter } from "../../store/sqlite/log-writer.js";
 import { SessionRows } from "../../store/sqlite/session-rows.js";
-import { parseJson } from "../../workspace/snapshots/durable.js";
 import { withHomeScratch } from "../shared/helpers.js";
 import { UnfinishedWork } from "../shared/unfinished-work.js";
 import { parseObject } from "../transcripts/formats/fields.js";
@@ -79,7 +79,7 @@ class FoundRows {
   #session(log: number, [, id, owner, , , source, sourceAt, , , head, , , , , , json]: RawRow["values"]): void {
     if (typeof sourceAt !== "number" || typeof head !== "number" || typeof json !== "string") return;
     const known = { owner: String(owner), source: typeof source === "number" ? source : null, sourceAt, head };
-    this.logs.set(log, { id: typeof id === "string" ? id : null, ...known, header: parseJson(json, Header) });
+    this.logs.set(log, { id: typeof id === "string" ? id : null, ...known, header: tryParseJson(json, Header) });
   }
 
   #record(values: RawRow["values"]): void {
@@ -200,7 +200,7 @@ function rebuild(connection: Connection, session: string, losses: string[]): voi
       { verbatim: true },
     );
   } catch (error) {
-    if (!(error instanceof PerdureError && error.code === "damaged")) throw error;
+    if (!hasCode(error, "damaged")) throw error;
     losses.push(`${session} was lost, since its history can't be followed.`);
     writer.delete(session);
   }

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { PerdureError } from "../../base/errors.js";
+import { hasCode } from "../../base/errors.js";
 import type { Settings } from "../../config/settings.js";
 import { blobsOf, checkpointsOf } from "../../session/format/event-table.js";
 import type { Entry } from "../../session/format/events.js";
@@ -26,7 +26,7 @@ export class References {
     const problems: string[] = [];
     for (const [id, session] of this.#blobs) {
       await blobs.get(id).catch((error: unknown) => {
-        if (!(error instanceof PerdureError) || (error.code !== "not_found" && error.code !== "damaged")) throw error;
+        if (!hasCode(error, "not_found", "damaged")) throw error;
         problems.push(`The blob ${id} of ${session} is ${error.code === "damaged" ? "damaged" : "missing"}.`);
       });
     }

@@ -2,10 +2,10 @@ import { isAbsolute, resolve } from "node:path";
 import { z } from "zod";
 import type { ShellView } from "../../api/workspace-views.js";
 import { PerdureError } from "../../base/errors.js";
+import { tryParseJson } from "../../base/json.js";
 import type { Blobs } from "../../store/blobs.js";
 import { rebase } from "../layout.js";
 import { VARIABLE_NAME } from "../sandbox/environment.js";
-import { parseJson } from "../snapshots/durable.js";
 
 const FORMAT = 1;
 export const JOB_NAME = /^\w[\w.-]{0,63}$/;
@@ -80,14 +80,14 @@ export function encodeSaved(saved: Saved): Buffer | null {
 export async function loadSaved(blobs: Blobs, id: string | null | undefined): Promise<Saved> {
   if (!id) return NOTHING_SAVED;
   const text = Buffer.from(await blobs.get(id)).toString();
-  const format = parseJson(text, z.object({ format: z.number() }))?.format ?? FORMAT;
+  const format = tryParseJson(text, z.object({ format: z.number() }))?.format ?? FORMAT;
   if (format > FORMAT) {
     throw new PerdureError(
       "conflict",
       `The shell state has format ${format}, from a newer Perdure. Upgrade to use it.`,
     );
   }
-  const saved = parseJson(text, Saved);
+  const saved = tryParseJson(text, Saved);
   if (!saved) throw new PerdureError("damaged", `The shell state in blob ${id} is damaged.`);
   return saved;
 }

@@ -1,12 +1,14 @@
 // The file is a line of JSON that lists its sections, and then one git pack for each.
+
 import { randomUUID } from "node:crypto";
 import { createReadStream, createWriteStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { z } from "zod";
-import { PerdureError } from "../../base/errors.js";
-import { parseJson, removeAll, withScratch } from "./durable.js";
+import { hasCode } from "../../base/errors.js";
+import { tryParseJson } from "../../base/json.js";
+import { removeAll, withScratch } from "./durable.js";
 import { git, lines, readUpTo } from "./git.js";
 import { keepHistory } from "./history.js";
 import { checkTrees, damagedPack, measurePack } from "./pack-check.js";
@@ -52,7 +54,7 @@ export async function exportPack(
         await measurePack(path, 0, limits, budget);
         sections.push({ kind, tips, shallow: await shallowOf(gitDir), bytes: (await stat(path)).size });
       } catch (error) {
-        if (kind === "files" || !(error instanceof PerdureError && error.code === "limit")) throw error;
+        if (kind === "files" || !hasCode(error, "limit")) throw error;
         notes.add("The git history was left out, since it is past limits.bundleBytes or holds a very large file.");
       }
     }
@@ -108,9 +110,7 @@ export async function importPack<T extends Snapshot>(
     await store.writing(() => load(context, store, file, sections, snapshots));
   } catch (error) {
     await removeAll(store.path);
-    throw error instanceof PerdureError && ["failed", "damaged"].includes(error.code)
-      ? damagedPack(error.message)
-      : error;
+    throw hasCode(error, "failed", "damaged") ? damagedPack(error.message) : error;
   }
   const imported: T[] = [];
   for (const original of snapshots) {
@@ -126,7 +126,7 @@ export async function importPack<T extends Snapshot>(
 async function readSections({ settings: { limits } }: Context, file: string): Promise<(Section & { start: number })[]> {
   const { bytes } = await readUpTo(createReadStream(file), HEADER_BYTES);
   let start = bytes.indexOf("\n") + 1;
-  const header = parseJson(bytes.toString("utf8", 0, start), Header);
+  const header = tryParseJson(bytes.toString("utf8", 0, start), Header);
   if (!header) throw damagedPack("their list can't be read, or is from a newer Perdure");
   const sections = header.sections.map((section) => {
     start += section.bytes;

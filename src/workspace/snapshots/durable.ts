@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import type { z } from "zod";
 import { codeOf } from "../../base/errors.js";
 import { syncPath, writeAtomically } from "../../base/files.js";
+import { tryParseJson } from "../../base/json.js";
 import { isGone } from "./confined.js";
 
 const TEMPORARY = /^\.perdure-tmp-(\d+)-[0-9a-f]{12}$/;
@@ -74,16 +75,8 @@ export async function writeDurably(path: string, bytes: string | Uint8Array, scr
   await syncPath(dirname(path));
 }
 
-export function parseJson<T>(text: string, schema: z.ZodType<T>): T | undefined {
-  try {
-    return schema.parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
-}
-
 /** Undefined when the file is missing or is not what the schema describes. */
 export async function readJson<T>(path: string, schema: z.ZodType<T>): Promise<T | undefined> {
   const text = await readFile(path, "utf8").catch(undefinedIfGone);
-  return text === undefined ? undefined : parseJson(text, schema);
+  return text === undefined ? undefined : tryParseJson(text, schema);
 }

@@ -1,7 +1,7 @@
 import { renameSync } from "node:fs";
 import { appendFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { PerdureError } from "../../base/errors.js";
+import { hasCode, PerdureError } from "../../base/errors.js";
 import { makeFolders } from "./checkout.js";
 import { atPath, readReal, statOf } from "./confined.js";
 import { makeFolder, withScratch } from "./durable.js";
@@ -45,7 +45,7 @@ export async function placeRepository(
     });
     return [];
   } catch (error) {
-    if (error instanceof PerdureError && error.code === "failed") return missing;
+    if (hasCode(error, "failed")) return missing;
     throw error;
   }
 }

@@ -1,7 +1,7 @@
 // A project's commits go from its repository into the store, and from there to forks, other machines and bundles.
 import { linkSync, lstatSync, mkdirSync, unlinkSync } from "node:fs";
 import { basename, join } from "node:path";
-import { PerdureError } from "../../base/errors.js";
+import { hasCode } from "../../base/errors.js";
 import { atPath, copyReal, pacer, readReal } from "./confined.js";
 import { sweep, withScratch } from "./durable.js";
 import { present } from "./git.js";
@@ -36,7 +36,7 @@ export async function keepHistory(
     });
     return [];
   } catch (error) {
-    if (!(error instanceof PerdureError && error.code === "failed")) throw error;
+    if (!hasCode(error, "failed")) throw error;
     return [`The git history up to ${head.slice(0, 12)} can't be read, so copies of these files go without it.`];
   }
 }

@@ -1,10 +1,11 @@
 // With shared blobs, a snapshot names a manifest: layers of git packs, each holding what the one before it lacks.
+
 import { createHash, randomUUID } from "node:crypto";
 import { z } from "zod";
 import { PerdureError } from "../../base/errors.js";
+import { tryParseJson } from "../../base/json.js";
 import { BlobId } from "../../session/format/content.js";
 import type { Blobs } from "../../store/blobs.js";
-import { parseJson } from "./durable.js";
 import { present } from "./git.js";
 import { OuterRule } from "./ignore-rules.js";
 import { addPack, addShallow, packOf, shallowOf } from "./packs.js";
@@ -34,7 +35,7 @@ type Manifest = z.infer<typeof Manifest>;
 
 export async function readManifest({ blobs }: Context, snapshot: Snapshot | null): Promise<Manifest | undefined> {
   if (!snapshot?.packs) return undefined;
-  const manifest = parseJson(Buffer.from(await blobs.get(snapshot.packs)).toString(), Manifest);
+  const manifest = tryParseJson(Buffer.from(await blobs.get(snapshot.packs)).toString(), Manifest);
   if (manifest) return manifest;
   throw new PerdureError(
     "damaged",

@@ -1,3 +1,4 @@
+import { tryParseJson } from "../../../base/json.js";
 import { oneLine } from "../../../base/text.js";
 import type { CallPart, JsonObject, ReplyPart } from "../../../session/format/content.js";
 import type { Content, InlineFile, Sink } from "./format.js";
@@ -44,12 +45,8 @@ export function timeOf(value: unknown): number | undefined {
 }
 
 export function parseObject(text: string): JsonObject | undefined {
-  try {
-    const value: unknown = JSON.parse(text);
-    return isObject(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
+  const value = tryParseJson(text);
+  return isObject(value) ? value : undefined;
 }
 
 export function kindOf(value: JsonObject): string {

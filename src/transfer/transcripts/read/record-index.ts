@@ -105,7 +105,7 @@ export class RecordIndex {
     return leaf;
   }
 
-  /** FoundRows a thread's main branch, and returns the range of its positions. A loop of links ends like a broken link. */
+  /** Finds a thread's main branch, and returns the range of its positions. A loop of links ends like a broken link. */
   walk(thread: string): { first: number; last: number } {
     const last = this.#position - 1;
     const unvisited = "thread = ? AND NOT EXISTS (SELECT 1 FROM branch WHERE branch.n = links.n)";

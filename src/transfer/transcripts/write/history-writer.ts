@@ -27,7 +27,7 @@ export function sessionInUse(id: string): PerdureError {
   return new PerdureError("conflict", `The session ${id} is in use. Import again when it is idle, to add the rest.`);
 }
 
-/** FoundRows the sub-agent that a call started, imports it, and returns its session. */
+/** Finds the sub-agent that a call started, imports it, and returns its session. */
 export type ChildFinder = (call: {
   id: string;
   prompt: unknown;

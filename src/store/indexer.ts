@@ -39,17 +39,15 @@ export function readable(row: EntryRow): Entry | undefined {
 
 /** Keeps a search index up with the logs. */
 export class Indexer {
-  private readonly tables: IndexTables;
-  private readonly blobs: Blobs;
   private timer: NodeJS.Timeout | undefined;
   private appended = false;
   private inBackground = false;
   private stopped = false;
 
-  constructor(tables: IndexTables, blobs: Blobs) {
-    this.tables = tables;
-    this.blobs = blobs;
-  }
+  constructor(
+    private readonly tables: IndexTables,
+    private readonly blobs: Blobs,
+  ) {}
 
   noteAppend(): void {
     if (this.timer) this.appended = true;

@@ -39,12 +39,14 @@ class S3Blobs implements Blobs {
   private readonly place: string;
   private readonly base: string;
   private readonly prefix: string;
-  private readonly pageSize: number;
   private readonly signing: { accessKeyId: string; secretAccessKey: string; sessionToken?: string; region: string };
   private readonly signingKeys = new Map<string, ArrayBuffer>();
 
-  constructor(url: string, env: Env, pageSize: number) {
-    this.pageSize = pageSize;
+  constructor(
+    url: string,
+    env: Env,
+    private readonly pageSize: number,
+  ) {
     const { hostname: bucket, pathname } = new URL(url);
     const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey } = env;
     if (!bucket) throw new PerdureError("invalid", "PERDURE_BLOB_URL names no bucket. Write it as s3://bucket/prefix.");

@@ -12,6 +12,14 @@ export interface Term {
   prefix: boolean;
 }
 
+/** A row of the index that has the terms. */
+export interface Match {
+  log: number;
+  seq: number;
+  /** Null for an entry that is kept only for forks. */
+  session: string | null;
+}
+
 export interface Candidate {
   session: string;
   entry: Entry;

@@ -1,4 +1,5 @@
 import type { ReadRange } from "../api/local-sessions.js";
+import type { Hit } from "../api/views.js";
 import type { Records } from "../base/records.js";
 import type { Entry, EntryType, SessionEvent } from "../session/format/events.js";
 import type { Header } from "../session/format/state.js";
@@ -32,7 +33,7 @@ export type Appended =
   | { kind: "stale_lease" }
   | { kind: "head_moved" };
 
-export type { ReadRange };
+export type { Hit, ReadRange };
 
 export interface ListQuery {
   /** Every owner's when left out. */
@@ -52,12 +53,6 @@ export interface SearchQuery {
   /** One owner's sessions, or one session with what it inherited. */
   within: { owner: string } | { session: string };
   limit: number;
-}
-
-export interface Hit {
-  session: string;
-  seq: number;
-  snippet: string;
 }
 
 export interface Lease {

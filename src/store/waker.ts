@@ -32,15 +32,12 @@ class StoreWaker implements Waker {
   /** `pollAt` and `restUntil` are on the monotonic clock. */
   private pollAt = Infinity;
   private restUntil = 0;
-  private readonly store: Store;
-  private readonly onError: (error: unknown) => void;
-  private readonly now: () => number;
 
-  constructor(store: Store, onError: (error: unknown) => void, now: () => number) {
-    this.now = now;
-    this.store = store;
-    this.onError = onError;
-  }
+  constructor(
+    private readonly store: Store,
+    private readonly onError: (error: unknown) => void,
+    private readonly now: () => number,
+  ) {}
 
   async start(wake: (session: string) => void): Promise<void> {
     this.wake = wake;

@@ -16,19 +16,17 @@ export const NO_RETRY = { "x-should-retry": "false" };
 
 /** An error that says more than a `PerdureError` can: a parameter, or a code that OpenAI's clients look for. */
 export class OpenAiError extends Error {
-  readonly status: number;
   readonly body: ErrorBody;
   readonly headers: Record<string, string>;
 
   constructor(
-    status: number,
+    readonly status: number,
     code: string,
     message: string,
     more: { param?: string; headers?: Record<string, string> } = {},
   ) {
     super(message);
     const type = TYPES[status] ?? (status < 500 ? "invalid_request_error" : "server_error");
-    this.status = status;
     this.body = { error: { message, type, param: more.param ?? null, code } };
     this.headers = more.headers ?? {};
   }

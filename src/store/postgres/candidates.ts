@@ -1,16 +1,9 @@
 import type { EntryRow } from "../codec.js";
 import { readable } from "../indexer.js";
 import { type Lineage, segmentsFor } from "../lineage.js";
-import type { Candidate, FindCandidates, Term } from "../search.js";
+import type { Candidate, FindCandidates, Match, Term } from "../search.js";
 import type { Sql } from "./database.js";
 import { ownerTerm } from "./index-tables.js";
-
-interface Match {
-  log: number;
-  seq: number;
-  /** Null for an entry that is kept only for forks. */
-  session: string | null;
-}
 
 const LOAD_BATCH = 25;
 

@@ -39,19 +39,15 @@ function differs(what: string): PerdureError {
 
 class HomeCopy {
   readonly copied: Copied = { sessions: 0, entries: 0, records: 0, recordsKept: 0 };
-  private readonly from: Connection;
-  private readonly to: Transaction;
-  private readonly store: PostgresStore;
-  private readonly adapt: Adapt;
   /** A log's number in the cluster, by its number in the home. */
   private readonly numbers = new Map<number, number>();
 
-  constructor(from: Connection, to: Transaction, store: PostgresStore, adapt: Adapt) {
-    this.from = from;
-    this.to = to;
-    this.store = store;
-    this.adapt = adapt;
-  }
+  constructor(
+    private readonly from: Connection,
+    private readonly to: Transaction,
+    private readonly store: PostgresStore,
+    private readonly adapt: Adapt,
+  ) {}
 
   /** In the order in which they were made, so that a fork's source is there before it. */
   async logs(): Promise<void> {

@@ -51,18 +51,17 @@ export function ignore(): void {}
 
 /** One database: its pool, its transactions, and its failures as errors for people. */
 export class Database implements Sql {
-  readonly url: string;
   readonly place: string;
-  readonly leaseMs: number;
   readonly pool: pg.Pool;
   private readonly queues = new Lock();
   private readonly running = new Set<Promise<unknown>>();
   private closing = false;
 
-  constructor(url: string, leaseMs: number) {
-    this.url = url;
+  constructor(
+    readonly url: string,
+    readonly leaseMs: number,
+  ) {
     this.place = placeOf(url);
-    this.leaseMs = leaseMs;
     this.pool = this.newPool({ max: POOL_SIZE });
   }
 

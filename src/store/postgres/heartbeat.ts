@@ -19,9 +19,6 @@ export class Heartbeat {
   /** The node's name, if this process runs due sessions from the queues. */
   servingOn: string | null = null;
   servingNodes: ReadonlySet<string> = new Set();
-  private readonly database: Database;
-  private readonly notices: Notices;
-  private readonly warn: (message: string) => void;
   private readonly pool: pg.Pool;
   private client: pg.PoolClient | undefined;
   private timer: NodeJS.Timeout | undefined;
@@ -30,10 +27,11 @@ export class Heartbeat {
   private failing = false;
   private stopped = false;
 
-  constructor(database: Database, notices: Notices, warn: (message: string) => void) {
-    this.database = database;
-    this.notices = notices;
-    this.warn = warn;
+  constructor(
+    private readonly database: Database,
+    private readonly notices: Notices,
+    private readonly warn: (message: string) => void,
+  ) {
     const answerMs = Math.max(database.leaseMs / 2, SHORTEST_ANSWER_MS);
     this.pool = database.newPool({ max: 1, query_timeout: answerMs });
   }

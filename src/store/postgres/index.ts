@@ -53,8 +53,6 @@ export async function openPostgresStore(url: string, options: PostgresOptions): 
 
 export class PostgresStore implements Store {
   readonly records: Records;
-  readonly database: Database;
-  readonly queues: Queues;
   readonly notices: Notices;
   readonly heartbeat: Heartbeat;
   readonly leases: Leases;
@@ -63,9 +61,11 @@ export class PostgresStore implements Store {
   private readonly indexer: Indexer;
   private closed: Promise<void> | undefined;
 
-  constructor(database: Database, queues: Queues, options: PostgresOptions) {
-    this.database = database;
-    this.queues = queues;
+  constructor(
+    readonly database: Database,
+    readonly queues: Queues,
+    options: PostgresOptions,
+  ) {
     this.blobs = options.blobs;
     this.records = postgresRecords(database);
     this.notices = new Notices(database);

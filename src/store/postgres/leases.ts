@@ -16,19 +16,16 @@ type Freed = Omit<WakeUp, "dueAt"> & { id: string; head: number; dueAt: number |
 const FREED = `RETURNING log, id, head, node, due_at AS "dueAt"`;
 
 export class Leases {
-  private readonly database: Database;
-  private readonly notices: Notices;
-  private readonly heartbeat: Heartbeat;
-  private readonly queues: Queues;
   private readonly headAtClaim = new Map<string, number>();
   /** The epochs of leases that this process no longer uses, but that the database may still record as its own. */
   private readonly stray = new Map<string, number>();
 
-  constructor(database: Database, notices: Notices, heartbeat: Heartbeat, queues: Queues) {
-    this.database = database;
-    this.notices = notices;
-    this.heartbeat = heartbeat;
-    this.queues = queues;
+  constructor(
+    private readonly database: Database,
+    private readonly notices: Notices,
+    private readonly heartbeat: Heartbeat,
+    private readonly queues: Queues,
+  ) {
     heartbeat.events.on("beat", () => {
       for (const [session, epoch] of [...this.stray]) this.release(session, epoch).catch(ignore);
     });

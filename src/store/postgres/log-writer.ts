@@ -64,15 +64,12 @@ export function explainConflict(error: unknown, header: Header): never {
 export class LogWriter {
   /** Logs to which this process has added text that it has not yet indexed. */
   readonly grown = new Set<number>();
-  private readonly queues: Queues;
-  private readonly notices: Notices;
-  private readonly now: () => number;
 
-  constructor(queues: Queues, notices: Notices, now: () => number) {
-    this.queues = queues;
-    this.notices = notices;
-    this.now = now;
-  }
+  constructor(
+    private readonly queues: Queues,
+    private readonly notices: Notices,
+    private readonly now: () => number,
+  ) {}
 
   async create(sql: Transaction, events: readonly SessionEvent[], from: Header | undefined): Promise<Header> {
     const projection = project(from, events, this.now());

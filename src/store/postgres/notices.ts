@@ -24,16 +24,13 @@ export class Notices {
     changed: [session: string | null];
     message: [message: unknown, from: string];
   }>().setMaxListeners(0);
-  private readonly database: Database;
   private readonly untold = new Set<string>();
   private telling: NodeJS.Timeout | undefined;
   private stopped = false;
   private arriving: Arriving | undefined;
   private readonly sending = new Lock();
 
-  constructor(database: Database) {
-    this.database = database;
-  }
+  constructor(private readonly database: Database) {}
 
   /** Notifies other processes that these sessions changed, when the transaction commits. */
   async changed(sql: Sql, sessions: readonly string[]): Promise<void> {

@@ -34,13 +34,10 @@ export function migrateQueues(url: string, pool: pg.Pool): Promise<void> {
 
 /** Every session that is due some time and has no holder has a wake-up here, from the transaction that made it so. */
 export class Queues {
-  readonly client: DBOSClient;
-  private readonly database: Database;
-
-  private constructor(database: Database, client: DBOSClient) {
-    this.database = database;
-    this.client = client;
-  }
+  private constructor(
+    private readonly database: Database,
+    readonly client: DBOSClient,
+  ) {}
 
   static async open(database: Database): Promise<Queues> {
     const client = await DBOSClient.create({

@@ -12,12 +12,13 @@ const BARE = { loadInput: false, loadOutput: false };
 
 /** What DBOS leaves to its user: taking over from a dead process, and removing finished work. Every node does it. */
 export class Upkeep {
-  private readonly store: PostgresStore;
   private readonly stopping = new AbortController();
   private readonly done: Promise<unknown>;
 
-  constructor(store: PostgresStore, onError: (error: unknown) => void) {
-    this.store = store;
+  constructor(
+    private readonly store: PostgresStore,
+    onError: (error: unknown) => void,
+  ) {
     const every = async (ms: number, work: () => Promise<void>): Promise<void> => {
       const { signal } = this.stopping;
       while (!signal.aborted) {

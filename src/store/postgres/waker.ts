@@ -36,18 +36,15 @@ function register(): void {
 }
 
 class DbosWaker implements Waker {
-  private readonly store: PostgresStore;
-  private readonly node: string;
-  private readonly onError: (error: unknown) => void;
   private wake: ((session: string) => void) | undefined;
   private pool: pg.Pool | undefined;
   private upkeep: Upkeep | undefined;
 
-  constructor(store: PostgresStore, node: string, onError: (error: unknown) => void) {
-    this.store = store;
-    this.node = node;
-    this.onError = onError;
-  }
+  constructor(
+    private readonly store: PostgresStore,
+    private readonly node: string,
+    private readonly onError: (error: unknown) => void,
+  ) {}
 
   async start(wake: (session: string) => void): Promise<void> {
     if (running || DBOS.isInitialized()) {

@@ -1,16 +1,9 @@
 import type { EntryRow } from "../codec.js";
 import { readable } from "../indexer.js";
 import { type Lineage, segmentsFor } from "../lineage.js";
-import type { Candidate, FindCandidates, Term } from "../search.js";
+import type { Candidate, FindCandidates, Match, Term } from "../search.js";
 import type { Connection } from "./connection.js";
 import { ENTRY_COLUMNS, inSegment, LAST_SEQ } from "./entry-rows.js";
-
-interface Match {
-  log: number;
-  seq: number;
-  /** Null for an entry that is kept only for forks. */
-  session: string | null;
-}
 
 const PLACE = `terms.rowid >> 32 AS log, terms.rowid & ${LAST_SEQ} AS seq`;
 

@@ -32,15 +32,12 @@ interface Write {
 
 /** One open database, with its prepared statements and its queue of writes. */
 export class Connection {
-  readonly db: BetterSqlite.Database;
   private readonly statements = new Map<string, BetterSqlite.Statement>();
   private queue: Write[] = [];
   private flushing: Promise<void> | undefined;
   private closing = false;
 
-  private constructor(db: BetterSqlite.Database) {
-    this.db = db;
-  }
+  private constructor(readonly db: BetterSqlite.Database) {}
 
   static open(path: string): Promise<Connection> {
     return patiently(path, () => {

@@ -47,7 +47,6 @@ export async function openSqliteStore(home: string, options: SqliteOptions = {})
 
 class SqliteStore implements Store {
   readonly records: Records;
-  private readonly connection: Connection;
   private readonly blobs: Blobs;
   private readonly sessions: SessionRows;
   private readonly writer: LogWriter;
@@ -55,8 +54,11 @@ class SqliteStore implements Store {
   private readonly indexer: Indexer;
   private readonly watchers: Watchers;
 
-  constructor(connection: Connection, home: string, options: SqliteOptions) {
-    this.connection = connection;
+  constructor(
+    private readonly connection: Connection,
+    home: string,
+    options: SqliteOptions,
+  ) {
     this.blobs = options.blobs ?? directoryBlobs(join(home, "blobs"));
     this.sessions = new SessionRows(connection);
     this.records = sqliteRecords(connection, this.sessions);

@@ -13,15 +13,11 @@ import type { SessionRow, SessionRows } from "./session-rows.js";
 
 /** Creates, appends to and deletes logs. Every method runs inside the caller's transaction. */
 export class LogWriter {
-  private readonly connection: Connection;
-  private readonly sessions: SessionRows;
-  private readonly now: () => number;
-
-  constructor(connection: Connection, sessions: SessionRows, now: () => number) {
-    this.connection = connection;
-    this.sessions = sessions;
-    this.now = now;
-  }
+  constructor(
+    private readonly connection: Connection,
+    private readonly sessions: SessionRows,
+    private readonly now: () => number,
+  ) {}
 
   create(events: readonly SessionEvent[], from: Header | undefined): Header {
     const projection = project(from, events, this.now());

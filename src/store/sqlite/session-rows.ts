@@ -16,13 +16,10 @@ const CACHED_HEADERS = 512;
 
 /** The table of sessions. Every method runs inside the caller's transaction. */
 export class SessionRows {
-  private readonly connection: Connection;
   /** Parsed headers. One is used only while its JSON equals the row's, so a rollback or another process can't make it stale. */
   private readonly parsed = new Map<string, { json: string; header: Header }>();
 
-  constructor(connection: Connection) {
-    this.connection = connection;
-  }
+  constructor(private readonly connection: Connection) {}
 
   find(id: string): SessionRow | undefined {
     const row = this.connection

@@ -6,14 +6,11 @@ const POLL_MS = 40;
 
 /** Changes by this process are announced. Those of others show in `data_version`, which costs no disk read. */
 export class Watchers {
-  private readonly connection: Connection;
   private readonly listeners = new Set<{ listener: Listener }>();
   private timer: NodeJS.Timeout | undefined;
   private version: number | undefined;
 
-  constructor(connection: Connection) {
-    this.connection = connection;
-  }
+  constructor(private readonly connection: Connection) {}
 
   add(listener: Listener): () => void {
     const item = { listener };

@@ -30,12 +30,13 @@ export function statsOf(path: string): Stats | undefined {
 
 /** The protected paths of one workspace. Paths are on the host. */
 export class Rules {
-  private readonly layout: Layout;
   private readonly patterns: string[];
   private readonly matches: (path: string) => boolean;
 
-  constructor(layout: Layout, configured: readonly string[]) {
-    this.layout = layout;
+  constructor(
+    private readonly layout: Layout,
+    configured: readonly string[],
+  ) {
     const tidy = configured.map((pattern) => {
       const inside = rebase(pattern, layout.visibleRoot, ".") ?? pattern;
       return posix.normalize(inside.replace(/^\/+/, "")).replace(/\/+$/, "");

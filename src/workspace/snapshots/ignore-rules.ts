@@ -18,12 +18,10 @@ function matcherOf(patterns: string | Ignore): Ignore {
 
 /** The ignore files that apply in one folder. As in git, the deepest file with a matching pattern decides. */
 export class IgnoreRules {
-  /** Deepest first. */
-  private readonly layers: readonly Layer[];
-
-  private constructor(layers: readonly Layer[]) {
-    this.layers = layers;
-  }
+  private constructor(
+    /** Deepest first. */
+    private readonly layers: readonly Layer[],
+  ) {}
 
   /** `outer` lists the weakest first. */
   static from(outer: readonly OuterRule[]): IgnoreRules {

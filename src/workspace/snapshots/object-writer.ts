@@ -59,13 +59,10 @@ async function* encodePack(objects: GitObject[]): AsyncGenerator<Buffer> {
 
 /** Adds objects to a store. They are durable once `flush` resolves. */
 export class ObjectWriter {
-  private readonly store: Store;
   private waiting = new Map<string, GitObject>();
   private waitingBytes = 0;
 
-  constructor(store: Store) {
-    this.store = store;
-  }
+  constructor(private readonly store: Store) {}
 
   /** `known` is an id that the store already holds. */
   async add(kind: ObjectKind, bytes: Buffer, known?: string): Promise<string> {

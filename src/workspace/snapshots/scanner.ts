@@ -33,19 +33,17 @@ type Saved = z.infer<typeof Saved>;
 
 /** Stores one directory again and again, reading only what changed. After a failure it must not be used again. */
 export class Scanner {
-  readonly root: RawPath;
-  private readonly store: Store;
-  readonly epoch: string;
   private readonly listing: Listing;
   private readonly savedAt: string;
   private isCold = true;
   /** Roughly the bytes that a new process would have to read again. */
   private unsaved = 0;
 
-  constructor(store: Store, epoch: string, root: RawPath) {
-    this.root = root;
-    this.store = store;
-    this.epoch = epoch;
+  constructor(
+    private readonly store: Store,
+    readonly epoch: string,
+    readonly root: RawPath,
+  ) {
     this.listing = new Listing(root);
     this.savedAt = store.file(`stamps-${keyOf(root)}`);
   }

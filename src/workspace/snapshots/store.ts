@@ -46,15 +46,16 @@ export type Kind = "files" | "history";
  * here and when it was last needed, and lists what a tree skipped.
  */
 export class Store {
-  readonly name: string;
   readonly path: string;
   /** Outside the store, which a collection may remove. */
   private readonly locks: string;
   private newPins: string[] = [];
 
-  constructor(context: Context, name: string) {
+  constructor(
+    context: Context,
+    readonly name: string,
+  ) {
     if (!isStoreName(name)) throw new PerdureError("invalid", `"${name}" can't name a snapshot store.`);
-    this.name = name;
     this.path = snapshotsFolder(context, "stores", name);
     this.locks = snapshotsFolder(context, "collecting", name);
   }

@@ -51,7 +51,7 @@ function Notices(): ReactNode {
     <div className="notices">
       <div role="status">
         {broken && (
-          <p className="toast outage">
+          <p className="row toast outage">
             <Spinner /> Connection lost. Reconnecting…
           </p>
         )}

@@ -16,7 +16,7 @@ export function TopBar({ title, status, children }: TopBarProps): ReactNode {
     document.title = `${title} · Perdure`;
   }, [title]);
   return (
-    <header className="top-bar">
+    <header className="row top-bar">
       {openRail && <IconButton icon="menu" label="Show sessions" onClick={openRail} />}
       <div className="heading">
         <h1 className="clip">{title}</h1>

@@ -72,7 +72,7 @@ function RewindDialog({ session, at, onClose }: Props): ReactNode {
       <p>The session goes back to just after this step. Nothing is deleted, and you can undo it.</p>
       <fieldset className="row wrap" aria-label="What to rewind">
         {SCOPES.map(([value, label]) => (
-          <label key={value} className="choice">
+          <label key={value} className="row choice">
             <input type="radio" name="scope" checked={scope === value} onChange={() => setScope(value)} /> {label}
           </label>
         ))}

@@ -22,7 +22,7 @@ export function CallView({ session, call }: { session: string; call: Call }): Re
   const lines = (kind: string): number => edit?.filter((line) => line.kind === kind).length ?? 0;
   const summary = (
     <>
-      <span className="tool">{label}</span>
+      <span className="clip tool">{label}</span>
       <code className="clip">{subject?.slice(0, 300)}</code>
       {edit && <Tally added={lines("added")} removed={lines("removed")} />}
       {status === "ok" ? <Icon name="check" /> : <span className={`tag ${status}`}>{OUTCOMES[status]}</span>}

@@ -107,7 +107,7 @@ export function Composer({ session, running, placeholder, onSend, onStop, childr
         onKeyDown={onKeyDown}
         onPaste={({ clipboardData }) => clipboardData.types.includes("text/plain") || attach(clipboardData.files)}
       />
-      <div className="composer-tools">
+      <div className="row composer-tools">
         <input
           ref={picker}
           type="file"

@@ -81,7 +81,7 @@ function Body({ session, message }: Omit<MessageProps, "onBranch">): ReactNode {
       {reasoning && <Reasoning text={reasoning} />}
       {text !== "" && <Markdown text={text} />}
       {calls && (
-        <div className="calls">
+        <div className="boxed">
           {calls.map((call) => (
             <CallView key={call.id} session={session} call={call} />
           ))}

@@ -56,7 +56,7 @@ export function NewSession(): ReactNode {
           <Composer session={null} onSend={start}>
             {models && <ModelPicker value={model ?? models.default} onChange={async (next) => setModel(next)} />}
           </Composer>
-          <label className="directory">
+          <label className="row directory">
             <Icon name="folder" /> Directory
             <input
               list={listId}

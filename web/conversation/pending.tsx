@@ -36,7 +36,7 @@ export function PendingCard({ session, pending, onSettled }: CardProps): ReactNo
 
   if (kind === "question") {
     return (
-      <fieldset className="card pending" aria-label="Question" disabled={busy}>
+      <fieldset className="card stack pending" aria-label="Question" disabled={busy}>
         <h2>{who} asks</h2>
         {question === undefined ? <Arguments tool={tool} args={args} /> : <Markdown text={question} />}
         {options.size > 0 && (
@@ -71,7 +71,7 @@ export function PendingCard({ session, pending, onSettled }: CardProps): ReactNo
     );
   }
   return (
-    <fieldset className="card pending" aria-label="Approval" disabled={busy}>
+    <fieldset className="card stack pending" aria-label="Approval" disabled={busy}>
       <h2>
         {who} wants to use <code>{tool}</code>
       </h2>

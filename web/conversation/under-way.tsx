@@ -20,7 +20,7 @@ export function Preview({ text, reasoning }: { text: string; reasoning: string }
 
 export function Activity({ text = "Working" }: { text?: string }): ReactNode {
   return (
-    <p className="activity">
+    <p className="row activity">
       <Spinner /> {text}
     </p>
   );

@@ -22,7 +22,7 @@ export function Totals({ diff: { files } }: { diff: Diff }): ReactNode {
 export function Changes({ session: { id, head } }: { session: Session }): ReactNode {
   const { client } = useWorkspace();
   return (
-    <div className="stack">
+    <div className="stack pane-body">
       <Await loaded={useLoad(id, () => client.diff(id), head)}>
         {(diff) =>
           diff.files.length === 0 ? (

@@ -41,7 +41,7 @@ function Listing({ path, entries }: { path: string; entries: readonly DirectoryE
       <ul className="listing">
         {sorted.slice(0, all ? undefined : FIRST_ENTRIES).map(({ name, kind, bytes }) => (
           <li key={name}>
-            <Link to={{ file: path === "" ? name : `${path.replace(/\/$/, "")}/${name}` }}>
+            <Link className="row" to={{ file: path === "" ? name : `${path.replace(/\/$/, "")}/${name}` }}>
               <Icon name={kind === "directory" ? "folder" : "file"} />
               <span className="clip grow">{name}</span>
               {kind !== "directory" && <span className="muted">{kind === "file" ? size(bytes) : "link"}</span>}

@@ -95,7 +95,7 @@ export function Forks({ session }: { session: Session }): ReactNode {
   const all = useLoad("all", () => client.list({ limit: 1000 }), sessions.length);
   const [chosen, setChosen] = useState<string>();
   return (
-    <div className="stack">
+    <div className="stack pane-body">
       <Await loaded={all}>
         {(page) => {
           const live = page.sessions.map((old) => sessions.find(({ id }) => id === old.id) ?? old);

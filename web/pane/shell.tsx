@@ -55,15 +55,15 @@ export function Shell({ session: { id, head, awake } }: { session: Session }): R
   const jobs = useLoad(id, () => client.jobs(id), revision);
   const summary = ({ name, command, status, exitCode }: Job): ReactNode => (
     <>
-      <span className="tool">{name}</span>
+      <span className="clip tool">{name}</span>
       <code className="clip">{command}</code>
       <span className={`tag ${exitCode ? "error" : status}`}>{exitCode === null ? status : `exit ${exitCode}`}</span>
     </>
   );
   return (
-    <div className="stack">
+    <div className="stack pane-body">
       <Await loaded={state}>{(shell) => <State shell={shell} />}</Await>
-      <section className="diff">
+      <section className="stack diff">
         <h2 className="label">Jobs</h2>
         <Await loaded={jobs}>
           {(all) =>

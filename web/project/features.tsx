@@ -60,7 +60,7 @@ export function Features({ features }: { features: readonly FeatureView[] }): Re
     ([name]) => name === only || features.some(({ status }) => status === name),
   );
   return (
-    <section className="diff">
+    <section className="stack diff">
       <div className="row">
         <h2 className="grow">Features</h2>
         <select className="picker" aria-label="Show" value={only} onChange={({ target }) => setOnly(target.value)}>

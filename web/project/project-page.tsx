@@ -46,7 +46,7 @@ export function ProjectPage({ id }: { id: string }): ReactNode {
       <div className="scroller">
         {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls */}
         <section aria-label="Project" tabIndex={0}>
-          <div className="column project">
+          <div className="column stack project">
             <Await loaded={loaded}>
               {() =>
                 project ? <Overview project={project} /> : <Empty icon="search" title="This project does not exist" />

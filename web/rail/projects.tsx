@@ -18,7 +18,7 @@ export function Projects({ projects }: { projects: readonly ProjectView[] }): Re
             title={project.directory}
             aria-current={project.id === open ? "page" : undefined}
           >
-            <span className="row-title">
+            <span className="row row-title">
               <span className="clip">{baseName(project.directory)}</span>
             </span>
             <span className="row-meta">

@@ -25,7 +25,7 @@ export function Rail({ onClose }: { onClose?: () => void }): ReactNode {
   const tab = tabs.includes(chosen) ? chosen : "Sessions";
   return (
     <nav className="rail" aria-label="Workspace">
-      <div className="brand">
+      <div className="row brand">
         <img src={logo} alt="" width={22} height={22} />
         <strong>Perdure</strong>
         <Link className="button" to={{ session: null }} aria-label="New session">

@@ -20,7 +20,7 @@ function Schedule({ schedule, onChange }: { schedule: ScheduleView; onChange(): 
   const { id, prompt, timing, nextAt, paused } = schedule;
   const session = useStore(list).sessions?.find((other) => other.id === schedule.session);
   return (
-    <li className="schedule">
+    <li className="card schedule">
       <p className="prompt">{prompt}</p>
       <p className="muted">{describe(timing)}</p>
       <p className="muted">{paused === null ? `Next: ${when(nextAt)}` : `Paused: ${paused}`}</p>

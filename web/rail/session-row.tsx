@@ -35,11 +35,11 @@ export function SessionRow({ session, depth = 0, hit }: RowProps): ReactNode {
         onOpen={hit && (() => sought.set({ session: session.id, seq: hit.seq }))}
         aria-current={current ? "page" : undefined}
       >
-        <span className="row-title">
+        <span className="row row-title">
           {session.parent && <Icon name="fork" />}
           <span className="clip">{title}</span>
         </span>
-        {hit && <span className="snippet">{hit.snippet}</span>}
+        {hit && <span className="prompt row-meta snippet">{hit.snippet}</span>}
         <span className="row-meta">
           <Status session={session} /> · <time dateTime={session.updatedAt}>{age(session.updatedAt)}</time>
         </span>

@@ -1,5 +1,6 @@
+import { pause } from "../../src/base/wait.js";
 import type { Client, Connection, SessionChange } from "../../src/client/index.js";
-import { pause, whileVisible } from "./visible.js";
+import { whileVisible } from "./visible.js";
 
 export type News = SessionChange | { type: Connection };
 

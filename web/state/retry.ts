@@ -1,5 +1,5 @@
 import { codeOf } from "../../src/base/errors.js";
-import { pause } from "./visible.js";
+import { pause } from "../../src/base/wait.js";
 
 /** Outlasts a gateway's absence. Only for requests that are safe to repeat. */
 export async function retrying<T>(attempt: () => Promise<T>, signal?: AbortSignal): Promise<T> {

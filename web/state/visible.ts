@@ -14,7 +14,3 @@ export function whileVisible(signal: AbortSignal, work: (signal: AbortSignal) =>
   signal.addEventListener("abort", check);
   check();
 }
-
-export function pause(ms: number): Promise<void> {
-  return new Promise((resolve) => setTimeout(resolve, ms));
-}

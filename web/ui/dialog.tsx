@@ -39,7 +39,7 @@ export function Dialog({ title, action, danger, wide, onSubmit, onClose, childre
     <dialog ref={dialog} className={wide ? "wide" : undefined} aria-labelledby={id} onClose={onClose}>
       <form onSubmit={submit}>
         <h2 id={id}>{title}</h2>
-        <div className="dialog-body">{children}</div>
+        <div className="stack dialog-body">{children}</div>
         {error && <Problem text={error} />}
         <footer>
           <Button onClick={close}>Cancel</Button>

@@ -53,7 +53,7 @@ export function DiffView({ diff, split }: { diff: Diff; split?: boolean }): Reac
   const patches = useMemo(() => filesOfPatch(diff.patch), [diff.patch]);
   const [limit, setLimit] = useState(FIRST_FILES);
   return (
-    <div className="diff">
+    <div className="stack diff">
       {diff.files.slice(0, limit).map(({ path, status, additions, deletions, binary }, at) => {
         const lines = patches[at];
         const summary = (

@@ -32,7 +32,7 @@ export function Toaster(): ReactNode {
   return (
     <div role="status">
       {shown && (
-        <div className="toast">
+        <div className="row toast">
           <Icon name={shown.failed ? "alert" : "done"} />
           <p>{shown.text}</p>
           {shown.undo && (

@@ -43,14 +43,19 @@ const FORMATS = [
   },
 ];
 
-// No snapshot matcher is used, since `vitest -u` would record a change under the old version.
+/** The last version of each format that a release wrote. Raise these with each release. */
+const RELEASED: Record<string, number> = { sqlite: 1, postgres: 1, bundle: 1, project: 1 };
+
+// No snapshot matcher is used, since `vitest -u` would record a change under a released version.
 test.each(FORMATS)("the $name format is as its version recorded it", ({ name, version, lines, raise }) => {
   const record = new URL(`../fixtures/formats/${name}-${version}.txt`, import.meta.url);
-  if (!existsSync(record) && process.env.RECORD_FORMATS) writeFileSync(record, `${lines.join("\n")}\n`);
-  const unrecorded = `Version ${version} is new. Record it with RECORD_FORMATS=1 npm run test:fast -- stored-formats`;
-  expect(existsSync(record), unrecorded).toBe(true);
-  const changed = `What is stored has changed, and an older release would misread it. To make it refuse, ${raise}`;
-  expect(lines, changed).toEqual(readFileSync(record, "utf8").trimEnd().split(/\r?\n/));
+  const unreleased = version > (RELEASED[name] ?? 0);
+  if (unreleased && process.env.RECORD_FORMATS) writeFileSync(record, `${lines.join("\n")}\n`);
+  const advice = unreleased
+    ? `Version ${version} is unreleased. Record it with RECORD_FORMATS=1 npm run test:fast -- stored-formats`
+    : `What is stored has changed, and an older release would misread it. To make it refuse, ${raise}`;
+  expect(existsSync(record), advice).toBe(true);
+  expect(lines, advice).toEqual(readFileSync(record, "utf8").trimEnd().split(/\r?\n/));
 });
 
 describe("an outline", () => {

@@ -224,7 +224,7 @@ test("a damaged or hostile bundle is refused, and leaves nothing", async () => {
     [[...members, [{ name: "sessions/7.jsonl" }, Buffer.alloc(2_000_000)]], /limits\.bundleBytes/],
     [edit(/^blobs/, "other"), /was changed/],
     [edit(/^snapshots/, "junk"), /snapshots are damaged/],
-    [edit(/^perdure/, '{"version":2}'), /version 2.*Upgrade/],
+    [edit(/^perdure/, '{"version":3}'), /version 3.*Upgrade/],
     [members.filter(([{ name }]) => !name.startsWith("blobs")), /which is not in the bundle/],
     [withLog(members, (log) => log.replace(/.*\n$/, "")), /not as long/],
     [withLog(members, (log) => log.replace(/"at":\d+/, '"at":1e99')), /line 1 .* no date/],

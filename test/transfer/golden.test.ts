@@ -3,6 +3,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { describe, expect, test } from "vitest";
+import { openSqliteFile } from "../../src/store/sqlite/open-file.js";
+import { MIGRATIONS, migrate } from "../../src/store/sqlite/schema.js";
 import { checkStore } from "../../src/transfer/doctor/store-checks.js";
 import { tempDir } from "../support/temp.js";
 import { type Bench, line, transferBench } from "./bench.js";
@@ -39,6 +41,9 @@ describe.each(readdirSync(golden).filter((name) => /^\d/.test(name)))(
       for (const name of ["golden", "branch"]) expect(await bench.runtime.messages(name)).toMatchObject(expected[name]);
       expect(await bench.runtime.sessions.file("branch", "notes.txt")).toMatchObject({ text: "forked\n" });
       await expectWhole(bench);
+      const db = openSqliteFile(join(home, "perdure.db"));
+      expect(() => migrate(db, MIGRATIONS.slice(0, 1))).toThrow(/newer Perdure.*reads up to 1/);
+      db.close();
     });
 
     test("a bundle", async () => {

@@ -1,4 +1,5 @@
 import { EventEmitter } from "node:events";
+import { hostname } from "node:os";
 import type pg from "pg";
 import { messageOf } from "../../base/errors.js";
 import { newerFormat } from "../errors.js";
@@ -9,6 +10,7 @@ import { MIGRATIONS } from "./schema.js";
 const BEATS_PER_LEASE = 5;
 const LONGEST_RETRY_MS = 250;
 const SHORTEST_ANSWER_MS = 1000;
+const THIS_PROCESS = `process ${process.pid} on ${hostname()}`;
 
 /**
  * Renews this process's leases, on the connection that listens for notices: it never waits for the pool, and a
@@ -45,12 +47,12 @@ export class Heartbeat {
   async renew(sql: Sql): Promise<void> {
     const [format] = await sql.prepared<{ version: number; nodes: string[] }>(
       `WITH renewed AS (
-         INSERT INTO holders SELECT $1, $2, clock_timestamp() + $3 * interval '1 ms' FROM format WHERE version <= $4
+         INSERT INTO holders SELECT $1, $2, clock_timestamp() + $3 * interval '1 ms', $5 FROM format WHERE version <= $4
          ON CONFLICT (id) DO UPDATE SET serving_on = excluded.serving_on, expires_at = excluded.expires_at
        ) SELECT version, ARRAY (
          SELECT DISTINCT serving_on FROM holders WHERE serving_on IS NOT NULL AND expires_at > clock_timestamp()
        ) AS nodes FROM format`,
-      [this.notices.self, this.servingOn, this.database.leaseMs, MIGRATIONS.length],
+      [this.notices.self, this.servingOn, this.database.leaseMs, MIGRATIONS.length, THIS_PROCESS],
     );
     this.servingNodes = new Set(format?.nodes);
     if (format && format.version > MIGRATIONS.length)

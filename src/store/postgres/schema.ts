@@ -70,6 +70,11 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX by_split_words ON terms USING gin (words) WHERE part > 0;
   CREATE TABLE unindexed (log bigint PRIMARY KEY, after bigint NOT NULL);
   `,
+  `
+  -- Format 2 has entries and header fields that a reader of format 1 would call damaged, or drop.
+  -- How a person finds the holder, such as "process 4242 on web-1".
+  ALTER TABLE holders ADD process text;
+  `,
 ];
 
 async function formatOf(sql: Sql): Promise<number> {

@@ -53,6 +53,9 @@ export const MIGRATIONS: readonly string[] = [
   );
   CREATE TABLE unindexed (log INTEGER PRIMARY KEY, after INTEGER NOT NULL);
   `,
+  `
+  -- Format 2 has entries and header fields that a reader of format 1 would call damaged, or drop.
+  `,
 ];
 
 function formatOf(db: Database, known: number): number {

@@ -15,7 +15,7 @@ import { peek, unpacked } from "../shared/byte-stream.js";
 
 // The container, as docs/bundle.md describes it.
 
-export const VERSION = 1;
+export const VERSION = 2;
 export const MANIFEST = "perdure-bundle.json";
 export const SNAPSHOTS = "snapshots.pack";
 const MEMBER = /^(perdure-bundle\.json|snapshots\.pack|sessions\/\d{1,5}\.jsonl|blobs\/[0-9a-f]{64})$/;
@@ -26,7 +26,7 @@ const MEMBER_OVERHEAD = 4096;
 const LARGEST_BLOB = 256 << 20;
 
 export const Manifest = z.object({
-  version: z.literal(VERSION),
+  version: z.literal([1, VERSION]),
   exportedAt: Time,
   /** The exported session, then its sub-agents, each after its `parent`, which is an index into this list. */
   sessions: z

@@ -16,3 +16,18 @@ export async function writeAtomically(path: string, bytes: string | Uint8Array, 
     throw error;
   }
 }
+
+/** Stops reading once it is past `limit`, so an endless stream ends too. */
+export async function readUpTo(
+  chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
+  limit: number,
+): Promise<{ bytes: Buffer; truncated: boolean }> {
+  const read: Uint8Array[] = [];
+  let length = 0;
+  for await (const chunk of chunks) {
+    read.push(chunk);
+    length += chunk.length;
+    if (length > limit) return { bytes: Buffer.concat(read, limit), truncated: true };
+  }
+  return { bytes: Buffer.concat(read), truncated: false };
+}

@@ -1,5 +1,6 @@
 import type { NewAttachment } from "../api/requests.js";
 import { messageOf, PerdureError } from "../base/errors.js";
+import { readUpTo } from "../base/files.js";
 import { oneLine } from "../base/text.js";
 import { backoff, pause, scoped } from "../base/wait.js";
 import { isBinary } from "../config/text-file.js";
@@ -19,14 +20,9 @@ function tooLarge(limit: number): PerdureError {
 
 async function read(response: Response, limit: number): Promise<Buffer> {
   if (!response.ok) throw new Error(`HTTP ${response.status}`);
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of response.body ?? []) {
-    bytes += chunk.length;
-    if (bytes > limit) throw tooLarge(limit);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+  const { bytes, truncated } = await readUpTo(response.body ?? [], limit);
+  if (truncated) throw tooLarge(limit);
+  return bytes;
 }
 
 async function download({ settings, channel, signal, mask }: Context, file: IncomingFile): Promise<Buffer> {

@@ -2,18 +2,15 @@ import type { Session } from "../api/views.js";
 import { oneLine } from "../base/text.js";
 import type { JsonObject } from "../session/format/content.js";
 import { displayOf } from "../tools/builtin.js";
+import { quote } from "../workspace/shell/script.js";
 
 /** How this program was started, for the commands that it suggests. */
 export const PROGRAM: string = process.argv[1]?.endsWith("scripts/start.js") ? "npm start --" : "perdure";
 
 /** A command line that can be pasted into a shell. */
 export function commandLine(...words: (string | number)[]): string {
-  const quoted = words.map(String).map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : shellQuoted(word)));
+  const quoted = words.map(String).map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : quote(word)));
   return [PROGRAM, ...quoted].join(" ");
-}
-
-function shellQuoted(word: string): string {
-  return `'${word.replaceAll("'", "'\\''")}'`;
 }
 
 /** What to call a session in a message or a suggested command. */

@@ -1,8 +1,8 @@
 import { createReadStream } from "node:fs";
 import { basename } from "node:path";
-import type { Readable } from "node:stream";
 import type { NewAttachment } from "../api/requests.js";
 import { codeOf, messageOf, PerdureError } from "../base/errors.js";
+import { readUpTo } from "../base/files.js";
 import type { Limits } from "../config/settings.js";
 import { decodeText, isBinary } from "../config/text-file.js";
 import { mediaTypeOf } from "../tools/files/media-type.js";
@@ -11,22 +11,10 @@ function pastLimit(what: string, limits: Limits, limit: keyof Limits): PerdureEr
   return new PerdureError("limit", `${what} is larger than the limit of ${limits[limit]} bytes (limits.${limit}).`);
 }
 
-/** Undefined as soon as there is more than `most`, so that an endless stream is refused too. */
-async function readUpTo(stream: Readable, most: number): Promise<Buffer | undefined> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of stream) {
-    size += chunk.length;
-    if (size > most) return undefined;
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
-}
-
 async function readStdin(limits: Limits): Promise<string> {
   // UTF-16 takes up to twice the bytes of the text that it becomes.
-  const bytes = await readUpTo(process.stdin, limits.messageBytes * 2 + 2);
-  if (!bytes) throw pastLimit("The prompt", limits, "messageBytes");
+  const { bytes, truncated } = await readUpTo(process.stdin, limits.messageBytes * 2 + 2);
+  if (truncated) throw pastLimit("The prompt", limits, "messageBytes");
   if (isBinary(bytes)) throw new PerdureError("invalid", "Standard input is not text. Send a file with --attach.");
   return decodeText(bytes).replaceAll("\r\n", "\n").trimEnd();
 }
@@ -42,10 +30,10 @@ export async function readPrompt(words: readonly string[], limits: Limits): Prom
 }
 
 export async function readAttachment(path: string, limits: Limits): Promise<NewAttachment> {
-  const bytes = await readUpTo(createReadStream(path), limits.attachmentBytes).catch((error) => {
+  const { bytes, truncated } = await readUpTo(createReadStream(path), limits.attachmentBytes).catch((error) => {
     const causes: Record<string, string> = { ENOENT: "there is no such file", EISDIR: "it is a directory" };
     throw new PerdureError("invalid", `Can't attach ${path}: ${causes[codeOf(error) ?? ""] ?? messageOf(error)}.`);
   });
-  if (!bytes) throw pastLimit(path, limits, "attachmentBytes");
+  if (truncated) throw pastLimit(path, limits, "attachmentBytes");
   return { name: basename(path), mediaType: mediaTypeOf(path, bytes), data: bytes.toString("base64") };
 }

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { statSync, utimesSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { ProjectView } from "../api/project-views.js";
@@ -7,6 +6,7 @@ import type { Sessions } from "../api/sessions.js";
 import type { RunResult, Session } from "../api/views.js";
 import { ignoring, PerdureError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
+import { newSessionId } from "../session/family.js";
 import { Backlog } from "./backlog.js";
 import type { FeatureList } from "./feature-list.js";
 import { Git } from "./git.js";
@@ -45,10 +45,6 @@ export class Stop extends Error {
 
 const HEARTBEAT = "heartbeat";
 const HEARTBEAT_MS = 250;
-
-export function newSessionId(): string {
-  return `session-${randomUUID()}`;
-}
 
 export const orMissing: (error: unknown) => undefined = ignoring("not_found");
 

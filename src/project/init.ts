@@ -3,6 +3,7 @@ import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, realpathSy
 import { join, relative, resolve } from "node:path";
 import { hasCode, PerdureError } from "../base/errors.js";
 import { decodeText, isBinary } from "../config/text-file.js";
+import { newSessionId } from "../session/family.js";
 import { anchorAt, recover, requireClean, uncommitted } from "./adopt.js";
 import { rest, takeTurn, tell } from "./agent.js";
 import { Backlog } from "./backlog.js";
@@ -10,7 +11,7 @@ import { runChecks, SETUP_CHECK } from "./checks.js";
 import { type FeatureList, faultIn, parseList } from "./feature-list.js";
 import { LIST, PROGRESS, readPlainFile, replaceFile, SETUP } from "./files.js";
 import { Git } from "./git.js";
-import { type Harness, newSessionId, orMissing, type ProjectOptions, Stop, withHarness } from "./harness.js";
+import { type Harness, orMissing, type ProjectOptions, Stop, withHarness } from "./harness.js";
 import { work } from "./job.js";
 import { type Job, newJob } from "./ledger.js";
 import { failureText, initRequest, nextBatch } from "./prompts.js";

@@ -1,11 +1,12 @@
 import { fenced, oneLine } from "../base/text.js";
+import { newSessionId } from "../session/family.js";
 import { ask, rest, tell } from "./agent.js";
 import { checksOf, rotation, runChecks, SETUP_CHECK } from "./checks.js";
 import type { Feature } from "./feature-list.js";
 import { PROGRESS, SETUP } from "./files.js";
 import { landingFor } from "./finish.js";
 import { Git, SET_ASIDE } from "./git.js";
-import { type Harness, newSessionId } from "./harness.js";
+import type { Harness } from "./harness.js";
 import { type Job, trackOf } from "./ledger.js";
 import { briefing, failureText, feedback, isApproval, ONLY_UNDONE, reviewRequest, undoneText } from "./prompts.js";
 import { violationsIn } from "./tampering.js";

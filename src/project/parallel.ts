@@ -1,6 +1,7 @@
+import { newSessionId } from "../session/family.js";
 import { rest } from "./agent.js";
 import type { Feature } from "./feature-list.js";
-import { type Harness, newSessionId, Stop } from "./harness.js";
+import { type Harness, Stop } from "./harness.js";
 import { work } from "./job.js";
 import { type Job, newJob } from "./ledger.js";
 

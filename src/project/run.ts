@@ -1,10 +1,11 @@
 import type { ProjectView } from "../api/project-views.js";
 import type { RunResult } from "../api/views.js";
+import { newSessionId } from "../session/family.js";
 import { adopt, recover, refuseUnfinishedInit } from "./adopt.js";
 import { type Check, checksOf, rotation, runChecks, SETUP_CHECK } from "./checks.js";
 import type { Feature } from "./feature-list.js";
 import { SETUP } from "./files.js";
-import { type Harness, newSessionId, type ProjectOptions, Stop, withHarness } from "./harness.js";
+import { type Harness, type ProjectOptions, Stop, withHarness } from "./harness.js";
 import { dismiss, work } from "./job.js";
 import { type Job, newJob, trackOf } from "./ledger.js";
 import { finishForks, startForks } from "./parallel.js";

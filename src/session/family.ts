@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import type { SessionEvent } from "./format/events.js";
 import type { Header } from "./format/state.js";
 
@@ -34,4 +34,8 @@ export function toOthersAsking({ id }: Header, asker: Header, answer: SessionEve
 
 export function awaitedChildren(header: Header): string[] {
   return header.run?.calls.flatMap(({ child }) => child ?? []) ?? [];
+}
+
+export function newSessionId(): string {
+  return `session-${randomUUID()}`;
 }

@@ -49,7 +49,7 @@ export class Driver {
   session: LeasedSession | undefined;
   /** Since when it has had nothing to do. */
   restingSince: number | undefined;
-  /** Something arrived that this driver may not have seen. */
+  /** The session was woken after the last decision, so its log may hold input that was not considered. */
   poked = false;
   readonly #services: WritingServices;
   readonly #supervisor: Supervisor;

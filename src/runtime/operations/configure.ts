@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { realpath } from "node:fs/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { CreateSession, UpdateSession } from "../../api/requests.js";
@@ -6,7 +5,7 @@ import type { Session } from "../../api/views.js";
 import type { Toolchain } from "../../api/workspace-views.js";
 import { PerdureError } from "../../base/errors.js";
 import { CONNECT_ADVICE } from "../../model/advice.js";
-import { childId } from "../../session/family.js";
+import { childId, newSessionId } from "../../session/family.js";
 import { instructedBy } from "../../session/fold/header.js";
 import type { EventOf } from "../../session/format/events.js";
 import { maskName } from "../../session/format/mask.js";
@@ -23,10 +22,6 @@ import { viewOf } from "./view.js";
 // Making a session, and changing what it was made with.
 
 type Location = Pick<Header, "workspace" | "project">;
-
-export function newSessionId(): string {
-  return `session-${randomUUID()}`;
-}
 
 export async function locate(engine: Engine, directory: string): Promise<Location> {
   const project = await identifyProject(directory, engine.settings.home);

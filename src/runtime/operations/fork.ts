@@ -1,12 +1,12 @@
 import type { Fork } from "../../api/requests.js";
 import type { Session } from "../../api/views.js";
+import { newSessionId } from "../../session/family.js";
 import type { Checkpoint } from "../../session/format/checkpoint.js";
 import type { Header } from "../../session/format/state.js";
 import type { Engine } from "../engine/engine.js";
 import { branchWorkspace } from "../resources/branch-workspace.js";
 import { checkpointAt, checkpointNow } from "../resources/checkpoints.js";
 import { TOOLCHAIN, usesWorkspace } from "../resources/session-resources.js";
-import { newSessionId } from "./configure.js";
 import { stateAt } from "./state-at.js";
 import { viewOf } from "./view.js";
 

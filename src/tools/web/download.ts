@@ -7,6 +7,7 @@ import { pipeline, type Readable, type Transform } from "node:stream";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
 import ipaddr from "ipaddr.js";
 import { codeOf, messageOf, PerdureError } from "../../base/errors.js";
+import { readUpTo } from "../../base/files.js";
 import { scoped, settlesWithin } from "../../base/wait.js";
 
 const MAX_REDIRECTS = 10;
@@ -115,13 +116,7 @@ async function bodyOf(response: IncomingMessage, maxBytes: number): Promise<Pick
   const decompressor = DECOMPRESSORS.get(response.headers["content-encoding"]?.toLowerCase() ?? "")?.();
   // A decompression error is thrown by the loop that reads the body.
   const stream: Readable = decompressor ? pipeline(response, decompressor, () => undefined) : response;
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of stream as AsyncIterable<Buffer>) {
-    chunks.push(chunk);
-    size += chunk.length;
-    if (size > maxBytes) break;
-  }
+  const { bytes: body, truncated } = await readUpTo(stream, maxBytes);
   response.destroy();
-  return { body: Buffer.concat(chunks, Math.min(size, maxBytes)), truncated: size > maxBytes };
+  return { body, truncated };
 }

@@ -1,6 +1,7 @@
 import type { Diff, FileChange } from "../../api/workspace-views.js";
 import { PerdureError } from "../../base/errors.js";
-import { gitOutput, readUpTo } from "./git.js";
+import { readUpTo } from "../../base/files.js";
+import { gitOutput } from "./git.js";
 import type { Snapshot } from "./snapshots.js";
 import type { Context } from "./store.js";
 import { EMPTY_TREE, LISTING_BYTES } from "./trees.js";

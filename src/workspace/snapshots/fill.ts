@@ -12,7 +12,7 @@ import { restoreFiles } from "./restore.js";
 import { type SnapshotScope, scopeOf } from "./scope.js";
 import type { Filled, Snapshot } from "./snapshots.js";
 import { type Context, Store } from "./store.js";
-import type { Scanners } from "./take.js";
+import type { ScanContext } from "./take.js";
 import { ignoredAt, MODE, readTree } from "./trees.js";
 import { download, locate, readManifest, rewindMark } from "./uploads.js";
 
@@ -28,15 +28,14 @@ export async function isFilled(context: Context, directory: string, latest: Snap
 }
 
 export async function fill(
-  context: Context,
-  scanners: Scanners,
+  context: ScanContext,
   directory: string,
   target: Snapshot | null,
   source: string | undefined,
 ): Promise<Filled> {
   if (!existsSync(directory)) return create(context, directory, target, await scopeOf(context, source));
   if (!target || (await isFilled(context, directory, target))) return KEPT;
-  const { scope, notes } = await restoreFiles(context, scanners, directory, target);
+  const { scope, notes } = await restoreFiles(context, directory, target);
   notes.push(...(await bringHistory(context, target, scope.root, undefined)));
   await writeRecord(context, await recordOf(context, directory, target, undefined));
   return { outcome: "updated", ignoredMissing: true, notes };

@@ -24,20 +24,6 @@ export function git(gitDir: string, args: string[], options?: GitOptions): Promi
   return runGit(args, isolated(gitDir, options));
 }
 
-export async function readUpTo(
-  chunks: AsyncIterable<Buffer>,
-  limit: number,
-): Promise<{ bytes: Buffer; truncated: boolean }> {
-  const read: Buffer[] = [];
-  let length = 0;
-  for await (const chunk of chunks) {
-    read.push(chunk);
-    length += chunk.length;
-    if (length > limit) return { bytes: Buffer.concat(read, limit), truncated: true };
-  }
-  return { bytes: Buffer.concat(read), truncated: false };
-}
-
 export function lines(items: Iterable<string>): string {
   return [...items].map((item) => `${item}\n`).join("");
 }

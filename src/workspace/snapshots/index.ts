@@ -12,12 +12,13 @@ import { Scanners, take } from "./take.js";
 import { blobsOf } from "./uploads.js";
 import { view } from "./view.js";
 
-export function createSnapshots(context: Context): Snapshots {
+export function createSnapshots(given: Context): Snapshots {
   const scanners = new Scanners();
+  const context = { ...given, scanners };
   return {
-    take: (directory, previous, options) => take(context, scanners, directory, previous, options).catch(explain),
-    restore: (directory, target) => restore(context, scanners, directory, target).catch(explain),
-    fill: (directory, target, source) => fill(context, scanners, directory, target, source).catch(explain),
+    take: (directory, previous, options) => take(context, directory, previous, options).catch(explain),
+    restore: (directory, target) => restore(context, directory, target).catch(explain),
+    fill: (directory, target, source) => fill(context, directory, target, source).catch(explain),
     isFilled: (directory, latest) => isFilled(context, directory, latest),
     diff: (from, to) => diff(context, from, to),
     apply: (base, changed, directory, earlier) => apply(context, base, changed, directory, earlier).catch(explain),

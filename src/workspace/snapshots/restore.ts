@@ -8,19 +8,13 @@ import { listed, parentOf, type RawPath, under } from "./raw-path.js";
 import { headOf } from "./repository.js";
 import { type SnapshotScope, scopeOf } from "./scope.js";
 import type { Snapshot } from "./snapshots.js";
-import type { Context } from "./store.js";
-import type { Scanners } from "./take.js";
+import type { ScanContext } from "./take.js";
 import { ignoredAt, isSame, MODE, readTree, type Tree, type TreeEntry } from "./trees.js";
 import { locate, rewindMark } from "./uploads.js";
 
-export async function restore(
-  context: Context,
-  scanners: Scanners,
-  directory: string,
-  target: Snapshot,
-): Promise<string[]> {
+export async function restore(context: ScanContext, directory: string, target: Snapshot): Promise<string[]> {
   if (target.files === null) return ["No snapshot of the files was taken at that point, so they stay as they are."];
-  const { scope, notes } = await restoreFiles(context, scanners, directory, target);
+  const { scope, notes } = await restoreFiles(context, directory, target);
   if (scope.record && target.packs) {
     await context.blobs.put(rewindMark(target.packs).bytes);
     await writeRecord(context, { ...scope.record, reached: target.packs, passed: target.packs });
@@ -29,15 +23,14 @@ export async function restore(
 }
 
 export async function restoreFiles(
-  context: Context,
-  scanners: Scanners,
+  context: ScanContext,
   directory: string,
   target: Snapshot,
 ): Promise<{ scope: SnapshotScope; notes: string[] }> {
   const { store, tree } = await locate(context, target);
   await mkdir(directory, { recursive: true });
   const scope = await scopeOf(context, directory);
-  const scan = scope && (await scanners.scan(context, directory, scope, store));
+  const scan = scope && (await context.scanners.scan(context, directory, scope, store));
   if (!scope || scan?.outcome !== "stored") {
     throw new PerdureError(
       "limit",

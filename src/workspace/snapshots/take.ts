@@ -41,6 +41,11 @@ export class Scanners {
   }
 }
 
+/** What an operation that reads a directory needs. */
+export interface ScanContext extends Context {
+  scanners: Scanners;
+}
+
 function notesOn({ settings: { limits } }: Context, scan: Scan): string[] {
   const none = "No snapshot was taken, so these files can't be rewound or forked";
   const advice = "Add what is generated to .gitignore, or work in a smaller directory.";
@@ -62,15 +67,14 @@ function notesOn({ settings: { limits } }: Context, scan: Scan): string[] {
 }
 
 export async function take(
-  context: Context,
-  scanners: Scanners,
+  context: ScanContext,
   directory: string,
   previous: Snapshot | null,
   options?: TakeOptions,
 ): Promise<{ snapshot: Snapshot; notes: string[] }> {
   const store = new Store(context, previous?.store ?? keyOf(resolve(directory)));
   const scope = await scopeOf(context, directory);
-  const scan: Scan = scope ? await scanners.scan(context, directory, scope, store) : { outcome: "unreadable" };
+  const scan: Scan = scope ? await context.scanners.scan(context, directory, scope, store) : { outcome: "unreadable" };
   const snapshot: Snapshot = {
     store: store.name,
     files: scan.outcome === "stored" ? scan.tree : null,

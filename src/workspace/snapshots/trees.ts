@@ -1,7 +1,8 @@
 import type { Stats } from "node:fs";
 import { PerdureError } from "../../base/errors.js";
+import { readUpTo } from "../../base/files.js";
 import { decodeText } from "../../config/text-file.js";
-import { git, gitOutput, lines, readUpTo } from "./git.js";
+import { git, gitOutput, lines } from "./git.js";
 import { IgnoreRules, type OuterRule } from "./ignore-rules.js";
 import { isGitName, nameOf, parentOf, type RawPath, toText } from "./raw-path.js";
 import type { Store } from "./store.js";

@@ -1,7 +1,8 @@
 import type { DirectoryEntry, FileView } from "../../api/workspace-views.js";
 import { PerdureError } from "../../base/errors.js";
+import { readUpTo } from "../../base/files.js";
 import { decodeText, isBinary } from "../../config/text-file.js";
-import { gitOutput, readUpTo } from "./git.js";
+import { gitOutput } from "./git.js";
 import { nameOf, parentOf, type RawPath, toRaw, toText, under } from "./raw-path.js";
 import type { Snapshot } from "./snapshots.js";
 import type { Context, Store } from "./store.js";

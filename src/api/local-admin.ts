@@ -25,6 +25,8 @@ export interface LocalAdmin extends Admin {
 /** What a gateway needs before it knows whose a request is. */
 export interface GatewayAdmin {
   readonly records: Records<"admin-token">;
+  /** Rejects while a disk is full. */
+  checkRoom(): Promise<void>;
   /** The owner of the token with this hash. Undefined for one that is unknown or revoked. */
   ownerOfHash(hash: string): Promise<string | undefined>;
   /** Checks a webhook's secret, and returns a function that stores one event and gives its `seq`. */

@@ -25,6 +25,8 @@ export const Session = z.object({
   /** Why the last run failed. */
   error: z.string().nullable(),
   awake: z.boolean(),
+  /** The process that holds it, if that is not the one answering. Only the admin's own sessions say. */
+  heldBy: z.string().optional(),
   pending: z.array(Pending),
   /** Background tasks that will wake the agent when they end. */
   tasks: z.array(z.string()),

@@ -1,3 +1,5 @@
+import { head, tail } from "./text.js";
+
 export const ERROR_STATUS = {
   invalid: 400,
   unauthorized: 401,
@@ -14,13 +16,21 @@ export const ERROR_STATUS = {
 
 export type ErrorCode = keyof typeof ERROR_STATUS;
 
+const LONGEST_REFUSAL = 1500;
+
+/** A refusal may quote its input, which can be of any size. The cause comes first and the advice last, so both stay. */
+export function shortened(message: string): string {
+  if (message.length <= LONGEST_REFUSAL) return message;
+  return `${head(message, LONGEST_REFUSAL / 2)} […] ${tail(message, LONGEST_REFUSAL / 4)}`;
+}
+
 /** An error meant for a person: it says what happened, to what, and what to do next. Anything else is a bug. */
 export class PerdureError extends Error {
   override readonly name = "PerdureError";
   readonly code: ErrorCode;
 
   constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
-    super(message, options);
+    super(ERROR_STATUS[code] < 500 ? shortened(message) : message, options);
     this.code = code;
   }
 }
@@ -44,4 +54,8 @@ export function messageOf(error: unknown): string {
 /** The `code` of a system or driver error, such as `ENOENT`. */
 export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
+}
+
+export function isDiskFull(error: unknown): boolean {
+  return ["disk_full", "ENOSPC", "EDQUOT"].includes(codeOf(error) ?? "");
 }

@@ -56,7 +56,10 @@ export async function* streamGit(args: string[], options: GitOptions = {}): Asyn
     if (failure) throw failure;
     if (code === 0 || (code !== null && options.accept?.(code))) return;
     const reason = stderr.trim() || "it was stopped";
-    throw new PerdureError(/No space left/.test(reason) ? "disk_full" : "failed", `git ${args[0]} failed: ${reason}`);
+    throw new PerdureError(
+      /No space left|Out of diskspace|quota exceeded/.test(reason) ? "disk_full" : "failed",
+      `git ${args[0]} failed: ${reason}`,
+    );
   } finally {
     child.kill();
   }

@@ -69,3 +69,23 @@ export async function scoped<T>(
     stop();
   }
 }
+
+/** A shorter wait needs no explanation. */
+export const NOTICE_AFTER_MS = 2000;
+
+/** For a loop that waits: call the result on each round with what it waits for. A long wait says so, once. */
+export function waitNotice(say: (message: string) => void): (what: string) => void {
+  const began = performance.now();
+  let said: string | undefined;
+  return (what) => {
+    if (what === said || performance.now() - began < NOTICE_AFTER_MS) return;
+    said = what;
+    say(`Waiting for ${what}.`);
+  };
+}
+
+/** Calls `say` if `work` takes long. */
+export async function noticeIfSlow<T>(work: Promise<T>, say: () => void): Promise<T> {
+  if (!(await settlesWithin(work, NOTICE_AFTER_MS))) say();
+  return work;
+}

@@ -1,7 +1,8 @@
+import { holderOf } from "../api/holder.js";
 import type { Sessions } from "../api/sessions.js";
 import type { RunResult, Session } from "../api/views.js";
 import { messageOf } from "../base/errors.js";
-import { settlesWithin } from "../base/wait.js";
+import { noticeIfSlow, settlesWithin } from "../base/wait.js";
 import type { Connection } from "./connect.js";
 import { EXIT } from "./exit.js";
 import { commandLine, handle } from "./format.js";
@@ -41,8 +42,14 @@ function cancelOnCtrlC(sessions: Sessions, session: string): () => void {
   });
 }
 
+/** A runtime in this process says this itself. */
+async function tellOfHolder(sessions: Sessions, id: string): Promise<void> {
+  const session = await sessions.get(id).catch(() => undefined);
+  if (session?.heldBy) warn(`Waiting for ${holderOf(session, session.heldBy)}.`);
+}
+
 async function finish({ sessions, host }: Connection, id: string, input: number | undefined): Promise<RunResult> {
-  const result = await sessions.wait(id, { input });
+  const result = await noticeIfSlow(sessions.wait(id, { input }), () => host || tellOfHolder(sessions, id));
   if (!host || result.outcome !== "completed") return result;
   // With no gateway, background tasks would die with this process.
   const { tasks } = await sessions.get(id);

@@ -1,7 +1,9 @@
 import type { Admin } from "../api/admin.js";
 import type { Sessions } from "../api/sessions.js";
 import { ignoring, PerdureError } from "../base/errors.js";
+import { waitNotice } from "../base/wait.js";
 import type { Client, ClientOptions } from "../client/index.js";
+import type { Fetch } from "../client/transport.js";
 import { type Flags, type LoadedSettings, loadSettingsWithOrigins } from "../config/load.js";
 import type { Settings } from "../config/settings.js";
 import { findGateway } from "../gateway/discovery.js";
@@ -28,8 +30,24 @@ export interface Connection extends LoadedSettings {
 
 type Route = Omit<Connection, keyof LoadedSettings | "offlineFallback">;
 
+/** The client tries again in silence while a gateway is away. */
+function tellingOfOutages({ url, fetch: send = fetch }: ClientOptions): Fetch {
+  let waiting: ((what: string) => void) | undefined;
+  return async (address, init) => {
+    try {
+      const response = await send(address, init);
+      waiting = undefined;
+      return response;
+    } catch (error) {
+      waiting ??= waitNotice(warn);
+      if (!init.signal?.aborted) waiting(`the gateway at ${new URL(url).origin} to come back`);
+      throw error;
+    }
+  };
+}
+
 async function throughGateway(options: ClientOptions): Promise<Route & { sessions: Client }> {
-  const client = (await import("../client/index.js")).createClient(options);
+  const client = (await import("../client/index.js")).createClient({ ...options, fetch: tellingOfOutages(options) });
   return { sessions: client, admin: client.admin, url: options.url, local: true };
 }
 
@@ -56,7 +74,7 @@ async function inThisProcess(settings: Settings, offlineFallback: boolean): Prom
 
 async function routeTo(settings: Settings, { offlineFallback = false }: ConnectOptions): Promise<Route> {
   if (settings.url !== undefined) return throughUrl(settings.url, settings);
-  const gateway = await findGateway(settings.home);
+  const gateway = await findGateway(settings.home, warn);
   return gateway ? throughGateway(gateway) : inThisProcess(settings, offlineFallback);
 }
 

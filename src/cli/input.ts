@@ -3,9 +3,11 @@ import { basename } from "node:path";
 import type { NewAttachment } from "../api/requests.js";
 import { codeOf, messageOf, PerdureError } from "../base/errors.js";
 import { readUpTo } from "../base/files.js";
+import { noticeIfSlow } from "../base/wait.js";
 import type { Limits } from "../config/settings.js";
 import { decodeText, isBinary } from "../config/text-file.js";
 import { mediaTypeOf } from "../tools/files/media-type.js";
+import { note } from "./output.js";
 
 function pastLimit(what: string, limits: Limits, limit: keyof Limits): PerdureError {
   return new PerdureError("limit", `${what} is larger than the limit of ${limits[limit]} bytes (limits.${limit}).`);
@@ -13,7 +15,9 @@ function pastLimit(what: string, limits: Limits, limit: keyof Limits): PerdureEr
 
 async function readStdin(limits: Limits): Promise<string> {
   // UTF-16 takes up to twice the bytes of the text that it becomes.
-  const { bytes, truncated } = await readUpTo(process.stdin, limits.messageBytes * 2 + 2);
+  const { bytes, truncated } = await noticeIfSlow(readUpTo(process.stdin, limits.messageBytes * 2 + 2), () =>
+    note("Waiting for the end of standard input, which holds the prompt."),
+  );
   if (truncated) throw pastLimit("The prompt", limits, "messageBytes");
   if (isBinary(bytes)) throw new PerdureError("invalid", "Standard input is not text. Send a file with --attach.");
   return decodeText(bytes).replaceAll("\r\n", "\n").trimEnd();

@@ -9,7 +9,7 @@ import { warn } from "./output.js";
 export async function homeSettings(command: string): Promise<Settings> {
   const { settings } = loadSettingsWithOrigins({}, process.env);
   if (settings.url === undefined) return settings;
-  const gateway = await findGateway(settings.home);
+  const gateway = await findGateway(settings.home, warn);
   if (
     gateway &&
     new URL(gateway.url).port === new URL(settings.url).port &&

@@ -56,9 +56,13 @@ function mountProbes(app: App, { runtime, instance, stopping }: Services): void 
     await runtime
       ?.sessions(ADMIN)
       .list({ limit: 1 })
+      .then(() => runtime.admin().gateway().checkRoom())
       .catch(() => {
         // The cause can name the database's address, and this route is open.
-        throw new PerdureError("unavailable", "The store can't be reached, or the gateway is stopping.");
+        throw new PerdureError(
+          "unavailable",
+          "The store can't be reached, the disk is full, or the gateway is stopping.",
+        );
       });
     return c.json({ status: "ok" });
   });

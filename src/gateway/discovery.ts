@@ -2,6 +2,7 @@ import { createHmac, randomBytes } from "node:crypto";
 import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf, PerdureError } from "../base/errors.js";
+import { noticeIfSlow } from "../base/wait.js";
 import type { Fetch } from "../client/transport.js";
 
 // Every command loads this file, so it imports nothing heavy.
@@ -81,8 +82,10 @@ async function proven(home: string): Promise<Announcement | undefined> {
 }
 
 /** The gateway that is serving this home, if there is one. */
-export async function findGateway(home: string): Promise<FoundGateway | undefined> {
-  const first = await proven(home);
+export async function findGateway(home: string, warn?: (message: string) => void): Promise<FoundGateway | undefined> {
+  const slow = (): void =>
+    warn?.(`Waiting for the gateway, process ${announced(home)?.pid}. If it is suspended, resume it or end it.`);
+  const first = await noticeIfSlow(proven(home), slow);
   if (!first) return undefined;
   const send: Fetch = async (url, init) => {
     const now = await proven(home);

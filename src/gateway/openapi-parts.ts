@@ -23,7 +23,10 @@ function probe(operationId: string, summary: string): Json {
 
 export const PROBE_PATHS = {
   "/healthz": probe("health", "Whether the process is up"),
-  "/readyz": probe("ready", "Whether it can store input: 503 while the store is away or the gateway is stopping"),
+  "/readyz": probe(
+    "ready",
+    "Whether it can store input: 503 while the store is away, the disk is full or the gateway is stopping",
+  ),
 };
 
 const TEXT = { type: "string" };

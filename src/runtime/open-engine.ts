@@ -1,14 +1,16 @@
 import { secretValues } from "../config/secrets.js";
 import { createModels } from "../model/models.js";
 import { createMasker, type Mask } from "../session/format/mask.js";
+import { diskFull } from "../store/file-errors.js";
 import { createWorkspaces } from "../workspace/workspaces.js";
 import { chain } from "./effects.js";
 import type { Engine } from "./engine/engine.js";
 import { Scheduler } from "./engine/scheduler.js";
 import type { Host, HostOptions } from "./host.js";
+import { GcHold } from "./log/gc-hold.js";
 import { Live } from "./log/live.js";
 import { LogWriter, type WritingServices } from "./log/writer.js";
-import { openStorage, type Storage } from "./storage.js";
+import { marksOf, openStorage, type Storage } from "./storage.js";
 
 export interface OpenEngine {
   engine: Engine;
@@ -23,13 +25,22 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
   const masker = createMasker(secretValues(settings));
   const mask: Mask = (text) => masker(text.toWellFormed());
   const warn = (message: string): void => options.warn(mask(message));
-  const { store, blobs, waker, peers } = given ?? (await openStorage(options));
+  const storage = given ?? (await openStorage(options));
+  const { store, waker, peers, reserve } = storage;
+  const gcHold = new GcHold(store, warn);
+  const marks = marksOf(settings, storage.blobs, store.records);
+  const blobs = gcHold.guard(storage.blobs, marks);
+  async function beforeSnapshot(): Promise<void> {
+    // Snapshots must not use up the room that the reserve makes.
+    if (!reserve.hasRoom()) throw diskFull(settings.home, undefined);
+    await gcHold.announce();
+  }
   const services: WritingServices = {
     settings,
     store,
     blobs,
     models,
-    workspaces: createWorkspaces({ settings, blobs, warn }),
+    workspaces: createWorkspaces({ settings, blobs, warn, beforeSnapshot }),
     tools: new Map(tools.map((tool) => [tool.name, tool])),
     mcp: options.mcp ?? options.tools === undefined,
     serve,
@@ -40,7 +51,10 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
     warn,
     mask,
     effects: chain(options.interceptors),
-    log: new LogWriter(store, mask),
+    log: new LogWriter(store, mask, gcHold),
+    gcHold,
+    marks,
+    reserve,
   };
   const engine: Engine = { ...services, scheduler: new Scheduler(services) };
   const { scheduler, live } = engine;
@@ -54,6 +68,7 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
     await scheduler.close(drainMs, finishRuns);
     stopWatching();
     live.end();
+    await gcHold.release();
     await store.close();
   }
   let closing: Promise<void> | undefined;
@@ -63,6 +78,7 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
   };
 
   try {
+    reserve.fill();
     if (peers) (await import("./cluster/join.js")).joinCluster(engine, peers);
     if (serve) await waker.start((session) => scheduler.isFull || scheduler.wake(session));
   } catch (error) {

@@ -55,25 +55,32 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
     return currentView(engine, header.id);
   }
 
+  /** For an operation that takes a snapshot without holding the session. */
+  function storing<T>(work: () => Promise<T>): Promise<T> {
+    return engine.gcHold.during(work);
+  }
+
   return {
     create: async (options = {}) => create(engine, owner, validate(requests.CreateSession, options, "session")),
     get: async (session) => viewOf(engine, await findSession(engine, owner, session)),
     list: async (query = {}) => list(engine, owner, validate(requests.ListSessions, query, "query")),
     update: (session, changes) =>
       change(session, (header) => update(engine, header, validate(requests.UpdateSession, changes, "change"))),
-    delete: async (session) => deleteSession(engine, await find(session)),
+    delete: (session) => engine.reserve.use(async () => deleteSession(engine, await find(session))),
 
     send: async (session, message) =>
       send(engine, await findAwake(session), validate(requests.NewMessage, message, "message")),
     wait: async (session, options = {}) =>
       wait(engine, await findAwake(session), { ...options, input: validate(OptionalSeq, options.input, "input") }),
-    cancel: (session) => change(session, (header) => cancel(engine, header)),
+    cancel: (session) => change(session, (header) => engine.reserve.use(() => cancel(engine, header))),
     settle: (session, id, settlement) =>
       change(session, (header) =>
         settle(engine, header, validate(Text, id, "id"), validate(requests.Settlement, settlement, "answer")),
       ),
-    exec: async (session, request, options) =>
-      exec(engine, await find(session), validate(requests.Exec, request, "command"), options?.signal),
+    exec: (session, request, options) =>
+      engine.reserve.use(async () =>
+        exec(engine, await find(session), validate(requests.Exec, request, "command"), options?.signal),
+      ),
     sleep: (session) => change(session, (header) => sleep(engine, header.id)),
 
     messages: async (session, query = {}) =>
@@ -93,13 +100,14 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
     pin: (session, seq, pinned) =>
       change(session, (header) => pin(engine, header, validate(Seq, seq, "entry"), validate(Flag, pinned, "pin"))),
 
-    fork: async (session, request = {}) => fork(engine, await find(session), validate(requests.Fork, request, "fork")),
+    fork: (session, request = {}) =>
+      storing(async () => fork(engine, await find(session), validate(requests.Fork, request, "fork"))),
     rewind: async (session, request) =>
       rewind(engine, await findSession(engine, owner, session), validate(requests.Rewind, request, "rewind")),
-    diff: async (session, request = {}) =>
-      diff(engine, await find(session), validate(requests.Compare, request, "comparison")),
-    apply: async (session, request = {}) =>
-      apply(engine, await find(session), validate(requests.Apply, request, "request")),
+    diff: (session, request = {}) =>
+      storing(async () => diff(engine, await find(session), validate(requests.Compare, request, "comparison"))),
+    apply: (session, request = {}) =>
+      storing(async () => apply(engine, await find(session), validate(requests.Apply, request, "request"))),
     state: async (session, at) => shellAt(engine, await find(session), validate(OptionalSeq, at, "entry")),
     file: async (session, path = "") =>
       engine.workspaces.view(sessionFilesOf(await find(session)), validate(Text, path, "path")),

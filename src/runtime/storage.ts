@@ -1,11 +1,14 @@
+import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { messageOf, PerdureError } from "../base/errors.js";
+import type { Records } from "../base/records.js";
 import type { Settings } from "../config/settings.js";
+import { BlobMarks } from "../store/blob-marks.js";
 import type { Blobs } from "../store/blobs.js";
-import { markedAsClusters } from "../store/cluster-mark.js";
 import { directoryBlobs } from "../store/directory-blobs.js";
 import type { Peers } from "../store/peers.js";
+import { Reserve } from "../store/reserve.js";
 import type { Store } from "../store/store.js";
 import { storeWaker, type Waker } from "../store/waker.js";
 import type { HostOptions } from "./host.js";
@@ -14,6 +17,7 @@ export interface Storage {
   store: Store;
   blobs: Blobs;
   waker: Waker;
+  reserve: Reserve;
   /** Only in a cluster. */
   peers?: Peers;
 }
@@ -27,11 +31,19 @@ export async function openBlobs({ blobUrl, databaseUrl, home, env }: Settings): 
     );
   }
   if (blobUrl === undefined) return directoryBlobs(join(home, "blobs"));
-  const blobs =
-    new URL(blobUrl).protocol === "file:"
-      ? directoryBlobs(fileURLToPath(blobUrl), { shared: true })
-      : (await import("../store/s3-blobs.js")).s3Blobs(blobUrl, env);
-  return databaseUrl === undefined ? blobs : markedAsClusters(blobs);
+  return new URL(blobUrl).protocol === "file:"
+    ? directoryBlobs(fileURLToPath(blobUrl), { shared: true })
+    : (await import("../store/s3-blobs.js")).s3Blobs(blobUrl, env);
+}
+
+export function marksOf(
+  { databaseUrl, home }: Pick<Settings, "databaseUrl" | "home">,
+  blobs: Blobs,
+  records: Records,
+): BlobMarks {
+  // Nodes may reach one server by different names, so only the database's own name counts.
+  const database = /^\w+:\/\/[^/?]*\/([^?]*)/.exec(databaseUrl ?? "")?.[1] ?? "";
+  return new BlobMarks(blobs, records, databaseUrl ? { database } : { home: realpathSync(home) });
 }
 
 /** Loads only the drivers that the settings choose. */
@@ -42,10 +54,11 @@ export async function openStorage({
 }: Pick<HostOptions, "settings" | "now" | "warn">): Promise<Storage> {
   const { databaseUrl, home, leaseMs } = settings;
   const blobs = await openBlobs(settings);
+  const reserve = new Reserve(home);
   if (databaseUrl !== undefined) {
     const { openCluster } = await import("../store/postgres/cluster.js");
-    return { blobs, ...(await openCluster(databaseUrl, home, { blobs, leaseMs, now, warn })) };
+    return { blobs, reserve, ...(await openCluster(databaseUrl, home, { blobs, leaseMs, now, warn })) };
   }
-  const store = await (await import("../store/sqlite/index.js")).openSqliteStore(home, { blobs, now });
-  return { store, blobs, waker: storeWaker(store, (error) => warn(messageOf(error)), now) };
+  const store = await (await import("../store/sqlite/index.js")).openSqliteStore(home, { blobs, now, reserve, warn });
+  return { store, blobs, reserve, waker: storeWaker(store, (error) => warn(messageOf(error)), now) };
 }

@@ -26,3 +26,9 @@ export function newerFormat(where: string, found: number, known: number): Perdur
 export function storeClosed(): PerdureError {
   return new PerdureError("unavailable", "The store is closed. Open the runtime again to go on.");
 }
+
+export function holdLost(): PerdureError {
+  const problem =
+    "This process was out of touch for so long that `gc` may have freed the files that it had just stored.";
+  return new PerdureError("unavailable", `${problem} Nothing was written. Try again.`);
+}

@@ -10,9 +10,16 @@ export interface Listed {
   held: boolean;
   /** The epoch that may append as the holder, if one may. Only `get` reports it. */
   epoch?: number;
+  /** The other process that holds it, in words for a person. Only `get` reports it. */
+  heldBy?: string;
 }
 
-export interface AppendOptions {
+export interface WriteOptions {
+  /** Throws `unavailable` unless this record exists. It can't be removed before the write commits. */
+  ifRecord?: { kind: string; key: string };
+}
+
+export interface AppendOptions extends WriteOptions {
   /** The appender's lease. Input and other requests from outside need none. */
   epoch?: number;
   /** Append only if this is still the last entry. */
@@ -72,7 +79,7 @@ export interface Store {
    * Starts a log with a `created` event, or with a `forked` event and `from`, the parent's header at the fork point.
    * Throws `conflict` when the id, or the owner's name for it, is taken.
    */
-  create(events: readonly SessionEvent[], from?: Header): Promise<Header>;
+  create(events: readonly SessionEvent[], from?: Header, options?: WriteOptions): Promise<Header>;
   /** All or nothing. Writes the projections of `session/fold/projection.ts` in the same transaction. */
   append(session: string, events: readonly SessionEvent[], options?: AppendOptions): Promise<Appended>;
   /** Validated entries, inherited ones included. */
@@ -93,6 +100,10 @@ export interface Store {
   claim(session: string): Promise<Lease | undefined>;
   /** Does nothing with a stale epoch or a deleted session. */
   release(session: string, epoch: number): Promise<void>;
+  /** This process's id among those that use the store. */
+  processId(): Promise<string>;
+  /** A process in words for a person. Undefined once it is dead, by the rule that ends its leases. */
+  describeProcess(id: string): Promise<string | undefined>;
   /** Sessions that are due by `now` and that no live process holds, the longest due first, and the next due time. */
   due(now: number): Promise<{ sessions: string[]; nextAt: number | null }>;
 
@@ -103,7 +114,7 @@ export interface Store {
   watch(listener: (session: string | null, head?: number) => void): () => void;
   /** Every stored entry once, in batches, those kept only for forks included. For finding what is still referred to. */
   scan(types: readonly EntryType[]): AsyncIterable<Entry[]>;
-  /** Leaves no byte of deleted data in the files, and gives the space back. */
+  /** Leaves no byte of deleted data in the files, and gives the space back. Throws `disk_full` without room for a copy. */
   vacuum(): Promise<void>;
   /** Finishes pending writes. Leases that were not released count as those of a dead holder. */
   close(): Promise<void>;

@@ -10,6 +10,7 @@ import { isFolderName, removeIfOlder, removeTree, sessionFolder } from "./sessio
 import { loadSaved, viewOf } from "./shell/state.js";
 import { namesIn } from "./snapshots/durable.js";
 import { createSnapshots } from "./snapshots/index.js";
+import type { Context } from "./snapshots/store.js";
 import { viewFiles } from "./view.js";
 import type { CheckpointResult, OpenOptions, SessionFiles, Workspace, Workspaces } from "./workspace.js";
 
@@ -20,8 +21,11 @@ function movedNote(from: string, to: string): string {
   );
 }
 
-export function createWorkspaces({ settings, blobs, warn }: Omit<WorkspaceServices, "snapshots">): Workspaces {
-  const snapshots = createSnapshots({ settings, blobs });
+export function createWorkspaces(
+  services: Omit<WorkspaceServices, "snapshots"> & Pick<Context, "beforeSnapshot">,
+): Workspaces {
+  const { settings, blobs, warn } = services;
+  const snapshots = createSnapshots(services);
   const managed = join(settings.home, "workspaces");
   let chosen: Promise<ChosenSandbox> | undefined;
 

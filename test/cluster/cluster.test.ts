@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe } from "vitest";
+import { gcCases } from "../storage/gc.suite.js";
 import { missingPostgres } from "../support/postgres.js";
 import { missingS3 } from "../support/s3.js";
 import { anyNodeCases } from "./any-node.suite.js";
@@ -16,6 +17,11 @@ describe.skipIf(missingPostgres() || missingS3())("three nodes on PostgreSQL and
 
   describe("any node", () => anyNodeCases(rig));
   describe("S3 blobs", () => blobCases(rig));
+  describe("gc", () =>
+    gcCases(
+      async () => ({ databaseUrl: await rig.postgres.createDatabase(), blobUrl: rig.s3.newUrl(), env: rig.s3.env }),
+      true,
+    ));
   describe("migrate", () => migrateCases(rig));
   describe("failover", () => failoverCases(rig));
 });

@@ -2,7 +2,6 @@ import { execFileSync } from "node:child_process";
 import { lstatSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { holdingGc } from "../../src/runtime/log/gc-hold.js";
 import { decodeEntry, type EntryRow } from "../../src/store/codec.js";
 import { openSqliteFile } from "../../src/store/sqlite/open-file.js";
 import { transferBench } from "./bench.js";
@@ -75,7 +74,7 @@ test("after delete and gc a session's text is nowhere, apart from what a fork ne
 
 test("gc spares what a transfer has stored and not yet named", async () => {
   const { engine, runtime } = await transferBench();
-  const blob = await holdingGc(engine.store.records, Date.now() - 1000, async () => {
+  const blob = await engine.gcHold.during(async () => {
     const blob = await engine.blobs.put(Buffer.from("on its way"));
     await runtime.sessions.gc();
     return blob;

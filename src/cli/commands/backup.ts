@@ -10,7 +10,7 @@ export function define(command: Command): void {
     .argument("<dir>", "a new or empty directory", filled)
     .addHelpText("after", "\nThe backup is a home. To restore it, stop Perdure and copy it to where the home was.")
     .action(async (directory: string, options: JsonOption) => {
-      const backup = await backUp(await homeSettings("backup"), directory);
+      const backup = await backUp(await homeSettings("backup"), directory, warn);
       for (const warning of backup.warnings) warn(warning);
       const copied = `Copied ${counted(backup.sessions, "session")} (${counted(backup.bytes, "byte")})`;
       printResult(

@@ -6,7 +6,7 @@ import { findGateway } from "../../gateway/discovery.js";
 import type { Moved } from "../../transfer/migrate/move-home.js";
 import { withJson } from "../arguments.js";
 import { counted } from "../format.js";
-import { type JsonOption, printResult } from "../output.js";
+import { type JsonOption, printResult, warn } from "../output.js";
 
 function report({ sessions, entries, records, recordsKept, blobs, snapshots, bound, node }: Moved): string {
   const parts = [counted(records, "record"), counted(blobs, "blob"), counted(snapshots, "snapshot")];
@@ -26,10 +26,10 @@ async function migrate(options: JsonOption & { to: string }): Promise<void> {
     throw new PerdureError("invalid", "--to must be the cluster's database, as a URL that starts with postgres://.");
   }
   const settings = { ...loadSettings({}, process.env), databaseUrl: options.to };
-  const gateway = await findGateway(settings.home);
+  const gateway = await findGateway(settings.home, warn);
   if (gateway) throw new PerdureError("conflict", `The gateway at ${gateway.url} is serving this home. Stop it first.`);
   const { moveHome } = await import("../../transfer/migrate/move-home.js");
-  const moved = await moveHome(settings, (records) => adminToken({ settings, records }));
+  const moved = await moveHome(settings, (records) => adminToken({ settings, records }), warn);
   printResult(options, moved, report(moved));
 }
 

@@ -6,6 +6,7 @@ import { ADMIN } from "../../session/format/state.js";
 import type { Engine } from "../engine/engine.js";
 import { requireAdmin } from "../operations/checks.js";
 import { findSession } from "../operations/find.js";
+import { checkRoom } from "../operations/room.js";
 import { channelAdminOf } from "./channel-admin.js";
 import { setLimits } from "./owner-limits.js";
 import { pairingsOf } from "./pairings.js";
@@ -52,6 +53,7 @@ export function adminOf(engine: Engine, caller: string = ADMIN): LocalAdmin {
     },
     gateway: () => ({
       records: adminRecords(),
+      checkRoom: () => checkRoom(engine),
       ownerOfHash: (hash) => ownerOfHash(records, hash),
       webhook: (id, secret) => openWebhook(engine, id, secret),
     }),

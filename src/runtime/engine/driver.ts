@@ -25,8 +25,8 @@ export interface Supervisor {
 /** Work that needs the session to itself, done between two steps. */
 export interface ExclusiveWork {
   run(session: ExclusiveSession): Promise<void>;
-  /** The session slept, or could not be claimed, before its turn came. */
-  missed(): void;
+  /** The session slept, is held elsewhere, or met `fault`, before its turn came. */
+  missed(fault?: unknown): void;
 }
 
 /** How soon the session must sleep: when it has nothing to do, after the current step, or at once. */
@@ -86,6 +86,9 @@ export class Driver {
   async run(): Promise<void> {
     try {
       if (await this.#isWanted()) await this.#hold();
+    } catch (error) {
+      for (const work of this.#exclusive.splice(0)) work.missed(error);
+      throw error;
     } finally {
       for (const work of this.#exclusive.splice(0)) work.missed();
     }
@@ -98,7 +101,7 @@ export class Driver {
   }
 
   async #hold(): Promise<void> {
-    const { store } = this.#services;
+    const { store, gcHold } = this.#services;
     const lease = await store.claim(this.#id);
     if (!lease) return;
     try {
@@ -109,7 +112,7 @@ export class Driver {
       if (lease.takenOver && session.header.run && !isBlocked(session.header))
         await session.commit({ events: [{ type: "recovered" }] });
       while (await this.#turn(session));
-      await this.#checkpointServices(session);
+      await gcHold.during(() => this.#checkpointServices(session));
     } finally {
       this.#leave ??= "after_step";
       await this.session?.resources.close();
@@ -124,6 +127,7 @@ export class Driver {
 
   /** False when it is time to sleep. */
   async #turn(session: LeasedSession): Promise<boolean> {
+    const { gcHold } = this.#services;
     if (session.lost) throw session.lost;
     if (this.#mustLeave(session)) return false;
     // A crashed command is reported before anything else takes the workspace.
@@ -131,7 +135,7 @@ export class Driver {
     if (work) {
       this.restingSince = undefined;
       session.beginStep();
-      await work.run(session);
+      await gcHold.during(() => work.run(session));
       return true;
     }
     try {
@@ -141,10 +145,10 @@ export class Driver {
       if (step.kind === "wait") return await this.#rest(session, step.until);
       if (step.kind === "prepare" && obstacleTo(this.#services, session.header)) return false;
       this.restingSince = undefined;
-      if (!this.#mustLeave(session)) await this.#perform(session, step);
+      if (!this.#mustLeave(session)) await gcHold.during(() => this.#perform(session, step));
     } catch (error) {
       if (isStoreFault(error)) throw error;
-      await this.#giveUp(session, error);
+      await gcHold.during(() => this.#giveUp(session, error));
     }
     return true;
   }

@@ -1,6 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
+import { holderOf } from "../../api/holder.js";
 import { hasCode, messageOf, PerdureError } from "../../base/errors.js";
-import { backoff, settlesWithin } from "../../base/wait.js";
+import { backoff, settlesWithin, waitNotice } from "../../base/wait.js";
+import { ADMIN } from "../../session/format/state.js";
 import { dueAt } from "../../session/policy/status.js";
 import type { WritingServices } from "../log/writer.js";
 import { listingOf } from "../services.js";
@@ -97,17 +99,24 @@ export class Scheduler implements Supervisor {
   /** Does `work` with the session to itself, between two steps. Another process that holds it is asked to let go. */
   async hold<T>(session: string, work: (session: ExclusiveSession) => Promise<T>): Promise<T> {
     let asked = false;
+    let holder: string | undefined;
+    const waiting = waitNotice(this.#services.warn);
     for (const deadline = Date.now() + HANDOVER_MS; Date.now() < deadline; await delay(HANDOVER_POLL_MS)) {
       if (this.closed) throw stopping();
       const done = await this.#tryHold(session, work);
       if (done) return done.value;
-      const { held, header } = await listingOf(this.#services, session);
+      const { held, heldBy, header } = await listingOf(this.#services, session);
+      holder = header.owner === ADMIN ? heldBy : undefined;
+      if (heldBy) waiting(holderOf(header, heldBy));
       if (asked || !held || this.#awake.has(session)) continue;
       if (header.tasks.length > 0) break;
       await this.#services.log.append(session, [{ type: "handover_requested" }]);
       asked = true;
     }
-    throw new PerdureError("conflict", "The session is busy in another process. Try again when it is idle.");
+    throw new PerdureError(
+      "conflict",
+      `The session is busy in another process${holder ? ` (${holder})` : ""}. Try again when it is idle.`,
+    );
   }
 
   async sleep(session: string, urgency: Urgency): Promise<void> {
@@ -161,7 +170,7 @@ export class Scheduler implements Supervisor {
       const driver = awake?.driver ?? new Driver(this.#services, this, session);
       driver.queue({
         run: (held) => work(held).then((value) => resolve({ value }), reject),
-        missed: () => resolve(undefined),
+        missed: (fault) => (fault === undefined || fault instanceof LeaseLost ? resolve(undefined) : reject(fault)),
       });
       if (!awake) this.#start(session, driver);
       else awake.done.then(() => resolve(undefined));

@@ -1,6 +1,7 @@
 import type { Exec } from "../../api/requests.js";
 import type { CommandResult } from "../../api/workspace-views.js";
-import { messageOf } from "../../base/errors.js";
+import { isDiskFull, messageOf } from "../../base/errors.js";
+import type { SessionEvent } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
 import type { Engine } from "../engine/engine.js";
 import { storeOutput } from "../log/contents.js";
@@ -9,6 +10,7 @@ import type { ExclusiveSession } from "../steps/step.js";
 import { checkTextSize, isAtWork, stillAtWork } from "./checks.js";
 
 const SHOWN_CHARACTERS = 8000;
+const NO_CHECKPOINT = "The disk was full, so no checkpoint was taken before this command. A rewind may not undo it.";
 
 /**
  * Does `work` outside any run. Input that comes meanwhile is queued, and a crash is reported under `command`.
@@ -42,7 +44,12 @@ async function runLogged(
   signal: AbortSignal,
 ): Promise<CommandResult & { seq: number }> {
   const { timeoutMs = engine.settings.shellTimeoutMs, quiet, pristine } = request;
-  const before = await checkpointOutsideChanges(engine, session, "run");
+  const before = await checkpointOutsideChanges(engine, session, "run").catch((error: unknown): SessionEvent[] => {
+    // The command may be what frees the disk.
+    if (!isDiskFull(error)) throw error;
+    session.resources.wakeNotes.push(NO_CHECKPOINT);
+    return [];
+  });
   const woke = session.resources.wakeNotes.splice(0).map(engine.mask);
   if (woke.length > 0) before.push({ type: "notice", audience: "both", text: woke.join("\n") });
   await session.commit({ events: before });

@@ -78,8 +78,10 @@ export async function send(
   const earlier = await chargeOrFind(engine, header, input);
   if (earlier !== undefined) return { seq: earlier };
   await replaceStandIn(engine, header);
-  if (files.length > 0) input.attachments = await Promise.all(files.map((file) => storeFile(engine, file)));
-  const appended = await engine.log.append(header.id, [input], { maxWaiting: engine.settings.limits.waitingInputs });
+  const appended = await engine.gcHold.during(async () => {
+    if (files.length > 0) input.attachments = await Promise.all(files.map((file) => storeFile(engine, file)));
+    return engine.log.append(header.id, [input], { maxWaiting: engine.settings.limits.waitingInputs });
+  });
   engine.scheduler.wake(header.id);
   if (appended.kind === "duplicate") return { seq: appended.seq };
   if (appended.kind !== "appended") throw new Error(`An input needs no lease, but the store said ${appended.kind}.`);

@@ -73,7 +73,7 @@ export async function submit(
   for (;;) {
     const listed = await listingOf(engine, id);
     const batch = await prepare(viewOf(engine, listed));
-    const entries = batch ? await append(engine, listed.header, batch) : [];
+    const entries = batch ? await engine.gcHold.during(() => append(engine, listed.header, batch)) : [];
     if (entries) return entries;
   }
 }

@@ -1,4 +1,6 @@
+import { holderOf } from "../../api/holder.js";
 import { PerdureError } from "../../base/errors.js";
+import { waitNotice } from "../../base/wait.js";
 import { Wakeup } from "../../base/wakeup.js";
 import { awaitedChildren } from "../../session/family.js";
 import type { Header } from "../../session/format/state.js";
@@ -39,6 +41,7 @@ export async function until(
 ): Promise<Header> {
   const { scheduler, live } = engine;
   const wakeup = new Wakeup();
+  const waiting = waitNotice(engine.warn);
   const stopListening = live.listen(session, { changed: wakeup.notify });
   signal?.addEventListener("abort", wakeup.notify);
   try {
@@ -48,8 +51,10 @@ export async function until(
       const here = scheduler.held(session);
       // The copy in memory may be a moment behind what another process acknowledged.
       if (here && !quiet && !isDone(here.header)) continue;
-      const { header } = await listingOf(engine, session);
+      const { header, heldBy } = await listingOf(engine, session);
       if (isDone(header)) return header;
+      // A gateway's log is not where the person looks. Its callers find the holder in the session's view.
+      if (heldBy && !engine.serve) waiting(holderOf(header, heldBy));
       const fault = scheduler.faultOf(session);
       if (fault) throw fault;
       if (looks > 0 && !quiet) continue;

@@ -1,6 +1,6 @@
 import type { Session } from "../../api/views.js";
 import { parentOf } from "../../session/family.js";
-import type { Header, Pending } from "../../session/format/state.js";
+import { ADMIN, type Header, type Pending } from "../../session/format/state.js";
 import { statusOf } from "../../session/policy/status.js";
 import type { Listed } from "../../store/store.js";
 import type { Engine } from "../engine/engine.js";
@@ -11,7 +11,7 @@ export function pendingOf(header: Header): Pending[] {
   return header.pending.map(({ seq: _seq, ...pending }) => pending);
 }
 
-export function viewOf(engine: Engine, { header, held }: Listed): Session {
+export function viewOf(engine: Engine, { header, held, heldBy }: Listed): Session {
   const { id, name, title, owner, model, approve, project, head, parent, tasks, todos, usage } = header;
   const status = statusOf(header);
   const stuck = status === "running" && !held ? whyStuck(engine, header) : undefined;
@@ -30,6 +30,7 @@ export function viewOf(engine: Engine, { header, held }: Listed): Session {
     status,
     error: (status === "failed" ? header.last?.error : stuck) ?? null,
     awake: held,
+    ...(heldBy && owner === ADMIN && { heldBy }),
     pending: pendingOf(header),
     tasks,
     todos,

@@ -15,6 +15,7 @@ import type {
   ReadRange,
   SearchQuery,
   Store,
+  WriteOptions,
 } from "../store.js";
 import { ownersCandidates, sessionsCandidates } from "./candidates.js";
 import { Database, ignore, type Transaction } from "./database.js";
@@ -24,10 +25,10 @@ import { indexTables, unindexed } from "./index-tables.js";
 import { Leases } from "./leases.js";
 import { LogWriter } from "./log-writer.js";
 import { Notices } from "./notices.js";
-import { dueSessions, getSession, listSessions, resolveSession } from "./queries.js";
+import { describeProcess, dueSessions, getSession, listSessions, resolveSession } from "./queries.js";
 import { Queues } from "./queues.js";
-import { postgresRecords } from "./records.js";
-import { migrate } from "./schema.js";
+import { lockRecord, postgresRecords } from "./records.js";
+import { MIGRATIONS, migrate } from "./schema.js";
 
 export interface PostgresOptions {
   /** Where long outputs are read from for the search index. */
@@ -41,7 +42,7 @@ export async function openPostgresStore(url: string, options: PostgresOptions): 
   const database = new Database(url, options.leaseMs);
   const store = new PostgresStore(database, await Queues.open(database), options);
   try {
-    await migrate(database);
+    await migrate(database, MIGRATIONS, options.warn);
     await store.heartbeat.start();
     return store;
   } catch (error) {
@@ -75,8 +76,11 @@ export class PostgresStore implements Store {
     this.indexer = new Indexer(indexTables(database, this.writer.grown), this.blobs);
   }
 
-  async create(events: readonly SessionEvent[], from?: Header): Promise<Header> {
-    const header = await this.database.write((sql) => this.writer.create(sql, events, from));
+  async create(events: readonly SessionEvent[], from?: Header, options: WriteOptions = {}): Promise<Header> {
+    const header = await this.database.write(async (sql) => {
+      await lockRecord(sql, options.ifRecord);
+      return this.writer.create(sql, events, from);
+    });
     this.notices.announce(header.id);
     return header;
   }
@@ -84,7 +88,10 @@ export class PostgresStore implements Store {
   async append(session: string, events: readonly SessionEvent[], options: AppendOptions = {}): Promise<Appended> {
     // A step's result can't be recomputed, so the lease holder retries through a short database outage.
     const patienceMs = options.epoch === undefined ? 0 : this.database.leaseMs;
-    const append = (sql: Transaction): Promise<Appended> => this.writer.append(sql, session, events, options);
+    const append = async (sql: Transaction): Promise<Appended> => {
+      await lockRecord(sql, options.ifRecord);
+      return this.writer.append(sql, session, events, options);
+    };
     const writing = this.database.write(append, { queue: session, patienceMs });
     // Notify after a failure too: a commit whose answer was lost may have happened.
     const appended = await writing.finally(() => options.epoch === undefined || this.notices.changedByHolder(session));
@@ -106,7 +113,7 @@ export class PostgresStore implements Store {
   }
 
   get(session: string): Promise<Listed | undefined> {
-    return getSession(this.database, session);
+    return getSession(this.database, session, this.notices.self);
   }
 
   resolve(owner: string, ref: string): Promise<string[]> {
@@ -140,6 +147,14 @@ export class PostgresStore implements Store {
 
   release(session: string, epoch: number): Promise<void> {
     return this.leases.release(session, epoch);
+  }
+
+  async processId(): Promise<string> {
+    return this.notices.self;
+  }
+
+  describeProcess(id: string): Promise<string | undefined> {
+    return describeProcess(this.database, id);
   }
 
   due(now: number): Promise<{ sessions: string[]; nextAt: number | null }> {

@@ -1,7 +1,8 @@
 import type { Records, StoredRecord } from "../../base/records.js";
 import type { RecordChange } from "../../session/fold/projection.js";
 import { decodeRecord, type RecordRow } from "../codec.js";
-import { noSession } from "../errors.js";
+import { holdLost, noSession } from "../errors.js";
+import type { WriteOptions } from "../store.js";
 import { type Database, type Sql, unescapeText } from "./database.js";
 
 function decode(row: RecordRow): StoredRecord {
@@ -42,6 +43,12 @@ export async function applyChange(sql: Sql, change: RecordChange, log: number): 
   if (change.op === "put") await put(sql, change.kind, change.key, change.value, log);
   else if (change.op === "remove") await remove(sql, change.kind, change.key);
   else await add(sql, change.kind, change.key, change.amount);
+}
+
+export async function lockRecord(sql: Sql, record: WriteOptions["ifRecord"]): Promise<void> {
+  if (!record) return;
+  const statement = "SELECT FROM records WHERE kind = $1 AND key = $2 FOR KEY SHARE";
+  if ((await sql.prepared(statement, [record.kind, record.key])).length === 0) throw holdLost();
 }
 
 export function postgresRecords(database: Database): Records {

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type pg from "pg";
 import { PerdureError } from "../../base/errors.js";
+import { waitNotice } from "../../base/wait.js";
 import { newerFormat } from "../errors.js";
-import type { Database, Sql } from "./database.js";
+import { type Database, ignore, type Sql } from "./database.js";
 import { migrateQueues } from "./queues.js";
 
 /** "Prdr" */
@@ -83,14 +84,22 @@ async function formatOf(sql: Sql): Promise<number> {
   return (await sql.rows<{ version: number }>("SELECT version FROM format"))[0]?.version ?? 0;
 }
 
-async function migrateAlone(database: Database, pool: pg.Pool, sql: Sql, migrations: readonly string[]): Promise<void> {
+async function migrateAlone(
+  database: Database,
+  pool: pg.Pool,
+  sql: Sql,
+  migrations: readonly string[],
+  warn: (message: string) => void,
+): Promise<void> {
   const [settings] = await sql.rows<{ server_encoding: string }>("SHOW server_encoding");
   if (settings?.server_encoding !== "UTF8") {
     const advice = "Create the database with ENCODING 'UTF8'.";
     throw new PerdureError("invalid", `${database.place} stores text as ${settings?.server_encoding}. ${advice}`);
   }
   // Waiting inside the server would hold a snapshot, which the holder's CREATE INDEX CONCURRENTLY waits for in turn.
+  const waiting = waitNotice(warn);
   while ((await sql.rows("SELECT WHERE pg_try_advisory_lock($1)", [MIGRATION_LOCK])).length === 0) {
+    waiting(`another process to finish setting up ${database.place}`);
     await sleep(LOCK_RETRY_MS);
   }
   const found = await formatOf(sql);
@@ -102,10 +111,14 @@ async function migrateAlone(database: Database, pool: pg.Pool, sql: Sql, migrati
 }
 
 /** Brings a new or older database to the current format, one process at a time, and refuses a newer one untouched. */
-export function migrate(database: Database, migrations: readonly string[] = MIGRATIONS): Promise<void> {
+export function migrate(
+  database: Database,
+  migrations: readonly string[] = MIGRATIONS,
+  warn: (message: string) => void = ignore,
+): Promise<void> {
   return database.unhurried(async (pool) => {
     const client = await pool.connect();
     // Ending the connection drops the lock.
-    await migrateAlone(database, pool, database.on(client), migrations).finally(() => client.release(true));
+    await migrateAlone(database, pool, database.on(client), migrations, warn).finally(() => client.release(true));
   });
 }

@@ -1,7 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type BetterSqlite from "better-sqlite3";
+import { isDiskFull } from "../../base/errors.js";
+import { waitNotice } from "../../base/wait.js";
 import { newerFormat, storeClosed } from "../errors.js";
 import { createPrivateFile } from "../home.js";
+import type { Reserve } from "../reserve.js";
 import { explain, isBusy } from "./errors.js";
 import { openSqliteFile } from "./open-file.js";
 import { MIGRATIONS, migrate } from "./schema.js";
@@ -11,15 +14,25 @@ const BLOCKING_WAIT_MS = 10;
 const RETRY_MS = 5;
 const PATIENCE_MS = 60_000;
 
-/** Runs `work` again while another process holds the lock that it needs. */
-async function patiently<T>(path: string, work: () => T): Promise<T> {
+interface Options {
+  reserve?: Reserve;
+  warn?: (message: string) => void;
+}
+
+/** Runs `work` again while another process holds the lock that it needs, or `makeRoom` finds room on a full disk. */
+async function patiently<T>(path: string, work: () => T, warn: Options["warn"], makeRoom?: () => boolean): Promise<T> {
   const deadline = performance.now() + PATIENCE_MS;
+  let waiting: ((what: string) => void) | undefined;
   for (;;) {
     try {
       return work();
     } catch (error) {
-      if (!isBusy(error) || performance.now() > deadline) throw explain(error, path);
+      const explained = explain(error, path);
+      if (isDiskFull(explained) && makeRoom?.()) continue;
+      if (!isBusy(error) || performance.now() > deadline) throw explained;
     }
+    waiting ??= warn && waitNotice(warn);
+    waiting?.(`another process to unlock ${path}`);
     await sleep(Math.random() * RETRY_MS);
   }
 }
@@ -37,10 +50,13 @@ export class Connection {
   private flushing: Promise<void> | undefined;
   private closing = false;
 
-  private constructor(readonly db: BetterSqlite.Database) {}
+  private constructor(
+    readonly db: BetterSqlite.Database,
+    private readonly options: Options,
+  ) {}
 
-  static open(path: string): Promise<Connection> {
-    return patiently(path, () => {
+  static open(path: string, options: Options = {}): Promise<Connection> {
+    const open = (): Connection => {
       // SQLite gives the WAL the mode of the database.
       createPrivateFile(path);
       const db = openSqliteFile(path, { timeout: BLOCKING_WAIT_MS });
@@ -48,13 +64,16 @@ export class Connection {
         db.exec(`PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
           PRAGMA temp_store = MEMORY; PRAGMA cache_size = -4000; PRAGMA journal_size_limit = 8388608`);
         migrate(db);
-        return new Connection(db);
+        return new Connection(db, options);
       } catch (error) {
         db.close();
         throw error;
       }
-    });
+    };
+    return patiently(path, open, options.warn, () => options.reserve?.draw() ?? false);
   }
+
+  readonly drawOnReserve = (): boolean => this.options.reserve?.draw() ?? false;
 
   /** Prepared at first use, so that opening pays for nothing. */
   sql<Row = unknown>(text: string): BetterSqlite.Statement<unknown[], Row> {
@@ -67,11 +86,12 @@ export class Connection {
   }
 
   /** Runs `work` outside a transaction. */
-  run<T>(work: () => T): Promise<T> {
-    return patiently(this.db.name, () => {
+  run<T>(work: () => T, makeRoom?: () => boolean): Promise<T> {
+    const ifOpen = (): T => {
       if (!this.db.open) throw storeClosed();
       return work();
-    });
+    };
+    return patiently(this.db.name, ifOpen, this.options.warn, makeRoom);
   }
 
   /** Runs `work` on one snapshot of the database. */
@@ -89,6 +109,31 @@ export class Connection {
       this.queue.push({ work, resolve, reject });
       this.flushing ??= this.flush();
     });
+  }
+
+  /** A `write` that deletes. Wiping sends every freed page through the WAL, so a full disk leaves that to `vacuum`. */
+  async erase(work: () => void): Promise<void> {
+    const unwiped = (): void => {
+      this.db.pragma("secure_delete = FAST");
+      try {
+        this.writeNow(work);
+      } finally {
+        this.db.pragma("secure_delete = ON");
+      }
+    };
+    await this.write(work).catch((error: unknown) => {
+      if (!isDiskFull(error)) throw error;
+      return this.run(unwiped, this.drawOnReserve).finally(() => this.emptyWal());
+    });
+  }
+
+  /** Gives back the WAL's space, which a write that failed may have left large. */
+  emptyWal(): void {
+    try {
+      this.db.pragma("wal_checkpoint(TRUNCATE)");
+    } catch (error) {
+      if (!isDiskFull(explain(error, this.db.name))) throw error;
+    }
   }
 
   async close(): Promise<void> {
@@ -110,12 +155,7 @@ export class Connection {
   /** A failed batch is split in half and retried until the failing write is alone, so no write needs a savepoint. */
   private async commit(writes: Write[]): Promise<void> {
     try {
-      const results = await this.run(() =>
-        this.transaction("BEGIN IMMEDIATE", () => {
-          this.checkFormat();
-          return writes.map(({ work }) => work());
-        }),
-      );
+      const results = await this.run(() => this.writeNow(() => writes.map(({ work }) => work())), this.drawOnReserve);
       for (const [index, write] of writes.entries()) write.resolve(results[index]);
     } catch (error) {
       if (writes.length === 1 || (error instanceof Error && isBusy(error.cause))) {
@@ -125,6 +165,13 @@ export class Connection {
       await this.commit(writes.slice(0, writes.length >> 1));
       await this.commit(writes.slice(writes.length >> 1));
     }
+  }
+
+  private writeNow<T>(work: () => T): T {
+    return this.transaction("BEGIN IMMEDIATE", () => {
+      this.checkFormat();
+      return work();
+    });
   }
 
   /** A newer Perdure may have migrated the database since it was opened. */

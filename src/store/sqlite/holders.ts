@@ -14,7 +14,8 @@ const SWEEP_AFTER_MS = 60_000;
  * and keeps it through a suspend. Node has no file locks, so each file is an empty SQLite database.
  */
 export class Holders {
-  readonly self: string = randomUUID();
+  /** It begins with the process id, since a full disk has no room for that in the file. */
+  readonly self: string = `${process.pid}-${randomUUID()}`;
   private readonly directory: string;
   private lock: Database | undefined;
 
@@ -48,6 +49,13 @@ export class Holders {
     } finally {
       probe?.close();
     }
+  }
+
+  /** Undefined when it is dead. */
+  describe(holder: string): string | undefined {
+    if (!this.isAlive(holder)) return undefined;
+    const pid = /^(\d+)-.{36}$/.exec(holder)?.[1];
+    return pid ? `process ${pid}` : "another process";
   }
 
   leave(): void {

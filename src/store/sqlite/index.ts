@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { isDiskFull } from "../../base/errors.js";
 import type { Records } from "../../base/records.js";
 import type { Entry, EntryType, SessionEvent } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
@@ -6,6 +7,7 @@ import type { Blobs } from "../blobs.js";
 import { directoryBlobs } from "../directory-blobs.js";
 import { prepareHome } from "../home.js";
 import { Indexer } from "../indexer.js";
+import { Reserve } from "../reserve.js";
 import { search } from "../search.js";
 import type {
   Appended,
@@ -17,6 +19,7 @@ import type {
   ReadRange,
   SearchQuery,
   Store,
+  WriteOptions,
 } from "../store.js";
 import { ownersCandidates, sessionsCandidates } from "./candidates.js";
 import { Connection } from "./connection.js";
@@ -25,7 +28,7 @@ import { Holders } from "./holders.js";
 import { indexTables, unindexed } from "./index-tables.js";
 import { LogWriter } from "./log-writer.js";
 import { dueSessions, listSessions, resolveSession } from "./queries.js";
-import { sqliteRecords } from "./records.js";
+import { requireRecord, sqliteRecords } from "./records.js";
 import { SessionRows } from "./session-rows.js";
 import { vacuum } from "./vacuum.js";
 import { Watchers } from "./watchers.js";
@@ -34,6 +37,8 @@ export interface SqliteOptions {
   /** Where long outputs are read from for the search index. The default is `<home>/blobs`. */
   blobs?: Blobs;
   now?: () => number;
+  reserve?: Reserve;
+  warn?: (message: string) => void;
 }
 
 export function databasePath(home: string): string {
@@ -42,7 +47,12 @@ export function databasePath(home: string): string {
 
 export async function openSqliteStore(home: string, options: SqliteOptions = {}): Promise<Store> {
   prepareHome(home);
-  return new SqliteStore(await Connection.open(databasePath(home)), home, options);
+  const { reserve = new Reserve(home), warn } = options;
+  // Even a reader needs room for the WAL's index.
+  return new SqliteStore(await reserve.use(() => Connection.open(databasePath(home), { reserve, warn })), home, {
+    ...options,
+    reserve,
+  });
 }
 
 class SqliteStore implements Store {
@@ -53,12 +63,16 @@ class SqliteStore implements Store {
   private readonly holders: Holders;
   private readonly indexer: Indexer;
   private readonly watchers: Watchers;
+  private readonly reserve: Reserve;
+  private readonly warn: SqliteOptions["warn"];
 
   constructor(
     private readonly connection: Connection,
     home: string,
-    options: SqliteOptions,
+    options: SqliteOptions & { reserve: Reserve },
   ) {
+    this.reserve = options.reserve;
+    this.warn = options.warn;
     this.blobs = options.blobs ?? directoryBlobs(join(home, "blobs"));
     this.sessions = new SessionRows(connection);
     this.records = sqliteRecords(connection, this.sessions);
@@ -68,14 +82,20 @@ class SqliteStore implements Store {
     this.watchers = new Watchers(connection);
   }
 
-  async create(events: readonly SessionEvent[], from?: Header): Promise<Header> {
-    const header = await this.connection.write(() => this.writer.create(events, from));
+  async create(events: readonly SessionEvent[], from?: Header, options: WriteOptions = {}): Promise<Header> {
+    const header = await this.connection.write(() => {
+      requireRecord(this.connection, options.ifRecord);
+      return this.writer.create(events, from);
+    });
     this.watchers.announce(header.id);
     return header;
   }
 
   async append(session: string, events: readonly SessionEvent[], options: AppendOptions = {}): Promise<Appended> {
-    const appended = await this.connection.write(() => this.writer.append(session, events, options));
+    const appended = await this.connection.write(() => {
+      requireRecord(this.connection, options.ifRecord);
+      return this.writer.append(session, events, options);
+    });
     if (appended.kind !== "appended") return appended;
     this.indexer.noteAppend();
     if (appended.entries.length > 0) this.watchers.announce(session, appended.header.head);
@@ -98,8 +118,10 @@ class SqliteStore implements Store {
     return this.connection.run(() => {
       const row = this.sessions.find(session);
       if (!row) return undefined;
-      const held = this.holders.isAlive(row.holder);
-      return { header: row.header, held, epoch: row.holder === null ? undefined : row.epoch };
+      const { header, holder, epoch } = row;
+      if (holder === null) return { header, held: false };
+      const process = this.holders.describe(holder);
+      return { header, held: process !== undefined, epoch, heldBy: holder === this.holders.self ? undefined : process };
     });
   }
 
@@ -115,16 +137,16 @@ class SqliteStore implements Store {
     const { within } = query;
     const behind = await unindexed(this.connection);
     if ("owner" in within) {
-      await this.indexer.catchUp(behind.filter(({ owner }) => owner === within.owner));
+      await this.catchUp(behind.filter(({ owner }) => owner === within.owner));
       return search(query, ownersCandidates(this.connection, within.owner), this.blobs);
     }
     const lineage = await this.connection.read(() => this.sessions.lineage(within.session));
-    await this.indexer.catchUp(behind.filter(({ log }) => lineage.some((segment) => segment.log === log)));
+    await this.catchUp(behind.filter(({ log }) => lineage.some((segment) => segment.log === log)));
     return search(query, sessionsCandidates(this.connection, within.session, lineage), this.blobs);
   }
 
   async delete(session: string): Promise<void> {
-    await this.connection.write(() => this.writer.delete(session));
+    await this.reserve.use(() => this.connection.erase(() => this.writer.delete(session)));
     this.watchers.announce(session);
   }
 
@@ -144,11 +166,23 @@ class SqliteStore implements Store {
   }
 
   async release(session: string, epoch: number): Promise<void> {
-    const { changes } = await this.connection.write(() =>
-      this.connection.sql("UPDATE sessions SET holder = NULL WHERE id = ? AND epoch = ?").run(session, epoch),
+    const statement = "UPDATE sessions SET holder = NULL WHERE id = ? AND epoch = ?";
+    const { changes } = await this.reserve.use(() =>
+      this.connection.write(() => this.connection.sql(statement).run(session, epoch)),
     );
     this.sessions.forget(session);
     if (changes > 0) this.watchers.announce(session);
+  }
+
+  processId(): Promise<string> {
+    return this.connection.run(() => {
+      this.holders.enter();
+      return this.holders.self;
+    });
+  }
+
+  describeProcess(id: string): Promise<string | undefined> {
+    return this.connection.run(() => this.holders.describe(id));
   }
 
   due(now: number): Promise<{ sessions: string[]; nextAt: number | null }> {
@@ -164,13 +198,21 @@ class SqliteStore implements Store {
   }
 
   vacuum(): Promise<void> {
-    return vacuum(this.connection);
+    return this.reserve.use(() => vacuum(this.connection));
   }
 
   async close(): Promise<void> {
     this.indexer.stop();
     this.watchers.stop();
-    await this.connection.close();
+    // Closing moves the WAL into the database, which may have to grow first.
+    await this.reserve.use(() => this.connection.close());
     this.holders.leave();
+  }
+
+  private async catchUp(logs: Parameters<Indexer["catchUp"]>[0]): Promise<void> {
+    await this.indexer.catchUp(logs).catch((error: unknown) => {
+      if (!isDiskFull(error)) throw error;
+      this.warn?.("The disk is full, so the latest entries are not in the search index yet.");
+    });
   }
 }

@@ -1,6 +1,8 @@
 import type { PutOptions, Records, StoredRecord } from "../../base/records.js";
 import type { RecordChange } from "../../session/fold/projection.js";
 import { decodeRecord, type RecordRow } from "../codec.js";
+import { holdLost } from "../errors.js";
+import type { WriteOptions } from "../store.js";
 import type { Connection } from "./connection.js";
 import type { SessionRows } from "./session-rows.js";
 
@@ -38,6 +40,10 @@ export function applyChange(connection: Connection, change: RecordChange, log: n
   if (change.op === "put") put(connection, change.kind, change.key, change.value, log);
   else if (change.op === "remove") remove(connection, change.kind, change.key, null);
   else add(connection, change.kind, change.key, change.amount);
+}
+
+export function requireRecord(connection: Connection, record: WriteOptions["ifRecord"]): void {
+  if (record && !find(connection, record.kind, record.key)) throw holdLost();
 }
 
 export function sqliteRecords(connection: Connection, sessions: SessionRows): Records {

@@ -1,7 +1,15 @@
+import { isDiskFull } from "../../base/errors.js";
 import type { Connection } from "./connection.js";
 import { SqliteError } from "./open-file.js";
 
 export async function vacuum(connection: Connection): Promise<void> {
+  await rewrite(connection).catch((error: unknown) => {
+    if (isDiskFull(error)) connection.emptyWal();
+    throw error;
+  });
+}
+
+async function rewrite(connection: Connection): Promise<void> {
   const { db } = connection;
   // FTS5 only marks a row as deleted. Its terms go when the segments are merged.
   await connection.write(() => db.exec("INSERT INTO terms (terms) VALUES ('optimize')"));
@@ -13,7 +21,7 @@ export async function vacuum(connection: Connection): Promise<void> {
     } finally {
       db.pragma("temp_store = MEMORY");
     }
-  });
+  }, connection.drawOnReserve);
   await connection.run(() => {
     const busy = db.pragma("wal_checkpoint(TRUNCATE)", { simple: true });
     if (busy) throw new SqliteError("A reader still needs the WAL.", "SQLITE_BUSY");

@@ -4,10 +4,12 @@ import { basename, dirname, join, relative, resolve } from "node:path";
 import { codeOf, messageOf, PerdureError } from "../../base/errors.js";
 import { syncPath } from "../../base/files.js";
 import type { Settings } from "../../config/settings.js";
-import { GC_HOLD, holdingGc } from "../../runtime/log/gc-hold.js";
+import { withoutGc } from "../../runtime/log/gc-hold.js";
+import { GC_KINDS } from "../../runtime/log/gc-records.js";
 import { decodeEntry, type EntryRow } from "../../store/codec.js";
 import { directoryBlobs } from "../../store/directory-blobs.js";
 import { createPrivateFile, PRIVATE_DIRECTORY } from "../../store/home.js";
+import { Reserve } from "../../store/reserve.js";
 import { ENTRY_COLUMNS } from "../../store/sqlite/entry-rows.js";
 import { explain } from "../../store/sqlite/errors.js";
 import { databasePath, openSqliteStore } from "../../store/sqlite/index.js";
@@ -16,7 +18,7 @@ import { isTemporary, namesIn } from "../../workspace/snapshots/durable.js";
 import { References } from "../shared/references.js";
 
 /** What belongs to running processes, by its path in the home. */
-const TRANSIENT = /^(perdure\.db(-\w+)?|holders|transfers|gateway\.json.*|snapshots\/collecting)$/;
+const TRANSIENT = /^(perdure\.db(-\w+)?|holders|reserve|transfers|gateway\.json.*|snapshots\/collecting)$/;
 const WORKING_FILES = /^(workspaces|sandboxes)\//;
 const AT_ONCE = 16;
 
@@ -57,7 +59,7 @@ function copyDatabase(home: string, file: string, backup: Backup): References {
   }
   const copy = openSqliteFile(file);
   try {
-    copy.prepare("DELETE FROM records WHERE kind = ?").run(GC_HOLD);
+    for (const kind of GC_KINDS) copy.prepare("DELETE FROM records WHERE kind = ?").run(kind);
     backup.sessions = copy.prepare("SELECT count(id) FROM sessions").pluck().get() as number;
     const rows = copy.prepare(`SELECT id, ${ENTRY_COLUMNS} FROM entries LEFT JOIN sessions ON log = place >> 32`);
     for (const row of rows.iterate() as Iterable<EntryRow & { id: string | null }>) {
@@ -132,7 +134,11 @@ async function copyHome(settings: Settings, backup: Backup): Promise<void> {
 }
 
 /** Makes `target` a home of its own. It has a perdure.db only once it is whole. */
-export async function backUp(settings: Settings, target: string): Promise<Backup> {
+export async function backUp(
+  settings: Settings,
+  target: string,
+  warn: (message: string) => void = () => {},
+): Promise<Backup> {
   const { home } = settings;
   const directory = resolve(target);
   if (settings.databaseUrl) throw new PerdureError("invalid", POSTGRES_BACKUP);
@@ -140,11 +146,12 @@ export async function backUp(settings: Settings, target: string): Promise<Backup
     throw new PerdureError("invalid", `${home} has no database, so there is nothing to back up.`);
   await checkTarget(home, directory);
   const backup: Backup = { directory, sessions: 0, bytes: 0, warnings: [] };
-  const store = await openSqliteStore(home);
+  const reserve = new Reserve(home);
+  const store = await openSqliteStore(home, { reserve, warn });
   try {
     await mkdir(directory, { recursive: true });
     await chmod(directory, PRIVATE_DIRECTORY);
-    await holdingGc(store.records, 0, () => copyHome(settings, backup));
+    await reserve.use(() => withoutGc(store, warn, () => copyHome(settings, backup)));
     return backup;
   } finally {
     await store.close();

@@ -1,10 +1,10 @@
 import { createWriteStream, existsSync } from "node:fs";
 import { homedir } from "node:os";
+import { dirname } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { PerdureError } from "../../base/errors.js";
+import { isDiskFull, PerdureError } from "../../base/errors.js";
 import { boundElsewhere } from "../../runtime/cluster/bound.js";
 import type { Engine } from "../../runtime/engine/engine.js";
-import { holdingGc } from "../../runtime/log/gc-hold.js";
 import { everyHeader, findSession } from "../../runtime/operations/find.js";
 import { isSameCheckpoint } from "../../runtime/resources/checkpoints.js";
 import { sessionFilesOf, usesWorkspace } from "../../runtime/resources/session-resources.js";
@@ -13,8 +13,9 @@ import { blobsOf } from "../../session/format/event-table.js";
 import type { Entry, EntryType } from "../../session/format/events.js";
 import { ADMIN, type Header } from "../../session/format/state.js";
 import { realOf } from "../../workspace/layout.js";
+import { sweep, withScratch } from "../../workspace/snapshots/durable.js";
 import { createSnapshots } from "../../workspace/snapshots/index.js";
-import { entriesOf, withHomeScratch } from "../shared/helpers.js";
+import { entriesOf } from "../shared/helpers.js";
 import {
   blobMember,
   logMember,
@@ -89,7 +90,12 @@ async function latestFiles(engine: Engine, header: Header): Promise<Entry | unde
     return undefined;
   }
   if (!(await usesWorkspace(engine, header)) || !existsSync(engine.workspaces.pathOf(place.ref))) return undefined;
-  const { checkpoint, notes } = await engine.workspaces.capture(place);
+  const taken = await engine.workspaces.capture(place).catch((error: unknown) => {
+    if (!isDiskFull(error)) throw error;
+    engine.warn("The disk is full, so the bundle has the files of the session's last checkpoint.");
+  });
+  if (!taken) return undefined;
+  const { checkpoint, notes } = taken;
   for (const note of notes) engine.warn(note);
   if (checkpoint.files === null || isSameCheckpoint(checkpoint, header.checkpoint)) return undefined;
   return { type: "checkpoint", seq: header.head + 1, at: header.updatedAt, checkpoint, reason: "hand_edits" };
@@ -158,8 +164,8 @@ export async function findExportable(engine: Engine, reference: string): Promise
 }
 
 /** Writes the session as it stands now. Nothing is added to its log, and it is not woken. */
-export function exportBundle(engine: Engine, header: Header, file: string): Promise<void> {
-  const { settings, store, blobs } = engine;
+export async function exportBundle(engine: Engine, header: Header, file: string): Promise<void> {
+  const { settings, blobs } = engine;
   const write = async (folder: string): Promise<void> => {
     const referenced: Referenced = { blobs: new Set(), checkpoints: new Map() };
     const manifest = await writeLogs(engine, await familyOf(engine, header), folder, referenced);
@@ -181,5 +187,7 @@ export function exportBundle(engine: Engine, header: Header, file: string): Prom
       `The bundle would hold more than ${settings.limits.bundleBytes} bytes (limits.bundleBytes).`,
     );
   };
-  return holdingGc(store.records, Date.now(), () => withHomeScratch(settings, write));
+  // Beside the bundle, since the home's disk may be full.
+  await sweep(dirname(file));
+  return engine.gcHold.during(() => withScratch(dirname(file), write));
 }

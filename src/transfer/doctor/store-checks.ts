@@ -6,6 +6,7 @@ import { openBlobs, openStorage } from "../../runtime/storage.js";
 import type { Header } from "../../session/format/state.js";
 import type { Blobs } from "../../store/blobs.js";
 import { damaged } from "../../store/errors.js";
+import { Reserve } from "../../store/reserve.js";
 import { explain } from "../../store/sqlite/errors.js";
 import { databasePath } from "../../store/sqlite/index.js";
 import { openSqliteFile } from "../../store/sqlite/open-file.js";
@@ -149,7 +150,9 @@ export async function checkStore(settings: Settings, repair: boolean): Promise<C
   const findings: Findings = { sessions: 0, damage: [], stale: [], references: new References() };
   try {
     await notingDamage(findings, () =>
-      settings.databaseUrl ? inspectPostgres(settings, findings) : inspectSqlite(path, findings),
+      settings.databaseUrl
+        ? inspectPostgres(settings, findings)
+        : new Reserve(settings.home).use(() => inspectSqlite(path, findings)),
     );
     const store = await verdict(settings, findings, repair);
     if (findings.damage.length > 0) return [store];

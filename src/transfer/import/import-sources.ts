@@ -1,7 +1,6 @@
 import type { Session } from "../../api/views.js";
 import { messageOf, PerdureError } from "../../base/errors.js";
 import type { Engine } from "../../runtime/engine/engine.js";
-import { holdingGc } from "../../runtime/log/gc-hold.js";
 import { currentView } from "../../runtime/operations/view.js";
 import { sum } from "../../session/context/tokens.js";
 import { isBundle } from "../bundle/archive.js";
@@ -56,7 +55,8 @@ export function importSources(
   sources: readonly Source[],
   options: ImportOptions = {},
 ): Promise<ImportResult> {
-  return holdingGc(engine.store.records, Date.now(), async () => {
+  const importing = engine.gcHold.during(async () => {
+    await engine.gcHold.announce();
     const result: ImportResult = { sessions: new Map(), views: [], failures: [] };
     const total = sum(sources, ({ bytes }) => bytes) || 1;
     let done = 0;
@@ -79,4 +79,5 @@ export function importSources(
     }
     return { ...result, views: await Promise.all([...result.sessions.keys()].map((id) => currentView(engine, id))) };
   });
+  return importing.finally(() => engine.gcHold.release());
 }

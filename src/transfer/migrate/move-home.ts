@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { PerdureError } from "../../base/errors.js";
 import type { Records } from "../../base/records.js";
 import type { Settings } from "../../config/settings.js";
-import { openBlobs } from "../../runtime/storage.js";
+import { withoutGc } from "../../runtime/log/gc-hold.js";
+import { marksOf, openBlobs } from "../../runtime/storage.js";
 import type { Checkpoint } from "../../session/format/checkpoint.js";
 import type { Header } from "../../session/format/state.js";
 import type { Blobs } from "../../store/blobs.js";
@@ -76,6 +77,7 @@ async function move(
 export async function moveHome(
   settings: Settings & { databaseUrl: string },
   finish: (records: Records) => Promise<unknown>,
+  warn: (message: string) => void,
 ): Promise<Moved> {
   const { home, databaseUrl, leaseMs } = settings;
   const path = databasePath(home);
@@ -88,12 +90,17 @@ export async function moveHome(
     return opening;
   };
   try {
-    const target = await opened(openPostgresStore(databaseUrl, { blobs, leaseMs }));
+    const target = await opened(openPostgresStore(databaseUrl, { blobs, leaseMs, warn }));
     const source = await opened(openSqliteStore(home));
     const locked = await opened(Connection.open(path));
     // Nothing may be written to the home while it is copied. Closing the connection ends this.
     await locked.run(() => locked.db.exec("BEGIN IMMEDIATE"));
-    const moved = await move(settings, source, locked, target, blobs);
+    // The copy's entries come last, so the cluster's `gc` must stay away until then.
+    const moved = await withoutGc(target, warn, async () => {
+      await marksOf(settings, blobs, target.records).mark();
+      return move(settings, source, locked, target, blobs);
+    });
+    await marksOf({ home, databaseUrl: undefined }, blobs, source.records).unmark();
     await finish(target.records);
     return moved;
   } finally {

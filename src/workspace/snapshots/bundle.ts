@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { createReadStream, createWriteStream } from "node:fs";
 import { stat } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { z } from "zod";
 import { hasCode } from "../../base/errors.js";
@@ -17,7 +17,7 @@ import { addPack, addShallow, packOf, shallowOf } from "./packs.js";
 import { GIT_ID } from "./repository.js";
 import { scopeOf } from "./scope.js";
 import type { Snapshot } from "./snapshots.js";
-import { type Context, type Kind, Store, snapshotsFolder } from "./store.js";
+import { type Context, type Kind, Store } from "./store.js";
 import { download, locate, upload } from "./uploads.js";
 
 const HEADER_BYTES = 16 << 20;
@@ -46,7 +46,7 @@ export async function exportPack(
   const { groups, notes } = await gather(context, snapshots, source);
   const { limits } = context.settings;
   const budget = { bytes: limits.bundleBytes };
-  await withScratch(snapshotsFolder(context, "stores"), async (scratch) => {
+  await withScratch(dirname(file), async (scratch) => {
     const sections: Section[] = [];
     for (const { kind, gitDir, tips } of groups) {
       const path = join(scratch, String(sections.length));

@@ -1,8 +1,9 @@
-import { existsSync } from "node:fs";
+import { createReadStream, existsSync } from "node:fs";
 import { lstat, rename } from "node:fs/promises";
 import { join } from "node:path";
+import { isDiskFull } from "../../base/errors.js";
 import { isTemporary, namesIn, removeAll, sweep, temporaryName, undefinedIfGone } from "./durable.js";
-import { present } from "./git.js";
+import { git, lines, present } from "./git.js";
 import { removeOrphanRecords } from "./managed-record.js";
 import { pinsOf, writePack } from "./packs.js";
 import type { Snapshot } from "./snapshots.js";
@@ -25,7 +26,10 @@ export async function collect(
     const store = new Store(context, name);
     const freed = await store.collecting(async () => {
       const size = await sizeOf(store.path);
-      await shrink(store, needed.get(name) ?? new Set(), keep.before);
+      await shrink(store, needed.get(name) ?? new Set(), keep.before).catch((error: unknown) => {
+        if (!isDiskFull(error)) throw error;
+        context.warn?.(`The disk has no room to repack ${store.path}. Run \`perdure gc\` again when it has.`);
+      });
       return size - (await sizeOf(store.path));
     });
     bytes += Math.max(freed ?? 0, 0);
@@ -46,12 +50,36 @@ async function shrink(store: Store, needed: Set<string>, before: number): Promis
     await rename(store.path, doomed);
     return removeAll(doomed);
   }
+  await repack(store.path, kept, false).catch(async (error: unknown) => {
+    if (!isDiskFull(error)) throw error;
+    await removeUnneededFiles(store.path, kept);
+    await repack(store.path, kept, false);
+  });
   for (const name of await namesIn(store.path)) {
     if (name.startsWith("stamps-")) await removeAll(store.file(name));
     else if (name.startsWith("history-") && existsSync(store.file(name, "HEAD")))
       await repack(store.file(name), kept, true);
   }
-  await repack(store.path, kept, false);
+}
+
+/** Frees what needs no room to be freed: loose objects, and packs that hold nothing which `kept` needs. */
+async function removeUnneededFiles(gitDir: string, kept: Set<string>): Promise<void> {
+  const idsIn = (output: Buffer): string[] => output.toString("latin1").match(/\b[0-9a-f]{40}\b/g) ?? [];
+  const input = lines(await present(gitDir, kept));
+  const needed = new Set(idsIn(await git(gitDir, ["rev-list", "--objects", "--stdin"], { input })));
+  const objects = join(gitDir, "objects");
+  for (const folder of await namesIn(objects)) {
+    for (const name of await namesIn(join(objects, folder))) {
+      const path = join(objects, folder, name);
+      if (folder !== "pack") {
+        if (!needed.has(folder + name)) await removeAll(path);
+      } else if (name.endsWith(".idx")) {
+        const inside = idsIn(await git(gitDir, ["show-index"], { input: createReadStream(path) }));
+        if (inside.some((id) => needed.has(id))) continue;
+        for (const ending of ["idx", "pack", "rev"]) await removeAll(path.replace(/idx$/, ending));
+      }
+    }
+  }
 }
 
 /** Leaves one pack that holds exactly what `kept` needs. */

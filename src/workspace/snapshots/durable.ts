@@ -20,8 +20,12 @@ export function isTemporary(name: string): boolean {
   return TEMPORARY.test(name);
 }
 
+export function processOf(temporary: string): string | undefined {
+  return TEMPORARY.exec(temporary)?.[1];
+}
+
 export function isAbandoned(name: string, changedAt: number): boolean {
-  const pid = TEMPORARY.exec(name)?.[1];
+  const pid = processOf(name);
   if (pid === undefined) return false;
   try {
     process.kill(Number(pid), 0);

@@ -5,15 +5,19 @@ import { dirname, join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { PerdureError } from "../../base/errors.js";
 import { syncPath } from "../../base/files.js";
+import { waitNotice } from "../../base/wait.js";
 import type { Settings } from "../../config/settings.js";
 import type { Blobs } from "../../store/blobs.js";
 import { ifReachable } from "./confined.js";
-import { makeFolder, removeAll, sweep, temporaryName, writeDurably } from "./durable.js";
+import { makeFolder, processOf, removeAll, sweep, temporaryName, writeDurably } from "./durable.js";
 import type { RawPath } from "./raw-path.js";
 
 export interface Context {
   settings: Pick<Settings, "home" | "limits" | "protectedPaths">;
   blobs: Blobs;
+  warn?: (message: string) => void;
+  /** Awaited before a snapshot is taken, to keep `gc` from it. */
+  beforeSnapshot?: () => Promise<unknown>;
 }
 
 export function snapshotsFolder({ settings }: Context, ...parts: string[]): string {
@@ -49,6 +53,7 @@ export class Store {
   readonly path: string;
   /** Outside the store, which a collection may remove. */
   private readonly locks: string;
+  private readonly warn: Context["warn"];
   private newPins: string[] = [];
 
   constructor(
@@ -56,6 +61,7 @@ export class Store {
     readonly name: string,
   ) {
     if (!isStoreName(name)) throw new PerdureError("invalid", `"${name}" can't name a snapshot store.`);
+    this.warn = context.warn;
     this.path = snapshotsFolder(context, "stores", name);
     this.locks = snapshotsFolder(context, "collecting", name);
   }
@@ -105,10 +111,14 @@ export class Store {
    * relied on, so it then runs again. What is remembered about the store's objects holds for one `epoch`.
    */
   async writing<T>(write: (epoch: string) => Promise<T>): Promise<T> {
+    const waiting = this.warn && waitNotice(this.warn);
     for (;;) {
       const epoch = this.epoch();
-      if (await this.isCollecting()) await setTimeout(25);
-      else if (epoch === undefined) await this.create();
+      const collector = await this.collector();
+      if (collector) {
+        waiting?.(`\`gc\` in process ${processOf(collector)}`);
+        await setTimeout(25);
+      } else if (epoch === undefined) await this.create();
       else {
         this.newPins = [];
         try {
@@ -141,9 +151,10 @@ export class Store {
     return ifReachable(() => readFileSync(this.file("epoch"), "utf8"));
   }
 
-  private async isCollecting(): Promise<boolean> {
-    if (!existsSync(this.locks) || ifReachable(() => readdirSync(this.locks))?.length === 0) return false;
-    return (await sweep(this.locks)).length > 0;
+  /** The lock of the collection that is under way. */
+  private async collector(): Promise<string | undefined> {
+    if (!existsSync(this.locks) || ifReachable(() => readdirSync(this.locks))?.length === 0) return undefined;
+    return (await sweep(this.locks))[0];
   }
 
   private async create(): Promise<void> {

@@ -72,6 +72,7 @@ export async function take(
   previous: Snapshot | null,
   options?: TakeOptions,
 ): Promise<{ snapshot: Snapshot; notes: string[] }> {
+  await context.beforeSnapshot?.();
   const store = new Store(context, previous?.store ?? keyOf(resolve(directory)));
   const scope = await scopeOf(context, directory);
   const scan: Scan = scope ? await context.scanners.scan(context, directory, scope, store) : { outcome: "unreadable" };

@@ -11,6 +11,7 @@ export interface Limits {
   attachmentBytes: number;
   requestBytes: number;
   jsonDepth: number;
+  jsonValues: number;
   waitingInputs: number;
   outputBytes: number;
   steps: number;

@@ -36,9 +36,10 @@ export async function readText(incoming: IncomingMessage, limits: Limits, limit:
   return decodeText(await readBytes(incoming, limits, limit));
 }
 
-/** Counts brackets in the text, so that nothing recursive ever sees a value that is too deep. */
-function isDeeperThan(json: string, most: number): boolean {
+/** Counts brackets and commas in the text, so that nothing ever parses a value that is too deep or has too many parts. */
+function checkShape(json: string, { jsonDepth, jsonValues }: Limits): void {
   let depth = 0;
+  let values = 1;
   let inString = false;
   for (let at = 0; at < json.length; at++) {
     const char = json[at];
@@ -47,16 +48,23 @@ function isDeeperThan(json: string, most: number): boolean {
       else if (char === '"') inString = false;
     } else if (char === '"') inString = true;
     else if (char === "]" || char === "}") depth--;
-    else if ((char === "[" || char === "{") && ++depth > most) return true;
+    else if (char === "[" || char === "{" || char === ",") {
+      if (char !== "," && ++depth > jsonDepth)
+        throw new PerdureError("limit", `The JSON is nested past the limit of ${jsonDepth} (limits.jsonDepth).`);
+      if (++values > jsonValues)
+        throw new PerdureError(
+          "limit",
+          `The JSON has more values than the limit of ${jsonValues} (limits.jsonValues).`,
+        );
+    }
   }
-  return false;
 }
 
 /** The body's text, within the limits on size and nesting. */
 export async function readJsonText(incoming: IncomingMessage, limits: Limits): Promise<string> {
   const text = await readText(incoming, limits, "requestBytes");
-  if (!isDeeperThan(text, limits.jsonDepth)) return text;
-  throw new PerdureError("limit", `The JSON is nested past the limit of ${limits.jsonDepth} (limits.jsonDepth).`);
+  checkShape(text, limits);
+  return text;
 }
 
 /** No body is `{}`. The content type is not looked at, since `curl -d` sends a wrong one. */

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ERROR_STATUS, type ErrorCode, PerdureError } from "../../base/errors.js";
+import { ERROR_STATUS, type ErrorCode, PerdureError, shortened } from "../../base/errors.js";
 import type { ModelFailure } from "../../session/format/content.js";
 
 export const ErrorBody = z
@@ -27,7 +27,7 @@ export class OpenAiError extends Error {
   ) {
     super(message);
     const type = TYPES[status] ?? (status < 500 ? "invalid_request_error" : "server_error");
-    this.body = { error: { message, type, param: more.param ?? null, code } };
+    this.body = { error: { message: shortened(message), type, param: more.param ?? null, code } };
     this.headers = more.headers ?? {};
   }
 }

@@ -3,6 +3,7 @@ import { hasUniqueNames, ToolName } from "../../api/completion.js";
 import type { NewAttachment } from "../../api/requests.js";
 import { tryParseJson } from "../../base/json.js";
 import { oneLine } from "../../base/text.js";
+import { parseInput } from "../../base/validate.js";
 import { JsonObject, type ToolSpec } from "../../session/format/content.js";
 import { invalid, type OpenAiError, unsupported } from "./errors.js";
 
@@ -107,7 +108,7 @@ function errorOf(issue: Issue): OpenAiError {
 }
 
 export function parse<T>(schema: z.ZodType<T>, value: unknown): T {
-  const { data, error } = schema.safeParse(value);
+  const { data, error } = parseInput(schema, value);
   const [issue] = error?.issues ?? [];
   if (issue) throw errorOf(deepest(issue));
   return data as T;

@@ -65,7 +65,10 @@ function stillApplies(header: Header, event: SessionEvent): boolean {
 /** The event as it is to be stored, or undefined when it is moot. */
 function admit(header: Header, event: SessionEvent, maxWaiting: number): SessionEvent | undefined {
   if (event.type !== "input") return stillApplies(header, event) ? event : undefined;
-  if (header.inbox.length >= maxWaiting) {
+  // An interrupt is how a person gets out of a full inbox, so only other interrupts count against it.
+  const ahead =
+    event.delivery === "interrupt" ? header.inbox.filter(({ delivery }) => delivery === "interrupt") : header.inbox;
+  if (ahead.length >= maxWaiting) {
     const advice = "Send it again when some have run, or raise limits.waitingInputs.";
     throw new PerdureError("limit", `The session is at its limit of ${maxWaiting} waiting inputs. ${advice}`);
   }

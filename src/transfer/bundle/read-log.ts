@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { PerdureError } from "../../base/errors.js";
-import { describeIssues } from "../../base/validate.js";
+import { describeIssues, parseInput } from "../../base/validate.js";
 import type { Limits } from "../../config/settings.js";
 import { filesOf } from "../../session/context/media.js";
 import { blobsOf, checkpointsOf } from "../../session/format/event-table.js";
@@ -67,7 +67,7 @@ export async function* readLog(bundle: OpenBundle, index: number): AsyncIterable
       const value = parseObject(text);
       if (isDeeperThan(value, limits.jsonDepth + ENTRY_DEPTH))
         throw damagedBundle(path, `${where} is nested too deeply`);
-      const { data: entry, error } = Entry.safeParse(value);
+      const { data: entry, error } = parseInput(Entry, value);
       const problem = error
         ? `is no entry that this Perdure knows (${describeIssues(error)})`
         : problemWith(entry, ++seq, bundle);

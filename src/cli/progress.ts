@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
 import type { StreamItem } from "../api/views.js";
 import { oneLine } from "../base/text.js";
-import { callsOf } from "../session/format/calls.js";
+import { callsOf, textOf } from "../session/format/calls.js";
 import type { EntryOf } from "../session/format/events.js";
 import { callLine } from "./format.js";
 import { note, printable } from "./output.js";
@@ -62,6 +62,9 @@ export class Progress {
     // The reply that ends the run is its result, which goes to stdout.
     if (calls.length > 0 && this.streamed === "") {
       for (const part of parts) if (part.type === "text" && part.text.trim() !== "") note(part.text.trim());
+      // The newest Claude models write their notes between calls as the last of their reasoning.
+      const thought = textOf(parts).trim() === "" && textOf(parts, "reasoning").trim().split("\n").at(-1);
+      if (thought) note(oneLine(thought, 200));
     }
     for (const { name, args } of calls) note(`> ${callLine(name, args)}`);
   }

@@ -1,9 +1,12 @@
 import { CHANNELS } from "./channels.js";
+import { headerLines } from "./model-kinds.js";
 import type { Settings } from "./settings.js";
 
 const SECRET_NAMES: ReadonlySet<string> = new Set([
   "ANTHROPIC_API_KEY",
   "ANTHROPIC_AUTH_TOKEN",
+  "ANTHROPIC_CUSTOM_HEADERS",
+  "PERDURE_MODEL_HEADERS",
   "OPENAI_API_KEY",
   "GOOGLE_GENERATIVE_AI_API_KEY",
   "GOOGLE_API_KEY",
@@ -36,9 +39,17 @@ export function secretValues(settings: Settings): string[] {
   const baseUrls = Object.keys(env).flatMap((name) => (name.endsWith("_BASE_URL") ? [env[name]] : []));
   const urls = [settings.databaseUrl, settings.blobUrl, settings.url, settings.compatibleBaseUrl, ...baseUrls];
   const values = [...named, settings.token, settings.compatibleApiKey, settings.databaseUrl]
-    .concat([...named, ...urls].flatMap(passwordsIn))
+    .concat([...named, ...urls].flatMap(passwordsIn), credentialsInHeaders(settings))
     .map((value) => value?.trim() ?? "");
   return [...new Set(values)].filter((value) => value.length >= SHORTEST && !ORDINARY.test(value));
+}
+
+function credentialsInHeaders({ env, modelHeaders }: Settings): string[] {
+  return [headerLines(env.ANTHROPIC_CUSTOM_HEADERS ?? "") ?? {}, ...Object.values(modelHeaders)]
+    .flatMap((headers) => Object.entries(headers))
+    .flatMap(([name, value]) =>
+      /auth|key|token|secret|cookie|password/.test(name) ? value.replace(/^(Bearer|Basic) /i, "") : [],
+    );
 }
 
 function passwordsIn(address: string | undefined): string[] {

@@ -28,12 +28,27 @@ export interface Limits {
   schedules: number;
 }
 
+/** Dollars for a million tokens. */
+export interface Prices {
+  input: number;
+  output: number;
+  cacheRead?: number;
+  cacheWrite?: number;
+}
+
 export interface Settings {
   home: string;
   /** Undefined when none is set. The model layer then chooses from the keys in `env`. */
   model: string | undefined;
   summaryModel: string | undefined;
   contextWindow: number | undefined;
+  /** Tokens. Undefined leaves it to the model layer. */
+  compactAt: number | undefined;
+  promptCache: "auto" | "short" | "long";
+  /** By model. They replace the catalogue's. */
+  prices: Record<string, Prices>;
+  /** By provider. */
+  modelHeaders: Record<string, Record<string, string>>;
   reasoning: "off" | "low" | "medium" | "high" | undefined;
   compatibleBaseUrl: string | undefined;
   compatibleApiKey: string | undefined;

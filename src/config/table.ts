@@ -1,5 +1,6 @@
 import { CHANNEL_NAMES } from "./channels.js";
 import * as kinds from "./kinds.js";
+import { modelHeaders, prices } from "./model-kinds.js";
 import { type Limits, SANDBOXES, type Settings } from "./settings.js";
 
 export interface Setting {
@@ -25,6 +26,10 @@ export const GENERAL: Rows<Omit<Settings, "home" | "env" | "limits" | "channels"
   model: [kinds.word],
   summaryModel: [kinds.word],
   contextWindow: [kinds.count(1000)],
+  compactAt: [kinds.count(1000)],
+  promptCache: [kinds.choice("auto", "short", "long"), "auto"],
+  prices: [prices, {}],
+  modelHeaders: [modelHeaders, {}],
   reasoning: [kinds.choice("off", "low", "medium", "high")],
   compatibleBaseUrl: [web],
   compatibleApiKey: [kinds.credential],
@@ -79,7 +84,7 @@ export const LIMITS: Rows<Limits> = {
   schedules: [kinds.count(0), 100],
 };
 
-const SECRET = /^(token|mcpServers|.*(Key|[uU]rl))$/;
+const SECRET = /^(token|mcpServers|modelHeaders|.*(Key|[uU]rl))$/;
 
 /** People write durations with a unit, so names lose their `Ms`. `limits.steps` is PERDURE_MAX_STEPS. */
 function setting(field: string[], kind: kinds.Kind<unknown>): Setting {

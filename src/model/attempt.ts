@@ -6,6 +6,7 @@ import type {
 } from "@ai-sdk/provider";
 import { LONGEST_TIMER_MS } from "../base/wait.js";
 import type { ReplyBuilder } from "./reply-builder.js";
+import { onBytes } from "./transport.js";
 
 export type FinishPart = Extract<LanguageModelV3StreamPart, { type: "finish" }>;
 
@@ -60,6 +61,7 @@ export function attempt(
       if (ended) return;
       ended = true;
       clearTimeout(silence);
+      reply.end();
       signal.removeEventListener("abort", onAbort);
       resolve(ending);
       if (ending.kind !== "finished") connection.abort();
@@ -67,7 +69,10 @@ export function attempt(
     }
 
     async function read(): Promise<void> {
-      reader = (await model.doStream({ ...call, abortSignal: connection.signal })).stream.getReader();
+      // A model object has a `fetch` of its own, so its pings show only as raw chunks.
+      reader = (
+        await model.doStream({ ...call, includeRawChunks: true, abortSignal: connection.signal })
+      ).stream.getReader();
       if (ended) return release();
       while (!ended) {
         silence.refresh();
@@ -84,6 +89,7 @@ export function attempt(
     }
 
     signal.addEventListener("abort", onAbort);
+    onBytes(connection.signal, () => ended || silence.refresh());
     read().catch((error: unknown) => end({ kind: "error", error }));
   });
 }

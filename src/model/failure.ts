@@ -30,9 +30,31 @@ const OVERFLOW = anyOf(
   "exceeds the available context size",
   "reduce the length of the messages",
   "input is too long",
-  "greater than the context length",
+  "(greater|longer) than the (model.s )?context length",
+  "exceeds the (model.s )?context length",
+  "exceeded max context length",
+  "context length is only",
+  "longer than the maximum model length",
+  "exceeded model token limit",
+  "context size has been exceeded",
+  "when context (the )?overflows",
 );
-const NO_CREDIT = anyOf("insufficient_quota", "credit balance", "insufficient (balance|credits)");
+/** One request is larger than the account may send in a minute, so no wait would help. */
+const ABOVE_RATE =
+  /Request too large for .{0,300}(tokens per min|TPM).{0,200}(must be reduced|reduce your message size)/is;
+/** llama.cpp answers some of these with a 500. */
+const BAD_SCHEMA = anyOf("JSON schema conversion failed", "Unable to generate parser", "(parse|initialize) grammar");
+/** Such a refusal quotes names from the schema, and one of them may be "image" or "signature". */
+const NAMES_TOOL = anyOf("input_schema", "Invalid schema for function", "function_declarations\\[");
+const NO_CREDIT = anyOf(
+  "insufficient_quota",
+  "credit balance",
+  "insufficient (balance|credits)",
+  "spend_limit_(reached|exceeded)",
+  "reached your (specified )?(workspace )?API usage limits",
+  "billing_hard_limit_reached",
+  "exceeded its monthly spending cap",
+);
 const BAD_KEY = anyOf(
   "api[ _]key (is )?(not valid|invalid|expired|is missing)",
   "(invalid|incorrect)[ _](x-)?api[ _-]key",
@@ -53,6 +75,7 @@ const REASONING = anyOf(
   "signature",
   "thinking`? (or `?redacted_thinking`? )?block",
   "redacted_thinking",
+  "bound to a different conversation",
   "encrypted.content",
   "reasoning_(content|details)",
   "'reasoning' item",
@@ -107,10 +130,13 @@ function evidenceOf(error: unknown): ErrorDetails {
 
 function kindOf({ status, text, emptyBody }: ErrorDetails, sentMedia: boolean): ModelFailure["kind"] {
   if (status === 401 || status === 402 || NO_CREDIT.test(text)) return "auth";
+  if (ABOVE_RATE.test(text)) return "overflow";
   if (status === 429 || status === 408 || status === 409) return "transient";
   if (OVERFLOW.test(text)) return "overflow";
   if (status === 403 || BAD_KEY.test(text)) return "auth";
-  if (sentMedia && MEDIA.test(text) && (status === undefined || status <= 500)) return "media";
+  if (BAD_SCHEMA.test(text) || (status === 400 && NAMES_TOOL.test(text))) return "rejected";
+  // Files are nearly all of a request's bytes, and a summary would lose text for nothing.
+  if (sentMedia && (status === 413 || (MEDIA.test(text) && (status === undefined || status <= 500)))) return "media";
   if (status === 413 || (status === 400 && emptyBody)) return "overflow";
   if (status === undefined ? !BAD_REQUEST.test(text) : status >= 500) return "transient";
   return REASONING.test(text) ? "reasoning" : "rejected";
@@ -138,6 +164,9 @@ function withoutKeys(text: string, key = ""): string {
 }
 
 function adviceFor(kind: ModelFailure["kind"], { status, text }: ErrorDetails, { server, keyName }: Origin): string {
+  if (text.includes("anthropic-workspace-id")) return " Set ANTHROPIC_WORKSPACE_ID to the workspace's id.";
+  if (kind === "auth" && NO_CREDIT.test(text))
+    return " The account has no credit left, or has reached its spending limit.";
   if (kind === "auth") return ` Check ${keyName ?? "the key"} and the account's credit.`;
   if (kind === "rejected" && status === 404) return " Check the model's name and the server's address.";
   const unreachable =

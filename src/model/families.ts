@@ -1,4 +1,5 @@
 import type { Env, Settings } from "../config/settings.js";
+import { headersOf } from "./headers.js";
 
 export interface Family {
   /** Any of these holds the key. The first is the one to recommend. */
@@ -27,7 +28,7 @@ export const FAMILIES = {
     keyVariables: ["OPENAI_API_KEY"],
     urlVariables: ["OPENAI_BASE_URL"],
     defaultUrl: "https://api.openai.com/v1",
-    suggested: ["gpt-5.5", "gpt-5.4-mini"],
+    suggested: ["gpt-6.1-sol", "gpt-6-astra", "gpt-6-luna"],
     window: 128_000,
     maxOutput: 32_000,
   },
@@ -43,7 +44,7 @@ export const FAMILIES = {
     keyVariables: ["OPENROUTER_API_KEY"],
     urlVariables: ["OPENROUTER_BASE_URL"],
     defaultUrl: "https://openrouter.ai/api/v1",
-    suggested: ["anthropic/claude-sonnet-4.6"],
+    suggested: ["anthropic/claude-sonnet-5.5"],
     window: 128_000,
     maxOutput: 16_000,
   },
@@ -76,6 +77,7 @@ export interface Endpoint {
   modelId: string;
   baseUrl: string;
   key: Variable | undefined;
+  headers: Record<string, string>;
 }
 
 function firstSet(names: readonly string[], env: Env): Variable | undefined {
@@ -130,9 +132,11 @@ export function endpointOf(id: string, settings: Settings): Endpoint | { problem
   if (key && /[^\x20-\x7e]/.test(key.value)) {
     return { problem: `${key.name} holds a line break or another character that no key has. Copy the key again.` };
   }
+  const headers = headersOf(family, settings);
+  if (typeof headers === "string") return { problem: headers };
   const url = firstSet(urlVariables, env);
   const baseUrl = url ? baseUrlOf(family, url.value) : defaultUrl;
-  if (baseUrl !== undefined) return { family, modelId, baseUrl, key };
+  if (baseUrl !== undefined) return { family, modelId, baseUrl, key, headers };
   const wanted = "an http or https address with no password in it, such as http://127.0.0.1:8080/v1";
   return { problem: `The model ${id} needs ${url?.name ?? urlVariables[0]} to be ${wanted}.` };
 }

@@ -1,13 +1,16 @@
 import type { LanguageModelV3 } from "@ai-sdk/provider";
 import type { Settings } from "../config/settings.js";
-import { type CatalogueEntry, lookUp } from "./catalogue.js";
+import { type CatalogueEntry, lookUp, type Price, priceFrom } from "./catalogue.js";
 import { type Connection, type Dialect, PLAIN } from "./dialect.js";
 import { type Endpoint, FAMILIES, type FamilyName } from "./families.js";
 import type { Model } from "./model.js";
+import { windowAsker } from "./server-window.js";
 import { streamingModel } from "./streaming-model.js";
+import { type Fetch, watchingBytes } from "./transport.js";
+import { ModelWindow } from "./window.js";
 
 type Reasoning = Settings["reasoning"];
-type Connect = (endpoint: Endpoint, reasoning: Reasoning) => Promise<Connection>;
+type Connect = (endpoint: Endpoint, reasoning: Reasoning, fetch: Fetch) => Promise<Connection>;
 type DialectOf = (modelId: string, reasoning: Reasoning) => Dialect;
 
 const CONNECT: Record<FamilyName, () => Promise<Connect>> = {
@@ -28,8 +31,23 @@ const SDK_PROVIDERS = new Map<string, [FamilyName, () => Promise<DialectOf>]>([
 
 const UNKNOWN = { window: 128_000, maxOutput: 8192 };
 
-function sizes(window: number, most: number): { window: number; maxOutput: number } {
-  return { window, maxOutput: Math.max(1, Math.min(Math.floor(window / 8), most)) };
+/** Every request pays for the whole context, so a large window is worth filling only when someone asks for that. */
+const COMPACT_AT = 100_000;
+/** The size of a request is an estimate until the provider has counted it. */
+const PRICE_STEP_MARGIN = 0.9;
+
+function costsOf(
+  id: string,
+  listing: CatalogueEntry,
+  settings: Settings,
+  hasOwnWindow: boolean,
+): { price: Price | undefined; compactAt: number | undefined } {
+  const prices = settings.prices[id];
+  const thrifty = Math.min(COMPACT_AT, (listing.priceStep ?? Number.POSITIVE_INFINITY) * PRICE_STEP_MARGIN);
+  return {
+    price: prices ? priceFrom(prices) : listing.price,
+    compactAt: settings.compactAt ?? (hasOwnWindow ? undefined : thrifty),
+  };
 }
 
 function positive(value: unknown): number | undefined {
@@ -48,15 +66,22 @@ function listingOf(
 
 export async function loadBuiltIn(id: string, endpoint: Endpoint, settings: Settings): Promise<Model> {
   const family = FAMILIES[endpoint.family];
+  const send: Fetch = (url, init) => fetch(url, init);
   const [connection, listing] = await Promise.all([
-    CONNECT[endpoint.family]().then((connect) => connect(endpoint, settings.reasoning)),
+    CONNECT[endpoint.family]().then((connect) => connect(endpoint, settings.reasoning, watchingBytes(send))),
     listingOf(endpoint, settings),
   ]);
+  const { contextWindow } = settings;
+  const isUnlisted = endpoint.family === "ollama" || (endpoint.family === "compatible" && listing.window === undefined);
   return streamingModel({
     id,
     ...connection,
-    ...sizes(settings.contextWindow ?? listing.window ?? family.window, family.maxOutput),
-    price: listing.price,
+    window: new ModelWindow({
+      assumed: contextWindow ?? listing.window ?? family.window,
+      mostOutput: family.maxOutput,
+      ask: isUnlisted && contextWindow === undefined ? windowAsker(endpoint, send, settings.stallMs) : undefined,
+    }),
+    ...costsOf(id, listing, settings, contextWindow !== undefined),
     reportsCost: endpoint.family === "openrouter",
     origin: {
       id,
@@ -71,20 +96,20 @@ export async function loadBuiltIn(id: string, endpoint: Endpoint, settings: Sett
 async function otherDialect(model: LanguageModelV3): Promise<Dialect> {
   if (!model.provider.endsWith(".chat")) return PLAIN;
   const { liftResultMedia } = await import("./providers/chat.js");
-  return { shape: (call) => ({ ...call, prompt: liftResultMedia(call.prompt) }) };
+  return { schemas: {}, thinkTags: true, shape: (call) => ({ ...call, prompt: liftResultMedia(call.prompt) }) };
 }
 
 export async function loadCustom(id: string, model: LanguageModelV3, settings: Settings): Promise<Model> {
   const [family, known] = SDK_PROVIDERS.get(model.provider) ?? [];
   const listing = family ? await lookUp(model.modelId, { providerId: family }) : {};
   const fallback = family ? FAMILIES[family] : UNKNOWN;
-  const own = "contextWindow" in model ? positive(model.contextWindow) : undefined;
+  const own = settings.contextWindow ?? ("contextWindow" in model ? positive(model.contextWindow) : undefined);
   return streamingModel({
     id,
     model,
     dialect: known ? (await known())(model.modelId, settings.reasoning) : await otherDialect(model),
-    ...sizes(settings.contextWindow ?? own ?? listing.window ?? fallback.window, fallback.maxOutput),
-    price: listing.price,
+    window: new ModelWindow({ assumed: own ?? listing.window ?? fallback.window, mostOutput: fallback.maxOutput }),
+    ...costsOf(id, listing, settings, own !== undefined),
     origin: { id },
     settings,
   });

@@ -1,17 +1,20 @@
-import type { LanguageModelV3FunctionTool, LanguageModelV3Prompt, LanguageModelV3Usage } from "@ai-sdk/provider";
+import type { LanguageModelV3Prompt, LanguageModelV3Usage } from "@ai-sdk/provider";
 import type { Settings } from "../config/settings.js";
-import type { Finish, ModelFailure, Usage } from "../session/format/content.js";
+import { textTokens } from "../session/context/tokens.js";
+import type { Finish, ModelFailure, ToolSpec, Usage } from "../session/format/content.js";
 import { attempt, type StreamEnd } from "./attempt.js";
 import type { Price } from "./catalogue.js";
 import type { Call, Connection } from "./dialect.js";
 import { classify, type Origin } from "./failure.js";
 import type { Model, ModelOutcome, ModelRequest } from "./model.js";
 import { ReplyBuilder } from "./reply-builder.js";
+import { NO_TOOL, ToolOffer } from "./tool-offer.js";
+import type { ModelWindow } from "./window.js";
 
 interface Spec extends Connection {
   id: string;
-  window: number;
-  maxOutput: number;
+  window: ModelWindow;
+  compactAt: number | undefined;
   price: Price | undefined;
   /** Whether each reply says what it cost. */
   reportsCost?: boolean;
@@ -21,50 +24,35 @@ interface Spec extends Connection {
 
 /** A request that is refused for its form costs nothing, so it goes again at once in the form that the server names. */
 const RESENDS = 2;
+const LONGEST_REPLY = 32_000;
 
 const IMAGES = new Set(["image/png", "image/jpeg", "image/gif", "image/webp"]);
 
 const FINISHES: Record<string, Finish> = { stop: "stop", length: "length", "content-filter": "filtered" };
 
-/** Some servers refuse a history that holds calls unless the request lists a tool. */
-const NO_TOOL: LanguageModelV3FunctionTool = {
-  type: "function",
-  name: "no_tool",
-  description: "No tool is available. Never call this.",
-  inputSchema: { type: "object", properties: {} },
+/** The smallest request that shows whether a server takes a list of tools. */
+const TRIAL: Pick<ModelRequest, "prompt" | "sampling" | "cache"> = {
+  prompt: [{ role: "user", content: [{ type: "text", text: "Reply with OK." }] }],
+  sampling: { maxOutputTokens: 16 },
+  cache: "none",
 };
-
-function callOf({ prompt, tools, sampling }: ModelRequest, maxOutput: number): Call {
-  const call: Call = {
-    ...sampling,
-    prompt,
-    maxOutputTokens: Math.min(sampling?.maxOutputTokens ?? maxOutput, maxOutput),
-  };
-  if (tools.length > 0) {
-    call.tools = tools.map(({ name, description, parameters }) => ({
-      type: "function",
-      name,
-      description,
-      inputSchema: parameters,
-    }));
-  } else if (prompt.some((message) => message.role === "tool")) {
-    call.tools = [NO_TOOL];
-    call.toolChoice = { type: "none" };
-  }
-  return call;
-}
 
 function amount(value: unknown): number | undefined {
   return typeof value === "number" && Number.isFinite(value) && value >= 0 ? value : undefined;
 }
 
-function usageOf(reported: LanguageModelV3Usage | undefined, price: Price | undefined): Usage {
+function usageOf(
+  reported: LanguageModelV3Usage | undefined,
+  { price, id, settings }: Spec,
+  request: ModelRequest,
+): Usage {
   const prompt = reported?.inputTokens;
   const cacheRead = amount(prompt?.cacheRead) ?? 0;
   const cacheWrite = amount(prompt?.cacheWrite) ?? 0;
   const input = Math.max(amount(prompt?.total) ?? 0, (amount(prompt?.noCache) ?? 0) + cacheRead + cacheWrite);
   const tokens = { input, output: amount(reported?.outputTokens?.total) ?? 0, cacheRead, cacheWrite };
-  return { ...tokens, cost: amount(reported?.raw?.cost) ?? price?.(tokens) ?? 0 };
+  const billed = id in settings.prices ? undefined : amount(reported?.raw?.cost);
+  return { ...tokens, cost: billed ?? price?.(tokens, request.cache === "long") ?? 0 };
 }
 
 function holdsMedia(prompt: LanguageModelV3Prompt): boolean {
@@ -75,9 +63,25 @@ function holdsMedia(prompt: LanguageModelV3Prompt): boolean {
   );
 }
 
+/** It leans high, and leaves out the bytes of files. */
+function roughTokens({ prompt, tools }: ModelRequest): number {
+  return textTokens(JSON.stringify([prompt, tools], (key, value) => (key === "data" ? undefined : value)));
+}
+
 /** A `Model` over an AI SDK language model. */
 export function streamingModel(spec: Spec): Model {
-  const { id, model, dialect, window, maxOutput, price, settings } = spec;
+  const { id, model, dialect, window, settings } = spec;
+  const offer = new ToolOffer(dialect.schemas);
+
+  function callOf(request: ModelRequest): Call {
+    const { prompt, tools, sampling } = request;
+    const left = dialect.fillsWindow ? Math.min(window.size - roughTokens(request), LONGEST_REPLY) : 0;
+    const most = Math.max(window.maxOutput, left);
+    const call: Call = { ...sampling, prompt, maxOutputTokens: Math.min(sampling?.maxOutputTokens ?? most, most) };
+    if (tools.length > 0) return { ...call, tools: tools.map((tool) => offer.fit(tool)) };
+    const holdsCalls = prompt.some((message) => message.role === "tool");
+    return holdsCalls ? { ...call, tools: [offer.fit(NO_TOOL)], toolChoice: { type: "none" } } : call;
+  }
 
   function failureOf(ending: StreamEnd, request: ModelRequest): ModelFailure {
     if (ending.kind === "error") return classify(ending.error, spec.origin, holdsMedia(request.prompt));
@@ -91,34 +95,88 @@ export function streamingModel(spec: Spec): Model {
     return { kind: "transient", message: `The model ${id} ${what}.` };
   }
 
-  async function send(request: ModelRequest, resendsLeft: number): Promise<ModelOutcome> {
+  async function send(request: ModelRequest): Promise<ModelOutcome> {
     try {
-      const reply = new ReplyBuilder(settings.limits.jsonDepth, request.onDelta);
-      const call = dialect.shape(callOf(request, maxOutput), request.cacheKey);
-      const ending = await attempt(model, call, reply, request.signal, settings.stallMs);
+      const reply = new ReplyBuilder(request, settings.limits.jsonDepth, dialect.thinkTags === true);
+      const ending = await attempt(
+        model,
+        dialect.shape(callOf(request), request),
+        reply,
+        request.signal,
+        settings.stallMs,
+      );
       if (ending.kind === "aborted") return { kind: "aborted", text: reply.text() };
-      if (ending.kind !== "finished") {
-        const failure = failureOf(ending, request);
-        const reshaped = resendsLeft > 0 && dialect.learn?.(failure.message);
-        return reshaped ? send(request, resendsLeft - 1) : { kind: "failure", failure };
-      }
+      if (ending.kind !== "finished") return { kind: "failure", failure: failureOf(ending, request) };
       const { finishReason, usage, providerMetadata } = ending.finish;
       const streamed = reply.parts();
       const parts = dialect.complete?.(streamed, providerMetadata) ?? streamed;
       const stated = FINISHES[finishReason.unified] ?? "other";
       const calls = (stated === "stop" || stated === "other") && parts.some((part) => part.type === "call");
-      return { kind: "reply", parts, finish: calls ? "calls" : stated, usage: usageOf(usage, price) };
+      return { kind: "reply", parts, finish: calls ? "calls" : stated, usage: usageOf(usage, spec, request) };
     } catch (error) {
       return { kind: "failure", failure: { ...classify(error, spec.origin, false), kind: "rejected" } };
     }
   }
 
+  function withoutRefusedTools(request: ModelRequest): ModelRequest {
+    const tools = request.tools.filter((tool) => {
+      const refusal = offer.refusalOf(tool);
+      if (refusal) request.onWarning?.(`The tool ${tool.name} is left out, because its schema was refused. ${refusal}`);
+      return refusal === undefined;
+    });
+    return { ...request, tools };
+  }
+
+  async function refuses(tools: readonly ToolSpec[], signal: AbortSignal): Promise<boolean> {
+    const outcome = await send({ ...TRIAL, tools, signal });
+    return outcome.kind === "failure" && outcome.failure.kind === "rejected";
+  }
+
+  async function generate(given: ModelRequest, resendsLeft: number): Promise<ModelOutcome> {
+    const request = withoutRefusedTools(given);
+    const outcome = await send(request);
+    if (outcome.kind !== "failure") return outcome;
+    const { kind, message } = outcome.failure;
+    // Each round leaves out at least one tool, so this ends.
+    if (kind === "rejected" && (await offer.learn(message, request.tools, (tools) => refuses(tools, request.signal)))) {
+      return generate(given, resendsLeft);
+    }
+    // The room asked for the reply counts toward a limit, and may be all that was too much.
+    const fitsNow =
+      kind === "overflow" && window.learn(message) && roughTokens(request) + window.maxOutput < window.size;
+    return resendsLeft > 0 && (fitsNow || dialect.learn?.(message)) ? generate(given, resendsLeft - 1) : outcome;
+  }
+
+  /** The request was sized while the server was down, and Ollama cuts one that is too long without a word. */
+  async function generateOnceMeasured(request: ModelRequest): Promise<ModelOutcome> {
+    await window.measure(true, request.signal);
+    const warning = window.warning(id);
+    if (warning) request.onWarning?.(warning);
+    if (roughTokens(request) <= window.size) {
+      const outcome = await generate(request, RESENDS);
+      if (outcome.kind === "reply") await window.settle(request.signal);
+      return outcome;
+    }
+    const message = `The request is longer than the window of ${id}, which is ${window.size} tokens.`;
+    return { kind: "failure", failure: { kind: "overflow", message } };
+  }
+
   return {
     id,
-    window,
-    maxOutput,
-    priced: price !== undefined || spec.reportsCost === true,
+    get window(): number {
+      return window.size;
+    },
+    get maxOutput(): number {
+      return window.maxOutput;
+    },
+    compactAt: spec.compactAt,
+    mediaLimits: dialect.mediaLimits,
+    priced: spec.price !== undefined || spec.reportsCost === true,
     accepts: (mediaType) => IMAGES.has(mediaType) || (mediaType === "application/pdf" && !dialect.refusesPdf),
-    generate: (request) => send(request, RESENDS),
+    async measure(mayLoad, signal): Promise<string | undefined> {
+      await window.measure(mayLoad, signal);
+      return window.warning(id);
+    },
+    generate: (request) => (window.isPending ? generateOnceMeasured(request) : generate(request, RESENDS)),
   };
 }

@@ -61,6 +61,7 @@ const PLANS: Record<string, Plan> = {
     given: (reader) => reader.serve(),
     examples: [{ endless: /"name":"demo"[\s\S]*"text":"You said: Hello"[\s\S]*event: caught_up/ }],
   },
+  "docs/cost.md": { examples: [/You said: Hello/] },
   "docs/library.md": { examples: [/You said: Where did we leave off/, /"city":"Lisbon","celsius":21/] },
   "docs/models.md": {
     given: async (reader) => reader.write("listed.txt", ""),

@@ -7,9 +7,11 @@ import type {
   LanguageModelV3Prompt,
 } from "@ai-sdk/provider";
 import type { Settings } from "../../config/settings.js";
-import type { ReplyPart } from "../../session/format/content.js";
+import type { JsonObject, ReplyPart } from "../../session/format/content.js";
 import type { Connection, Dialect } from "../dialect.js";
 import type { Endpoint } from "../families.js";
+import type { Fetch } from "../transport.js";
+import { type ReasoningField, withStrictStreams } from "./chat-stream.js";
 
 const LIFTED = '<perdure kind="files">These files belong to the tool results above.</perdure>';
 const BRIDGE: LanguageModelV3Message = { role: "assistant", content: [{ type: "text", text: "I have the results." }] };
@@ -70,11 +72,25 @@ function refileSignature(part: ReplyPart): ReplyPart {
   return signed ? { ...part, provider: { google: signed } } : part;
 }
 
-export function chatDialect(family: string, reasoning: Settings["reasoning"]): Dialect {
+/** Ollama and others ignore reasoning in the field where the package puts it. */
+function withReasoningIn(field: ReasoningField, body: JsonObject): JsonObject {
+  if (field === "reasoning_content") return body;
+  const messages = (body.messages as JsonObject[]).map(({ reasoning_content, ...message }) => ({
+    ...message,
+    reasoning: reasoning_content,
+  }));
+  return { ...body, messages };
+}
+
+export function chatDialect(family: string, modelId: string, reasoning: Settings["reasoning"]): Dialect {
   const learnt = new Set<(typeof LESSONS)[number][0]>();
   const reasoningEffort = reasoning === "off" ? "none" : reasoning;
   return {
     refusesPdf: true,
+    thinkTags: true,
+    fillsWindow: family === "ollama",
+    // Local servers turn a schema into a grammar, and fail on many patterns. Gemini keeps its rules behind a proxy.
+    schemas: { inWords: ["pattern"], typed: modelId.includes("gemini") },
     shape(call): LanguageModelV3CallOptions {
       const lifted = liftResultMedia(call.prompt);
       const prompt = (learnt.has("alternate") ? alternate(lifted) : lifted).map(joinText);
@@ -94,22 +110,37 @@ export function chatDialect(family: string, reasoning: Settings["reasoning"]): D
 }
 
 export async function chatModel(
-  { family, modelId, baseUrl, key }: Endpoint,
+  { family, modelId, baseUrl, key, headers }: Endpoint,
+  fetch: Fetch,
   extra: Partial<OpenAICompatibleProviderSettings> = {},
 ): Promise<LanguageModelV3> {
   const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
   const { origin, pathname, search, searchParams } = new URL(baseUrl);
+  // A server reads reasoning from the field in which it writes it.
+  let field: ReasoningField = family === "ollama" ? "reasoning" : "reasoning_content";
   return createOpenAICompatible({
     name: family,
     baseURL: origin + pathname,
     queryParams: search === "" ? undefined : Object.fromEntries(searchParams),
     apiKey: key?.value,
+    headers,
+    fetch: withStrictStreams(fetch, (used) => {
+      field = used;
+    }),
+    transformRequestBody: (body) => withReasoningIn(field, body),
     includeUsage: true,
     supportsStructuredOutputs: true,
     ...extra,
   }).chatModel(modelId);
 }
 
-export async function connectChat(endpoint: Endpoint, reasoning: Settings["reasoning"]): Promise<Connection> {
-  return { model: await chatModel(endpoint), dialect: chatDialect(endpoint.family, reasoning) };
+export async function connectChat(
+  endpoint: Endpoint,
+  reasoning: Settings["reasoning"],
+  fetch: Fetch,
+): Promise<Connection> {
+  return {
+    model: await chatModel(endpoint, fetch),
+    dialect: chatDialect(endpoint.family, endpoint.modelId, reasoning),
+  };
 }

@@ -1,11 +1,14 @@
 import type { JSONObject } from "@ai-sdk/provider";
 import type { Settings } from "../../config/settings.js";
-import { type Connection, type Dialect, PLAIN } from "../dialect.js";
+import type { Connection, Dialect } from "../dialect.js";
 import type { Endpoint } from "../families.js";
+import type { Fetch } from "../transport.js";
 
 const BUDGETS = { low: 2048, medium: 8192, high: 20_000 };
 /** Gemini 2.5 Pro can't stop thinking altogether. */
 const LEAST_PRO_BUDGET = 128;
+/** As base64, this stays within the 20 MB that every Gemini model takes in one request. */
+const INLINE_BYTES = 14_000_000;
 
 function thinkingConfig(modelId: string, reasoning: NonNullable<Settings["reasoning"]>): JSONObject {
   const includeThoughts = reasoning !== "off";
@@ -16,16 +19,20 @@ function thinkingConfig(modelId: string, reasoning: NonNullable<Settings["reason
 
 /** The package keeps each signature on its part, and gives other models' calls `skip_thought_signature_validator`. */
 export function googleDialect(modelId: string, reasoning: Settings["reasoning"]): Dialect {
-  if (reasoning === undefined) return PLAIN;
-  const providerOptions = { google: { thinkingConfig: thinkingConfig(modelId, reasoning) } };
-  return { shape: (call) => ({ ...call, providerOptions }) };
+  const providerOptions = reasoning && { google: { thinkingConfig: thinkingConfig(modelId, reasoning) } };
+  return {
+    schemas: { typed: true },
+    mediaLimits: { request: INLINE_BYTES, image: INLINE_BYTES },
+    shape: (call) => ({ ...call, providerOptions }),
+  };
 }
 
 export async function connectGoogle(
-  { modelId, baseUrl, key }: Endpoint,
+  { modelId, baseUrl, key, headers }: Endpoint,
   reasoning: Settings["reasoning"],
+  fetch: Fetch,
 ): Promise<Connection> {
   const { createGoogleGenerativeAI } = await import("@ai-sdk/google");
-  const model = createGoogleGenerativeAI({ baseURL: baseUrl, apiKey: key?.value })(modelId);
+  const model = createGoogleGenerativeAI({ baseURL: baseUrl, apiKey: key?.value, headers, fetch })(modelId);
   return { model, dialect: googleDialect(modelId, reasoning) };
 }

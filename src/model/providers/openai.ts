@@ -2,6 +2,7 @@ import type { JSONObject } from "@ai-sdk/provider";
 import type { Settings } from "../../config/settings.js";
 import type { Connection, Dialect } from "../dialect.js";
 import type { Endpoint } from "../families.js";
+import type { Fetch } from "../transport.js";
 
 /** The other reasoning models refuse the effort `none`. */
 const CAN_SKIP_REASONING = /^gpt-5\.\d+(?!.*(codex|pro))/;
@@ -17,7 +18,9 @@ function effortOf(modelId: string, reasoning: Settings["reasoning"]): JSONObject
 export function openAiDialect(modelId: string, reasoning: Settings["reasoning"]): Dialect {
   const effort = effortOf(modelId, reasoning);
   return {
-    shape: (call, cacheKey) => ({
+    // OpenAI refuses a pattern that looks ahead or names a Unicode class.
+    schemas: { inWords: ["pattern"] },
+    shape: (call, { cacheKey }) => ({
       ...call,
       // Responses treats a schema as strict unless told otherwise, which makes optional arguments required.
       tools: call.tools?.map((tool) => ({ ...tool, strict: false })),
@@ -27,10 +30,11 @@ export function openAiDialect(modelId: string, reasoning: Settings["reasoning"])
 }
 
 export async function connectOpenAi(
-  { modelId, baseUrl, key }: Endpoint,
+  { modelId, baseUrl, key, headers }: Endpoint,
   reasoning: Settings["reasoning"],
+  fetch: Fetch,
 ): Promise<Connection> {
   const { createOpenAI } = await import("@ai-sdk/openai");
-  const model = createOpenAI({ baseURL: baseUrl, apiKey: key?.value }).responses(modelId);
+  const model = createOpenAI({ baseURL: baseUrl, apiKey: key?.value, headers, fetch }).responses(modelId);
   return { model, dialect: openAiDialect(modelId, reasoning) };
 }

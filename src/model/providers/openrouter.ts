@@ -7,8 +7,10 @@ import type {
 } from "@ai-sdk/provider";
 import type { Settings } from "../../config/settings.js";
 import type { ReplyPart } from "../../session/format/content.js";
-import { type Connection, cachePoints, type Dialect } from "../dialect.js";
+import { type Connection, cacheMark, cachePoints, type Dialect } from "../dialect.js";
 import type { Endpoint } from "../families.js";
+import type { Caching } from "../model.js";
+import type { Fetch } from "../transport.js";
 import { chatDialect, chatModel } from "./chat.js";
 
 interface Chunk {
@@ -66,8 +68,8 @@ function replayDetails(message: LanguageModelV3Message): LanguageModelV3Message 
 }
 
 /** A mark must sit on a content part. The package spreads these options over the message or part that it writes. */
-function mark(message: LanguageModelV3Message): LanguageModelV3Message {
-  const cache_control = { type: "ephemeral" };
+function mark(message: LanguageModelV3Message, caching: Caching): LanguageModelV3Message {
+  const cache_control = cacheMark(caching);
   const asPart = (text: string): SharedV3ProviderMetadata => ({
     openaiCompatible: { content: [{ type: "text", text, cache_control }] },
   });
@@ -86,22 +88,33 @@ function mark(message: LanguageModelV3Message): LanguageModelV3Message {
 }
 
 function openRouterDialect(modelId: string, reasoning: Settings["reasoning"]): Dialect {
-  const chat = chatDialect("openrouter", undefined);
+  const chat = chatDialect("openrouter", modelId, undefined);
   const effort = reasoning && { reasoning: { effort: reasoning === "off" ? "none" : reasoning } };
   return {
-    learn: chat.learn,
+    ...chat,
+    refusesPdf: false,
     complete: keepDetails,
-    shape(call, cacheKey): LanguageModelV3CallOptions {
-      const shaped = chat.shape(call, cacheKey);
-      const points = modelId.includes("anthropic/") ? cachePoints(shaped.prompt) : undefined;
-      const prompt = shaped.prompt.map((message, at) => (points?.has(at) ? mark(message) : replayDetails(message)));
-      const openrouter = { ...shaped.providerOptions?.openrouter, ...effort, prompt_cache_key: cacheKey?.slice(-64) };
+    shape(call, caching): LanguageModelV3CallOptions {
+      const shaped = chat.shape(call, caching);
+      const points = modelId.includes("anthropic/") ? cachePoints(shaped.prompt, caching) : undefined;
+      const prompt = shaped.prompt.map((message, at) =>
+        points?.has(at) ? mark(message, caching) : replayDetails(message),
+      );
+      const openrouter = {
+        ...shaped.providerOptions?.openrouter,
+        ...effort,
+        prompt_cache_key: caching.cacheKey?.slice(-64),
+      };
       return { ...shaped, prompt, providerOptions: { openrouter } };
     },
   };
 }
 
-export async function connectOpenRouter(endpoint: Endpoint, reasoning: Settings["reasoning"]): Promise<Connection> {
-  const model = await chatModel(endpoint, { metadataExtractor: DETAILS });
+export async function connectOpenRouter(
+  endpoint: Endpoint,
+  reasoning: Settings["reasoning"],
+  fetch: Fetch,
+): Promise<Connection> {
+  const model = await chatModel(endpoint, fetch, { metadataExtractor: DETAILS });
   return { model, dialect: openRouterDialect(endpoint.modelId, reasoning) };
 }

@@ -38,6 +38,7 @@ async function nextReply(
   const { messages, tools = [], signal = new AbortController().signal, onText, sampling, cacheKey } = request;
   checkSizes(messages, settings.limits);
   const model = await models.get(request.model);
+  await model.measure?.(true, signal);
   const prompt = promptOf(settings.instructions, messages, model);
   const onDelta: ModelRequest["onDelta"] = onText && (({ kind, text }) => kind === "text" && onText(text));
   const outcome = await effects.model({

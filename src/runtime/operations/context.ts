@@ -4,7 +4,8 @@ import type { ContextView } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import type { Model } from "../../model/model.js";
-import { budgetOf, itemTokens, requestTokens, sum, textTokens, toolTokens } from "../../session/context/tokens.js";
+import { budgetFor } from "../../session/context/compaction.js";
+import { itemTokens, requestTokens, sum, textTokens, toolTokens } from "../../session/context/tokens.js";
 import { cleared } from "../../session/fold/rebase.js";
 import { textOf } from "../../session/format/calls.js";
 import type { ToolSpec } from "../../session/format/content.js";
@@ -63,13 +64,14 @@ async function nextBriefing(engine: Engine, state: State, model: Model): Promise
 export async function contextOf(engine: Engine, header: Header): Promise<ContextView> {
   const state = await stateOf(engine, header);
   const model = await engine.models.get(header.model);
+  await model.measure?.(false, new AbortController().signal);
   const tools = engine.scheduler.held(header.id)?.setup?.specs ?? specsOf(state, toolsOf(engine, state, []));
   const front = state.context.briefing?.front ?? (await nextBriefing(engine, state, model));
   const context = { ...state.context, briefing: { front, latest: front } };
   return {
     model: model.id,
     window: model.window,
-    budget: budgetOf(model),
+    budget: budgetFor({ ...state, context }, tools, model),
     tokens: requestTokens(context, tools),
     saved: context.saved,
     parts: partsOf(context, tools),

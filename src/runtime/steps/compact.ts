@@ -47,6 +47,7 @@ export async function compact(
   const { summaryModel } = settings;
   const model = summaryModel && !models.problem(summaryModel) ? await models.get(summaryModel) : setup.model;
   if (!useModel || model.id === "offline") return finish(undefined);
+  if (model !== setup.model) await model.measure?.(true, signal);
   const pieces = summarise(model, {
     previous: state.context.summary,
     cut,

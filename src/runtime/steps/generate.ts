@@ -1,17 +1,19 @@
 import { hasCode } from "../../base/errors.js";
 import type { ModelRequest } from "../../model/model.js";
-import { shownMedia } from "../../session/context/media.js";
+import { isConversation } from "../../session/context/cache.js";
+import { shownMedia, unseenMedia } from "../../session/context/media.js";
 import { buildPrompt } from "../../session/context/prompt.js";
 import { toAncestors } from "../../session/family.js";
 import type { Attachment } from "../../session/format/content.js";
 import { eventsOfOutcome } from "../../session/policy/reply.js";
 import type { Uses } from "../services.js";
 import { type Commit, type SessionView, setupOf } from "./step.js";
+import { noticeToPeople, warnOnce } from "./warnings.js";
 
 /** A file whose bytes are lost is named in a note, so that it can't block every later request. */
 async function loadMedia({ blobs }: Uses<"blobs">, session: SessionView): Promise<Map<Attachment, string>> {
   const media = new Map<Attachment, string>();
-  for (const file of shownMedia(session.state.context, setupOf(session).model.accepts)) {
+  for (const file of shownMedia(session.state.context, setupOf(session).model)) {
     try {
       media.set(file, session.resources.media.get(file) ?? Buffer.from(await blobs.get(file.blob)).toString("base64"));
     } catch (error) {
@@ -22,22 +24,34 @@ async function loadMedia({ blobs }: Uses<"blobs">, session: SessionView): Promis
 }
 
 /** One request to the model. */
-export async function generate(services: Uses<"blobs" | "effects" | "live">, session: SessionView): Promise<Commit> {
+export async function generate(
+  services: Uses<"blobs" | "effects" | "live" | "settings" | "serve" | "warn">,
+  session: SessionView,
+): Promise<Commit> {
   const { id, state, header, resources, signal, justWoke } = session;
   const { model, specs } = setupOf(session);
   resources.media = await loadMedia(services, session);
+  const { promptCache } = services.settings;
+  const warnings: string[] = [];
   const request: ModelRequest = {
     prompt: buildPrompt(state.context, model.id, resources.media),
     tools: specs,
     cacheKey: id,
+    cache: promptCache !== "auto" ? promptCache : isConversation(state) ? "long" : "short",
     signal,
+    onWarning: (text) => warnings.push(text),
     onDelta: (delta) => services.live.write(id, header.head, delta),
   };
   const outcome = await services.effects
     .model({ header, purpose: "reply", model, request })
     .finally(() => services.live.endDraft(id));
+  const unseen = outcome.kind === "reply" ? unseenMedia(state.context, model) : [];
   return {
-    events: eventsOfOutcome(outcome, { model: model.id, justWoke, cancelled: signal.reason === "cancelled" }),
+    events: [
+      ...warnOnce(services, session, warnings),
+      ...unseen.map(noticeToPeople),
+      ...eventsOfOutcome(outcome, { model: model.id, justWoke, cancelled: signal.reason === "cancelled" }),
+    ],
     also: toAncestors(header, outcome.kind === "reply" ? [{ type: "spent", usage: outcome.usage }] : []),
   };
 }

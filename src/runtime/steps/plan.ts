@@ -1,12 +1,15 @@
+import { isDeepStrictEqual } from "node:util";
 import { oneLine } from "../../base/text.js";
 import { describeIssues } from "../../base/validate.js";
 import { findCall } from "../../session/format/calls.js";
+import type { JsonObject } from "../../session/format/content.js";
 import { containsMask } from "../../session/format/mask.js";
 import type { CallPlan } from "../../session/policy/decision.js";
 import { isGuarded, planCall } from "../../session/policy/permissions.js";
 import type { Tool } from "../../tools/tool.js";
 import { isAllowedByRule } from "../access/rules.js";
 import type { Uses } from "../services.js";
+import { repairArgs } from "./repair-args.js";
 import { type SessionView, setupOf } from "./step.js";
 
 const MASKED = "The call holds a secret, which is never stored, so it can't run after a wait. Make it again.";
@@ -14,7 +17,7 @@ const MASKED = "The call holds a secret, which is never stored, so it can't run 
 export async function parseCall(
   session: SessionView,
   id: string,
-): Promise<{ tool: Tool; args: unknown } | { error: string }> {
+): Promise<{ tool: Tool; args: unknown; repaired?: JsonObject } | { error: string }> {
   const { tools, specs } = setupOf(session);
   const exact = session.exactCall(id);
   const call = exact ?? findCall(session.state.context, id);
@@ -28,11 +31,14 @@ export async function parseCall(
     const shown = oneLine(findCall(session.state.context, id)?.unparsed ?? "", 200);
     return { error: `The arguments were no JSON object, so nothing ran. Were they cut off? ${shown}` };
   }
-  const parsed = await tool.input.safeParseAsync(call.args);
+  const asGiven = await tool.input.safeParseAsync(call.args);
+  const meant = repairArgs(call.args, specs.find(({ name }) => name === call.name)?.parameters ?? {}, !asGiven.success);
+  const asMeant = isDeepStrictEqual(meant, call.args) ? undefined : await tool.input.safeParseAsync(meant);
+  const parsed = asMeant && (asMeant.success || !asGiven.success) ? asMeant : asGiven;
   if (!parsed.success)
     return { error: `Invalid arguments for ${call.name}, so nothing ran: ${describeIssues(parsed.error)}` };
   const lostSecret = !exact && tool.effect(parsed.data) !== "none" && containsMask(JSON.stringify(call.args));
-  return lostSecret ? { error: MASKED } : { tool, args: parsed.data };
+  return lostSecret ? { error: MASKED } : { tool, args: parsed.data, repaired: parsed === asMeant ? meant : undefined };
 }
 
 export async function planOf(services: Uses<"store">, session: SessionView, id: string): Promise<CallPlan> {
@@ -41,9 +47,10 @@ export async function planOf(services: Uses<"store">, session: SessionView, id: 
   if (context.callerTools.some(({ name }) => name === call?.name)) return { kind: "caller" };
   const parsed = await parseCall(session, id);
   if ("error" in parsed) return { kind: "invalid", error: parsed.error };
-  const { tool, args } = parsed;
-  if (tool.asksPerson) return { kind: "question" };
+  const { tool, args, repaired } = parsed;
+  if (tool.asksPerson) return { kind: "question", repaired };
   const effect = tool.effect(args);
-  const allowedByRule = isGuarded(header, effect) && (await isAllowedByRule(services, header, tool.name, call?.args));
-  return planCall(header, { effect, rerun: tool.afterCrash(args) === "rerun", allowedByRule });
+  const allowedByRule =
+    isGuarded(header, effect) && (await isAllowedByRule(services, header, tool.name, repaired ?? call?.args));
+  return { ...planCall(header, { effect, rerun: tool.afterCrash(args) === "rerun", allowedByRule }), repaired };
 }

@@ -7,6 +7,7 @@ import { briefingOf, MCP_PREFIX, specsOf, toolsOf } from "../resources/run-setup
 import { usesWorkspace } from "../resources/session-resources.js";
 import type { Uses } from "../services.js";
 import type { Commit, SessionView } from "./step.js";
+import { warnOnce } from "./warnings.js";
 
 /** A session whose directory is gone can still talk. Its tools say what is wrong. */
 async function openWorkspace({ resources }: SessionView, warnings: string[]): Promise<Workspace | undefined> {
@@ -27,7 +28,11 @@ export async function prepare(
   const { state, resources } = session;
   const model = await services.models.get(state.header.model);
   const unpriced = !model.priced && costLimitOf(state.header, services.settings.maxCost) !== undefined;
-  const warnings = unpriced ? [`No price is known for ${model.id}, so the cost limit can't stop it.`] : [];
+  const warnings = unpriced
+    ? [`No price is known for ${model.id}, so the cost limit can't stop it. Set one in PERDURE_PRICES.`]
+    : [];
+  const tooSmall = await model.measure?.(true, session.signal);
+  if (tooSmall) warnings.push(tooSmall);
   const workspace = (await usesWorkspace(services, state.header)) ? await openWorkspace(session, warnings) : undefined;
   const mcp = state.header.tools.some((name) => name.startsWith(MCP_PREFIX)) ? await resources.mcp() : undefined;
   const tools = toolsOf(services, state, mcp?.tools ?? []);
@@ -40,13 +45,7 @@ export async function prepare(
   }
   const notes = resources.wakeNotes.splice(0);
   if (notes.length > 0) events.push({ type: "notice", audience: "both", text: notes.join("\n") });
-  for (const warning of [...warnings, ...unreadable, ...(mcp?.warnings ?? [])]) {
-    if (resources.warned.has(warning)) continue;
-    resources.warned.add(warning);
-    services.warn(warning);
-    // A gateway's own warnings go to its log, which the session's owner does not read.
-    if (services.serve) events.push({ type: "notice", audience: "people", text: warning });
-  }
+  events.push(...warnOnce(services, session, [...warnings, ...unreadable, ...(mcp?.warnings ?? [])]));
   resources.checkpointed = false;
   return { events, setup: { madeFor: state, model, tools, specs: specsOf(state, tools) } };
 }

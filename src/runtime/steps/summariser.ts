@@ -54,6 +54,7 @@ async function askTwice({ generate, signal }: Job, system: string, text: string)
         { role: "user", content: [{ type: "text", text }] },
       ],
       tools: [],
+      cache: "none",
       signal,
     });
   const first = await ask();

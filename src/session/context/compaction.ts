@@ -3,7 +3,16 @@ import { type BaseEvent, withState } from "../fold/rebase.js";
 import type { Attachment, JsonObject, ReplyPart, ToolSpec } from "../format/content.js";
 import type { EventOf } from "../format/events.js";
 import type { Context, Item, State } from "../format/state.js";
-import { briefingTokens, itemTokens, requestTokens, sum, textTokens, toolTokens } from "./tokens.js";
+import {
+  briefingTokens,
+  budgetOf,
+  type Capacity,
+  itemTokens,
+  requestTokens,
+  sum,
+  textTokens,
+  toolTokens,
+} from "./tokens.js";
 
 /** How a compaction divides the context. */
 export interface Cut {
@@ -103,11 +112,23 @@ function cutPoint(items: readonly Item[], newest: number, tokens: number): numbe
   return isSignedLoop(items, from) ? items.findLastIndex((item) => item.kind === "reply") + 1 : from;
 }
 
+function fixedTokens(state: State, tools: readonly ToolSpec[]): number {
+  return toolTokens(tools) + briefingTokens(state.context.briefing?.latest) + textTokens(carriedText(state));
+}
+
+/** `compactAt` only saves money, so it gives way to a long document, or to instructions and tools that would fill it. */
+export function budgetFor(state: State, tools: readonly ToolSpec[], capacity: Capacity): number {
+  if (capacity.compactAt === undefined) return budgetOf(capacity);
+  const { items } = state.context;
+  const newest = sum(items.slice(newestStep(items)), itemTokens);
+  const largest = items.reduce((most, item) => Math.max(most, item.kind === "input" ? itemTokens(item) : 0), newest);
+  return budgetOf(capacity, 2 * (fixedTokens(state, tools) + largest));
+}
+
 /** With `everything`, only what the model has yet to act on is kept. */
 export function planCut(state: State, tools: readonly ToolSpec[], budget: number, everything: boolean): Cut {
-  const { items, briefing } = state.context;
-  const fixed = toolTokens(tools) + briefingTokens(briefing?.latest) + textTokens(carriedText(state));
-  const room = Math.max(budget - fixed, LEAST_ROOM);
+  const { items } = state.context;
+  const room = Math.max(budget - fixedTokens(state, tools), LEAST_ROOM);
   const summaryTokens = Math.floor(Math.min(room * SUMMARY_SHARE, LONGEST_SUMMARY));
   const through = items.at(-1)?.seq ?? 0;
   const newest = newestStep(items);

@@ -16,10 +16,67 @@ export function isTooLarge({ width = 0, height = 0 }: Attachment): boolean {
   return Math.max(width, height) > LONGEST_SIDE;
 }
 
+/** The most bytes of files in one request, and in one image. */
+export interface MediaLimits {
+  request: number;
+  image: number;
+}
+
+export interface MediaModel {
+  accepts(mediaType: string): boolean;
+  mediaLimits?: MediaLimits;
+}
+
+/** As base64, these stay within Anthropic's 32 MB for a request and 10 MB for an image. */
+const USUAL_LIMITS: MediaLimits = { request: 22_000_000, image: 7_800_000 };
+
+const megabytes = (bytes: number): string => `${bytes / 1e6} MB`;
+
+/** Why the model is never shown this file, whatever else the request holds. */
+function obstacle(file: Attachment, { accepts, mediaLimits = USUAL_LIMITS }: MediaModel): string | undefined {
+  if (!accepts(file.mediaType)) return "it doesn't take this type of file";
+  if (isTooLarge(file)) return `an image may have at most ${LONGEST_SIDE} pixels on a side`;
+  const most = file.mediaType.startsWith("image/") ? mediaLimits.image : mediaLimits.request;
+  return file.bytes > most ? `such a file may have at most ${megabytes(most)}` : undefined;
+}
+
 /** The images and documents whose bytes go into the next request. */
-export function shownMedia(context: Context, accepts: (mediaType: string) => boolean): Attachment[] {
-  const files = context.items
-    .flatMap((item) => (item.seq < context.mediaFrom ? [] : filesOf(item)))
-    .filter((file) => file.text === undefined && accepts(file.mediaType) && !isTooLarge(file));
-  return files.slice(Math.ceil(Math.max(0, files.length - MOST_FILES) / BATCH) * BATCH);
+export function shownMedia(context: Context, model: MediaModel): Attachment[] {
+  const most = (model.mediaLimits ?? USUAL_LIMITS).request;
+  const bytesOf = (files: Attachment[]): number => files.reduce((total, file) => total + file.bytes, 0);
+  let shown: Attachment[] = [];
+  for (const item of context.items) {
+    if (item.seq < context.mediaFrom) continue;
+    const added: Attachment[] = [];
+    for (const file of filesOf(item)) {
+      if (file.text === undefined && !obstacle(file, model) && bytesOf(added) + file.bytes <= most) added.push(file);
+    }
+    if (added.length === 0) continue;
+    shown.push(...added);
+    if (bytesOf(shown) > most) while (shown.length > added.length && bytesOf(shown) > most / 2) shown.shift();
+    shown = shown.slice(Math.ceil(Math.max(0, shown.length - MOST_FILES) / BATCH) * BATCH);
+  }
+  return shown;
+}
+
+/** Tells a person which of the newest images and PDFs the model will never have seen, and why. */
+export function unseenMedia(context: Context, model: MediaModel): string[] {
+  const shown = shownMedia(context, model);
+  const room = `one request takes at most ${MOST_FILES} files and ${megabytes((model.mediaLimits ?? USUAL_LIMITS).request)}`;
+  const newest = context.items.slice(
+    Math.max(
+      0,
+      context.items.findLastIndex((item) => item.kind === "reply"),
+    ),
+  );
+  const names = new Map<string, string[]>();
+  for (const item of newest) {
+    for (const file of filesOf(item)) {
+      if (file.text !== undefined || shown.includes(file) || !/^image\/|\/pdf$/.test(file.mediaType)) continue;
+      const why =
+        obstacle(file, model) ?? (item.seq < context.mediaFrom ? "the provider refused the request with files" : room);
+      names.set(why, [...(names.get(why) ?? []), file.name]);
+    }
+  }
+  return [...names].map(([why, files]) => `The model was not shown ${files.join(", ")}: ${why}.`);
 }

@@ -10,6 +10,7 @@ import { recallHandle } from "../../base/text.js";
 import { callsOf, LEFT_OPEN } from "../format/calls.js";
 import type { Attachment } from "../format/content.js";
 import type { Briefing, Context, InputItem, Item, ReplyItem } from "../format/state.js";
+import { timeAttributes } from "./local-time.js";
 import { filesOf, isTooLarge } from "./media.js";
 
 /** The base64 of each file that the request shows. Any other file is named in a note. */
@@ -19,7 +20,6 @@ export type MediaData = ReadonlyMap<Attachment, string>;
 type Replay = "foreign" | "own" | "own_with_derived_ids";
 
 const NATIVE_ID = /^[A-Za-z0-9_-]{1,40}$/;
-const WEEKDAYS = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
 
 function text(content: string): TextPart {
   return { type: "text", text: content };
@@ -48,9 +48,7 @@ function describeFile(file: Attachment): TextPart {
 }
 
 function renderInput({ text: said, source, at, attachments = [] }: InputItem, media: MediaData): Message {
-  const date = new Date(at);
-  const time = `${WEEKDAYS[date.getUTCDay()]} ${date.toISOString().slice(0, 19)}Z`;
-  const about = `from="${source.guest ? "guest" : source.kind}"${source.name ? ` name=${quoted(source.name)}` : ""} at="${time}"`;
+  const about = `from="${source.guest ? "guest" : source.kind}"${source.name ? ` name=${quoted(source.name)}` : ""} ${timeAttributes(at)}`;
   const files = attachments.map((file): TextPart | FilePart => {
     const data = media.get(file);
     return data === undefined

@@ -76,11 +76,12 @@ export function requestTokens(context: Context, tools: readonly ToolSpec[]): num
 export interface Capacity {
   window: number;
   maxOutput: number;
+  compactAt?: number;
 }
 
-/** The size past which a context is made smaller. */
-export function budgetOf({ window, maxOutput }: Capacity): number {
-  return Math.floor(Math.min(window * 0.8, window - maxOutput));
+/** The size past which a context is made smaller. `atLeast` lifts `compactAt`, but never past the window. */
+export function budgetOf({ window, maxOutput, compactAt = window }: Capacity, atLeast = 0): number {
+  return Math.floor(Math.min(window * 0.8, window - maxOutput, Math.max(compactAt, atLeast)));
 }
 
 /** How many characters of one result the model is shown. */

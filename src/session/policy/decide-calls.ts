@@ -14,9 +14,12 @@ function finish(call: OpenCall, status: CallResult["status"], output: string): D
   return { kind: "record", events: [{ type: "call_finished", call: call.id, status, output }] };
 }
 
-function ask({ header, context }: State, call: OpenCall, kind: Pending["kind"]): Decision {
+function ask({ header, context }: State, call: OpenCall, kind: Pending["kind"], { repaired }: CallPlan): Decision {
   const { name = "", args = {} } = findCall(context, call.id) ?? {};
-  return { kind: "ask", pending: { id: pendingId(header.id, call.id), kind, tool: name, args, call: call.id } };
+  return {
+    kind: "ask",
+    pending: { id: pendingId(header.id, call.id), kind, tool: name, args: repaired ?? args, call: call.id },
+  };
 }
 
 function denial(call: OpenCall, plan: CallPlan): string {
@@ -53,9 +56,9 @@ export function decideCall(
   if (plan.kind === "invalid") return finish(call, "error", plan.error);
   if (plan.kind === "caller") return { kind: "record", events: [{ type: "call_deferred", call: call.id }] };
   if (plan.kind === "question") {
-    return call.phase === "allowed" ? finish(call, "ok", call.said ?? "") : ask(state, call, "question");
+    return call.phase === "allowed" ? finish(call, "ok", call.said ?? "") : ask(state, call, "question", plan);
   }
-  if (plan.needsApproval && call.phase !== "allowed") return ask(state, call, "approval");
+  if (plan.needsApproval && call.phase !== "allowed") return ask(state, call, "approval", plan);
   const reads = readsAtFront(calls, plans);
   return { kind, calls: (reads.length > 0 ? reads : [call]).map(({ id }) => id) };
 }

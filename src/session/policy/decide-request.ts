@@ -1,7 +1,7 @@
-import { planCut } from "../context/compaction.js";
+import { budgetFor, planCut } from "../context/compaction.js";
 import { filesOf } from "../context/media.js";
 import { pruningPoint } from "../context/prune.js";
-import { budgetOf, requestTokens } from "../context/tokens.js";
+import { requestTokens } from "../context/tokens.js";
 import { type Context, type Item, LIMIT_QUESTION, type Run, type State } from "../format/state.js";
 import { pendingId } from "./decide-calls.js";
 import type { Decision, PreparedRun, RuntimeState } from "./decision.js";
@@ -42,7 +42,10 @@ function afterFailure(state: State, run: Run, runtime: RuntimeState, prepared: P
       return until > runtime.now ? { kind: "wait", until } : undefined;
     }
     case "overflow": {
-      const size = Math.min(requestTokens(state.context, prepared.tools), budgetOf(prepared.capacity));
+      const size = Math.min(
+        requestTokens(state.context, prepared.tools),
+        budgetFor(state, prepared.tools, prepared.capacity),
+      );
       const smaller = run.overflows <= MOST_OVERFLOWS && compact(state, prepared, run.overflows > 1 ? size / 2 : size);
       return smaller || fail(`${failure.message} Set PERDURE_CONTEXT_WINDOW to the model's real window.`);
     }
@@ -74,7 +77,7 @@ function grewAfter(item: Item, seq: number): boolean {
 /** Makes the context smaller by the cheapest means that is enough. */
 function makeRoom(state: State, prepared: PreparedRun): Decision | undefined {
   const { context, header } = state;
-  const budget = budgetOf(prepared.capacity);
+  const budget = budgetFor(state, prepared.tools, prepared.capacity);
   const size = requestTokens(context, prepared.tools);
   if (size <= budget) return undefined;
   const justCompacted = context.summary !== null && !context.items.some((item) => grewAfter(item, header.base));

@@ -1,4 +1,4 @@
-import { budgetOf } from "../context/tokens.js";
+import { budgetFor } from "../context/compaction.js";
 import type { Delivery, Header, Run, State, Waiting } from "../format/state.js";
 import { abandonCall, closeCall, decideCall } from "./decide-calls.js";
 import { compact, decideRequest } from "./decide-request.js";
@@ -29,7 +29,7 @@ function ending(run: Run, runtime: RuntimeState): Decision | undefined {
 function requestedCompaction(state: State, { prepared }: RuntimeState): Decision | undefined {
   if (!state.header.compaction?.requested) return undefined;
   if (!prepared) return PREPARE;
-  return compact(state, prepared, budgetOf(prepared.capacity)) ?? SKIP_COMPACTION;
+  return compact(state, prepared, budgetFor(state, prepared.tools, prepared.capacity)) ?? SKIP_COMPACTION;
 }
 
 function duringRun(state: State, run: Run, runtime: RuntimeState): Decision {

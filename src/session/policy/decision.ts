@@ -1,17 +1,21 @@
 import type { Cut } from "../context/compaction.js";
 import type { Capacity } from "../context/tokens.js";
-import type { ToolSpec } from "../format/content.js";
+import type { JsonObject, ToolSpec } from "../format/content.js";
 import type { SessionEvent } from "../format/events.js";
 import type { Schedule } from "../format/schedule.js";
 import type { OpenCall, Outcome, Pending } from "../format/state.js";
 
 /** What the runtime's tools make of a call. */
-export type CallPlan =
+export type CallPlan = {
+  /** What a person is asked about, where the arguments were repaired. */
+  repaired?: JsonObject;
+} & (
   | { kind: "invalid"; error: string }
   | { kind: "question" }
   /** A tool that the caller runs. */
   | { kind: "caller" }
-  | { kind: "run"; readOnly: boolean; rerun: boolean; needsApproval: boolean; changesFiles?: boolean };
+  | { kind: "run"; readOnly: boolean; rerun: boolean; needsApproval: boolean; changesFiles?: boolean }
+);
 
 /** What a run needs beyond the log. */
 export interface PreparedRun {

@@ -1,0 +1,22 @@
+import type { SessionEvent } from "../../session/format/events.js";
+import type { Uses } from "../services.js";
+import type { SessionView } from "./step.js";
+
+export function noticeToPeople(text: string): SessionEvent {
+  return { type: "notice", audience: "people", text };
+}
+
+/** Gives each warning once while the session is awake. */
+export function warnOnce(
+  services: Uses<"serve" | "warn">,
+  { resources }: SessionView,
+  texts: readonly string[],
+): SessionEvent[] {
+  const fresh = [...new Set(texts)].filter((text) => !resources.warned.has(text));
+  for (const text of fresh) {
+    resources.warned.add(text);
+    services.warn(text);
+  }
+  // A gateway's own warnings go to its log, which the session's owner does not read.
+  return services.serve ? fresh.map(noticeToPeople) : [];
+}

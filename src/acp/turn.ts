@@ -7,7 +7,7 @@ import { PerdureError } from "../base/errors.js";
 import type { Finish } from "../session/format/content.js";
 import type { Pending } from "../session/format/state.js";
 import { LiveUpdates } from "./live-updates.js";
-import { chunk, toolCallOf } from "./updates.js";
+import { approvalOf, chunk } from "./updates.js";
 
 const OPTIONS: PermissionOption[] = [
   { optionId: "allow", name: "Allow", kind: "allow_once" },
@@ -95,10 +95,11 @@ export class Turn {
     }
   }
 
-  async #approve({ id, call, child, tool, args }: Pending): Promise<void> {
+  async #approve(pending: Pending): Promise<void> {
+    const { id, call, child } = pending;
     const { id: sessionId, workspace } = this.#session;
     // A sub-agent's call ids are those of another log.
-    const toolCall = toolCallOf({ id: child || !call ? id : call, name: tool, args }, workspace);
+    const toolCall = approvalOf(child || !call ? id : call, pending, workspace);
     if (child) await this.#send({ sessionUpdate: "tool_call", ...toolCall });
     const close = new AbortController();
     this.#asking = { id, close };

@@ -1,8 +1,11 @@
 import { resolve } from "node:path";
 import type { SessionUpdate, ToolCall, ToolCallContent } from "@agentclientprotocol/sdk";
+import { applyPatch, parsePatch, reversePatch } from "diff";
+import { argumentsBesidePreview } from "../api/approval.js";
 import type { Call, Message } from "../api/views.js";
 import { fenced, oneLine } from "../base/text.js";
 import type { Todo } from "../session/format/content.js";
+import type { Pending } from "../session/format/state.js";
 import { displayOf } from "../tools/builtin.js";
 
 const TITLE_LENGTH = 120;
@@ -27,6 +30,36 @@ export function toolCallOf({ id, name, args }: Pick<Call, "id" | "name" | "args"
   const path = resolve(workspace, file);
   const content: ToolCallContent[] = change ? [{ type: "diff", path, ...change, oldText: change.oldText ?? null }] : [];
   return { ...call, locations: [{ path }], content };
+}
+
+/** The text that a diff of one file turns into `newText`, since editors draw their own diff from the two. */
+function textBefore(newText: string, diff: string): string | undefined {
+  try {
+    const [patch] = parsePatch(diff);
+    const before = patch && applyPatch(newText, reversePatch(patch));
+    return typeof before === "string" ? before : undefined;
+  } catch {
+    // Masking can change the lines of a diff. It is then shown as text.
+    return undefined;
+  }
+}
+
+/** A title is cut short and an editor may hide `rawInput`, so the content has all that a person allows. */
+export function approvalOf(id: string, pending: Pending, workspace: string): ToolCall {
+  const { tool, args, preview } = pending;
+  const call = toolCallOf({ id, name: tool, args }, workspace);
+  const { command, file, rest } = displayOf(tool, argumentsBesidePreview(pending));
+  const [change] = call.content ?? [];
+  const others = Object.entries(rest).filter(([, value]) => !change || value !== file);
+  const texts = [command, others.length > 0 && JSON.stringify(Object.fromEntries(others), null, 2), preview?.note];
+  const content = texts.flatMap((text) => (text ? [verbatim(text)] : []));
+  if (preview?.diff === undefined) return { ...call, content: [...(call.content ?? []), ...content] };
+  if (change?.type === "diff") {
+    const newText = change.newText.replaceAll("\r\n", "\n");
+    const oldText = textBefore(newText, preview.diff);
+    if (oldText !== undefined) return { ...call, content: [{ ...change, oldText, newText }, ...content] };
+  }
+  return { ...call, content: [...content, verbatim(preview.diff)] };
 }
 
 /** A change that worked keeps its diff, which says more than its output. */

@@ -1,7 +1,8 @@
 import { optionsOf } from "../api/question.js";
 import type { Settlement } from "../api/requests.js";
 import { oneLine } from "../base/text.js";
-import { LIMIT_QUESTION, type Pending } from "../session/format/state.js";
+import type { Pending } from "../session/format/state.js";
+import { isLimitQuestion } from "../session/policy/answers.js";
 import type { Button, Press } from "./channel.js";
 import type { Context } from "./context.js";
 
@@ -16,10 +17,6 @@ const LABEL_LENGTH = 75;
 /** A button's data is `<session uuid>:<seq of its outgoing entry>:<choice>`, which fits Telegram's 64 bytes. */
 const DATA = /^([0-9a-f-]{36}):(\d{1,12}):(\w{1,8})$/;
 const SESSION_PREFIX = "session-";
-
-export function isLimitQuestion({ call, tool }: Pending): boolean {
-  return call === undefined && tool === LIMIT_QUESTION;
-}
 
 function choicesOf(pending: Pending): Choice[] {
   const yes = { id: "yes", settlement: { allow: true } };

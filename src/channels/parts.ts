@@ -1,9 +1,11 @@
+import { approvalFields } from "../api/approval.js";
 import { optionsOf } from "../api/question.js";
 import { headAndTail } from "../base/text.js";
 import type { OutboxItem } from "../session/fold/projection.js";
 import type { JsonObject } from "../session/format/content.js";
 import type { Pending } from "../session/format/state.js";
-import { buttonsOf, isLimitQuestion } from "./buttons.js";
+import { isLimitQuestion } from "../session/policy/answers.js";
+import { buttonsOf } from "./buttons.js";
 import type { Button, Part } from "./channel.js";
 import type { Context } from "./context.js";
 import type { Markup } from "./markup.js";
@@ -28,7 +30,7 @@ function argumentsText(args: JsonObject): string {
 }
 
 function approvalParts(pending: Pending, markup: Markup, buttons: Button[]): Part[] {
-  const all = argumentsText(pending.args);
+  const all = argumentsText(approvalFields(pending));
   const shown = headAndTail(all, SHOWN_ARGUMENTS, `; ${ARGUMENTS_FILE} has all of it`);
   const heading = renderPlain(`${pending.child ? "A sub-agent" : "The agent"} asks to use ${pending.tool}.`, markup);
   const parts = textParts(pack([...heading, ...renderCode(shown, markup)], markup.limit, "\n"), buttons);

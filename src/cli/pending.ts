@@ -1,3 +1,4 @@
+import { approvalFields } from "../api/approval.js";
 import type { Pending } from "../session/format/state.js";
 import { commandLine, indented, shortId } from "./format.js";
 
@@ -10,7 +11,8 @@ export function argumentLines(args: Pending["args"]): string[] {
 }
 
 /** What is asked, and the commands that settle it. */
-export function describePending(session: string, { id, kind, tool, args, child }: Pending): string {
+export function describePending(session: string, pending: Pending): string {
+  const { id, kind, tool, args, child } = pending;
   const who = child ? `The sub-agent ${shortId(child)}` : "The agent";
   if (kind === "question") {
     const options = Array.isArray(args.options) ? args.options.map((option) => indented(`- ${option}`)) : [];
@@ -21,7 +23,7 @@ export function describePending(session: string, { id, kind, tool, args, child }
   }
   return [
     `${who} needs approval for ${tool}:`,
-    ...argumentLines(args),
+    ...argumentLines(approvalFields(pending)),
     "To allow it once, allow it from now on, or refuse it:",
     `  ${commandLine("approve", session, id)}`,
     `  ${commandLine("approve", session, id, "--always")}`,

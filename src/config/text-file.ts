@@ -6,6 +6,8 @@ import { createRequire } from "node:module";
 export interface TextFormat {
   encoding: string;
   bom: boolean;
+  /** Nobody named the encoding, and the bytes don't prove it. */
+  guessed?: boolean;
 }
 
 // The libraries take over 100 ms to load, and plain UTF-8 needs neither.
@@ -13,8 +15,8 @@ const require = createRequire(import.meta.url);
 const iconv = (): typeof import("iconv-lite") => require("iconv-lite");
 const jschardet = (): typeof import("jschardet") => require("jschardet");
 
-/** Given more to choose from, jschardet takes short Windows-1252 files for Cyrillic, Greek or Japanese. */
-const ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "windows-1252"];
+/** Given more to choose from, jschardet takes short Windows-1252 files for Cyrillic, Greek or Turkish. */
+const ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "windows-1252", "gb18030", "cp932"];
 
 function detectEncoding(bytes: Uint8Array): string {
   const valid = isUtf8(bytes);
@@ -26,16 +28,34 @@ function detectEncoding(bytes: Uint8Array): string {
   return found.toLowerCase().replace("-sig", "").replace("16-", "16");
 }
 
-export function formatOf(bytes: Uint8Array): TextFormat {
-  return {
-    encoding: detectEncoding(bytes),
-    bom: /^(efbbbf|fffe|feff)/.test(Buffer.from(bytes.subarray(0, 3)).toString("hex")),
-  };
+export function isEncoding(name: string): boolean {
+  // iconv-lite also knows Node's ways to spell bytes, which are no encodings of text.
+  return !/^(base64|hex|binary)$/i.test(name) && iconv().encodingExists(name);
+}
+
+export function formatOf(bytes: Uint8Array, named?: string): TextFormat {
+  const encoding = named?.toLowerCase().replace(/^utf-?8$/, "utf-8") ?? detectEncoding(bytes);
+  const bom = /^(efbbbf|fffe|feff)/.test(Buffer.from(bytes.subarray(0, 3)).toString("hex"));
+  return { encoding, bom, guessed: named === undefined && !bom && !(encoding === "utf-8" && isUtf8(bytes)) };
+}
+
+/** What a reader must be told about text that may not be what its author wrote. It follows the file's name. */
+export function doubtAbout(bytes: Uint8Array, { encoding, guessed }: TextFormat = formatOf(bytes)): string | undefined {
+  if (encoding === "utf-8")
+    return isUtf8(bytes) ? undefined : "has bytes that are not valid UTF-8, which are shown as \uFFFD";
+  return guessed ? `is not valid UTF-8, and was read as ${encoding}, which is a guess` : undefined;
 }
 
 /** The text without its byte order mark. Line ends stay as they are. */
 export function decodeText(bytes: Uint8Array, encoding = detectEncoding(bytes)): string {
   return encoding === "utf-8" ? new TextDecoder().decode(bytes) : iconv().decode(bytes, encoding);
+}
+
+/** `decodeText` for a file that is too large to hold. */
+export async function* decodeStream(chunks: AsyncIterable<Buffer>, encoding: string): AsyncGenerator<string> {
+  const decoder = iconv().getDecoder(encoding as Parameters<ReturnType<typeof iconv>["getDecoder"]>[0]);
+  for await (const chunk of chunks) yield decoder.write(chunk);
+  yield decoder.end() ?? "";
 }
 
 /** Undefined when the encoding has no way to write one of the characters. */

@@ -9,6 +9,7 @@ import { Scheduler } from "./engine/scheduler.js";
 import type { Host, HostOptions } from "./host.js";
 import { GcHold } from "./log/gc-hold.js";
 import { Live } from "./log/live.js";
+import { maskDrafts } from "./log/mask-drafts.js";
 import { LogWriter, type WritingServices } from "./log/writer.js";
 import { marksOf, openStorage, type Storage } from "./storage.js";
 
@@ -22,7 +23,8 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
   const { settings, serve } = options;
   const models = createModels(settings, options.models);
   const tools = options.tools ?? (await import("../tools/builtin.js")).BUILTIN_TOOLS;
-  const masker = createMasker(secretValues(settings));
+  const secrets = secretValues(settings);
+  const masker = createMasker(secrets);
   const mask: Mask = (text) => masker(text.toWellFormed());
   const warn = (message: string): void => options.warn(mask(message));
   const storage = given ?? (await openStorage(options));
@@ -50,7 +52,7 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
     now: options.now ?? Date.now,
     warn,
     mask,
-    effects: chain(options.interceptors),
+    effects: chain([maskDrafts(secrets, mask), ...(options.interceptors ?? [])]),
     log: new LogWriter(store, mask, gcHold),
     gcHold,
     marks,

@@ -38,7 +38,8 @@ export const jobTool = builtinTool({
       const job = await jobs.stop(name);
       return { output: describe(job), events: job.kind === "task" ? [{ type: "task_ended", name }] : [] };
     }
-    const log = await jobs.logs(name);
+    // The log is masked before it is cut, since half a key would not be recognised.
+    const log = context.mask(await jobs.logs(name));
     const job = jobs.list().find((other) => other.name === name);
     const end = tail(log, pageSize(context.room));
     const cut = end.length < log.length ? "[Earlier output is left out.]\n" : "";

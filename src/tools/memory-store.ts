@@ -7,10 +7,11 @@ import type { Records } from "../base/records.js";
 import { oneLine } from "../base/text.js";
 import { validate } from "../base/validate.js";
 import type { Settings } from "../config/settings.js";
-import { decodeText } from "../config/text-file.js";
+import { decodeText, formatOf } from "../config/text-file.js";
 import type { Header } from "../session/format/state.js";
 import type { Workspace } from "../workspace/workspace.js";
 import { attempt, isMissing, readBytes, replaceFile } from "./files/disk.js";
+import { withChange } from "./files/encoding.js";
 import { digest, sizeOf } from "./text.js";
 
 export const NOTES_PATH = ".perdure/notes.md";
@@ -90,21 +91,25 @@ function fileNotebook(
   mode: number,
   locate: (access: "read" | "write") => Promise<string>,
 ): Notebook {
-  const read = (): Promise<string> =>
+  const load = (): Promise<Buffer> =>
     attempt(`read ${name}`, () =>
       locate("read")
         .then((path) => readBytes(path, MAX_BYTES))
-        .then(decodeText, (error) => (isMissing(error) ? "" : Promise.reject(error))),
+        .catch((error) => (isMissing(error) ? Buffer.alloc(0) : Promise.reject(error))),
     );
   return {
-    read,
+    read: async () => decodeText(await load()),
     async update(change): Promise<boolean> {
       const path = await attempt(`write ${name}`, () => locate("write"));
       return locked(records, digest(path), async () => {
-        const before = await read();
+        const bytes = await load();
+        const format = formatOf(bytes);
+        const before = decodeText(bytes, format.encoding);
         const after = change(before);
         if (after === before) return false;
-        await attempt(`write ${name}`, () => replaceFile(path, Buffer.from(after), path, mode));
+        const saved = withChange(bytes, format, after);
+        if (!saved.ok) throw new PerdureError("invalid", `Can't write ${name}: it must first be saved as UTF-8.`);
+        await attempt(`write ${name}`, () => replaceFile(path, saved.bytes, path, mode));
         return true;
       });
     },

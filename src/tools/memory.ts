@@ -38,7 +38,8 @@ export const memoryTool = builtinTool({
     }
     if (!text) return failure(`Give the text to ${action}.`);
     if (action === "add") {
-      return { output: (await notebook.update((notes) => withFacts(notes, [text]))) ? "Saved." : "Already saved." };
+      const fact = context.mask(text);
+      return { output: (await notebook.update((notes) => withFacts(notes, [fact]))) ? "Saved." : "Already saved." };
     }
     await notebook.update((notes) => withoutLine(notes, text));
     return { output: "Removed." };

@@ -19,16 +19,16 @@ const REDIRECTING =
   /^(?:--?(?:exec|toolexec|vettool|ldflags|config|userconfig|script-sh|shell|node-opt|prefix|ext-diff|out|basetemp)|-o$)/;
 
 /** The patterns to store when a person answers "always allow". Stored rules match by this exact wording. */
-export function patternsFor(tool: string, args: unknown): string[] {
-  const scope = scopeOf(tool, args);
+export function patternsFor(tool: string, args: unknown, custom = false): string[] {
+  const scope = scopeOf(tool, args, custom);
   if ("pattern" in scope) return [scope.pattern];
   const families = partsOf(scope.command)?.map(familyOf);
   if (!families?.every((family) => family !== undefined)) return [exactly(tool, scope.command)];
   return [...new Set(families)].map((family) => startingWith(tool, family));
 }
 
-export function allowedBy(patterns: readonly string[], tool: string, args: unknown): boolean {
-  const scope = scopeOf(tool, args);
+export function allowedBy(patterns: readonly string[], tool: string, args: unknown, custom = false): boolean {
+  const scope = scopeOf(tool, args, custom);
   if ("pattern" in scope) return patterns.includes(scope.pattern);
   if (patterns.includes(exactly(tool, scope.command))) return true;
   const allowed = (part: Part): boolean => {
@@ -51,7 +51,8 @@ function startingWith(tool: string, family: string): string {
   return `${tool} starting with: ${family}`;
 }
 
-function scopeOf(tool: string, args: unknown): { command: string } | { pattern: string } {
+function scopeOf(tool: string, args: unknown, custom: boolean): { command: string } | { pattern: string } {
+  if (custom && builtinNamed(tool)) return { pattern: `a program's own ${tool}` };
   const strings = Object.entries(args ?? {}).filter(([, value]) => typeof value === "string");
   return builtinNamed(tool)?.always?.(Object.fromEntries(strings)) ?? { pattern: tool };
 }

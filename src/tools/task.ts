@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { builtinTool, failure } from "./define.js";
 import { count } from "./text.js";
-import type { Deferral, ToolResult } from "./tool.js";
+import type { Deferral, Previewed, ToolResult } from "./tool.js";
 
 export const taskTool = builtinTool({
   name: "task",
@@ -16,10 +16,18 @@ export const taskTool = builtinTool({
   }),
   afterCrash: ({ apply }) => (apply ? "report" : "rerun"),
   effect: ({ apply }) => (apply ? "workspace" : "own"),
+  takesMasks: true,
   uses: ["subagents"],
   subagents: "all",
   display: { kind: "think", label: "sub-agent" },
   advice: [4, "Hand broad searches and independent work to `task`, several at once if you can."],
+  async preview({ apply = "" }, { subagents }): Promise<Previewed> {
+    const { files, patch, truncated } = await subagents.changes(apply);
+    const names = files.map(({ status, path }) => `\n${status} ${path}`).join("");
+    const cut = truncated ? `\nThe diff is too long to show whole. \`perdure diff ${apply}\` has more.` : "";
+    const note = `This merges changes to ${count(files.length, "file")}.${names}${cut}`;
+    return { basis: patch + names, preview: { note, diff: patch } };
+  },
   async run({ prompt, mode = "read", timeoutMs, apply }, context): Promise<ToolResult | Deferral> {
     if (apply && prompt) return failure("Give either prompt or apply, not both.");
     if (apply) {

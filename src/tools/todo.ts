@@ -9,6 +9,7 @@ export const todoTool = builtinTool({
   input: z.strictObject({ todos: z.array(Todo.extend({ text: z.string().trim().min(1).max(500) })).max(100) }),
   afterCrash: "rerun",
   effect: "own",
+  takesMasks: true,
   subagents: "all",
   display: { kind: "think", roles: { todos: "todos" } },
   advice: [3, "Track work of several steps with `todo`."],

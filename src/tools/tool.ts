@@ -1,10 +1,12 @@
 import type { z } from "zod";
 import type { ToolDisplay } from "../api/tool-display.js";
+import type { Diff } from "../api/workspace-views.js";
 import type { Records } from "../base/records.js";
 import type { Settings } from "../config/settings.js";
 import type { JsonObject } from "../session/format/content.js";
 import type { SessionEvent } from "../session/format/events.js";
-import type { Header } from "../session/format/state.js";
+import type { Mask } from "../session/format/mask.js";
+import type { Header, Preview, SeenFile } from "../session/format/state.js";
 import type { Effect } from "../session/policy/permissions.js";
 import type { Blobs } from "../store/blobs.js";
 import type { Workspace } from "../workspace/workspace.js";
@@ -18,6 +20,14 @@ export interface ToolResult {
   media?: { name: string; mediaType: string; bytes: Uint8Array }[];
   /** Committed together with the result. */
   events?: SessionEvent[];
+  /** The files that the model now knows, because the call read or wrote them. */
+  seen?: SeenFile[];
+}
+
+export interface Previewed {
+  preview: Preview | undefined;
+  /** The state that the preview holds for. If it differs once the call is allowed, the call does not run. */
+  basis: string;
 }
 
 /** The result will arrive later, from the sub-agent. */
@@ -35,6 +45,8 @@ export interface History {
 export interface Subagents {
   /** Safe to repeat: one call has one child. Returns the child's id. */
   start(prompt: string, mode: "read" | "fork"): Promise<string>;
+  /** What `apply` would merge. */
+  changes(child: string): Promise<Diff>;
   /** Merges a finished child's changes into this session's workspace. */
   apply(child: string): Promise<{ files: string[]; conflicts: string[] }>;
 }
@@ -49,6 +61,10 @@ export interface ToolContext {
   /** About how many characters of a result the model is shown. A tool that pages should fit a page in this. */
   room: number;
   workspace(): Promise<Workspace>;
+  /** Each file that the model has read or written, as it then was. */
+  seen: readonly SeenFile[];
+  /** For text that is stored outside the log, or is cut before it is returned. */
+  mask: Mask;
   blobs: Blobs;
   records: Records;
   history: History;
@@ -67,6 +83,10 @@ export interface Tool<Args = unknown> {
   /** Whether a call that a crash cut off may run again. Otherwise the model is told that its outcome is unknown. */
   afterCrash(args: Args): "rerun" | "report";
   effect(args: Args): Effect;
+  /** A program defined it. It never stands in for a built-in tool of its name, nor that one for it. */
+  custom?: boolean;
+  /** It keeps masks out of files by itself. Any other call with an effect is refused if its arguments hold one. */
+  takesMasks?: boolean;
   uses?: readonly Capability[];
   /** Which sub-agents get it. The default is those that work in a fork, and not the read-only ones. */
   subagents?: "all" | "forks" | "none";
@@ -80,6 +100,8 @@ export interface Tool<Args = unknown> {
    * same pattern. The default is every call. Patterns are stored, so their wording must never change.
    */
   always?(args: Partial<Record<string, string>>): { command: string } | { pattern: string };
+  /** What an approval must show besides the arguments. If it throws, nobody is asked and the call fails. */
+  preview?(args: Args, context: ToolContext): Promise<Previewed>;
   /** What it throws becomes an error result. */
   run(args: Args, context: ToolContext): Promise<ToolResult | Deferral>;
 }

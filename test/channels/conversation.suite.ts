@@ -71,6 +71,15 @@ export function conversationSuite(name: PlatformName) {
     expect(files).toEqual([["ana", "out.txt", "für dich"]]);
   });
 
+  test("the approval of a write over a file shows the diff", async () => {
+    const bot = await startBot(name);
+    const asked = await bot.ask("ana", call("write", { path: "a.txt", content: "first" }), "asks to use write");
+    bot.platform.press("ana", { ...asked }, "Allow");
+    await bot.sees("ana", "Wrote 5 bytes");
+    const again = await bot.ask("ana", call("write", { path: "a.txt", content: "second" }), "This replaces the file");
+    expect(again.text).toMatch(/-first.*\+second/s);
+  });
+
   test("only the owner's button counts, once, also after a restart", async () => {
     const bot = await startBot(name);
     const { platform } = bot;

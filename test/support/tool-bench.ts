@@ -61,6 +61,8 @@ export async function toolBench({ files = {}, directory = "", room = 20_000, ...
     signal: new AbortController().signal,
     idempotencyKey: "key",
     now: Date.UTC(2030, 0, 1),
+    seen: [],
+    mask: (text) => text,
     workspace: async () => workspace,
   };
   const call = (name, args) => {

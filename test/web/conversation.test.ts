@@ -142,6 +142,12 @@ describe.skipIf(noChromium)("the conversation", () => {
     await sees(log(page), "Result: yes");
     expect(readFileSync(`${cwd}/out.txt`, "utf8")).toBe("yes\n");
 
+    await say(page, call("write", { path: "out.txt", content: "other" }));
+    await sees(card.locator(".line.removed"), "yes");
+    await sees(card.locator(".line.added"), "other");
+    await button(card, "Deny").click();
+    await card.waitFor({ state: "detached" });
+
     await say(page, call("ask", { question: "Which colour?", options: ["Red", "Green"] }));
     await button(page.getByRole("group", { name: "Question" }), "Green").click();
     await sees(log(page), /^Result: .*Green/);

@@ -1,6 +1,8 @@
 import { type ReactNode, useMemo } from "react";
+import { argumentsBesidePreview, previewLines } from "../../src/api/approval.js";
 import { type CallDisplay, displayCall, type ToolDisplay } from "../../src/api/tool-display.js";
 import type { JsonObject } from "../../src/session/format/content.js";
+import type { Pending } from "../../src/session/format/state.js";
 import { Code, languageOf } from "../ui/code.js";
 import { Lines } from "../ui/diff.js";
 import { type Line, linesOfEdit } from "../ui/patch.js";
@@ -16,13 +18,21 @@ export function useDisplay(tool: string, args: JsonObject): CallDisplay & { edit
 }
 
 /** Spells out the characters that make text display in another order than it runs in. */
-function inReadingOrder(args: JsonObject): JsonObject {
+function inReadingOrder<Value>(args: Value): Value {
   const spelled = (mark: string): string => `<U+${mark.charCodeAt(0).toString(16).toUpperCase()}>`;
   return JSON.parse(JSON.stringify(args).replace(/[\u202a-\u202e\u2066-\u2069]/g, spelled));
 }
 
 /** Every argument in full: a person must see all that they allow. */
-export function Arguments({ tool, args: given }: { tool: string; args: JsonObject }): ReactNode {
+export function Arguments({
+  tool,
+  args: given,
+  whole,
+}: {
+  tool: string;
+  args: JsonObject;
+  whole?: boolean;
+}): ReactNode {
   const args = useMemo(() => inReadingOrder(given), [given]);
   const { edit, change, command, file = "", rest } = useDisplay(tool, args);
   return (
@@ -37,9 +47,22 @@ export function Arguments({ tool, args: given }: { tool: string; args: JsonObjec
           ))}
         </dl>
       )}
-      {edit && <Lines lines={edit} />}
+      {edit && <Lines lines={edit} whole={whole} />}
       {change && !edit && <Code text={change.newText} language={languageOf(file)} />}
       {command !== undefined && <Code text={command} language="bash" />}
+    </>
+  );
+}
+
+/** A call that waits for approval, with all that it will change. */
+export function Proposal({ pending }: { pending: Pending }): ReactNode {
+  const shown = useMemo(() => inReadingOrder(pending), [pending]);
+  const lines = useMemo(() => previewLines(shown), [shown]);
+  return (
+    <>
+      <Arguments tool={shown.tool} args={argumentsBesidePreview(shown)} whole />
+      {shown.preview && <Code text={shown.preview.note} />}
+      {lines.length > 0 && <Lines lines={lines} whole />}
     </>
   );
 }

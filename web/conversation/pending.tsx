@@ -8,7 +8,7 @@ import { Button, Link } from "../ui/controls.js";
 import { field } from "../ui/dialog.js";
 import { Markdown } from "../ui/markdown.js";
 import { attempt } from "../ui/toast.js";
-import { Arguments } from "./arguments.js";
+import { Arguments, Proposal } from "./arguments.js";
 
 interface CardProps {
   session: string;
@@ -76,7 +76,7 @@ export function PendingCard({ session, pending, onSettled }: CardProps): ReactNo
         {who} wants to use <code>{tool}</code>
       </h2>
       <div className="boxed">
-        <Arguments tool={tool} args={args} />
+        <Proposal pending={pending} />
       </div>
       <div className="row wrap">
         <Button tone="primary" onClick={() => settle({ allow: true })}>

@@ -18,8 +18,16 @@ function Row({ line, number }: { line: Line | undefined; number: number | undefi
   );
 }
 
-export function Lines({ lines, split }: { lines: readonly Line[]; split?: boolean }): ReactNode {
-  const [limit, setLimit] = useState(FIRST_LINES);
+export function Lines({
+  lines,
+  split,
+  whole,
+}: {
+  lines: readonly Line[];
+  split?: boolean;
+  whole?: boolean;
+}): ReactNode {
+  const [limit, setLimit] = useState(whole ? Infinity : FIRST_LINES);
   const shown = lines.slice(0, limit);
   return (
     <>

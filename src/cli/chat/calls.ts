@@ -1,4 +1,5 @@
 import { diffLines } from "diff";
+import { argumentsBesidePreview, previewLines } from "../../api/approval.js";
 import { optionsOf } from "../../api/question.js";
 import { type CallDisplay, displayCall } from "../../api/tool-display.js";
 import type { Call } from "../../api/views.js";
@@ -29,6 +30,12 @@ const DIFF_LINES = 16;
 const DIFF_LINE_LENGTH = 160;
 const CONTEXT_LINES = 2;
 const DIFF_TIMEOUT_MS = 200;
+const DIFF_STYLES = {
+  same: { mark: "  ", paint: dim },
+  added: { mark: "+ ", paint: green },
+  removed: { mark: "- ", paint: red },
+  gap: { mark: "", paint: cyan },
+};
 
 interface Line {
   mark: string;
@@ -106,7 +113,7 @@ export function callLines(call: Call, width: number, seen = false): string[] {
 
 /** Nothing is cut: a person must see all that they allow. */
 export function pendingLines(pending: Pending, width: number): string[] {
-  const { kind, tool, args, child } = pending;
+  const { kind, tool, args, preview, child } = pending;
   const asker = child ? `Sub-agent ${shortId(child)}: ` : "";
   const heading = (text: string): string[] => paragraph(yellow("? "), asker + text, width, bold);
   if (kind === "question") {
@@ -114,13 +121,15 @@ export function pendingLines(pending: Pending, width: number): string[] {
     return [...heading(String(args.question)), ...options];
   }
   const display = builtinNamed(tool)?.display ?? { roles: { command: "command" } };
-  const { change, command, file, rest } = displayCall(display, args);
-  const inHeading = change && file !== undefined ? display.roles?.file : undefined;
+  const { change, command, file, rest } = displayCall(display, argumentsBesidePreview(pending));
+  const inHeading = (change || preview) && file !== undefined ? display.roles?.file : undefined;
   const others = Object.fromEntries(Object.entries(rest).filter(([name]) => name !== inHeading));
   const lines = [
     ...(command === undefined ? [] : marked("", command, cyan)),
     ...(change ? changeLines(change) : []),
     ...argumentLines(others).flatMap((line) => marked("", line.slice(2), String)),
+    ...(preview ? marked("", preview.note, yellow) : []),
+    ...previewLines(pending).map(({ kind, text }) => ({ ...DIFF_STYLES[kind], text })),
   ];
   return [...heading(inHeading ? `Allow ${tool} ${file}?` : `Allow ${tool}?`), ...inFull(lines, width)];
 }

@@ -33,7 +33,7 @@ export async function isAllowedByRule(
   args: unknown,
 ): Promise<boolean> {
   const patterns = (await rulesUnder(services, scopeOf(header).prefix)).map(({ rule }) => rule.pattern);
-  return patterns.length > 0 && (await toolRules()).allowedBy(patterns, tool, args);
+  return patterns.length > 0 && (await toolRules()).allowedBy(patterns, tool, args, header.customTools?.includes(tool));
 }
 
 export async function allowAlways(
@@ -42,7 +42,7 @@ export async function allowAlways(
   { tool, args }: Pending,
 ): Promise<void> {
   const { prefix, project, session } = scopeOf(header);
-  for (const pattern of (await toolRules()).patternsFor(tool, args)) {
+  for (const pattern of (await toolRules()).patternsFor(tool, args, header.customTools?.includes(tool))) {
     const id = `r${hashOf(prefix + pattern).slice(0, 10)}`;
     const rule: Rule = { id, project, session, tool, pattern, createdAt: new Date(services.now()).toISOString() };
     await services.store.records.put(RULE, prefix + id, rule, { ifVersion: 0, session: session ?? undefined });

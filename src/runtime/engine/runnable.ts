@@ -1,6 +1,6 @@
 import type { Header } from "../../session/format/state.js";
 import { boundElsewhere, nodeIsAway } from "../cluster/bound.js";
-import { hasTool } from "../resources/run-setup.js";
+import { customAmong, hasTool } from "../resources/run-setup.js";
 import type { Uses } from "../services.js";
 
 type Needs = Uses<"peers" | "tools" | "mcp" | "models">;
@@ -9,7 +9,14 @@ type Needs = Uses<"peers" | "tools" | "mcp" | "models">;
 export function obstacleTo(services: Needs, header: Header): string | undefined {
   const node = boundElsewhere(services, header);
   if (node !== undefined) return nodeIsAway(node);
-  const missing = header.tools.filter((name) => !hasTool(services, name));
+  const here = customAmong(services, header.tools);
+  const { customTools = here } = header;
+  const missing = header.tools.flatMap((name) => {
+    if (!hasTool(services, name)) return [name];
+    // A tool of the same name is not the same tool.
+    if (customTools.includes(name) === here.includes(name)) return [];
+    return [customTools.includes(name) ? `a program's own ${name}` : `the built-in ${name}`];
+  });
   if (missing.length === 0) return services.models.problem(header.model);
   return `The session needs tools that this program lacks (${missing.join(", ")}). Continue it in one that has them.`;
 }

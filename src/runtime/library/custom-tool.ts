@@ -7,6 +7,7 @@ export function toolFrom(definition: ToolDefinition): Tool {
     name,
     description,
     input,
+    custom: true,
     parameters: parametersOf(definition),
     subagents: readOnly && !needsApproval ? "all" : "forks",
     afterCrash: () => afterCrash,

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { hasCode } from "../../base/errors.js";
 import { headAndTail } from "../../base/text.js";
-import { decodeText, isBinary } from "../../config/text-file.js";
+import { decodeText, doubtAbout, formatOf, isBinary } from "../../config/text-file.js";
 import type { Attachment } from "../../session/format/content.js";
 import { searchable } from "../../session/format/event-table.js";
 import type { Entry } from "../../session/format/events.js";
@@ -68,13 +68,15 @@ export async function storeFile(
     const unreadable = claimed.startsWith("image/") ? { text: "[This is no PNG, JPEG, GIF or WebP image.]" } : {};
     return { ...file, ...unreadable, blob: await services.blobs.put(bytes) };
   }
-  const original = decodeText(bytes);
+  const format = formatOf(bytes);
+  const doubt = doubtAbout(bytes, format);
+  const original = decodeText(bytes, format.encoding);
   const text = services.mask(original);
   const stored = text === original && isUtf8(bytes) ? bytes : Buffer.from(text);
   return {
     ...file,
     bytes: stored.length,
-    text: headAndTail(text, SHOWN_OF_TEXT_FILE),
+    text: headAndTail(text, SHOWN_OF_TEXT_FILE) + (doubt ? `\n[This file ${doubt}.]` : ""),
     blob: await services.blobs.put(stored),
   };
 }

@@ -13,7 +13,7 @@ import { ADMIN, type Approve, type Header } from "../../session/format/state.js"
 import { identifyProject } from "../../workspace/project.js";
 import { directoryHere } from "../cluster/bound.js";
 import type { Engine } from "../engine/engine.js";
-import { allows, hasTool, MCP_PREFIX } from "../resources/run-setup.js";
+import { allows, customAmong, hasTool, MCP_PREFIX } from "../resources/run-setup.js";
 import { TOOLCHAIN } from "../resources/session-resources.js";
 import { checkTextSize, requireAdmin } from "./checks.js";
 import { keepModel } from "./stand-in-model.js";
@@ -72,14 +72,17 @@ export async function create(engine: Engine, owner: string, request: CreateSessi
   const id = request.id ?? newSessionId();
   const directory = request.cwd ?? (owner === ADMIN && !group ? settings.workspace : undefined);
   const managed: Location = { workspace: { kind: "managed", name: id }, project: null };
+  const model = usableModel(engine, request.model ?? engine.defaultModel);
+  const tools = usableTools(engine, owner, request.tools);
   const created: EventOf<"created"> = {
     type: "created",
     id,
     owner,
     name: request.name ?? null,
-    model: usableModel(engine, request.model ?? engine.defaultModel),
+    model,
     approve: request.approve ?? settings.approve,
-    tools: usableTools(engine, owner, request.tools),
+    tools,
+    customTools: customAmong(engine, tools),
     instructions: request.instructions === undefined ? undefined : cleanInstructions(engine, request.instructions),
     ...(directory === undefined ? managed : await locate(engine, directory)),
     maxCost: request.maxCost,
@@ -120,8 +123,10 @@ export async function update(engine: Engine, header: Header, changes: UpdateSess
   if (model !== undefined && model !== header.model) event.model = usableModel(engine, model);
   if (approve !== undefined && approve !== header.approve) event.approve = approve;
   if (maxCost !== undefined && maxCost !== (header.maxCost ?? null)) event.maxCost = maxCost;
-  if (tools && JSON.stringify(tools) !== JSON.stringify(header.tools))
+  if (tools && !isDeepStrictEqual([tools, customAmong(engine, tools)], [header.tools, header.customTools ?? []])) {
     event.tools = usableTools(engine, header.owner, tools);
+    event.customTools = customAmong(engine, event.tools);
+  }
   const instructions = changes.instructions && cleanInstructions(engine, changes.instructions);
   if (instructions !== undefined && instructedBy(instructions) !== header.instructed) event.instructions = instructions;
   if (Object.keys(event).length > 1) await engine.log.append(header.id, [event]);

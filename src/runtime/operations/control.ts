@@ -3,7 +3,7 @@ import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import { toOthersAsking } from "../../session/family.js";
 import type { Header } from "../../session/format/state.js";
-import { answerTo } from "../../session/policy/answers.js";
+import { answerTo, keptAnswer } from "../../session/policy/answers.js";
 import { nextInput } from "../../session/policy/decide.js";
 import { statusOf } from "../../session/policy/status.js";
 import { allowAlways } from "../access/rules.js";
@@ -44,7 +44,8 @@ export async function settle(engine: Engine, header: Header, id: string, settlem
   // The rule comes first, so that the run's next call already finds it.
   if (always) await allowAlways(engine, header, pending);
   const asker = await askerOf(engine, header, pending);
-  await engine.log.append(header.id, [answered], { also: toOthersAsking(header, asker, answered) });
+  const kept = "answer" in settlement ? keptAnswer(pending, settlement.answer) : [];
+  await engine.log.append(header.id, [answered, ...kept], { also: toOthersAsking(header, asker, answered) });
   engine.scheduler.wake(asker.id);
 }
 

@@ -33,6 +33,10 @@ export function hasTool({ tools, mcp }: Uses<"tools" | "mcp">, name: string): bo
   return tools.has(name) || (mcp && name.startsWith(MCP_PREFIX));
 }
 
+export function customAmong({ tools }: Uses<"tools">, names: readonly string[]): string[] {
+  return names.filter((name) => tools.get(name)?.custom);
+}
+
 export function allows(pattern: string, name: string): boolean {
   return pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : pattern === name;
 }

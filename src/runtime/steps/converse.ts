@@ -19,7 +19,12 @@ export async function deliveryOf(services: Uses<"store">, id: string, input: num
 }
 
 /** A sub-agent's question also shows on each of its ancestors, where a person can see it. */
-export async function ask({ store }: Uses<"store">, { header }: SessionView, pending: Pending): Promise<Commit> {
+export async function ask(
+  { store }: Uses<"store">,
+  { header }: SessionView,
+  pending: Pending,
+  basis?: string,
+): Promise<Commit> {
   const root = rootOf(header);
   const shown = header.spawn ? { ...pending, child: header.id } : pending;
   const to = (await store.get(root))?.header.run?.replyTo;
@@ -28,7 +33,7 @@ export async function ask({ store }: Uses<"store">, { header }: SessionView, pen
     session,
     events: session === root ? [...events, ...prompt] : events,
   }));
-  return { events: [{ type: "asked", pending }, ...(header.spawn ? [] : prompt)], also };
+  return { events: [{ type: "asked", pending, basis }, ...(header.spawn ? [] : prompt)], also };
 }
 
 /** The session whose question it is. */

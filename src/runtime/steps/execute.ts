@@ -1,55 +1,22 @@
 import { messageOf, PerdureError } from "../../base/errors.js";
 import { aborted, scoped, settlesWithin } from "../../base/wait.js";
-import { roomOf } from "../../session/context/tokens.js";
-import { parseCallId } from "../../session/format/calls.js";
 import type { CallResult } from "../../session/format/state.js";
-import type { Deferral, Tool, ToolContext, ToolResult } from "../../tools/tool.js";
+import { watchNamedFiles } from "../../tools/files/versions.js";
+import type { Deferral, ToolResult } from "../../tools/tool.js";
 import type { ToolCall } from "../effects.js";
-import { entryAt, storeFile, storeOutput, wholeText } from "../log/contents.js";
+import { storeFile, storeOutput } from "../log/contents.js";
 import { checkpointAfterStep, checkpointOutsideChanges } from "../resources/checkpoints.js";
 import type { Uses } from "../services.js";
+import { checkApproval } from "./approval.js";
 import { parseCall } from "./plan.js";
-import { type Commit, type SessionView, setupOf } from "./step.js";
-import { subagentsOf } from "./subagents.js";
+import type { Commit, SessionView } from "./step.js";
+import { contextOf, type ToolNeeds } from "./tool-context.js";
 
-type Needs = Uses<"settings" | "store" | "blobs" | "tools" | "workspaces" | "effects" | "peers" | "mask" | "now">;
-
-interface Call {
-  id: string;
-  tool: Tool;
-  args: unknown;
-}
+type Needs = ToolNeeds & Uses<"effects">;
 
 /** How long a tool may take to stop once it is told to. */
 const STOP_GRACE_MS = 3000;
 const STOPPED = "[The call was stopped before it finished. It may be half done.]";
-
-function contextOf(services: Needs, session: SessionView, call: string): Omit<ToolContext, "subagents"> {
-  const { id, header, signal, resources } = session;
-  const { reply, position } = parseCallId(call);
-  return {
-    header,
-    settings: services.settings,
-    signal,
-    idempotencyKey: `${id}:${reply}:${position}`,
-    now: services.now(),
-    room: roomOf(setupOf(session).model),
-    workspace: resources.workspace,
-    blobs: services.blobs,
-    records: services.store.records,
-    history: {
-      async search(text, limit) {
-        const hits = await services.store.search({ text, within: { session: id }, limit: limit + 1 });
-        // The call that asks is in the log too.
-        return hits.filter(({ seq }) => seq < reply).slice(0, limit);
-      },
-      async read(seq) {
-        const entry = await entryAt(services, id, seq);
-        return entry && wholeText(services, entry);
-      },
-    },
-  };
-}
 
 /** Never throws, and returns soon after the signal even if the tool does not. */
 async function runTool({ effects }: Needs, call: ToolCall): Promise<ToolResult | Deferral> {
@@ -72,39 +39,51 @@ async function resultOf(services: Needs, result: ToolResult, stopped: boolean, r
   return { status, ...(await storeOutput(services, output, room)), media };
 }
 
-async function runCall(services: Needs, session: SessionView, { id, tool, args }: Call): Promise<Commit> {
+function failed(call: string, output: string): Commit {
+  return { events: [{ type: "call_finished", call, status: "error", output }] };
+}
+
+/** `basis` is what a person's approval of the call holds for. */
+async function runCall(services: Needs, session: SessionView, id: string, basis: string | undefined): Promise<Commit> {
+  const parsed = await parseCall(session, id);
+  if ("error" in parsed) return failed(id, parsed.error);
+  const { tool, args } = parsed;
   let create: Commit["create"];
-  const subagents = subagentsOf(services, session, id, (events) => {
+  const context = contextOf(services, session, id, (events) => {
     create = events;
   });
-  const context = { ...contextOf(services, session, id), subagents };
   const { signal, room } = context;
+  const outdated = basis && (await checkApproval({ tool, args, context }, basis));
+  if (outdated) return failed(id, outdated);
+  const changesFiles = tool.effect(args) === "workspace";
+  const ownChanges = changesFiles ? await watchNamedFiles(context, args) : undefined;
   const result = await runTool(services, { tool, args, context });
   if ("child" in result)
     return { create, events: [{ type: "call_deferred", call: id, ...result }], wake: [result.child] };
   const stopped = signal.aborted && result.isError === true;
   // The next process runs it again, as it would after a crash.
   if (stopped && signal.reason === "leaving" && tool.afterCrash(args) === "rerun") return { events: [] };
-  const after = tool.effect(args) === "workspace" ? await checkpointAfterStep(session) : { events: [] };
-  const finished = { ...(await resultOf(services, result, stopped, room)), checkpoint: after.checkpoint };
+  const seen = result.seen ?? (await ownChanges?.());
+  const after = changesFiles ? await checkpointAfterStep(session) : { events: [] };
+  const finished = {
+    ...(await resultOf(services, result, stopped, room)),
+    checkpoint: after.checkpoint,
+    seen: seen?.length ? seen : undefined,
+  };
   return { events: [{ type: "call_finished", call: id, ...finished }, ...(result.events ?? []), ...after.events] };
 }
 
-async function plannedCall(session: SessionView, id: string): Promise<Call> {
-  const parsed = await parseCall(session, id);
-  if ("error" in parsed) throw new Error(`Call ${id} was planned, but can't be run.`);
-  return { id, ...parsed };
-}
-
 /** Runs calls side by side. Each is stored as started before it has any effect. */
-export async function execute(services: Needs, session: SessionView, ids: readonly string[]): Promise<Commit> {
-  const calls = await Promise.all(ids.map((id) => plannedCall(session, id)));
+export function execute(services: Needs, { header }: SessionView, ids: readonly string[]): Commit {
+  // A call that is rerun after a crash has been checked, and may itself have changed what its approval showed.
+  const basisOf = (id: string): string | undefined =>
+    header.run?.calls.find((call) => call.id === id && call.phase === "allowed")?.basis;
   return {
     events: ids.map((call) => ({ type: "call_started", call })),
     next: (stored, live) =>
-      calls
-        .filter(({ id }) => stored.some((entry) => entry.type === "call_started" && entry.call === id))
-        .map((call) => runCall(services, live, call)),
+      ids
+        .filter((id) => stored.some((entry) => entry.type === "call_started" && entry.call === id))
+        .map((id) => runCall(services, live, id, basisOf(id))),
   };
 }
 

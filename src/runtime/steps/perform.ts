@@ -1,5 +1,6 @@
 import type { Step } from "../../session/policy/decision.js";
 import type { Services } from "../services.js";
+import { askApproval } from "./approval.js";
 import { compact } from "./compact.js";
 import { ask, deliveryOf, settleByMessage } from "./converse.js";
 import { endRun } from "./end.js";
@@ -22,7 +23,7 @@ export async function perform(services: Services, session: SessionView, step: St
     case "generate":
       return generate(services, session);
     case "ask":
-      return ask(services, session, step.pending);
+      return (step.pending.kind === "approval" ? askApproval : ask)(services, session, step.pending);
     case "checkpoint":
       return checkpointBefore(services, session, step.calls);
     case "execute":

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { messageOf } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import { describeIssues } from "../../base/validate.js";
 import { findCall } from "../../session/format/calls.js";
@@ -6,6 +7,7 @@ import type { JsonObject } from "../../session/format/content.js";
 import { containsMask } from "../../session/format/mask.js";
 import type { CallPlan } from "../../session/policy/decision.js";
 import { isGuarded, planCall } from "../../session/policy/permissions.js";
+import { MASK_REFUSAL } from "../../tools/files/refuse-mask.js";
 import type { Tool } from "../../tools/tool.js";
 import { isAllowedByRule } from "../access/rules.js";
 import type { Uses } from "../services.js";
@@ -14,10 +16,21 @@ import { type SessionView, setupOf } from "./step.js";
 
 const MASKED = "The call holds a secret, which is never stored, so it can't run after a wait. Make it again.";
 
-export async function parseCall(
-  session: SessionView,
-  id: string,
-): Promise<{ tool: Tool; args: unknown; repaired?: JsonObject } | { error: string }> {
+type Parsed = { tool: Tool; args: unknown; repaired?: JsonObject } | { error: string };
+
+/** Backslashes don't hide one: a shell or sed would drop them. */
+function holdsMask(args: unknown): boolean {
+  return containsMask(JSON.stringify(args).replaceAll("\\", ""));
+}
+
+/** Never throws, though a tool's schema may run its author's code. */
+export function parseCall(session: SessionView, id: string): Promise<Parsed> {
+  return parse(session, id).catch((error: unknown) => ({
+    error: `Invalid arguments, so nothing ran: ${messageOf(error)}`,
+  }));
+}
+
+async function parse(session: SessionView, id: string): Promise<Parsed> {
   const { tools, specs } = setupOf(session);
   const exact = session.exactCall(id);
   const call = exact ?? findCall(session.state.context, id);
@@ -37,14 +50,20 @@ export async function parseCall(
   const parsed = asMeant && (asMeant.success || !asGiven.success) ? asMeant : asGiven;
   if (!parsed.success)
     return { error: `Invalid arguments for ${call.name}, so nothing ran: ${describeIssues(parsed.error)}` };
-  const lostSecret = !exact && tool.effect(parsed.data) !== "none" && containsMask(JSON.stringify(call.args));
-  return lostSecret ? { error: MASKED } : { tool, args: parsed.data, repaired: parsed === asMeant ? meant : undefined };
+  if (tool.effect(parsed.data) !== "none" && holdsMask(call.args)) {
+    // In the log, a mask that the model wrote and one that stands for a secret which it wrote look the same.
+    if (!exact) return { error: MASKED };
+    if (!tool.takesMasks) return { error: MASK_REFUSAL };
+  }
+  return { tool, args: parsed.data, repaired: parsed === asMeant ? meant : undefined };
 }
 
 export async function planOf(services: Uses<"store">, session: SessionView, id: string): Promise<CallPlan> {
   const { header, context } = session.state;
   const call = findCall(context, id);
-  if (context.callerTools.some(({ name }) => name === call?.name)) return { kind: "caller" };
+  // A caller gets the call from the log, and nothing says what its tool would do with a mask.
+  if (call && context.callerTools.some(({ name }) => name === call.name))
+    return holdsMask(call.args) ? { kind: "invalid", error: MASK_REFUSAL } : { kind: "caller" };
   const parsed = await parseCall(session, id);
   if ("error" in parsed) return { kind: "invalid", error: parsed.error };
   const { tool, args, repaired } = parsed;

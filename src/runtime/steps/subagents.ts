@@ -1,5 +1,6 @@
 import { PerdureError } from "../../base/errors.js";
 import { childId, parentOf } from "../../session/family.js";
+import type { Checkpoint } from "../../session/format/checkpoint.js";
 import type { EventOf, SessionEvent } from "../../session/format/events.js";
 import type { Header, Spawn } from "../../session/format/state.js";
 import type { Subagents } from "../../tools/tool.js";
@@ -59,7 +60,7 @@ async function openingEvents(
     );
   }
   const { workspace, events } = await filesFor(services, session, id, mode);
-  const { owner, model, approve, project, group } = session.header;
+  const { owner, model, approve, project, group, customTools } = session.header;
   const instructions = session.state.context.instructions ?? undefined;
   const tools = toolsFor(services, header, spawn);
   const role = `You are a sub-agent of another agent, which sees only your last reply. ${ROLE[mode]}`;
@@ -67,25 +68,39 @@ async function openingEvents(
   if (!session.header.run?.calls.some((open) => open.id === call))
     throw new PerdureError("conflict", "The run is over.");
   return [
-    { type: "created", id, owner, name: null, model, approve, tools, instructions, workspace, project, group, spawn },
+    {
+      type: "created",
+      id,
+      owner,
+      name: null,
+      model,
+      approve,
+      tools,
+      customTools,
+      instructions,
+      workspace,
+      project,
+      group,
+      spawn,
+    },
     ...events,
     { type: "notice", audience: "model", text: role },
     { type: "input", text: prompt, source: { kind: "agent" }, delivery: "queue" },
   ];
 }
 
-async function apply(
+/** The files of a sub-agent that worked in a fork, as it got them and as it left them. */
+async function workOf(
   { workspaces, store }: Needs,
   session: SessionView,
   id: string,
-): Promise<{ files: string[]; conflicts: string[] }> {
+): Promise<[Checkpoint | null, Checkpoint]> {
   const child = (await store.get(id))?.header;
   if (!child || parentOf(child) !== session.id || child.spawn?.mode !== "fork") {
     throw new PerdureError("not_found", `${id} is no sub-agent of yours that worked in a fork.`);
   }
   if (child.run) throw new PerdureError("conflict", "That sub-agent is still working.");
-  const { checkpoint } = await workspaces.capture(sessionFilesOf(child));
-  return workspaces.apply(child.origin, checkpoint, (await session.resources.workspace()).root);
+  return [child.origin, (await workspaces.capture(sessionFilesOf(child))).checkpoint];
 }
 
 /** `onStart` gets a new sub-agent's opening events, which belong in the call's commit. */
@@ -100,6 +115,11 @@ export function subagentsOf(
       onStart(await openingEvents(services, session, call, prompt, mode));
       return childId(session.id, call);
     },
-    apply: (child) => apply(services, session, child),
+    changes: async (child) => services.workspaces.diff(...(await workOf(services, session, child))),
+    apply: async (child) =>
+      services.workspaces.apply(
+        ...(await workOf(services, session, child)),
+        (await session.resources.workspace()).root,
+      ),
   };
 }

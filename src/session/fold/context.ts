@@ -19,6 +19,9 @@ export const EMPTY_CONTEXT: Context = {
   measured: null,
 };
 
+/** Every compaction carries the list, so it is bounded. A file that drops off counts as never read. */
+const MOST_SEEN_FILES = 1000;
+
 function add(context: Context, item: Item): Context {
   return { ...context, items: [...context.items, item] };
 }
@@ -43,6 +46,12 @@ function finished(context: Context, { call, seq, status, output, blob, media }: 
   if (item?.kind !== "reply" || item.results[position] !== null) return context;
   const results = item.results.with(position, { seq, status, output, blob, media });
   return { ...context, items: context.items.with(at, { ...item, results }) };
+}
+
+function withSeen(context: Context, { seen }: EntryOf<"call_finished">): Context {
+  if (!seen) return context;
+  const others = (context.seen ?? []).filter(({ path }) => !seen.some((file) => file.path === path));
+  return { ...context, seen: [...others, ...seen].slice(-MOST_SEEN_FILES) };
 }
 
 /** A change is appended, since editing the front would lose the provider's cache. */
@@ -91,7 +100,7 @@ const FOLDS: Folds = {
   delivered: (context, entry) => (entry.answer ? context : addInput(context, entry.seq, entry.arrivedAt, entry)),
   said: (context, entry) => addInput(context, entry.seq, entry.at, entry),
   reply: replied,
-  call_finished: finished,
+  call_finished: (context, entry) => withSeen(finished(context, entry), entry),
   notice: (context, entry) => (entry.audience === "people" ? context : addNotice(context, entry.seq, entry.text)),
   briefed,
   pinned,

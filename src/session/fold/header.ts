@@ -55,6 +55,7 @@ function configured(header: Header, entry: EntryOf<"configured">): Partial<Heade
     model: entry.model ?? header.model,
     approve: entry.approve ?? header.approve,
     tools: entry.tools ?? header.tools,
+    customTools: entry.customTools ?? (entry.tools ? undefined : header.customTools),
     instructed: entry.instructions === undefined ? header.instructed : instructedBy(entry.instructions),
     maxCost: entry.maxCost === null ? undefined : (entry.maxCost ?? header.maxCost),
     workspace: entry.workspace ?? header.workspace,

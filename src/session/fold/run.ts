@@ -75,7 +75,7 @@ export function foldRun(run: Run, pending: readonly Pending[], entry: Entry): Ru
       return { ...run, calls: run.calls.filter((call) => call.id !== entry.call), recoveries };
     }
     case "asked":
-      return entry.pending.child ? run : changeCall(run, entry.pending.call, { phase: "asked" });
+      return entry.pending.child ? run : changeCall(run, entry.pending.call, { phase: "asked", basis: entry.basis });
     case "answered":
       return answer(
         run,

@@ -42,7 +42,7 @@ export function listOf<Item>(item: Required<Pick<Field<Item>, "mask">>): Field<I
 
 const file = textIn<Attachment>("name", "mediaType", "text");
 export const files: Field<Attachment[]> = { ...listOf(file), blobs: (all) => all.map((each) => each.blob) };
-export const pending = textIn<Pending>("args");
+export const pending = textIn<Pending>("args", "preview");
 
 export const outgoing: Field<Outgoing> = {
   mask(message, mask) {

@@ -28,6 +28,7 @@ const settings = {
   name: sessionName,
   model: exact,
   tools: exact,
+  customTools: exact,
   instructions: text,
   workspace: exact,
   project: exact,
@@ -58,8 +59,8 @@ const TABLE: { [T in EntryType]: Row<EntryOf<T>> } = {
 
   call_started: { call: exact },
   call_deferred: { call: exact, child: exact },
-  call_finished: { call: exact, output: searchedText, blob, media: files, checkpoint },
-  asked: { pending },
+  call_finished: { call: exact, output: searchedText, blob, media: files, checkpoint, seen: listOf(textIn("path")) },
+  asked: { pending, basis: exact },
   answered: { id: exact, text },
   withdrawn: { id: exact },
   spent: { usage: exact },

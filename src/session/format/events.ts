@@ -24,6 +24,7 @@ import {
   Pending,
   ProjectRef,
   Said,
+  SeenFile,
   Spawn,
   State,
 } from "./state.js";
@@ -52,6 +53,7 @@ const lifecycle = [
     model: z.string(),
     approve: Approve,
     tools: z.array(z.string()),
+    customTools: z.array(z.string()).optional(),
     instructions: z.string().optional(),
     workspace: WorkspaceRef,
     project: ProjectRef.nullable(),
@@ -66,6 +68,7 @@ const lifecycle = [
     model: z.string().optional(),
     approve: Approve.optional(),
     tools: z.array(z.string()).optional(),
+    customTools: z.array(z.string()).optional(),
     instructions: z.string().nullable().optional(),
     /** Tools that the caller runs. A call of one waits for `call_finished`. */
     callerTools: z.array(ToolSpec).optional(),
@@ -124,8 +127,14 @@ const calls = [
   event("call_started", { call: CallId }),
   /** The result will come from outside: from a sub-agent, or from the caller. */
   event("call_deferred", { call: CallId, child: z.string().optional(), deadline: Time.optional() }),
-  event("call_finished", { call: CallId, ...CallResult.shape, checkpoint: Checkpoint.optional() }),
-  event("asked", { pending: Pending }),
+  event("call_finished", {
+    call: CallId,
+    ...CallResult.shape,
+    checkpoint: Checkpoint.optional(),
+    seen: z.array(SeenFile).optional(),
+  }),
+  /** `basis` is a digest of the tool, and of the state that the preview shows. */
+  event("asked", { pending: Pending, basis: z.string().optional() }),
   event("answered", { id: z.string(), allow: z.boolean(), text: z.string().optional() }),
   /** A sub-agent's question that no longer stands. */
   event("withdrawn", { id: z.string() }),

@@ -20,11 +20,22 @@ const KEY_SHAPES = new RegExp(
     /\b(?:AKIA|ASIA)[A-Z0-9]{16}\b/,
     /\b(?:npm|hf|gsk)_[A-Za-z0-9]{34,100}/,
     /:AA(?<=\d{8}:AA)[\w-]{32,40}/,
-    /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\s\d\\rn]{0,24}[A-Za-z0-9+/]{40}[A-Za-z0-9+/=\s\\]{0,16000}(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?/,
+    // In a diff, a removed line starts with a minus.
+    /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[-\s\d\\rn]{0,24}[A-Za-z0-9+/]{40}(?:[A-Za-z0-9+/=\s\\]|(?<=\n)-(?!----END)){0,16000}(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?/,
   ]
     .map((shape) => shape.source)
     .join("|"),
   "g",
+);
+
+/** How the shapes above begin. A key that is still being written is known by this alone. */
+const KEY_STARTS =
+  "sk- sk_live_ rk_live_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ pdr_ glpat- xox xapp- AIza AKIA ASIA npm_ hf_ gsk_".split(
+    " ",
+  );
+const PEM_START = "-----BEGIN ";
+const OPEN_KEY = new RegExp(
+  `(?:(?:${KEY_STARTS.join("|")})[\\w-]{0,400}|${PEM_START}(?:(?!-----END [A-Z ]+-----)[^]){0,16200})$`,
 );
 
 /** What documentation puts where a key would go. */
@@ -36,6 +47,24 @@ export type Mask = (text: string) => string;
 export function createMasker(values: readonly string[]): Mask {
   const spellings = [...new Set(values.filter((value) => value !== "").flatMap(spellingsOf))];
   return (text) => maskValues(text, spellings).replace(KEY_SHAPES, (key) => (PLACEHOLDER.test(key) ? key : MASK));
+}
+
+/** Where the end of a text that is still being written may be the start of a secret. Its length if nowhere. */
+export function unfinishedSecretAt(text: string, values: readonly string[]): number {
+  const begun = (start: string, isStart: (at: number) => boolean): number => {
+    for (let at = Math.max(text.length - start.length + 1, 0); at < text.length; at++)
+      if (text[at] === start[0] && start.startsWith(text.slice(at)) && isStart(at)) return at;
+    return text.length;
+  };
+  // Or else every word that ends in "s" would be held back.
+  const startsWord = (at: number): boolean => !/[a-z]/i.test(text[at - 1] ?? "");
+  return Math.min(
+    OPEN_KEY.exec(text)?.index ?? text.length,
+    // A Telegram token is known by the digits before its colon.
+    /\d{3,12}(?::A?|:AA[\w-]{0,40})?$/.exec(text)?.index ?? text.length,
+    ...[...KEY_STARTS, PEM_START].map((start) => begun(start, startsWord)),
+    ...values.flatMap(spellingsOf).map((value) => begun(value, () => true)),
+  );
 }
 
 /** Masks every string in a JSON value, keys included. */

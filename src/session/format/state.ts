@@ -62,11 +62,26 @@ export type CallResult = z.infer<typeof CallResult>;
 /** The `tool` of the question that a run asks at its step or cost limit. */
 export const LIMIT_QUESTION = "continue";
 
+/** What a call will change, where its arguments don't show it. */
+export const Preview = z.object({
+  note: z.string(),
+  /** A unified diff. */
+  diff: z.string().optional(),
+  /** The argument that the diff stands in for. */
+  covers: z.string().optional(),
+});
+export type Preview = z.infer<typeof Preview>;
+
+/** A file in the workspace, and a digest of what it held when the model last read or wrote it. */
+export const SeenFile = z.object({ path: z.string(), version: z.string() });
+export type SeenFile = z.infer<typeof SeenFile>;
+
 export const Pending = z.object({
   id: z.string(),
   kind: z.enum(["approval", "question"]),
   tool: z.string(),
   args: JsonObject,
+  preview: Preview.optional(),
   call: CallId.optional(),
   /** The sub-agent that is really asking. */
   child: z.string().optional(),
@@ -78,6 +93,8 @@ export const OpenCall = z.object({
   phase: z.enum(["new", "asked", "allowed", "denied", "started", "deferred"]),
   /** A person's answer, or the reason for a denial. */
   said: z.string().optional(),
+  /** What its approval holds for. */
+  basis: z.string().optional(),
   child: z.string().optional(),
   deadline: Time.optional(),
 });
@@ -129,6 +146,8 @@ export const Header = z.object({
   model: z.string(),
   approve: Approve,
   tools: z.array(z.string()),
+  /** Those of `tools` that a program defined. A session from format 1 does not say. */
+  customTools: z.array(z.string()).optional(),
   /** The fingerprint of its own instructions, which tells a change without reading the context. */
   instructed: z.string().optional(),
   maxCost: z.number().optional(),
@@ -199,6 +218,8 @@ export const Context = z.object({
   carried: z.string(),
   pins: z.array(z.object({ seq: Seq, text: z.string() })),
   items: z.array(Item),
+  /** Oldest first. */
+  seen: z.array(SeenFile).optional(),
   /** Media and reasoning in items before these positions are left out. */
   mediaFrom: Seq,
   reasoningFrom: Seq,

@@ -140,3 +140,17 @@ test.skipIf(!process.env.SAMPLES_DIR)("every sample skill loads", async () => {
   expect(names).toEqual(readdirSync(samples).sort());
   for (const name of names) expect((await bench.call("skill", { name })).output).toMatch(/^(\d+\t)?# /m);
 });
+
+test.each([
+  [false, true, "without"],
+  [true, false, "without"],
+  [true, true, "with"],
+])(
+  "with network=%s and ownerNetwork=%s, another owner's commands are said to run %s one",
+  async (network, ownerNetwork, word) => {
+    const { context } = await toolBench({ settings: { network, ownerNetwork }, header: { owner: "ann" } });
+    const workspace = Object.create(await context.workspace(), { confined: { value: true } });
+    const { environment } = await loadBriefing({ ...context, workspace, budgetChars: 50_000 });
+    expect(environment).toContain(`in a sandbox ${word} network`);
+  },
+);

@@ -102,7 +102,8 @@ async function collect(
     if (importers.length > MAX_HOPS) return skip(`imports may nest only ${MAX_HOPS} deep`);
     if (into.seen.size >= MAX_FILES) return skip(`only ${MAX_FILES} convention files are read`);
     into.seen.add(real);
-    text = (await readText(real)).replace(/^\n+/, "").trimEnd();
+    const warn = (doubt: string): number => into.warnings.push(`${label} ${doubt}. Save it as UTF-8.`);
+    text = (await readText(real, warn)).replace(/^\n+/, "").trimEnd();
   } catch (error) {
     const wasMeant = importers.length > 0 ? /\.md$/i.test(path) : await lstat(path).then(Boolean, () => false);
     if (wasMeant || !isMissing(error)) skip(reasonOf(error));

@@ -1,4 +1,4 @@
-import { ADMIN, type Briefing } from "../../session/format/state.js";
+import { ADMIN, type Briefing, type Header } from "../../session/format/state.js";
 import { anyToolUses } from "../builtin.js";
 import type { MemoryContext } from "../memory-store.js";
 import { findConventions, renderConventions } from "./conventions.js";
@@ -20,7 +20,7 @@ export type LoadedBriefing = Omit<Briefing, "instructions"> & { warnings: string
 
 /** The same files give the same text, since it opens every request and providers cache it. */
 export async function loadBriefing(request: BriefingRequest): Promise<LoadedBriefing> {
-  const { tools } = request.header;
+  const tools = builtinsOf(request.header);
   const warnings: string[] = [];
   const files = await findConventions(request, warnings);
   const notes = anyToolUses(tools, "memory") ? await findNotes(request, warnings) : [];
@@ -38,11 +38,15 @@ export async function loadBriefing(request: BriefingRequest): Promise<LoadedBrie
   return { environment, conventions, memory, skills, warnings };
 }
 
+function builtinsOf({ tools, customTools = [] }: Header): string[] {
+  return tools.filter((name) => !customTools.includes(name));
+}
+
 function environmentOf({ header, settings, workspace }: BriefingContext): string {
   if (!workspace) return "";
   const lines = [`Workspace: ${workspace.visibleRoot} (${process.platform})`];
-  if (anyToolUses(header.tools, "commands")) {
-    const network = (header.owner === ADMIN ? settings.network : settings.ownerNetwork) ? "with" : "without";
+  if (anyToolUses(builtinsOf(header), "commands")) {
+    const network = settings.network && (header.owner === ADMIN || settings.ownerNetwork) ? "with" : "without";
     lines.push(
       workspace.confined
         ? `Commands run in a sandbox ${network} network. They can write to the workspace, $HOME and /tmp.`

@@ -2,7 +2,7 @@ import { realpath } from "node:fs/promises";
 import { dirname, join, relative, sep } from "node:path";
 import { codeOf } from "../../base/errors.js";
 import type { Settings } from "../../config/settings.js";
-import { decodeText, isBinary } from "../../config/text-file.js";
+import { decodeText, doubtAbout, formatOf, isBinary } from "../../config/text-file.js";
 import { ADMIN, type Header } from "../../session/format/state.js";
 import { isWithin } from "../../workspace/snapshots/raw-path.js";
 import type { Workspace } from "../../workspace/workspace.js";
@@ -65,9 +65,12 @@ export function confinedTo(top: string, settings: Settings, name: string): Searc
   };
 }
 
-/** Line ends become LF, so that a file reads the same however it was saved. */
-export async function readText(real: string): Promise<string> {
+/** Line ends become LF, so that a file reads the same however it was saved. `onDoubt` hears if it may be misread. */
+export async function readText(real: string, onDoubt?: (doubt: string) => void): Promise<string> {
   const bytes = await readBytes(real, MAX_BYTES);
   if (isBinary(bytes)) throw new Error("it is not text");
-  return decodeText(bytes).replace(/\r+\n|\r/g, "\n");
+  const format = formatOf(bytes);
+  const doubt = doubtAbout(bytes, format);
+  if (doubt) onDoubt?.(doubt);
+  return decodeText(bytes, format.encoding).replace(/\r+\n|\r/g, "\n");
 }

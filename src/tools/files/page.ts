@@ -1,29 +1,11 @@
-import type { FileHandle } from "node:fs/promises";
 import { head } from "../../base/text.js";
-import { decodeText, withoutUtf16 } from "../../config/text-file.js";
 import { count, pageSize } from "../text.js";
-
-const CHUNK_BYTES = 8 << 20;
 
 export interface PageRequest {
   /** The first line, counted from 1. */
   offset: number;
   limit: number;
   room: number;
-}
-
-/** A file's text in pieces, so that a huge one is never held whole. */
-export async function* chunksOf(file: FileHandle, size: number, signal: AbortSignal): AsyncGenerator<string> {
-  if (size <= CHUNK_BYTES) {
-    yield decodeText(await file.readFile());
-    return;
-  }
-  const decoder = new TextDecoder();
-  const pieces = file.createReadStream({ start: 0, end: size - 1, highWaterMark: CHUNK_BYTES / 8 });
-  for await (const piece of withoutUtf16(pieces)) {
-    signal.throwIfAborted();
-    yield decoder.decode(piece, { stream: true });
-  }
 }
 
 /** Numbered lines that fit the room, and how to get the next ones. */

@@ -107,11 +107,25 @@ class FoundRows {
 }
 
 function openingFrom(
-  { id, owner, name, model, approve, tools, workspace, project, spawn, parent, origin, createdAt: at }: Header,
+  {
+    id,
+    owner,
+    name,
+    model,
+    approve,
+    tools,
+    customTools,
+    workspace,
+    project,
+    spawn,
+    parent,
+    origin,
+    createdAt: at,
+  }: Header,
   seq: number,
 ): Entry {
   if (seq > 1) return { type: "forked", seq, at, id, parent: parent?.id ?? "", name, workspace, checkpoint: origin };
-  return { type: "created", seq, at, id, owner, name, model, approve, tools, workspace, project, spawn };
+  return { type: "created", seq, at, id, owner, name, model, approve, tools, customTools, workspace, project, spawn };
 }
 
 /** Later entries refer to positions, so each lost one gets a placeholder. Returns how many were lost, and the head. */

@@ -1,0 +1,41 @@
+import { messageOf } from "../../base/errors.js";
+import type { Pending } from "../../session/format/state.js";
+import { digest } from "../../tools/text.js";
+import type { Previewed } from "../../tools/tool.js";
+import type { ToolCall } from "../effects.js";
+import { ask } from "./converse.js";
+import { parseCall } from "./plan.js";
+import type { Commit, SessionView } from "./step.js";
+import { contextOf, type ToolNeeds } from "./tool-context.js";
+
+// An approval is for one call of one tool, and for the change that the person was shown.
+
+const OUTDATED =
+  "The call did not run: its tool, or what it would replace, changed while it waited for approval. " +
+  "Read the file again if there is one, and then repeat the call.";
+
+async function previewOf({ tool, args, context }: ToolCall): Promise<Previewed | { error: string }> {
+  try {
+    const { preview, basis = "" } = (await tool.preview?.(args, context)) ?? {};
+    return { preview, basis: digest([tool.custom === true, basis], 16) };
+  } catch (error) {
+    return { error: messageOf(error) };
+  }
+}
+
+/** Asks with the tool's preview. Nobody is asked about a call that could not run. */
+export async function askApproval(services: ToolNeeds, session: SessionView, pending: Pending): Promise<Commit> {
+  const { call = "" } = pending;
+  const parsed = await parseCall(session, call);
+  const shown =
+    "error" in parsed ? parsed : await previewOf({ ...parsed, context: contextOf(services, session, call) });
+  if ("error" in shown) return { events: [{ type: "call_finished", call, status: "error", output: shown.error }] };
+  return ask(services, session, { ...pending, ...(shown.preview && { preview: shown.preview }) }, shown.basis);
+}
+
+/** Why an allowed call may not run after all. Undefined when it would still do what was shown. */
+export async function checkApproval(call: ToolCall, basis: string): Promise<string | undefined> {
+  const now = await previewOf(call);
+  if ("error" in now) return now.error;
+  return now.basis === basis ? undefined : OUTDATED;
+}

@@ -24,6 +24,8 @@ export default defineConfig(({ mode }) => ({
     testTimeout: 120_000,
     hookTimeout: 120_000,
     expect: { poll: { timeout: 60_000, interval: 20 } },
+    // S3 without keys must never ask a real metadata address.
+    env: { AWS_EC2_METADATA_DISABLED: "true" },
     maxWorkers: 3,
   },
 }));

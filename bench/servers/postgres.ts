@@ -1,6 +1,6 @@
 import { execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -34,7 +34,13 @@ export async function query<Row = Record<string, unknown>>(
 }
 
 /** A server of its own on loopback. `durable` leaves fsync on, which only a measurement needs. */
-export async function startPostgres({ durable = false } = {}): Promise<Postgres> {
+export async function startPostgres({
+  durable = false,
+  tls,
+}: {
+  durable?: boolean;
+  tls?: { key: string; cert: string };
+} = {}): Promise<Postgres> {
   const directory = mkdtempSync(join(tmpdir(), "perdure-pg-"));
   const id = (flag: string): number => Number(execFileSync("id", [flag, "nobody"]));
   // PostgreSQL refuses to run as root.
@@ -47,6 +53,13 @@ export async function startPostgres({ durable = false } = {}): Promise<Postgres>
   const port = await quietPort();
   const urlOf = (name: string): string => `postgres://postgres@127.0.0.1:${port}/${name}`;
   const settings = ["listen_addresses=127.0.0.1", `port=${port}`, "unix_socket_directories=", `fsync=${durable}`];
+  if (tls) {
+    for (const [name, text] of Object.entries({ "server.key": tls.key, "server.crt": tls.cert })) {
+      writeFileSync(join(data, name), text, { mode: 0o600 });
+      if (user) chownSync(join(data, name), user.uid, user.gid);
+    }
+    settings.push("ssl=on");
+  }
   let databases = 0;
   let pid: number | undefined;
   let crash = async (): Promise<void> => {};

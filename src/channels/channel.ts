@@ -1,4 +1,5 @@
 import type { ChannelRecords } from "../api/local-admin.js";
+import type { Outgoing } from "../base/network/outgoing.js";
 import type { ConfiguredChannel } from "../config/channels.js";
 import type { Address } from "../session/format/schedule.js";
 import type { Failure } from "./failure.js";
@@ -56,6 +57,8 @@ export interface FilePart {
 
 export interface ChannelOptions extends Pick<ConfiguredChannel, "tokens" | "apiUrl"> {
   records: ChannelRecords;
+  /** Every request and socket goes through it. */
+  network: Outgoing;
   logger: Logger;
 }
 

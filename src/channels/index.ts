@@ -1,5 +1,6 @@
 import type { LocalRuntime } from "../api/local-admin.js";
 import { messageOf, PerdureError } from "../base/errors.js";
+import { outgoing } from "../base/network/outgoing.js";
 import { configuredChannels } from "../config/channels.js";
 import { secretValues } from "../config/secrets.js";
 import type { Settings } from "../config/settings.js";
@@ -37,7 +38,13 @@ export async function startChannels(
     try {
       const loaded: ChannelModule = await import(`./${name}/channel.js`);
       const { runChannel } = await import("./run-channel.js");
-      const channel = new loaded.default({ tokens, apiUrl, records: admin.records, logger });
+      const channel = new loaded.default({
+        tokens,
+        apiUrl,
+        records: admin.records,
+        network: outgoing(settings),
+        logger,
+      });
       await runChannel({ runtime, admin, settings, name, channel, logger, mask, signal: closing.signal });
     } catch (error) {
       logger.error(`Stopped: ${messageOf(error)}`);

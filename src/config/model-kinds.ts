@@ -19,7 +19,7 @@ function table<T>(expected: string, read: (value: unknown, key: string) => T | u
   };
 }
 
-function checkedHeaders(pairs: [string, unknown][]): Record<string, string> | undefined {
+export function checkedHeaders(pairs: [string, unknown][]): Record<string, string> | undefined {
   const valid = pairs.every(
     ([name, value]) => /^[\w.-]+$/.test(name) && typeof value === "string" && /^[ -~]*$/.test(value),
   );

@@ -1,3 +1,4 @@
+import { PROXY_VARIABLES, withScheme } from "../base/network/proxies.js";
 import { CHANNELS } from "./channels.js";
 import { headerLines } from "./model-kinds.js";
 import type { Settings } from "./settings.js";
@@ -21,6 +22,7 @@ const SECRET_NAMES: ReadonlySet<string> = new Set([
   "AWS_ACCESS_KEY_ID",
   "AWS_SECRET_ACCESS_KEY",
   "AWS_SESSION_TOKEN",
+  "AWS_CONTAINER_AUTHORIZATION_TOKEN",
 ]);
 
 /** Masking a shorter value, or one of these stand-ins, would blank out ordinary words. */
@@ -38,14 +40,15 @@ export function secretValues(settings: Settings): string[] {
   const named = [...SECRET_NAMES, ...settings.secrets].map((name) => env[name]);
   const baseUrls = Object.keys(env).flatMap((name) => (name.endsWith("_BASE_URL") ? [env[name]] : []));
   const urls = [settings.databaseUrl, settings.blobUrl, settings.url, settings.compatibleBaseUrl, ...baseUrls];
+  const proxies = PROXY_VARIABLES.map((name) => withScheme(env[name] ?? ""));
   const values = [...named, settings.token, settings.compatibleApiKey, settings.databaseUrl]
-    .concat([...named, ...urls].flatMap(passwordsIn), credentialsInHeaders(settings))
+    .concat([...named, ...urls, ...proxies].flatMap(passwordsIn), credentialsInHeaders(settings))
     .map((value) => value?.trim() ?? "");
   return [...new Set(values)].filter((value) => value.length >= SHORTEST && !ORDINARY.test(value));
 }
 
-function credentialsInHeaders({ env, modelHeaders }: Settings): string[] {
-  return [headerLines(env.ANTHROPIC_CUSTOM_HEADERS ?? "") ?? {}, ...Object.values(modelHeaders)]
+function credentialsInHeaders({ env, modelHeaders, httpHeaders }: Settings): string[] {
+  return [headerLines(env.ANTHROPIC_CUSTOM_HEADERS ?? "") ?? {}, ...Object.values(modelHeaders), ...Object.values(httpHeaders)]
     .flatMap((headers) => Object.entries(headers))
     .flatMap(([name, value]) =>
       /auth|key|token|secret|cookie|password/.test(name) ? value.replace(/^(Bearer|Basic) /i, "") : [],

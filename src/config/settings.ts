@@ -75,6 +75,10 @@ export interface Settings {
   shellTimeoutMs: number;
   fetchTimeoutMs: number;
   fetchPrivate: boolean;
+  /** Whether `fetch` gives a proxy the host's name, and so leaves it to the proxy where that name leads. */
+  fetchTrustsProxy: boolean;
+  /** Further headers for every request to an origin. Their names are in lower case. */
+  httpHeaders: Record<string, Record<string, string>>;
   /** As written. Each entry is checked when it is used, so that one bad entry costs only itself. */
   mcpServers: Record<string, unknown>;
   idleMs: number;

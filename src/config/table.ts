@@ -1,4 +1,5 @@
 import { CHANNEL_NAMES } from "./channels.js";
+import { headersByOrigin } from "./http-headers.js";
 import * as kinds from "./kinds.js";
 import { modelHeaders, prices } from "./model-kinds.js";
 import { type Limits, SANDBOXES, type Settings } from "./settings.js";
@@ -49,6 +50,8 @@ export const GENERAL: Rows<Omit<Settings, "home" | "env" | "limits" | "channels"
   shellTimeoutMs: [kinds.duration(1), 120_000],
   fetchTimeoutMs: [kinds.duration(1), 30_000],
   fetchPrivate: [kinds.toggle, false],
+  fetchTrustsProxy: [kinds.toggle, false],
+  httpHeaders: [headersByOrigin, {}],
   mcpServers: [kinds.object, {}],
   idleMs: [kinds.duration(0), 600_000],
   maxCost: [kinds.dollars],
@@ -84,7 +87,7 @@ export const LIMITS: Rows<Limits> = {
   schedules: [kinds.count(0), 100],
 };
 
-const SECRET = /^(token|mcpServers|modelHeaders|.*(Key|[uU]rl))$/;
+const SECRET = /^(token|mcpServers|httpHeaders|modelHeaders|.*(Key|[uU]rl))$/;
 
 /** People write durations with a unit, so names lose their `Ms`. `limits.steps` is PERDURE_MAX_STEPS. */
 function setting(field: string[], kind: kinds.Kind<unknown>): Setting {

@@ -1,3 +1,4 @@
+import { outgoing } from "../base/network/outgoing.js";
 import type { LanguageModelV3 } from "@ai-sdk/provider";
 import type { Settings } from "../config/settings.js";
 import { type CatalogueEntry, lookUp, type Price, priceFrom } from "./catalogue.js";
@@ -66,7 +67,7 @@ function listingOf(
 
 export async function loadBuiltIn(id: string, endpoint: Endpoint, settings: Settings): Promise<Model> {
   const family = FAMILIES[endpoint.family];
-  const send: Fetch = (url, init) => fetch(url, init);
+  const send: Fetch = outgoing(settings).fetch;
   const [connection, listing] = await Promise.all([
     CONNECT[endpoint.family]().then((connect) => connect(endpoint, settings.reasoning, watchingBytes(send))),
     listingOf(endpoint, settings),

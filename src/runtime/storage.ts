@@ -22,7 +22,7 @@ export interface Storage {
   peers?: Peers;
 }
 
-export async function openBlobs({ blobUrl, databaseUrl, home, env }: Settings): Promise<Blobs> {
+export async function openBlobs({ blobUrl, databaseUrl, home, env, httpHeaders }: Settings): Promise<Blobs> {
   if (blobUrl === undefined && databaseUrl !== undefined) {
     const advice = "Set PERDURE_BLOB_URL too, to s3://bucket/prefix or file:///shared/dir.";
     throw new PerdureError(
@@ -33,7 +33,7 @@ export async function openBlobs({ blobUrl, databaseUrl, home, env }: Settings): 
   if (blobUrl === undefined) return directoryBlobs(join(home, "blobs"));
   return new URL(blobUrl).protocol === "file:"
     ? directoryBlobs(fileURLToPath(blobUrl), { shared: true })
-    : (await import("../store/s3-blobs.js")).s3Blobs(blobUrl, env);
+    : (await import("../store/s3-blobs.js")).s3Blobs(blobUrl, env, { httpHeaders });
 }
 
 export function marksOf(

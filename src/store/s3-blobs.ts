@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { AwsV4Signer } from "aws4fetch";
 import { messageOf, PerdureError } from "../base/errors.js";
+import { type HeadersByOrigin, type OutgoingSettings, outgoing } from "../base/network/outgoing.js";
 import type { Env } from "../config/settings.js";
 import { blobIdOf, isBlobId, missingBlob, verifiedBlob } from "./blob-id.js";
 import type { Blobs } from "./blobs.js";
+import { type Credentials, s3Credentials } from "./s3-credentials.js";
 
 interface Answer {
   status: number;
@@ -24,7 +26,7 @@ function element(xml: string, name: string): string | undefined {
 
 function bucketUrl(bucket: string, region: string, env: Env): string {
   const endpoint = env.AWS_ENDPOINT_URL_S3 || env.AWS_ENDPOINT_URL;
-  if (endpoint && !/^https?:\/\/[^/]/.test(endpoint)) {
+  if (endpoint && !(/^https?:\/\/[^/]/.test(endpoint) && URL.canParse(endpoint))) {
     throw new PerdureError("invalid", "AWS_ENDPOINT_URL must be a URL that starts with http:// or https://.");
   }
   if (endpoint) return `${endpoint.replace(/\/+$/, "")}/${bucket}`;
@@ -39,20 +41,20 @@ class S3Blobs implements Blobs {
   private readonly place: string;
   private readonly base: string;
   private readonly prefix: string;
-  private readonly signing: { accessKeyId: string; secretAccessKey: string; sessionToken?: string; region: string };
+  private readonly region: string;
+  private readonly credentials: () => Promise<Credentials>;
+  private readonly fetch: typeof fetch;
+  private readonly signedExtras: Record<string, string>;
   private readonly signingKeys = new Map<string, ArrayBuffer>();
 
   constructor(
     url: string,
-    env: Env,
+    settings: OutgoingSettings,
     private readonly pageSize: number,
   ) {
+    const { env } = settings;
     const { hostname: bucket, pathname } = new URL(url);
-    const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey } = env;
     if (!bucket) throw new PerdureError("invalid", "PERDURE_BLOB_URL names no bucket. Write it as s3://bucket/prefix.");
-    if (!accessKeyId || !secretAccessKey) {
-      throw new PerdureError("invalid", `To use s3://${bucket}, set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.`);
-    }
     const region = env.AWS_REGION || env.AWS_DEFAULT_REGION || "us-east-1";
     this.prefix = pathname
       .split("/")
@@ -60,7 +62,12 @@ class S3Blobs implements Blobs {
       .join("");
     this.place = `s3://${bucket}/${this.prefix}`;
     this.base = bucketUrl(bucket, region, env);
-    this.signing = { accessKeyId, secretAccessKey, sessionToken: env.AWS_SESSION_TOKEN || undefined, region };
+    this.region = region;
+    this.credentials = s3Credentials(settings, region);
+    this.fetch = outgoing(settings).fetch;
+    // S3 refuses a header of its own that is not signed.
+    const extras = Object.entries(settings.httpHeaders?.[new URL(this.base).origin] ?? {});
+    this.signedExtras = Object.fromEntries(extras.filter(([name]) => name.startsWith("x-amz-")));
   }
 
   /** Always uploads, since that is what renews a blob's age. */
@@ -132,19 +139,20 @@ class S3Blobs implements Blobs {
 
   private async send(method: string, path: string, upload?: { bytes: Uint8Array; id: string }): Promise<Answer> {
     const { url, headers } = await new AwsV4Signer({
-      ...this.signing,
+      ...(await this.credentials()),
+      region: this.region,
       service: "s3",
       cache: this.signingKeys,
       method,
       url: this.base + path,
       // A blob's name is its hash, so the server checks the bytes at no cost to us.
-      headers: { "x-amz-content-sha256": upload?.id ?? EMPTY },
+      headers: { ...this.signedExtras, "x-amz-content-sha256": upload?.id ?? EMPTY },
     }).sign();
     const late = new AbortController();
     const giveUp = (ms: number): NodeJS.Timeout => setTimeout(() => late.abort(new Error("no answer in time")), ms);
     let timer = giveUp(ANSWER_MS + ((upload?.bytes.length ?? 0) / SLOWEST_BYTES_PER_SECOND) * 1000);
     try {
-      const response = await fetch(url, {
+      const response = await this.fetch(url, {
         method,
         headers,
         body: upload?.bytes,
@@ -160,7 +168,11 @@ class S3Blobs implements Blobs {
   }
 }
 
-/** Blobs as the objects `<prefix>/<id>` of `s3://bucket/prefix`, with keys, region and endpoint from the `AWS_*` variables. */
-export function s3Blobs(url: string, env: Env, { pageSize = 1000 } = {}): Blobs {
-  return new S3Blobs(url, env, pageSize);
+/** Blobs as the objects `<prefix>/<id>` of `s3://bucket/prefix`, with region and endpoint from the `AWS_*` variables. */
+export function s3Blobs(
+  url: string,
+  env: Env,
+  { pageSize = 1000, httpHeaders }: { pageSize?: number; httpHeaders?: HeadersByOrigin } = {},
+): Blobs {
+  return new S3Blobs(url, { env, httpHeaders }, pageSize);
 }

@@ -17,13 +17,29 @@ export const fetchTool = builtinTool({
       /^https?:/i.test(url) && URL.canParse(url) ? `fetch from: ${new URL(url).origin}` : `fetch exactly: ${url}`,
   }),
   async run({ url }, { settings, signal, header }): Promise<ToolResult> {
-    const [{ download }, { present }] = await Promise.all([import("./web/download.js"), import("./web/present.js")]);
-    const page = await download(url, {
-      maxBytes: settings.limits.fetchBytes,
-      timeoutMs: settings.fetchTimeoutMs,
-      allowPrivate: settings.fetchPrivate && header.owner === ADMIN,
-      signal,
+    const [{ download }, { present }, { webNetwork }] = await Promise.all([
+      import("./web/download.js"),
+      import("./web/present.js"),
+      import("./web/transport.js"),
+    ]);
+    const isAdmin = header.owner === ADMIN;
+    const allowPrivate = settings.fetchPrivate && isAdmin;
+    const network = webNetwork({
+      env: settings.env,
+      // The operator's headers may be credentials.
+      httpHeaders: isAdmin ? settings.httpHeaders : {},
+      trustsProxy: settings.fetchTrustsProxy || allowPrivate,
     });
+    const page = await download(
+      url,
+      {
+        maxBytes: settings.limits.fetchBytes,
+        timeoutMs: settings.fetchTimeoutMs,
+        allowPrivate,
+        signal,
+      },
+      network,
+    );
     return present(page);
   },
 });

@@ -4,7 +4,14 @@ import { loadSettings } from "../../src/config/load.js";
 import { pairingsOf } from "../../src/runtime/access/pairings.js";
 import { OUTBOX } from "../../src/session/fold/projection.js";
 import { openTestHost } from "../support/host.js";
-import { envFor, type Person, type Place, type PlatformName, startPlatform } from "../support/platforms/index.js";
+import {
+  envFor,
+  type Person,
+  type Place,
+  type Platform,
+  type PlatformName,
+  startPlatform,
+} from "../support/platforms/index.js";
 import type { Saying } from "../support/platforms/platform.js";
 import { type Script, type ScriptRequest, scriptedModel } from "../support/scripted-model.js";
 import { tempDir } from "../support/temp.js";
@@ -21,8 +28,13 @@ export const call = (name: string, args: object) => `call ${name} ${JSON.stringi
 export const wholePrompt = (request: ScriptRequest) => JSON.stringify(request.prompt);
 
 /** A real host and its channels in this process, connected to one platform on loopback. */
-export async function startBot(name: PlatformName, script = obey, variables: Record<string, string> = {}) {
-  const platform = await startPlatform(name);
+export async function startBot(
+  name: PlatformName,
+  script = obey,
+  variables: Record<string, string> = {},
+  started?: Platform,
+) {
+  const platform = started ?? (await startPlatform(name));
   const home = tempDir();
   const env = { PATH: process.env.PATH, HOME: home, PERDURE_HOME: home, PERDURE_SANDBOX: "none" };
   const settings = loadSettings({}, { ...env, ...envFor(platform), ...variables });

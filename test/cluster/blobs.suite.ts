@@ -33,6 +33,6 @@ export function blobCases(rig: Rig): void {
         "ECONNREFUSED",
       ),
     ]);
-    expect(() => s3Blobs("s3://blobs", {})).toThrow("AWS_ACCESS_KEY_ID");
+    expect(() => s3Blobs("s3://blobs", { AWS_SECRET_ACCESS_KEY: "half a pair" })).toThrow("AWS_ACCESS_KEY_ID");
   });
 }

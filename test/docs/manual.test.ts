@@ -95,6 +95,7 @@ const LOADERS: Record<string, (text: string) => void> = {
     const servers = serversIn(loadConfig(text).mcpServers, "config.json", warnings);
     expect([servers.map(({ name }) => name), warnings]).toEqual([["local", "remote"], []]);
   },
+  "docs/network.md": (text) => expect(Object.keys(loadConfig(text).httpHeaders)).toHaveLength(1),
   "docs/projects.md": (text) => expect(parseList(Buffer.from(text)).features).toMatchObject([{ id: "add" }]),
   "docs/settings.md": (text) => expect(loadConfig(text)).toMatchObject({ idleMs: 1_800_000, limits: { steps: 400 } }),
 };

@@ -53,7 +53,8 @@ export function createCli(variables: CliOptions["env"] = {}) {
   const root = tempDir();
   const [home, cwd, user] = [join(root, "home"), join(root, "project"), join(root, "user")];
   for (const directory of [cwd, user]) mkdirSync(directory);
-  const env = { PATH: process.env.PATH, HOME: user, PERDURE_HOME: home, PERDURE_SANDBOX: "none", ...variables };
+  const sealed = { PERDURE_SANDBOX: "none", AWS_EC2_METADATA_DISABLED: "true" };
+  const env = { PATH: process.env.PATH, HOME: user, PERDURE_HOME: home, ...sealed, ...variables };
   const cli = {
     root,
     home,

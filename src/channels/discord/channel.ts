@@ -1,14 +1,14 @@
 import { createHash } from "node:crypto";
-import { DiscordAPIError, HTTPError, RateLimitError, REST } from "@discordjs/rest";
+import { DiscordAPIError, HTTPError, RateLimitError, REST, type RESTOptions } from "@discordjs/rest";
 import { z } from "zod";
 import type { ChannelRecords } from "../../api/local-admin.js";
-import { messageOf } from "../../base/errors.js";
+import type { Outgoing } from "../../base/network/outgoing.js";
 import { oneLine } from "../../base/text.js";
 import { pause, scoped } from "../../base/wait.js";
 import type { Address } from "../../session/format/schedule.js";
 import type { Button, Channel, ChannelOptions, Incoming, Logger, Part, Press } from "../channel.js";
 import { chatsOn } from "../chats.js";
-import { type Failure, failureOfStatus } from "../failure.js";
+import { type Failure, failureOfNetwork, failureOfStatus } from "../failure.js";
 import { followGateway } from "./gateway.js";
 import { DISCORD_MARKUP } from "./markup.js";
 import { ButtonInteraction, DiscordMessage, incomingOf } from "./messages.js";
@@ -37,15 +37,19 @@ export default class DiscordChannel implements Channel {
   readonly markup = DISCORD_MARKUP;
   readonly #token: string;
   readonly #client: REST;
+  readonly #network: Outgoing;
   readonly #records: ChannelRecords;
   readonly #logger: Logger;
 
-  constructor({ tokens: [token = ""], apiUrl: api, records, logger }: ChannelOptions) {
+  constructor({ tokens: [token = ""], apiUrl: api, records, network, logger }: ChannelOptions) {
+    // The library's types describe its own copy of undici.
+    const makeRequest = network.fetch as unknown as RESTOptions["makeRequest"];
     // The outbox does the waiting and retrying, since it survives a restart.
-    this.#client = new REST({ api, retries: 0, timeout: 60_000, rejectOnRateLimit: () => true });
+    this.#client = new REST({ api, makeRequest, retries: 0, timeout: 60_000, rejectOnRateLimit: () => true });
     this.#token = token;
     this.#records = records;
     this.#logger = logger;
+    this.#network = network;
   }
 
   /** The library forgets its token after a 401, and would then fail with an error that hides the cause. */
@@ -63,11 +67,20 @@ export default class DiscordChannel implements Channel {
       }
       const message = type === "MESSAGE_CREATE" ? DiscordMessage.safeParse(data).data : undefined;
       const press = type === "INTERACTION_CREATE" ? ButtonInteraction.safeParse(data).data : undefined;
-      const incoming = message ? incomingOf(message, me.id, !message.guild_id) : press && this.#pressOf(press, signal);
+      const incoming = message
+        ? incomingOf(message, me.id, !message.guild_id, this.#network.fetch)
+        : press && this.#pressOf(press, signal);
       if (incoming) await receive(incoming);
       return incoming !== undefined;
     };
-    await followGateway({ token: this.#token, rest: this.#rest, records: this.#records, handle, signal });
+    await followGateway({
+      token: this.#token,
+      rest: this.#rest,
+      records: this.#records,
+      network: this.#network,
+      handle,
+      signal,
+    });
   }
 
   async send(to: Address, part: Part, key: string, signal: AbortSignal): Promise<void> {
@@ -97,7 +110,7 @@ export default class DiscordChannel implements Channel {
     if (error instanceof DiscordAPIError || error instanceof HTTPError) {
       return failureOfStatus(error.status, error.status === 401 ? "DISCORD_BOT_TOKEN was refused." : error.message);
     }
-    return { kind: "transient", reason: messageOf(error) };
+    return failureOfNetwork(error);
   }
 
   /** A new Discord gateway session replays nothing, so each known chat is asked what came after its last message. */
@@ -106,7 +119,7 @@ export default class DiscordChannel implements Channel {
       const last = seen.at(-1);
       if (last === undefined) continue;
       for (const message of await this.#messagesAfter(address.chat, BigInt(last), signal)) {
-        const incoming = incomingOf(message, me, direct);
+        const incoming = incomingOf(message, me, direct, this.#network.fetch);
         if (incoming) await receive(incoming);
       }
     }

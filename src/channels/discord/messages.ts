@@ -43,7 +43,12 @@ function nameOf(user: z.infer<typeof User>): string {
 }
 
 /** Undefined for what is not said to the bot. A thread is a channel with an id of its own. */
-export function incomingOf(message: DiscordMessage, me: string, direct: boolean): IncomingMessage | undefined {
+export function incomingOf(
+  message: DiscordMessage,
+  me: string,
+  direct: boolean,
+  send: typeof fetch,
+): IncomingMessage | undefined {
   const { author, mentions } = message;
   if (author.bot || !WRITTEN.has(message.type)) return undefined;
   if (!direct && !mentions.some(({ id }) => id === me)) return undefined;
@@ -63,7 +68,7 @@ export function incomingOf(message: DiscordMessage, me: string, direct: boolean)
       name: filename,
       mediaType: content_type,
       bytes: size,
-      download: (signal) => fetch(url, { signal }),
+      download: (signal) => send(url, { signal }),
     })),
   };
 }

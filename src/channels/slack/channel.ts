@@ -9,6 +9,7 @@ import {
   type WebClientOptions,
 } from "@slack/web-api";
 import { messageOf } from "../../base/errors.js";
+import type { Outgoing } from "../../base/network/outgoing.js";
 import { aborted } from "../../base/wait.js";
 import type { Address } from "../../session/format/schedule.js";
 import type {
@@ -21,7 +22,7 @@ import type {
   Part,
   Press,
 } from "../channel.js";
-import { type Failure, failureOfStatus } from "../failure.js";
+import { type Failure, failureOfNetwork, failureOfStatus } from "../failure.js";
 import { addressOf, ButtonAction, MessageEvent, type SlackFile, type SlackMessage } from "./events.js";
 import { plainText, SLACK_MARKUP } from "./markup.js";
 
@@ -50,21 +51,30 @@ export default class SlackChannel implements Channel {
   readonly markup = SLACK_MARKUP;
   readonly #tokens: { bot: string; app: string };
   readonly #options: WebClientOptions;
+  readonly #network: Outgoing;
   readonly #web: WebClient;
   readonly #logger: Logger;
 
-  constructor({ tokens: [bot = "", app = ""], apiUrl, logger }: ChannelOptions) {
+  constructor({ tokens: [bot = "", app = ""], apiUrl, network, logger }: ChannelOptions) {
     this.#tokens = { bot, app };
     this.#logger = logger;
+    this.#network = network;
     // The outbox does the waiting and retrying, since it survives a restart.
     const noRetries = { retryConfig: { retries: 0 }, rejectRateLimitedCalls: true };
-    this.#options = { slackApiUrl: apiUrl, timeout: 60_000, logger: libraryLogger(logger), ...noRetries };
+    this.#options = {
+      slackApiUrl: apiUrl,
+      fetch: network.fetch,
+      timeout: 60_000,
+      logger: libraryLogger(logger),
+      ...noRetries,
+    };
     this.#web = new WebClient(bot, this.#options);
   }
 
   async listen(receive: (incoming: Incoming) => Promise<void>, signal: AbortSignal): Promise<void> {
     const self = await Promise.race([this.#web.auth.test(), aborted(signal)]);
     if (!self) return;
+    const dispatcher = await this.#network.socketDispatcher();
     // The library's own reconnection fails as an unhandled rejection when the network is away.
     const { logger, ...clientOptions } = this.#options;
     const socket = new SocketModeClient({
@@ -72,6 +82,7 @@ export default class SlackChannel implements Channel {
       autoReconnectEnabled: false,
       logger,
       clientOptions,
+      dispatcher,
     });
     socket.on("slack_event", ({ body, ack }: Envelope) => {
       const message = MessageEvent.safeParse(body).data?.event;
@@ -112,7 +123,7 @@ export default class SlackChannel implements Channel {
       return { kind: "transient", reason: "Rate limited.", afterMs: error.retryAfter * 1000 };
     }
     if (error instanceof WebAPIHTTPError) return failureOfStatus(error.statusCode, error.message);
-    if (!(error instanceof WebAPIPlatformError)) return { kind: "transient", reason: messageOf(error) };
+    if (!(error instanceof WebAPIPlatformError)) return failureOfNetwork(error);
     const code = error.data.error;
     if (BAD_TOKEN.test(code)) {
       return { kind: "transient", reason: `SLACK_BOT_TOKEN or SLACK_APP_TOKEN was refused (${code}).` };
@@ -161,7 +172,7 @@ export default class SlackChannel implements Channel {
       if (!url || !(url.origin === api.origin || url.origin === `https://files.${api.host}`)) {
         throw new Error("it is not stored in Slack");
       }
-      return fetch(url, { headers: { authorization: `Bearer ${this.#tokens.bot}` }, signal });
+      return this.#network.fetch(url, { headers: { authorization: `Bearer ${this.#tokens.bot}` }, signal });
     };
     return { name: name ?? "file", mediaType: mimetype, bytes: size, download };
   }

@@ -1,10 +1,9 @@
-import { Api, GrammyError, HttpError, InputFile } from "grammy";
+import { Api, type ApiClientOptions, GrammyError, HttpError, InputFile } from "grammy";
 import type { CallbackQuery } from "grammy/types";
-import { messageOf } from "../../base/errors.js";
 import { pause, scoped } from "../../base/wait.js";
 import type { Address } from "../../session/format/schedule.js";
 import type { Channel, ChannelOptions, FilePart, Incoming, Logger, Part, Press } from "../channel.js";
-import { type Failure, failureOfStatus } from "../failure.js";
+import { type Failure, failureOfNetwork, failureOfStatus } from "../failure.js";
 import { TELEGRAM_MARKUP } from "./markup.js";
 import { addressOf, incomingOf } from "./messages.js";
 
@@ -20,6 +19,17 @@ function forGrammy(signal: AbortSignal): GrammySignal {
   return signal as unknown as GrammySignal;
 }
 
+/** grammY calls its `fetch` as node-fetch: with that polyfill's signal, an agent, and a Node stream for an upload. */
+function grammyFetch(send: typeof fetch): NonNullable<ApiClientOptions["fetch"]> {
+  const adapted = (url: string, { method, headers, body, signal }: RequestInit): Promise<Response> => {
+    const stop = new AbortController();
+    if (signal?.aborted) stop.abort();
+    signal?.addEventListener("abort", () => stop.abort());
+    return send(url, { method, headers, body, duplex: "half", signal: stop.signal });
+  };
+  return adapted as unknown as NonNullable<ApiClientOptions["fetch"]>;
+}
+
 function threadOf({ thread }: Address): { message_thread_id?: number } {
   return thread === undefined ? {} : { message_thread_id: Number(thread) };
 }
@@ -27,11 +37,13 @@ function threadOf({ thread }: Address): { message_thread_id?: number } {
 export default class TelegramChannel implements Channel {
   readonly markup = TELEGRAM_MARKUP;
   readonly #api: Api;
+  readonly #fetch: typeof fetch;
   readonly #fileRoot: string;
   readonly #logger: Logger;
 
-  constructor({ tokens: [token = ""], apiUrl: apiRoot, logger }: ChannelOptions) {
-    this.#api = new Api(token, { apiRoot, timeoutSeconds: POLL_SECONDS * 3 });
+  constructor({ tokens: [token = ""], apiUrl: apiRoot, network, logger }: ChannelOptions) {
+    this.#fetch = network.fetch;
+    this.#api = new Api(token, { apiRoot, fetch: grammyFetch(network.fetch), timeoutSeconds: POLL_SECONDS * 3 });
     this.#fileRoot = `${apiRoot}/file/bot${token}`;
     this.#logger = logger;
   }
@@ -82,7 +94,7 @@ export default class TelegramChannel implements Channel {
 
   classify(error: unknown): Failure {
     if (!(error instanceof GrammyError)) {
-      return { kind: "transient", reason: messageOf(error instanceof HttpError ? error.error : error) };
+      return failureOfNetwork(error instanceof HttpError ? error.error : error);
     }
     const { error_code: status, description, parameters } = error;
     if (parameters.retry_after)
@@ -108,7 +120,7 @@ export default class TelegramChannel implements Channel {
 
   async #download(fileId: string, signal: AbortSignal): Promise<Response> {
     const { file_path: path } = await this.#api.getFile(fileId, forGrammy(signal));
-    return fetch(`${this.#fileRoot}/${path}`, { signal });
+    return this.#fetch(`${this.#fileRoot}/${path}`, { signal });
   }
 
   #pressOf({ id, from, message, data }: CallbackQuery, listening: AbortSignal): Press | undefined {

@@ -27,7 +27,7 @@ function describe({ name, status, found, fix }: Check): string {
 
 export function define(command: Command): void {
   withJson(command)
-    .option("--connect", "also send the model one short request, and try each chat token")
+    .option("--connect", "also send the model one short request, and try each chat token, S3 and remote MCP servers")
     .option("--repair", "rebuild what is derived from the logs, or salvage a damaged database into a new file")
     .action(async (options: Options) => {
       const checks = await examine(options);

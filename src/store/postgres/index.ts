@@ -25,6 +25,7 @@ import { indexTables, unindexed } from "./index-tables.js";
 import { Leases } from "./leases.js";
 import { LogWriter } from "./log-writer.js";
 import { Notices } from "./notices.js";
+import { refuseTransactionPooler } from "./pooler.js";
 import { describeProcess, dueSessions, getSession, listSessions, resolveSession } from "./queries.js";
 import { Queues } from "./queues.js";
 import { lockRecord, postgresRecords } from "./records.js";
@@ -42,6 +43,7 @@ export async function openPostgresStore(url: string, options: PostgresOptions): 
   const database = new Database(url, options.leaseMs);
   const store = new PostgresStore(database, await Queues.open(database), options);
   try {
+    await refuseTransactionPooler(database);
     await migrate(database, MIGRATIONS, options.warn);
     await store.heartbeat.start();
     return store;

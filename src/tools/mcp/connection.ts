@@ -21,6 +21,7 @@ const GOODBYE_MS = 1000;
 export interface ConnectOptions {
   workspace(): Promise<Workspace>;
   maxMessageBytes: number;
+  fetch: typeof fetch;
   signal: AbortSignal;
 }
 
@@ -95,5 +96,5 @@ async function transportOf(entry: ServerEntry, options: ConnectOptions): Promise
     return new ProcessTransport(await workspace.spawn(entry.command, entry.args, entry.env), options.maxMessageBytes);
   }
   const Remote = entry.type === "sse" ? SSEClientTransport : StreamableHTTPClientTransport;
-  return new Remote(new URL(entry.url), { requestInit: { headers: entry.headers } });
+  return new Remote(new URL(entry.url), { requestInit: { headers: entry.headers }, fetch: options.fetch });
 }

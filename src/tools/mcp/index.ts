@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { messageOf } from "../../base/errors.js";
+import { outgoing } from "../../base/network/outgoing.js";
 import type { Records } from "../../base/records.js";
 import { isSecretName } from "../../config/secrets.js";
 import type { Settings } from "../../config/settings.js";
@@ -39,7 +40,14 @@ export async function openMcp(options: McpOptions): Promise<Mcp> {
     const mask = createMasker(credentialsOf(server, settings));
     try {
       const maxMessageBytes = settings.limits.outputBytes;
-      const link = new Link(expanded(server.entry, settings.env), { records, workspace, directory, maxMessageBytes });
+      const { fetch } = outgoing(settings);
+      const link = new Link(expanded(server.entry, settings.env), {
+        records,
+        workspace,
+        directory,
+        maxMessageBytes,
+        fetch,
+      });
       links.push(link);
       return (await link.tools()).map((tool) => serverTool(tool, { server, link, mask, group: header.group === true }));
     } catch (error) {

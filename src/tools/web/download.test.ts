@@ -3,8 +3,9 @@ import { createServer } from "node:http";
 import { Readable } from "node:stream";
 import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
-import { download, realNetwork } from "./download.js";
+import { download } from "./download.js";
 import { present } from "./present.js";
+import { webNetwork } from "./transport.js";
 
 const PUBLIC = "93.184.216.34";
 const options = { maxBytes: 1000, timeoutMs: 60_000, allowPrivate: false, signal: new AbortController().signal };
@@ -60,7 +61,7 @@ test("the real transport connects to the checked address and looks nothing up", 
   onTestFinished(() => void server.close());
   await once(server, "listening");
   const host = `site.test:${server.address().port}`;
-  const network = { ...realNetwork, resolve: pretend(() => ["127.0.0.1"]).resolve };
+  const network = { ...webNetwork({ env: {}, trustsProxy: false }), resolve: pretend(() => ["127.0.0.1"]).resolve };
   const page = await download(`http://${host}/`, { ...options, allowPrivate: true }, network);
   expect(page.body.toString()).toBe(host);
 });

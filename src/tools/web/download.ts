@@ -1,33 +1,20 @@
 import type { LookupAddress } from "node:dns";
-import { lookup } from "node:dns/promises";
-import { get as httpGet, type IncomingMessage } from "node:http";
-import { get as httpsGet } from "node:https";
-import { isIP, type LookupFunction } from "node:net";
+import { isIP } from "node:net";
 import { pipeline, type Readable, type Transform } from "node:stream";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
 import ipaddr from "ipaddr.js";
 import { codeOf, messageOf, PerdureError } from "../../base/errors.js";
 import { readUpTo } from "../../base/files.js";
 import { scoped, settlesWithin } from "../../base/wait.js";
+import { type Answer, type Network, TRUST_ADVICE } from "./transport.js";
 
 const MAX_REDIRECTS = 10;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
-const HEADERS = {
-  "user-agent": "Perdure",
-  accept: "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5",
-  "accept-encoding": "gzip, br",
-};
 const DECOMPRESSORS = new Map<string, () => Transform>([
   ["gzip", createUnzip],
   ["deflate", createUnzip],
   ["br", createBrotliDecompress],
 ]);
-
-export interface Network {
-  resolve(host: string): Promise<LookupAddress[]>;
-  /** Connects to one of `addresses`, without looking the name up again. */
-  get(url: URL, addresses: LookupAddress[], signal: AbortSignal): Promise<IncomingMessage>;
-}
 
 export interface DownloadOptions {
   /** Counted after decompression. */
@@ -46,19 +33,7 @@ export interface Page {
   truncated: boolean;
 }
 
-export const realNetwork: Network = {
-  resolve: (host) => lookup(host, { all: true }),
-  get: (url, addresses, signal) =>
-    new Promise((resolve, reject) => {
-      const pinned: LookupFunction = (_host, options, done) =>
-        options.all ? done(null, addresses) : done(null, addresses[0]?.address ?? "", addresses[0]?.family);
-      const get = url.protocol === "https:" ? httpsGet : httpGet;
-      // A shared agent could reuse a connection that was never checked.
-      get(url, { agent: false, headers: HEADERS, lookup: pinned, signal }, resolve).on("error", reject);
-    }),
-};
-
-export async function download(address: string, options: DownloadOptions, network = realNetwork): Promise<Page> {
+export async function download(address: string, options: DownloadOptions, network: Network): Promise<Page> {
   options.signal.throwIfAborted();
   try {
     return await scoped(options.signal, async (signal) => {
@@ -80,14 +55,14 @@ async function follow(address: string, options: DownloadOptions, network: Networ
   let url = webUrl(address);
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     const host = url.hostname.replace(/^\[|\]$/g, "");
-    const addresses = isIP(host) ? [{ address: host, family: isIP(host) }] : await network.resolve(host);
+    const addresses = isIP(host) ? [{ address: host, family: isIP(host) }] : await addressesOf(host, network);
     if (!options.allowPrivate && !addresses.every(isPublic)) {
       const how = redirects > 0 ? `it redirects to ${url.host}, which` : url.host;
       throw new PerdureError("forbidden", `Refused to fetch ${address}: ${how} is a private or loopback address.`);
     }
     options.signal.throwIfAborted();
     const response = await network.get(url, addresses, options.signal);
-    const { statusCode: status = 0, headers } = response;
+    const { statusCode: status, headers } = response;
     if (!REDIRECTS.has(status) || !headers.location) {
       const contentType = headers["content-type"] ?? "";
       return { url, redirected: redirects > 0, status, contentType, ...(await bodyOf(response, options.maxBytes)) };
@@ -98,6 +73,14 @@ async function follow(address: string, options: DownloadOptions, network: Networ
     url = webUrl(escaped, url);
   }
   throw new PerdureError("limit", `Can't fetch ${address}: it redirects more than ${MAX_REDIRECTS} times.`);
+}
+
+/** None for a name that only the proxy may know. */
+function addressesOf(host: string, network: Network): Promise<LookupAddress[]> {
+  return network.resolve(host).catch((error: unknown) => {
+    if (network.proxy === "trusted") return [];
+    throw network.proxy === "pinned" ? new Error(`${messageOf(error)}. ${TRUST_ADVICE}`) : error;
+  });
 }
 
 function webUrl(address: string, base?: URL): URL {
@@ -112,7 +95,7 @@ function isPublic({ address }: LookupAddress): boolean {
   return parsed.range() === "unicast" && (parsed.kind() === "ipv4" || parsed.match(ipaddr.parseCIDR("2000::/3")));
 }
 
-async function bodyOf(response: IncomingMessage, maxBytes: number): Promise<Pick<Page, "body" | "truncated">> {
+async function bodyOf(response: Answer, maxBytes: number): Promise<Pick<Page, "body" | "truncated">> {
   const decompressor = DECOMPRESSORS.get(response.headers["content-encoding"]?.toLowerCase() ?? "")?.();
   // A decompression error is thrown by the loop that reads the body.
   const stream: Readable = decompressor ? pipeline(response, decompressor, () => undefined) : response;

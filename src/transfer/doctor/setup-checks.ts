@@ -2,6 +2,7 @@ import { access, constants, stat, statfs } from "node:fs/promises";
 import { join } from "node:path";
 import { codeOf, messageOf } from "../../base/errors.js";
 import { runGit } from "../../base/git.js";
+import { outgoing } from "../../base/network/outgoing.js";
 import { systemProgram } from "../../base/system-program.js";
 import { CHANNELS, type ConfiguredChannel, configuredChannels } from "../../config/channels.js";
 import { secretValues } from "../../config/secrets.js";
@@ -11,6 +12,7 @@ import { createModels } from "../../model/models.js";
 import { createMasker } from "../../session/format/mask.js";
 import { chooseSandbox } from "../../workspace/sandbox/choose.js";
 import { type Check, failed, ok, warning } from "./check.js";
+import { checkNetwork } from "./network-checks.js";
 
 const OLDEST_NODE = "20.19";
 const LEAST_FREE_BYTES = 500e6;
@@ -68,10 +70,13 @@ async function checkModel(
   return failed(name, `${id}: ${message}`, fix);
 }
 
-async function channelProblem({ name, apiUrl, tokens: [token = ""] }: ConfiguredChannel): Promise<string | undefined> {
+async function channelProblem(
+  settings: Settings,
+  { name, apiUrl, tokens: [token = ""] }: ConfiguredChannel,
+): Promise<string | undefined> {
   const { path, ...init } = CHANNELS[name].probe(token);
   try {
-    const response = await fetch(apiUrl + path, {
+    const response = await outgoing(settings).fetch(apiUrl + path, {
       ...init,
       redirect: "error",
       signal: AbortSignal.timeout(CONNECT_MS),
@@ -85,12 +90,12 @@ async function channelProblem({ name, apiUrl, tokens: [token = ""] }: Configured
   }
 }
 
-async function checkChannel({ channels }: Settings, channel: ConfiguredChannel, connect: boolean): Promise<Check> {
+async function checkChannel(settings: Settings, channel: ConfiguredChannel, connect: boolean): Promise<Check> {
   const { name, missing } = channel;
   if (missing) return failed(name, missing, "Set all its tokens. See docs/channels.md.");
-  const problem = connect && (await channelProblem(channel));
+  const problem = connect && (await channelProblem(settings, channel));
   if (problem) return failed(name, problem, `Check ${CHANNELS[name].tokens[0]} and the network. See docs/channels.md.`);
-  const { allow } = channels[name];
+  const { allow } = settings.channels[name];
   const who =
     allow.length > 0
       ? `${allow.length} allowed by id, and those who are paired`
@@ -138,6 +143,7 @@ export async function checkSetup(settings: Settings, connect: boolean): Promise<
     checkModel(settings, "model", undefined, connect),
     settings.summaryModel ? checkModel(settings, "summary model", settings.summaryModel, connect) : [],
     channels.length > 0 ? Promise.all(channels) : ok("channels", "none are set up"),
+    checkNetwork(settings, connect),
     checkPermissions(settings),
     checkDisk(settings),
   ]);

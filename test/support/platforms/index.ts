@@ -11,8 +11,8 @@ export type PlatformName = keyof typeof PLATFORMS;
 export const PLATFORM_NAMES = Object.keys(PLATFORMS) as PlatformName[];
 
 /** A platform for the current test, which fails if any request broke the platform's rules. */
-export async function startPlatform(name: PlatformName): Promise<Platform> {
-  const platform = await new PLATFORMS[name]().start();
+export async function startPlatform(name: PlatformName, host?: string): Promise<Platform> {
+  const platform = await new PLATFORMS[name]().start(host);
   onTestFinished(async () => {
     await platform.close();
     expect(platform.violations).toEqual([]);

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, type IncomingHttpHeaders } from "node:http";
 import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { type WebSocket, WebSocketServer } from "ws";
@@ -62,6 +62,8 @@ export abstract class Platform {
   /** While false, acknowledgements are lost on the way. */
   hearsAcks = true;
   url = "";
+  /** The headers of every request and of every socket's opening. */
+  readonly headers: IncomingHttpHeaders[] = [];
   readonly #server = createServer(
     getRequestListener((request) => this.answer(request), { overrideGlobalObjects: false }),
   );
@@ -78,10 +80,11 @@ export abstract class Platform {
     socket.close();
   }
 
-  async start(): Promise<this> {
+  async start(host = "127.0.0.1"): Promise<this> {
     this.#sockets.on("connection", (socket) => this.greet(socket.on("error", () => {})));
-    await once(this.#server.listen(0, "127.0.0.1"), "listening");
-    this.url = `http://127.0.0.1:${(this.#server.address() as AddressInfo).port}`;
+    for (const event of ["request", "upgrade"]) this.#server.on(event, ({ headers }) => this.headers.push(headers));
+    await once(this.#server.listen(0, host), "listening");
+    this.url = `http://${host}:${(this.#server.address() as AddressInfo).port}`;
     return this;
   }
 

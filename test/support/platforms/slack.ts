@@ -56,8 +56,8 @@ export class Slack extends Platform {
     return this.#clients.size;
   }
 
-  override async start(): Promise<this> {
-    await super.start();
+  override async start(host?: string): Promise<this> {
+    await super.start(host);
     const scopes = [...SCOPES, "im:write", "channels:history"];
     const tokens = [
       { token: BOT_TOKEN, user: "perdure", scopes: SCOPES },

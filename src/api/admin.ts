@@ -52,13 +52,19 @@ export const LinkCode = z.object({ code: z.string(), expiresAt: z.iso.datetime()
 export type LinkCode = z.infer<typeof LinkCode>;
 
 /** The agent sees `name` as the sender of each event. */
-export const NewWebhook = z.strictObject({ name: Name.optional() });
+export const NewWebhook = z.strictObject({
+  name: Name.optional(),
+  /** One of the session's chats, such as `telegram/12345`. The default is the one in which it last spoke. */
+  chat: z.string().min(1).max(200).optional(),
+});
 export type NewWebhook = z.infer<typeof NewWebhook>;
 
 export const Webhook = z.object({
   id: z.string(),
   session: z.string(),
   name: z.string(),
+  /** The chat that gets the replies. */
+  chat: z.string().optional(),
   /** Where on the gateway to POST. */
   path: z.string(),
   createdAt: z.iso.datetime(),

@@ -36,6 +36,8 @@ export interface GatewayAdmin {
 /** The sender's side of pairing. An id is `<channel>:<the platform's id for the sender>`. */
 export interface SenderPairings {
   ownerOf(id: string): Promise<string | undefined>;
+  /** When a sender was paired, in milliseconds. */
+  admittedAt(id: string): Promise<number | undefined>;
   /** A new code for a stranger. Undefined while they have one, or while too many others on their channel do. */
   request(sender: Sender): Promise<string | undefined>;
   /** Forgets a stranger's code, which could not be sent to them. */

@@ -29,6 +29,25 @@ export interface IncomingMessage extends Event {
   senderName(): Promise<string>;
   text: string;
   files: IncomingFile[];
+  /** By the platform's clock, in milliseconds, rounded up. */
+  sentAt?: number;
+  /** What it holds that is neither text nor a file, such as "a poll". */
+  unreadable?: string[];
+  /** It is called only for an admitted sender, and never rejects. `after` is the last message that the session has. */
+  quotes?(after: string | undefined): Promise<Quote[]>;
+  /** The messages before it that are one with it, such as an album's other pictures. */
+  earlierParts?: IncomingMessage[];
+}
+
+/** Another message that a person points at. */
+export interface Quote {
+  kind: "reply" | "forward" | "thread";
+  author?: string;
+  byBot?: boolean;
+  text: string;
+  files: IncomingFile[];
+  /** A sentence for the sender, if it could not be read. */
+  problem?: string;
 }
 
 export interface Press extends Event {

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { defaultOwnerOf } from "../api/admin.js";
 import type { ChannelRecords } from "../api/local-admin.js";
-import { Address } from "../session/format/schedule.js";
+import { Address, chatKey } from "../session/format/schedule.js";
+import type { IncomingMessage } from "./channel.js";
 import type { Context } from "./context.js";
 
 const CHAT = "chat";
@@ -16,12 +17,10 @@ const Chat = z.object({
   session: z.string().nullable(),
   /** The ids of the latest messages, oldest first. Input keys can't deduplicate commands, or across `new`. */
   seen: z.array(z.string()),
+  /** The latest message from a sender who was not admitted. Catching up starts after it. */
+  refused: z.string().optional(),
 });
 export type Chat = z.infer<typeof Chat>;
-
-export function chatKey({ channel, chat, thread }: Address): string {
-  return thread === undefined ? `${channel}/${chat}` : `${channel}/${chat}/${thread}`;
-}
 
 export async function readChat(records: ChannelRecords, address: Address): Promise<Chat | undefined> {
   const stored = await records.get(CHAT, chatKey(address));
@@ -34,6 +33,22 @@ export async function saveChat(records: ChannelRecords, chat: Chat): Promise<voi
 
 export async function chatsOn(records: ChannelRecords, channel: string): Promise<Chat[]> {
   return (await records.list(CHAT, { prefix: `${channel}/` })).map(({ value }) => Chat.parse(value));
+}
+
+/** Keeps a stranger's message from being fetched again, and run, once they are admitted. */
+export async function markRefused(records: ChannelRecords, { address, message }: IncomingMessage): Promise<void> {
+  const known = await readChat(records, address);
+  if (known) await saveChat(records, { ...known, refused: message });
+}
+
+/** A platform keeps messages while no gateway runs, and their sender may have been paired since. */
+export async function predatesAdmission(
+  { admin, settings, name }: Context,
+  message: IncomingMessage,
+): Promise<boolean> {
+  const { sender, sentAt } = message;
+  if (sentAt === undefined || settings.channels[name].allow.includes(sender)) return false;
+  return sentAt < ((await admin.pairings.admittedAt(`${name}:${sender}`)) ?? 0);
 }
 
 /** Undefined for a sender who is not admitted. */

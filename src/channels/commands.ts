@@ -3,6 +3,7 @@ import { messageOf } from "../base/errors.js";
 import { escapeMarkdown } from "../base/text.js";
 import { aborted, scoped, settlesWithin } from "../base/wait.js";
 import { CHANNELS } from "../config/channels.js";
+import { chatKey } from "../session/format/schedule.js";
 import type { Conversation } from "./conversation.js";
 
 type Command = (conversation: Conversation, argument: string) => Promise<void>;
@@ -66,6 +67,7 @@ async function status(conversation: Conversation): Promise<void> {
   const lines = [
     `**${nameOf(session)}** is ${session.status}.${session.error ? ` ${escapeMarkdown(session.error)}` : ""}`,
     `Session: \`${session.id}\``,
+    `Chat: \`${chatKey(conversation.message.address)}\``,
     `Owner: ${escapeMarkdown(session.owner)}`,
     `Model: ${escapeMarkdown(session.model)}`,
     `Cost: $${session.usage.cost.toFixed(2)}`,

@@ -2,11 +2,12 @@ import { randomUUID } from "node:crypto";
 import type { Sessions } from "../api/sessions.js";
 import { scoped } from "../base/wait.js";
 import type { Outgoing } from "../session/format/events.js";
-import type { Address } from "../session/format/schedule.js";
+import { type Address, chatKey } from "../session/format/schedule.js";
 import type { IncomingMessage } from "./channel.js";
-import { type Chat, chatKey, ownerOfSender, readChat, saveChat } from "./chats.js";
+import { type Chat, ownerOfSender, readChat, saveChat } from "./chats.js";
 import type { Context } from "./context.js";
 import { textParts } from "./parts.js";
+import { joinParts } from "./quotes.js";
 import { renderMarkdown } from "./render.js";
 
 /** One try at a message for a chat that has no session, and so no outbox. */
@@ -45,8 +46,8 @@ export class Conversation {
     const owner = holder ?? speaker;
     const session = known?.session && (await admin.ownerOf(known.session)) === owner ? known.session : null;
     const pairedBy = known && holder !== undefined ? known.pairedBy : sender;
-    const chat = { address, direct, pairedBy, session, seen: known?.seen ?? [] };
-    return new Conversation(context, message, chat, owner, owner !== speaker);
+    const chat = { address, direct, pairedBy, session, seen: known?.seen ?? [], refused: known?.refused };
+    return new Conversation(context, joinParts(message, chat.seen), chat, owner, owner !== speaker);
   }
 
   get sessions(): Sessions {
@@ -55,6 +56,10 @@ export class Conversation {
 
   get session(): string | null {
     return this.#chat.session;
+  }
+
+  get lastSeen(): string | undefined {
+    return this.#chat.seen.at(-1);
   }
 
   /** The same in every delivery of the message. */
@@ -83,6 +88,7 @@ export class Conversation {
   }
 
   async markSeen(): Promise<void> {
-    await saveChat(this.context.admin.records, { ...this.#chat, seen: [...this.#chat.seen, this.message.message] });
+    const ids = [...(this.message.earlierParts ?? []), this.message].map(({ message }) => message);
+    await saveChat(this.context.admin.records, { ...this.#chat, seen: [...this.#chat.seen, ...ids] });
   }
 }

@@ -2,16 +2,18 @@ import { messageOf, PerdureError } from "../base/errors.js";
 import { Lock } from "../base/lock.js";
 import { escapeMarkdown, oneLine } from "../base/text.js";
 import { backoff, pause, scoped } from "../base/wait.js";
+import { chatKey } from "../session/format/schedule.js";
 import type { Source } from "../session/format/state.js";
-import { fetchAttachments } from "./attachments.js";
 import { settlePress } from "./buttons.js";
 import type { Incoming, IncomingMessage, Press } from "./channel.js";
-import { chatKey, ownerOfSender } from "./chats.js";
+import { markRefused, ownerOfSender, predatesAdmission } from "./chats.js";
 import { runCommand } from "./commands.js";
+import { compose } from "./compose.js";
 import { type Context, isOutage } from "./context.js";
 import { Conversation, sendNow } from "./conversation.js";
 
 const LONGEST_BACKOFF_MS = 10_000;
+const TOO_EARLY = "That was written before you were admitted, so I did not act on it. Send it again if it still holds.";
 
 /**
  * Returns the function that takes a channel's events to their sessions, in order within each chat.
@@ -54,6 +56,10 @@ export function openInbox(context: Context): (incoming: Incoming) => Promise<voi
     if (speaker === undefined) return offerPairing(message);
     const conversation = await Conversation.open(context, message, speaker);
     if (!conversation) return;
+    if (await predatesAdmission(context, message)) {
+      await markRefused(admin.records, message);
+      return void background.add(sendNow(context, message.address, TOO_EARLY));
+    }
     try {
       if (!(await runCommand(conversation))) await deliver(conversation);
     } catch (error) {
@@ -65,26 +71,19 @@ export function openInbox(context: Context): (incoming: Incoming) => Promise<voi
 
   async function deliver(conversation: Conversation): Promise<void> {
     const { message, key, owner, guest } = conversation;
-    const { text, files } = message;
     const session = conversation.session ?? (await conversation.startSession());
-    const { attachments, refusals } =
-      files.length > 0
-        ? await fetchAttachments(context, files, (await conversation.sessions.get(session)).model)
-        : { attachments: [], refusals: [] };
-    if (refusals.length > 0) await conversation.say(escapeMarkdown(refusals.join("\n")));
-    if (text.trim() === "" && attachments.length === 0) {
-      if (refusals.length === 0) await conversation.say("That message has no text or file that I can read.");
-      return;
-    }
+    const { input, notes } = await compose(conversation, session);
+    if (notes.length > 0) await conversation.say(escapeMarkdown(mask(notes.join("\n"))));
+    if (!input) return;
     const source: Source = message.direct
       ? { kind: "person" }
       : { kind: "person", name: oneLine(await message.senderName(), 80), guest };
-    const input = { text, key, ...(attachments.length > 0 && { attachments }) };
-    const { seq } = await admin.deliver(session, input, { source, replyTo: message.address });
+    const { seq } = await admin.deliver(session, { ...input, key }, { source, replyTo: message.address });
     showWork(message, owner, session, seq);
   }
 
   async function offerPairing(message: IncomingMessage): Promise<void> {
+    await markRefused(admin.records, message);
     const id = `${name}:${message.sender}`;
     const code = await admin.pairings.request({ id, name: await message.senderName() });
     if (code === undefined) return;

@@ -1,7 +1,7 @@
 import { messageOf } from "../base/errors.js";
 import { pause } from "../base/wait.js";
 import { type OutboxItem, outboxKey } from "../session/fold/projection.js";
-import { chatKey } from "./chats.js";
+import { chatKey } from "../session/format/schedule.js";
 import type { Context } from "./context.js";
 import { sendItem } from "./send-item.js";
 

@@ -2,18 +2,20 @@ import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { Discord } from "../support/platforms/discord.js";
-import { PLATFORM_NAMES } from "../support/platforms/index.js";
+import { PLATFORM_NAMES, startPlatform } from "../support/platforms/index.js";
 import { SCOPES } from "../support/platforms/slack.js";
-import { obey, startBot } from "./bot.js";
+import { obey, startBot, wholePrompt } from "./bot.js";
 import { conversationSuite } from "./conversation.suite.js";
 import { deliverySuite } from "./delivery.suite.js";
 import { isolationSuite } from "./isolation.suite.js";
+import { meaningSuite } from "./meaning.suite.js";
 import { schedulesSuite } from "./schedules.suite.js";
 
 describe.each(PLATFORM_NAMES)("%s", (name) => {
   describe("conversation", () => conversationSuite(name));
   describe("delivery", () => deliverySuite(name));
   describe("isolation", () => isolationSuite(name));
+  describe("meaning", () => meaningSuite(name));
   describe("schedules", () => schedulesSuite(name));
 });
 
@@ -57,4 +59,45 @@ test("the documented Slack manifest has the scopes that these tests run with", (
     readFileSync(new URL("../../docs/channels.md", import.meta.url), "utf8"),
   )!;
   expect(parse(manifest!).oauth_config.scopes.bot).toEqual(SCOPES);
+});
+
+test("Discord's catching up never runs what a stranger wrote, once they are on the list", async () => {
+  const platform = await startPlatform("discord");
+  const first = await startBot("discord", obey, {}, platform);
+  await first.ask("ana", "before", "before", { place: "group" });
+  await first.ask("eve", "as a stranger", "I don't know you", { place: "group" });
+  await first.drained();
+  await first.close();
+  platform.expireSession();
+  const allow = { PERDURE_HOME: first.host.settings.home, PERDURE_DISCORD_ALLOW: Object.values(platform.ids).join() };
+  const second = await startBot("discord", obey, allow, platform);
+  await second.ask("eve", "as a member", "as a member", { place: "group" });
+  expect(second.model.requests.map(wholePrompt)).toEqual([expect.stringMatching(/^(?!.*as a stranger).*before/)]);
+});
+
+test("a webhook answers in the chat that it names, whichever chat spoke last", async () => {
+  const bot = await startBot(
+    "telegram",
+    (request) => /Build 7 failed|Disk full/.exec(request.messages.at(-1)!.text)?.[0] ?? obey(request),
+  );
+  const admin = bot.host.admin();
+  const { id } = await bot.host.sessions("admin").create();
+  for (const person of ["ana", "ben"] as const) {
+    await admin.pair({ code: `telegram:${bot.platform.ids[person]}`, owner: "admin" });
+    await bot.ask(person, `/link ${(await admin.link(id)).code}`, "now continues");
+  }
+  await bot.ask("ana", "watch the builds", "echo");
+  const builds = await admin.createWebhook(id);
+  const [, chat] = /Chat: (\S+)/.exec((await bot.ask("ben", "/status", "Chat:")).text)!;
+  const alerts = await admin.createWebhook(id, { chat });
+  expect([builds.chat, alerts.chat]).toEqual(["telegram/101", "telegram/102"]);
+  await expect(admin.createWebhook(id, { chat: "telegram/103" })).rejects.toThrow("is not a chat of this session");
+
+  await bot.ask("ben", "I spoke last", "echo");
+  const fire = async (hook: typeof builds, text: string) => (await admin.gateway().webhook(hook.id, hook.secret))(text);
+  await fire(builds, "Build 7 failed");
+  await bot.sees("ana", "Build 7 failed");
+  await fire(alerts, "Disk full");
+  await bot.sees("ben", "Disk full");
+  expect(bot.platform.posts.filter(({ text }) => /Build 7|Disk full/.test(text))).toHaveLength(2);
 });

@@ -11,7 +11,8 @@ import { chatsOn } from "../chats.js";
 import { type Failure, failureOfNetwork, failureOfStatus } from "../failure.js";
 import { followGateway } from "./gateway.js";
 import { DISCORD_MARKUP } from "./markup.js";
-import { ButtonInteraction, DiscordMessage, incomingOf } from "./messages.js";
+import { ButtonInteraction, DiscordMessage, incomingOf, type Reader } from "./messages.js";
+import { quotesOf } from "./quotes.js";
 
 /** Discord shows typing for ten seconds. */
 const TYPING_MS = 8000;
@@ -24,6 +25,11 @@ const FLAGS = { suppressEmbeds: 1 << 2, ephemeral: 1 << 6 };
 const RESPONSE = { message: 4, update: 7 };
 
 type Receive = (incoming: Incoming) => Promise<void>;
+
+function read(reader: Reader, message: DiscordMessage, direct: boolean): Incoming | undefined {
+  const incoming = incomingOf(reader, message, direct);
+  return incoming && { ...incoming, quotes: (after) => quotesOf(reader, message, direct, after) };
+}
 
 function rowsOf(buttons: readonly Button[]): object[] {
   const components = buttons.map(({ label, data }) => ({ type: 2, style: 2, label, custom_id: data }));
@@ -59,17 +65,21 @@ export default class DiscordChannel implements Channel {
 
   async listen(receive: Receive, signal: AbortSignal): Promise<void> {
     const me = z.object({ id: z.string(), username: z.string() }).parse(await this.#rest.get("/users/@me", { signal }));
+    const reader: Reader = {
+      me: me.id,
+      fetch: this.#network.fetch,
+      get: (route, query) => scoped(signal, (asking) => this.#rest.get(route, { query, signal: asking })),
+      chatTypes: new Map(),
+    };
     const handle = async (type: string, data: unknown): Promise<boolean> => {
       if (type === "READY" || type === "RESUMED") this.#logger.info(`Connected to Discord as ${me.username}.`);
       if (type === "READY") {
-        await this.#backfill(me.id, receive, signal);
+        await this.#backfill(reader, receive, signal);
         return true;
       }
       const message = type === "MESSAGE_CREATE" ? DiscordMessage.safeParse(data).data : undefined;
       const press = type === "INTERACTION_CREATE" ? ButtonInteraction.safeParse(data).data : undefined;
-      const incoming = message
-        ? incomingOf(message, me.id, !message.guild_id, this.#network.fetch)
-        : press && this.#pressOf(press, signal);
+      const incoming = message ? read(reader, message, !message.guild_id) : press && this.#pressOf(press, signal);
       if (incoming) await receive(incoming);
       return incoming !== undefined;
     };
@@ -114,12 +124,13 @@ export default class DiscordChannel implements Channel {
   }
 
   /** A new Discord gateway session replays nothing, so each known chat is asked what came after its last message. */
-  async #backfill(me: string, receive: Receive, signal: AbortSignal): Promise<void> {
-    for (const { address, direct, seen } of await chatsOn(this.#records, "discord")) {
+  async #backfill(reader: Reader, receive: Receive, signal: AbortSignal): Promise<void> {
+    for (const { address, direct, seen, refused = "0" } of await chatsOn(this.#records, "discord")) {
       const last = seen.at(-1);
       if (last === undefined) continue;
-      for (const message of await this.#messagesAfter(address.chat, BigInt(last), signal)) {
-        const incoming = incomingOf(message, me, direct, this.#network.fetch);
+      const handled = BigInt(last) > BigInt(refused) ? BigInt(last) : BigInt(refused);
+      for (const message of await this.#messagesAfter(address.chat, handled, signal)) {
+        const incoming = read(reader, message, direct);
         if (incoming) await receive(incoming);
       }
     }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { IncomingMessage } from "../channel.js";
+import type { IncomingFile, IncomingMessage } from "../channel.js";
 
 const User = z.object({
   id: z.string(),
@@ -8,18 +8,33 @@ const User = z.object({
   bot: z.boolean().optional(),
 });
 
-export const DiscordMessage = z.object({
+/** All that a forward keeps of its original. */
+const Content = z.object({
+  content: z.string(),
+  mentions: z.array(User).default([]),
+  attachments: z
+    .array(z.object({ filename: z.string(), content_type: z.string().optional(), size: z.number(), url: z.string() }))
+    .default([]),
+  embeds: z.array(z.object({ title: z.string().optional(), description: z.string().optional() })).optional(),
+  sticker_items: z.array(z.unknown()).optional(),
+});
+
+const Quoted = Content.extend({
   id: z.string(),
+  author: User,
+  poll: z.unknown().optional(),
+  message_snapshots: z.array(z.object({ message: Content })).optional(),
+});
+export type Quoted = z.infer<typeof Quoted>;
+
+export const DiscordMessage = Quoted.extend({
   type: z.number(),
   channel_id: z.string(),
   /** Only in the gateway's events. */
   guild_id: z.string().optional(),
-  author: User,
-  content: z.string(),
-  mentions: z.array(User),
-  attachments: z.array(
-    z.object({ filename: z.string(), content_type: z.string().optional(), size: z.number(), url: z.string() }),
-  ),
+  timestamp: z.string().optional(),
+  message_reference: z.object({ message_id: z.string().optional() }).optional(),
+  referenced_message: Quoted.nullish().catch(undefined),
 });
 export type DiscordMessage = z.infer<typeof DiscordMessage>;
 
@@ -36,26 +51,49 @@ export const ButtonInteraction = z.object({
 export type ButtonInteraction = z.infer<typeof ButtonInteraction>;
 
 /** An ordinary message and a reply. The other types are notices, such as a pin. */
-const WRITTEN: ReadonlySet<number> = new Set([0, 19]);
+export const WRITTEN: ReadonlySet<number> = new Set([0, 19]);
 
-function nameOf(user: z.infer<typeof User>): string {
+export function nameOf(user: z.infer<typeof User>): string {
   return user.global_name ?? user.username;
 }
 
-/** Undefined for what is not said to the bot. A thread is a channel with an id of its own. */
-export function incomingOf(
-  message: DiscordMessage,
-  me: string,
-  direct: boolean,
-  send: typeof fetch,
-): IncomingMessage | undefined {
-  const { author, mentions } = message;
-  if (author.bot || !WRITTEN.has(message.type)) return undefined;
-  if (!direct && !mentions.some(({ id }) => id === me)) return undefined;
-  const text = message.content.replace(/<@!?(\d+)>( ?)/g, (whole, id: string, space: string) => {
+/** What reading a message needs of the connection. */
+export interface Reader {
+  /** The bot's user id. */
+  me: string;
+  fetch: typeof fetch;
+  get(route: `/${string}`, query?: URLSearchParams): Promise<unknown>;
+  /** By chat, since a message does not say whether it is in a thread. */
+  chatTypes: Map<string, number>;
+}
+
+/** A bot's message often has all its words in embeds, while a person's own are only previews of their links. */
+export function contentOf(
+  { me, fetch }: Reader,
+  { content, mentions, attachments, embeds = [] }: z.infer<typeof Content>,
+  withEmbeds: boolean,
+): { text: string; files: IncomingFile[] } {
+  const written = content.replace(/<@!?(\d+)>( ?)/g, (whole, id: string, space: string) => {
     const user = mentions.find((mentioned) => mentioned.id === id);
     return id === me ? "" : user ? `@${nameOf(user)}${space}` : whole;
   });
+  const embedded = withEmbeds ? embeds.flatMap(({ title, description }) => [title, description]) : [];
+  return {
+    text: [written, ...embedded].filter(Boolean).join("\n"),
+    files: attachments.map(({ filename, content_type, size, url }) => ({
+      name: filename,
+      mediaType: content_type,
+      bytes: size,
+      download: (signal) => fetch(url, { signal }),
+    })),
+  };
+}
+
+/** Undefined for what is not said to the bot. A thread is a channel with an id of its own. */
+export function incomingOf(reader: Reader, message: DiscordMessage, direct: boolean): IncomingMessage | undefined {
+  const { author, mentions, timestamp, poll, sticker_items: stickers } = message;
+  if (author.bot || !WRITTEN.has(message.type)) return undefined;
+  if (!direct && !mentions.some(({ id }) => id === reader.me)) return undefined;
   return {
     kind: "message",
     address: { channel: "discord", chat: message.channel_id },
@@ -63,12 +101,8 @@ export function incomingOf(
     sender: author.id,
     senderName: async () => nameOf(author),
     direct,
-    text,
-    files: message.attachments.map(({ filename, content_type, size, url }) => ({
-      name: filename,
-      mediaType: content_type,
-      bytes: size,
-      download: (signal) => send(url, { signal }),
-    })),
+    sentAt: timestamp === undefined ? undefined : Date.parse(timestamp) + 1,
+    ...contentOf(reader, message, false),
+    unreadable: [...(poll ? ["a poll"] : []), ...(stickers?.length ? ["a sticker"] : [])],
   };
 }

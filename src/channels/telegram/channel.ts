@@ -1,13 +1,18 @@
 import { Api, type ApiClientOptions, GrammyError, HttpError, InputFile } from "grammy";
-import type { CallbackQuery } from "grammy/types";
+import type { CallbackQuery, Update } from "grammy/types";
 import { pause, scoped } from "../../base/wait.js";
 import type { Address } from "../../session/format/schedule.js";
 import type { Channel, ChannelOptions, FilePart, Incoming, Logger, Part, Press } from "../channel.js";
 import { type Failure, failureOfNetwork, failureOfStatus } from "../failure.js";
+import { burstsOf, mayContinue } from "./bursts.js";
 import { TELEGRAM_MARKUP } from "./markup.js";
 import { addressOf, incomingOf } from "./messages.js";
 
 const POLL_SECONDS = 30;
+const BATCH = 100;
+/** Nothing marks the end of an album, so it ends when this long brings no more of it. */
+const BURST_MS = 700;
+const MOST_BURST_WAITS = 10;
 /** Telegram shows an action for five seconds. */
 const TYPING_MS = 4000;
 const PHOTO_TYPES: ReadonlySet<string> = new Set(["image/jpeg", "image/png"]);
@@ -54,10 +59,11 @@ export default class TelegramChannel implements Channel {
     // Asking for a later offset is the acknowledgement. Until then Telegram keeps an update, for up to a day.
     let offset: number | undefined;
     while (!signal.aborted) {
-      const query = { offset, timeout: POLL_SECONDS, allowed_updates: ["message", "callback_query"] } as const;
-      const updates = await scoped(signal, (polling) => this.#api.getUpdates(query, forGrammy(polling)));
+      const updates = await this.#poll(offset, signal);
+      const bursts = burstsOf(updates.flatMap(({ message }) => message ?? []));
       const events = updates.flatMap(({ message, callback_query: query }) => {
-        if (message) return incomingOf(message, me, (id, abort) => this.#download(id, abort)) ?? [];
+        const burst = bursts.find(([first]) => first === message);
+        if (burst) return incomingOf(burst, me, (id, abort) => this.#download(id, abort)) ?? [];
         return (query && this.#pressOf(query, signal)) ?? [];
       });
       await Promise.all(events.map(receive));
@@ -102,6 +108,29 @@ export default class TelegramChannel implements Channel {
     // A malformed token is a 404.
     if (status === 401 || status === 404) return { kind: "transient", reason: "TELEGRAM_BOT_TOKEN was refused." };
     return failureOfStatus(status, description);
+  }
+
+  /** Asks again from the same offset while an album or forwards are arriving, so nothing is acknowledged meanwhile. */
+  async #poll(offset: number | undefined, signal: AbortSignal): Promise<Update[]> {
+    const query = {
+      offset,
+      limit: BATCH,
+      timeout: POLL_SECONDS,
+      allowed_updates: ["message", "callback_query"],
+    } as const;
+    for (let waits = 0, known = 0; ; waits++) {
+      const updates = await scoped(signal, (polling) => this.#api.getUpdates(query, forGrammy(polling)));
+      if (updates.length === BATCH) {
+        // An album that the batch's end may have cut waits for the next one.
+        const album = updates.at(-1)?.message?.media_group_id;
+        const start = album === undefined ? 0 : updates.findIndex(({ message }) => message?.media_group_id === album);
+        return start > 0 ? updates.slice(0, start) : updates;
+      }
+      const parts = updates.filter(({ message }) => mayContinue(message)).length;
+      if (parts === known || waits === MOST_BURST_WAITS) return updates;
+      known = parts;
+      await pause(BURST_MS, signal);
+    }
   }
 
   async #sendFile(to: Address, { name, mediaType, bytes }: FilePart, signal: AbortSignal): Promise<void> {

@@ -5,18 +5,29 @@ import { asAdmin, type Connection, connected } from "../connect.js";
 import { minuteOf, shortId, table } from "../format.js";
 import { type JsonOption, note, printResult } from "../output.js";
 
-async function create(connection: Connection, session: string, options: JsonOption & { name?: string }): Promise<void> {
+async function create(
+  connection: Connection,
+  session: string,
+  options: JsonOption & { name?: string; chat?: string },
+): Promise<void> {
   const admin = connection.admin;
-  const hook = await admin.createWebhook(session, { name: options.name });
+  const hook = await admin.createWebhook(session, { name: options.name, chat: options.chat });
   const url = connection.url?.replace(/\/+$/, "") ?? "";
   printResult(options, hook, `POST ${url}${hook.path}\nAuthorization: Bearer ${hook.secret}`);
+  if (hook.chat) note(`Replies go to the chat ${hook.chat}.`);
   note("Keep the secret now: only its hash is stored. A sender that can't set headers may use ?secret=… instead.");
 }
 
 async function list(admin: Admin, options: JsonOption): Promise<void> {
   const webhooks = await admin.webhooks();
-  const rows = webhooks.map(({ id, session, name, createdAt }) => [id, shortId(session), minuteOf(createdAt), name]);
-  printResult(options, { webhooks }, table(["ID", "SESSION", "CREATED", "NAME"], rows));
+  const rows = webhooks.map(({ id, session, name, chat = "", createdAt }) => [
+    id,
+    shortId(session),
+    minuteOf(createdAt),
+    chat,
+    name,
+  ]);
+  printResult(options, { webhooks }, table(["ID", "SESSION", "CREATED", "CHAT", "NAME"], rows));
   if (webhooks.length === 0) note("No webhooks.");
 }
 
@@ -29,6 +40,7 @@ export function define(command: Command): void {
   onSession(command.command("create"))
     .description("Make an address on the gateway that wakes a session, and print its secret once")
     .option("--name <name>", "the sender that the agent sees")
+    .option("--chat <chat>", "the chat that gets the replies, as its /status names it")
     .action(connected(create));
   withJson(command.command("list")).description("List the webhooks, without their secrets").action(asAdmin(list));
   withJson(command.command("remove"))

@@ -41,8 +41,8 @@ export function adminOf(engine: Engine, caller: string = ADMIN): LocalAdmin {
     link: async (session) => pairingsOf(records).link(caller, await idOf(session)),
 
     async createWebhook(session, request = {}) {
-      const { name } = validate(NewWebhook, request, "webhook");
-      return createWebhook(records, { owner: caller, session: await idOf(session), name });
+      const wanted = validate(NewWebhook, request, "webhook");
+      return createWebhook(engine, { owner: caller, session: await idOf(session), ...wanted });
     },
     webhooks: () => listWebhooks(records, caller),
     removeWebhook: (id) => removeWebhook(records, caller, id),

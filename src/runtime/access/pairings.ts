@@ -102,6 +102,10 @@ export function pairingsOf(records: Records, now: () => number = Date.now): Pair
       const stored = await records.get(PAIRING, id);
       return stored && Pairing.parse(stored.value).owner;
     },
+    async admittedAt(id: string): Promise<number | undefined> {
+      const stored = await records.get(PAIRING, id);
+      return stored && Date.parse(Pairing.parse(stored.value).createdAt);
+    },
     async request({ id, name }: Sender): Promise<string | undefined> {
       const channel = id.slice(0, id.indexOf(":") + 1);
       const waiting = (await pending()).filter((other) => other.id.startsWith(channel));

@@ -69,7 +69,7 @@ export async function send(
   const input: EventOf<"input"> = {
     type: "input",
     text: message.text,
-    // A webhook has nobody to answer, so what comes of it goes to the chat in which the session last spoke.
+    // What comes of a webhook that names no chat goes to the one in which the session last spoke.
     ...(origin.source.kind === "webhook" && { replyTo: header.run ? header.run.replyTo : header.lastReplyTo }),
     ...origin,
     key: message.key?.toWellFormed(),

@@ -26,7 +26,7 @@ function text(content: string): TextPart {
 }
 
 /** Keeps text from posing as the runtime's. */
-function inert(content: string): string {
+export function inert(content: string): string {
   return content.replace(/<(?=\s*\/?\s*perdure)/gi, "&lt;");
 }
 

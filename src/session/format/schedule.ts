@@ -5,6 +5,10 @@ import { Time } from "./content.js";
 export const Address = z.object({ channel: z.string(), chat: z.string(), thread: z.string().optional() });
 export type Address = z.infer<typeof Address>;
 
+export function chatKey({ channel, chat, thread }: Address): string {
+  return thread === undefined ? `${channel}/${chat}` : `${channel}/${chat}/${thread}`;
+}
+
 export const Timing = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("once"), at: Time }),
   z.object({ kind: z.literal("interval"), everyMs: z.number().positive() }),

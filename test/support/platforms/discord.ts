@@ -1,5 +1,14 @@
 import type { WebSocket } from "ws";
-import { type Person, type Place, Platform, type Post, type Saying, uploadOf } from "./platform.js";
+import {
+  type Other,
+  type Person,
+  type Place,
+  Platform,
+  type Post,
+  type Saying,
+  type Upload,
+  uploadOf,
+} from "./platform.js";
 
 const TOKEN = "loopback-discord-token";
 const BOT = { id: "900", username: "perdure", bot: true };
@@ -18,16 +27,32 @@ const refusal = (status: number, code: number, message: string) => Response.json
 const done = () => new Response(null, { status: 204 });
 const inServer = (place: Place) => place === "group" || place === "thread";
 
+interface Message {
+  id: string;
+  channel_id: string;
+  author: { id: string };
+  mentions: unknown[];
+}
+
+/** Without a privileged intent, a server's messages have no content unless the bot wrote them or is mentioned. */
+function hidden(message: Message) {
+  const inDirect = ![CHANNELS.group, CHANNELS.thread].includes(message.channel_id);
+  const shown = inDirect || message.author.id === BOT.id || message.mentions.length > 0;
+  return shown ? message : { ...message, content: "", attachments: [] };
+}
+
 export class Discord extends Platform {
   readonly name = "discord";
   readonly ids = { ana: "201", ben: "202", eve: "203" };
   /** Events gather in a session while its client is away. With no session they are lost. */
   #session: { id: string; events: { op: 0; t: string; s: number; d: unknown }[] } | undefined;
   readonly #clients = new Set<WebSocket>();
-  readonly #history: { id: string; channel_id: string }[] = [];
+  readonly #history: Message[] = [];
   readonly #files = new Map<string, Buffer>();
   readonly #nonces = new Map<string, Post>();
   readonly #interactions = new Map<string, Post>();
+  /** The portal's switch for Message Content Intent, which is all that the HTTP API goes by. */
+  showsContent = true;
   #lastId = 10n ** 18n;
 
   get env() {
@@ -43,25 +68,42 @@ export class Discord extends Platform {
     this.#session = undefined;
   }
 
-  async say(person: Person, text: string, { place = person, mention = place !== person, file }: Saying = {}) {
-    const id = String(++this.#lastId);
-    if (file) this.#files.set(id, file.bytes);
-    const message = {
-      id,
+  async say(person: Person, text: string, saying: Saying = {}) {
+    const { place = person, mention = place !== person, file, replyTo, forward, poll, at = Date.now() } = saying;
+    const write = (author: Other["person"], content: string, files: (Upload | undefined)[], more = {}) => ({
+      id: String(++this.#lastId),
       type: 0,
       channel_id: CHANNELS[place],
-      author: { id: this.ids[person], username: person, global_name: null },
-      // Without a privileged intent, a server's messages have no content unless they mention the bot.
-      content: mention ? `<@${BOT.id}> ${text}` : inServer(place) ? "" : text,
+      timestamp: new Date(at).toISOString(),
+      author: author === "bot" ? BOT : { id: this.ids[author], username: author, global_name: null },
+      content,
+      mentions: [],
+      attachments: files.flatMap((each) => (each ? this.#attachment(each) : [])),
+      ...more,
+    });
+    const target = replyTo && write(replyTo.person, replyTo.text, [replyTo.file]);
+    if (target) this.#history.push(target);
+    const { content, attachments } = write("bot", forward?.text ?? "", [forward?.file]);
+    const message = write(person, mention ? `<@${BOT.id}> ${text}` : poll ? "" : text, saying.album ?? [file], {
       mentions: mention ? [BOT] : [],
-      attachments: file
-        ? [{ filename: file.name, content_type: file.mediaType, size: file.bytes.length, url: `${this.url}/cdn/${id}` }]
-        : [],
-    };
+      ...(target && { type: 19, message_reference: { message_id: target.id }, referenced_message: hidden(target) }),
+      ...(forward && {
+        message_reference: { type: 1, message_id: "1" },
+        message_snapshots: [{ message: { content, attachments } }],
+      }),
+      ...(poll && { poll: { question: { text } } }),
+    });
     this.#history.push(message);
-    const deliver = () => this.#dispatch("MESSAGE_CREATE", { ...message, ...(inServer(place) && { guild_id: "700" }) });
+    const deliver = () =>
+      this.#dispatch("MESSAGE_CREATE", { ...hidden(message), ...(inServer(place) && { guild_id: "700" }) });
     deliver();
     return deliver;
+  }
+
+  #attachment({ name, mediaType, bytes }: Upload) {
+    const id = String(++this.#lastId);
+    this.#files.set(id, bytes);
+    return { filename: name, content_type: mediaType, size: bytes.length, url: `${this.url}/cdn/${id}` };
   }
 
   press(person: Person, post: Post, label: string): void {
@@ -102,7 +144,7 @@ export class Discord extends Platform {
 
   protected async answer(request: Request): Promise<Response> {
     const { pathname, searchParams } = new URL(request.url);
-    const [kind, id = "", action] = pathname.replace(/^\/(api\/v10\/)?/, "").split("/");
+    const [kind, id = "", action, one] = pathname.replace(/^\/(api\/v10\/)?/, "").split("/");
     if (kind === "cdn") {
       await this.beforeDownload();
       return new Response(this.#files.get(id));
@@ -121,8 +163,11 @@ export class Discord extends Platform {
       return done();
     }
     if (request.method === "POST") return this.#post(place, request);
+    if (action === undefined) return Response.json({ id, type: place === "thread" ? 11 : place === "group" ? 0 : 1 });
+    const history = this.showsContent ? this.#history : this.#history.map(hidden);
+    if (one) return Response.json(history.find((message) => message.id === one));
     const before = BigInt(searchParams.get("before") ?? this.#lastId + 1n);
-    const earlier = this.#history.filter((message) => message.channel_id === id && BigInt(message.id) < before);
+    const earlier = history.filter((message) => message.channel_id === id && BigInt(message.id) < before);
     return Response.json(earlier.reverse().slice(0, Math.min(Number(searchParams.get("limit") ?? 50), 100)));
   }
 

@@ -21,6 +21,21 @@ export interface Saying {
   /** The default is to mention the bot everywhere but in a direct chat. */
   mention?: boolean;
   file?: Upload;
+  /** Several files at once, with the text as their caption. */
+  album?: Upload[];
+  /** It was written in the same place, without a mention. In Slack a reply is in that message's thread. */
+  replyTo?: Other;
+  forward?: Other;
+  /** A kind of message that is neither text nor a file. */
+  poll?: boolean;
+  /** When the platform took it. */
+  at?: number;
+}
+
+export interface Other {
+  person: Person | "bot";
+  text: string;
+  file?: Upload;
 }
 
 /** A message from the bot. */

@@ -19,9 +19,11 @@ const GROUP = "C000000001";
 /** The scopes of the manifest in docs/channels.md. */
 export const SCOPES = [
   "app_mentions:read",
+  "channels:history",
   "chat:write",
   "files:read",
   "files:write",
+  "groups:history",
   "im:history",
   "reactions:write",
   "users:read",
@@ -32,6 +34,7 @@ interface Block {
   elements?: { text: { text: string }; value: string; action_id: string }[];
 }
 
+const escapeHtml = (text: string) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 const refusal = (error: string) => Response.json({ ok: false, error });
 
 /** `emulate` serves the Web API. In front of it, this adds Socket Mode, Block Kit's limits and faults. */
@@ -42,6 +45,8 @@ export class Slack extends Platform {
   readonly #clients = new Set<WebSocket>();
   /** Sent again to the next connection, until acknowledged. */
   readonly #unacknowledged = new Map<string, object>();
+  /** False for an app that was installed from the manifest before it had the history scopes. */
+  readsThreads = true;
   #emulator!: Emulator;
   #backend = "";
   #bot = "";
@@ -58,7 +63,7 @@ export class Slack extends Platform {
 
   override async start(host?: string): Promise<this> {
     await super.start(host);
-    const scopes = [...SCOPES, "im:write", "channels:history"];
+    const scopes = [...SCOPES, "im:write"];
     const tokens = [
       { token: BOT_TOKEN, user: "perdure", scopes: SCOPES },
       ...PEOPLE.map((user) => ({ token: user, user, scopes })),
@@ -84,13 +89,31 @@ export class Slack extends Platform {
     await this.#emulator.close();
   }
 
-  async say(person: Person, words: string, { place = person, mention = place !== person, file }: Saying = {}) {
+  async say(person: Person, words: string, saying: Saying = {}) {
+    const { place = person, mention = place !== person, file, replyTo, forward, poll, at } = saying;
     const where = this.#where(place);
-    const typed = words.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;").replace(/^\//, "!");
-    const text = mention ? `<@${this.#bot}> ${typed}` : typed;
-    const { ts } = await this.#call(person, "chat.postMessage", { ...where, text: text || "a file" });
-    const shared = file && { subtype: "file_share", files: [await this.#share(person, where.channel, file)] };
-    const event = { ...where, user: this.ids[person], ts, text, ...shared };
+    if (replyTo) {
+      const author = replyTo.person === "bot" ? BOT_TOKEN : replyTo.person;
+      const { ts } = await this.#call(author, "chat.postMessage", { ...where, text: escapeHtml(replyTo.text) });
+      where.thread_ts ??= ts;
+    }
+    const typed = escapeHtml(words).replace(/^\//, "!");
+    const text = poll ? "" : mention ? `<@${this.#bot}> ${typed}` : typed;
+    const posted = await this.#call(person, "chat.postMessage", { ...where, text: text || "a file" });
+    const ts = at === undefined ? posted.ts : (at / 1000).toFixed(6);
+    const share = (uploads: (Upload | undefined)[]) =>
+      Promise.all(uploads.flatMap((each) => (each ? this.#share(person, where.channel, each) : [])));
+    const files = await share(saying.album ?? [file]);
+    const attachments = forward && [
+      {
+        is_share: true,
+        author_name: forward.person,
+        text: escapeHtml(forward.text),
+        files: await share([forward.file]),
+      },
+    ];
+    const shared = files.length > 0 && { subtype: "file_share", files };
+    const event = { ...where, user: this.ids[person], ts, text, attachments, ...shared };
     const deliver = () => {
       this.#emit("events_api", {
         event: { ...event, type: "message", channel_type: place === person ? "im" : "channel" },
@@ -131,6 +154,7 @@ export class Slack extends Platform {
         : refusal("invalid_auth");
     }
     if (token !== BOT_TOKEN) return refusal("invalid_auth");
+    if (method === "conversations.replies" && !this.readsThreads) return refusal("missing_scope");
     const headers = { authorization: `Bearer ${token}`, "content-type": request.headers.get("content-type") ?? "" };
     const body = request.method === "GET" ? undefined : Buffer.from(await request.arrayBuffer());
     const forward = async () => {

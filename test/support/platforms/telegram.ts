@@ -1,5 +1,6 @@
 import { EventEmitter, once } from "node:events";
 import {
+  type Other,
   PEOPLE,
   type Person,
   type Place,
@@ -67,6 +68,7 @@ export class Telegram extends Platform {
   readonly ids = { ana: "101", ben: "102", eve: "103" };
   /** Each stays until a poll asks for a later offset. */
   #updates: { update_id: number }[] = [];
+  readonly #late: object[] = [];
   #lastId = 1000;
   #polls = 0;
   readonly #arrivals = new EventEmitter();
@@ -80,29 +82,47 @@ export class Telegram extends Platform {
     return this.#polls;
   }
 
-  async say(person: Person, words: string, { place = person, mention = place !== person, file }: Saying = {}) {
-    const message_id = ++this.#lastId;
+  async say(person: Person, words: string, saying: Saying = {}) {
+    const { place = person, mention = place !== person, file, album, replyTo, forward, poll, at = Date.now() } = saying;
     const text = !mention
       ? words
       : words.startsWith("/")
         ? words.replace(/^\S+/, `$&@${BOT.username}`)
         : `@${BOT.username} ${words}`;
-    if (file) this.#files.set(`f${message_id}`, file.bytes);
-    const document = {
-      file_id: `f${message_id}`,
-      file_name: file?.name,
-      mime_type: file?.mediaType,
-      file_size: file?.bytes.length,
+    const by = (sender: Other["person"]) => (sender === "bot" ? BOT : this.#user(sender));
+    const message = (content: object, sender: Other["person"] = person) => {
+      return {
+        message_id: ++this.#lastId,
+        date: Math.floor(at / 1000),
+        from: by(sender),
+        ...this.#where(place),
+        ...content,
+      };
     };
-    const message = {
-      message_id,
-      from: this.#user(person),
-      ...this.#where(place),
-      ...(file ? { caption: text, document } : { text }),
+    const reply = replyTo && { reply_to_message: message(this.#content(replyTo.text, replyTo.file), replyTo.person) };
+    const media_group_id = String(++this.#lastId);
+    const own = poll
+      ? [{ poll: { question: words, options: [] } }]
+      : (album?.map((each, index) => ({ media_group_id, ...this.#content(index === 0 ? text : undefined, each) })) ??
+        (forward && text === "" ? [] : [this.#content(text, file)]));
+    const origin = forward && { forward_origin: { type: "user", date: 1, sender_user: by(forward.person) } };
+    const forwarded = forward ? [{ ...origin, ...this.#content(forward.text, forward.file) }] : [];
+    const messages = [...own.map((content) => ({ ...content, ...reply })), ...forwarded].map((each) => message(each));
+    const deliver = () => {
+      // An album's pictures come one by one, so a poll can end between them.
+      this.#late.push(...(album ? messages.slice(1) : []));
+      for (const each of album ? messages.slice(0, 1) : messages) this.#push({ message: each });
     };
-    const deliver = () => this.#push({ message });
     deliver();
     return deliver;
+  }
+
+  #content(text: string | undefined, file: Upload | undefined) {
+    if (!file) return { text };
+    const file_id = `f${++this.#lastId}`;
+    this.#files.set(file_id, file.bytes);
+    const document = { file_id, file_name: file.name, mime_type: file.mediaType, file_size: file.bytes.length };
+    return { caption: text, document };
   }
 
   press(person: Person, post: Post, label: string): void {
@@ -124,7 +144,9 @@ export class Telegram extends Platform {
       case "getMe":
         return ok(BOT);
       case "getUpdates":
-        return this.#poll(params, request.signal);
+        return this.#poll(params, request.signal).finally(() => {
+          for (const message of this.#late.splice(0, 2)) this.#push({ message });
+        });
       case "getFile":
         return ok({ file_path: params.file_id });
       case "sendChatAction":

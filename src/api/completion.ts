@@ -96,6 +96,8 @@ export interface CompletionRequest extends CallerHeldRequest {
   model: string;
   sampling?: Sampling;
   cacheKey?: string;
+  /** Gets each of the `sampling` settings that the model refused, and that was left out. */
+  onDropped?: (setting: keyof Sampling) => void;
 }
 
 /** The part of a runtime that needs no store, and so all that a stateless gateway has. */

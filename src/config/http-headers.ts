@@ -1,6 +1,6 @@
-import { checkedHeaders } from "./model-kinds.js";
 import { isObject } from "../base/json.js";
 import { type Kind, object } from "./kinds.js";
+import { checkedHeaders } from "./model-kinds.js";
 import type { Settings } from "./settings.js";
 
 type ByOrigin = Settings["httpHeaders"];

@@ -48,7 +48,11 @@ export function secretValues(settings: Settings): string[] {
 }
 
 function credentialsInHeaders({ env, modelHeaders, httpHeaders }: Settings): string[] {
-  return [headerLines(env.ANTHROPIC_CUSTOM_HEADERS ?? "") ?? {}, ...Object.values(modelHeaders), ...Object.values(httpHeaders)]
+  return [
+    headerLines(env.ANTHROPIC_CUSTOM_HEADERS ?? "") ?? {},
+    ...Object.values(modelHeaders),
+    ...Object.values(httpHeaders),
+  ]
     .flatMap((headers) => Object.entries(headers))
     .flatMap(([name, value]) =>
       /auth|key|token|secret|cookie|password/.test(name) ? value.replace(/^(Bearer|Basic) /i, "") : [],

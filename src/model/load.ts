@@ -1,5 +1,5 @@
-import { outgoing } from "../base/network/outgoing.js";
 import type { LanguageModelV3 } from "@ai-sdk/provider";
+import { outgoing } from "../base/network/outgoing.js";
 import type { Settings } from "../config/settings.js";
 import { type CatalogueEntry, lookUp, type Price, priceFrom } from "./catalogue.js";
 import { type Connection, type Dialect, PLAIN } from "./dialect.js";

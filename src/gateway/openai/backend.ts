@@ -1,7 +1,14 @@
 import { PassThrough } from "node:stream";
-import type { CompletionRequest, ModelCatalog, ModelOutcome } from "../../api/completion.js";
+import {
+  type CompletionRequest,
+  type ModelCatalog,
+  type ModelOutcome,
+  type Sampling,
+  streamedText,
+} from "../../api/completion.js";
 import { PerdureError } from "../../base/errors.js";
 import { callsOf } from "../../session/format/calls.js";
+import { demandsInWords, mayBeFenced, unfenced, unmetDemands } from "./demands.js";
 import { modelError, OpenAiError } from "./errors.js";
 import type { Call } from "./http.js";
 
@@ -15,8 +22,8 @@ export function modelId(models: ModelCatalog, name: string): string {
   throw new OpenAiError(404, "model_not_found", problem + hint, { param: "model" });
 }
 
-export type Reply = Extract<ModelOutcome, { kind: "reply" }>;
-export type ReplyRequest = Omit<CompletionRequest, "onText" | "signal"> & { oneCall: boolean };
+export type Reply = Extract<ModelOutcome, { kind: "reply" }> & { notApplied: (keyof Sampling)[] };
+export type ReplyRequest = Omit<CompletionRequest, "onText" | "onDropped" | "signal"> & { oneCall: boolean };
 
 /** The pieces of a caller-held reply's text, and then the reply. */
 export async function* callerHeld(
@@ -26,22 +33,49 @@ export async function* callerHeld(
   const model = modelId(sessions.catalog, request.model);
   const pieces = new PassThrough({ objectMode: true });
   const cacheKey = request.cacheKey && `${request.cacheKey}/${owner}`;
+  const { sampling = {} } = request;
+  const messages = [...demandsInWords(sampling), ...request.messages];
+  const dropped: (keyof Sampling)[] = [];
   sessions
-    .complete({ ...request, model, cacheKey, signal, onText: (text) => pieces.write(text) })
+    .complete({
+      ...request,
+      model,
+      messages,
+      cacheKey,
+      signal,
+      onDropped: (setting) => dropped.push(setting),
+      onText: (text) => pieces.write(text),
+    })
     .then((outcome) => pieces.end(outcome))
     .catch((error: Error) => pieces.destroy(error));
+  let held: string | undefined = "";
   for await (const piece of pieces as AsyncIterable<string | ModelOutcome>) {
-    if (typeof piece === "string") yield piece;
-    else if (piece.kind === "failure") throw modelError(piece.failure);
+    if (typeof piece === "string") {
+      const text: string = (held ?? "") + piece;
+      held = held !== undefined && mayBeFenced(sampling, text) ? text : undefined;
+      if (held === undefined) yield text;
+    } else if (piece.kind === "failure") throw modelError(piece.failure);
     else if (piece.kind === "aborted") throw new PerdureError("unavailable", "The request was closed.");
     else {
       const [first] = callsOf(piece.parts);
-      yield {
-        ...piece,
-        parts: piece.parts.filter((part) => !request.oneCall || part.type !== "call" || part === first),
-      };
+      let parts = piece.parts.filter((part) => !request.oneCall || part.type !== "call" || part === first);
+      if (held) {
+        const text = unfenced(held);
+        parts = [{ type: "text", text }, ...parts.filter((part) => part.type !== "text")];
+        yield text;
+      }
+      // A demand counts by its result, whether or not the provider took it.
+      const knobs = dropped.filter((setting) => setting !== "toolChoice" && setting !== "responseFormat");
+      const isWhole = piece.finish !== "length" && piece.finish !== "filtered";
+      const unmet = isWhole ? unmetDemands(sampling, parts, streamedText(parts)) : [];
+      yield { ...piece, parts, notApplied: [...knobs, ...unmet] };
     }
   }
+}
+
+/** The field of an answer that names, in the caller's words, what was asked for and not applied. */
+export function notAppliedField(params: readonly string[]): { not_applied?: string[] } {
+  return params.length > 0 ? { not_applied: params.toSorted() } : {};
 }
 
 export function unixTime(ms: number = Date.now()): number {

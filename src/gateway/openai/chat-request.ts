@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { type Sampling, ToolName, type TranscriptMessage } from "../../api/completion.js";
-import type { ReplyRequest } from "./backend.js";
+import type { Reply, ReplyRequest } from "./backend.js";
 import {
   argsOf,
   attachmentOf,
@@ -33,9 +33,32 @@ const Message = z.discriminatedUnion("role", [
 
 const Penalty = z.number().min(-2).max(2).nullish();
 
+/** Chat front ends offer these beside the usual sliders. No model is given them, and the answer says so. */
+const HINTS = {
+  reasoning_effort: z.string().nullish(),
+  verbosity: z.string().nullish(),
+  top_k: z.number().nullish(),
+  min_p: z.number().nullish(),
+  repeat_penalty: z.number().nullish(),
+  repetition_penalty: z.number().nullish(),
+};
+
+const PARAMS: Record<keyof Sampling, string> = {
+  temperature: "temperature",
+  topP: "top_p",
+  maxOutputTokens: "max_completion_tokens",
+  stopSequences: "stop",
+  seed: "seed",
+  presencePenalty: "presence_penalty",
+  frequencyPenalty: "frequency_penalty",
+  responseFormat: "response_format",
+  toolChoice: "tool_choice",
+};
+
 export const ChatRequest = z
   .strictObject({
     ...COMMON,
+    ...HINTS,
     messages: z.array(Message).min(1),
     tools: z.array(z.object({ type: z.literal("function"), function: z.object(FUNCTION) })).nullish(),
     tool_choice: z
@@ -67,6 +90,11 @@ export const ChatRequest = z
   })
   .meta({ id: "ChatCompletionRequest" });
 export type ChatRequest = z.infer<typeof ChatRequest>;
+
+export function notAppliedOf(request: ChatRequest, { notApplied }: Reply): string[] {
+  const hints = Object.keys(HINTS).filter((name) => Reflect.get(request, name));
+  return [...hints, ...notApplied.map((setting) => PARAMS[setting])];
+}
 
 function messageOf(message: z.infer<typeof Message>): TranscriptMessage {
   const content = message.content ?? "";

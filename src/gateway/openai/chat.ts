@@ -4,8 +4,8 @@ import { streamedText } from "../../api/completion.js";
 import { callsOf } from "../../session/format/calls.js";
 import { JsonObject, type Usage } from "../../session/format/content.js";
 import type { Frame } from "../event-stream.js";
-import { callerHeld, modelId, type Reply, unixTime } from "./backend.js";
-import { ChatRequest, chatCompletionRequest } from "./chat-request.js";
+import { callerHeld, modelId, notAppliedField, type Reply, unixTime } from "./backend.js";
+import { ChatRequest, chatCompletionRequest, notAppliedOf } from "./chat-request.js";
 import { type App, type Call, route, streamOf } from "./http.js";
 
 const Stamp = z.object({ id: z.string(), created: z.number(), model: z.string() });
@@ -15,6 +15,7 @@ const ChatCompletion = Stamp.extend({
   object: z.literal("chat.completion"),
   choices: z.array(z.looseObject({ index: z.number(), message: JsonObject, finish_reason: z.string() })),
   usage: JsonObject,
+  not_applied: z.array(z.string()).optional().describe("The parameters that were asked for and not applied."),
 }).meta({ id: "ChatCompletion" });
 
 function usageOf({ input, output, cacheRead }: Usage): JsonObject {
@@ -38,7 +39,7 @@ function toolCalls({ parts }: Reply): JsonObject[] {
   }));
 }
 
-function completionOf(stamp: Stamp, reply: Reply): z.infer<typeof ChatCompletion> {
+function completionOf(stamp: Stamp, request: ChatRequest, reply: Reply): z.infer<typeof ChatCompletion> {
   const calls = toolCalls(reply);
   const text = streamedText(reply.parts);
   const said = calls.length > 0 ? { content: text || null, tool_calls: calls } : { content: text };
@@ -48,6 +49,7 @@ function completionOf(stamp: Stamp, reply: Reply): z.infer<typeof ChatCompletion
     object: "chat.completion",
     choices: [{ index: 0, message, logprobs: null, finish_reason: finishReason(reply) }],
     usage: usageOf(reply.usage),
+    ...notAppliedField(notAppliedOf(request, reply)),
   };
 }
 
@@ -58,11 +60,12 @@ function frame(data: object): Frame {
 async function* chunksOf(
   stamp: Stamp,
   pieces: AsyncIterable<string | Reply>,
-  withUsage: boolean,
+  request: ChatRequest,
 ): AsyncGenerator<Frame> {
+  const withUsage = request.stream_options?.include_usage === true;
   const common = { ...stamp, object: "chat.completion.chunk", ...(withUsage && { usage: null }) };
-  const chunk = (delta: object, finish_reason: string | null = null): Frame =>
-    frame({ ...common, choices: [{ index: 0, delta, logprobs: null, finish_reason }] });
+  const chunk = (delta: object, finish_reason: string | null = null, more: object = {}): Frame =>
+    frame({ ...common, ...more, choices: [{ index: 0, delta, logprobs: null, finish_reason }] });
   let begun = false;
   for await (const piece of pieces) {
     if (!begun) yield chunk({ role: "assistant", content: "" });
@@ -72,7 +75,7 @@ async function* chunksOf(
       continue;
     }
     for (const [index, call] of toolCalls(piece).entries()) yield chunk({ tool_calls: [{ index, ...call }] });
-    yield chunk({}, finishReason(piece));
+    yield chunk({}, finishReason(piece), notAppliedField(notAppliedOf(request, piece)));
     if (withUsage) yield frame({ ...common, choices: [], usage: usageOf(piece.usage) });
   }
   yield { data: "[DONE]" };
@@ -82,9 +85,8 @@ async function complete(call: Call, request: ChatRequest): Promise<unknown> {
   const model = modelId(call.sessions.catalog, request.model);
   const stamp = { id: `chatcmpl-${randomBytes(12).toString("hex")}`, created: unixTime(), model };
   const pieces = callerHeld(call, chatCompletionRequest(request));
-  if (request.stream)
-    return streamOf(call, chunksOf(stamp, pieces, request.stream_options?.include_usage === true), frame);
-  for await (const piece of pieces) if (typeof piece !== "string") return completionOf(stamp, piece);
+  if (request.stream) return streamOf(call, chunksOf(stamp, pieces, request), frame);
+  for await (const piece of pieces) if (typeof piece !== "string") return completionOf(stamp, request, piece);
   throw new Error("The model's pieces ended with no reply.");
 }
 

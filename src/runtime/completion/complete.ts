@@ -28,6 +28,7 @@ import { backoffMs } from "../../session/policy/status.js";
 import { chargeRequest } from "../access/owner-limits.js";
 import { chain } from "../effects.js";
 import type { Services, Uses } from "../services.js";
+import { withoutRefused } from "./sampling.js";
 import { promptOf } from "./transcript.js";
 
 /** One attempt at the next reply. Its calls get new ids, since some providers repeat theirs. */
@@ -35,18 +36,21 @@ async function nextReply(
   { settings, models, effects }: Uses<"settings" | "models" | "effects">,
   request: CompletionRequest,
 ): Promise<ModelOutcome> {
-  const { messages, tools = [], signal = new AbortController().signal, onText, sampling, cacheKey } = request;
+  const { messages, tools = [], signal = new AbortController().signal, onText, cacheKey } = request;
   checkSizes(messages, settings.limits);
   const model = await models.get(request.model);
   await model.measure?.(true, signal);
   const prompt = promptOf(settings.instructions, messages, model);
   const onDelta: ModelRequest["onDelta"] = onText && (({ kind, text }) => kind === "text" && onText(text));
-  const outcome = await effects.model({
-    header: undefined,
-    purpose: "reply",
-    model,
-    request: { prompt, tools, signal, sampling, cacheKey, onDelta },
-  });
+  const { outcome, dropped } = await withoutRefused(model, request.sampling ?? {}, (sampling) =>
+    effects.model({
+      header: undefined,
+      purpose: "reply",
+      model,
+      request: { prompt, tools, signal, sampling, cacheKey, onDelta },
+    }),
+  );
+  for (const setting of dropped) request.onDropped?.(setting);
   if (outcome.kind !== "reply") return outcome;
   const parts = outcome.parts.map((part) =>
     part.type === "call" ? { ...part, nativeId: `call_${randomBytes(12).toString("hex")}` } : part,

@@ -58,6 +58,17 @@ async function parse(session: SessionView, id: string): Promise<Parsed> {
   return { tool, args: parsed.data, repaired: parsed === asMeant ? meant : undefined };
 }
 
+/** The mask of a private key covers every plain word after its first line, and those could be further commands. */
+const HIDDEN =
+  "Nothing ran: the command holds a secret of several words, so an approval would not show all that it does. " +
+  "Put the secret in a file with write, and use that file.";
+
+function wordsIn(args: unknown): number {
+  return Object.values(args ?? {})
+    .join(" ")
+    .split(/\s/).length;
+}
+
 export async function planOf(services: Uses<"store">, session: SessionView, id: string): Promise<CallPlan> {
   const { header, context } = session.state;
   const call = findCall(context, id);
@@ -69,7 +80,11 @@ export async function planOf(services: Uses<"store">, session: SessionView, id: 
   const { tool, args, repaired } = parsed;
   if (tool.asksPerson) return { kind: "question", repaired };
   const effect = tool.effect(args);
+  // A rule must allow what will run, and the log has only its masked form.
+  const exact = (session.exactCall(id) ?? call)?.args;
   const allowedByRule =
-    isGuarded(header, effect) && (await isAllowedByRule(services, header, tool.name, repaired ?? call?.args));
+    isGuarded(header, effect) && (await isAllowedByRule(services, header, tool.name, repaired ?? exact));
+  const asksAboutCommand = isGuarded(header, effect) && !allowedByRule && tool.uses?.includes("commands");
+  if (asksAboutCommand && wordsIn(exact) > wordsIn(call?.args)) return { kind: "invalid", error: HIDDEN };
   return { ...planCall(header, { effect, rerun: tool.afterCrash(args) === "rerun", allowedByRule }), repaired };
 }

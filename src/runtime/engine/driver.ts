@@ -180,7 +180,8 @@ export class Driver {
 
   async #joinedWithNext(session: LeasedSession, commit: Commit): Promise<FixedCommit | undefined> {
     const { events, also = [], wake = [] } = commit;
-    if (typeof events === "function" || events.length === 0 || commit.next || commit.setup) return undefined;
+    if (typeof events === "function" || events.length === 0) return undefined;
+    if (commit.next || commit.setup || commit.create) return undefined;
     const ahead = session.after(events);
     if (!ahead.header.run) return undefined;
     const step = decide(ahead.state, await runtimeStateOf(this.#services, ahead));

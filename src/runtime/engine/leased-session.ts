@@ -28,7 +28,7 @@ export interface LastRun {
 export class LeasedSession implements ExclusiveSession {
   readonly id: string;
   readonly resources: SessionResources;
-  /** Rings when there may be something new to decide. */
+  /** Notified when there may be something new to decide. */
   readonly wakeup = new Wakeup();
   readonly #services: WritingServices;
   readonly #epoch: number;

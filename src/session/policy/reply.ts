@@ -18,7 +18,7 @@ export function eventsOfOutcome(
 ): SessionEvent[] {
   if (outcome.kind === "failure") return [{ type: "model_failed", failure: outcome.failure }];
   if (outcome.kind === "aborted") {
-    // The person has read this much, so it stays.
+    // The text that streamed before a cancel is stored, since the person has already seen it.
     const parts: ReplyPart[] = [{ type: "text", text: outcome.text }];
     return cancelled && outcome.text.trim() ? [{ type: "reply", model, parts, finish: "other", usage: NO_USAGE }] : [];
   }

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Response, ResponseInputItem } from "openai/resources/responses/responses";
 import { expect, test } from "vitest";
+import { MASK } from "../../src/session/format/mask.js";
 import { call, inTurn, read, scriptedCli } from "../cli/support.js";
 import type { Script } from "../support/scripted-model.js";
 import { openAi, openAiGateway, WEATHER } from "./support.js";
@@ -60,6 +61,13 @@ test("a caller's tool that is named like one of the agent's is the caller's", as
   const { openai } = await openAiGateway({ script: inTurn(call("shell", { command: "echo ran" }), "Done.") });
   const { output } = await openai.responses.create({ model, input: "Go", tools: [{ ...tools[0]!, name: "shell" }] });
   expect(output).toMatchObject([{ type: "function_call", name: "shell" }]);
+});
+
+test("a call that holds a mask is not handed to the caller", async () => {
+  const { openai, ...seen } = await openAiGateway({ script: inTurn({ calls: [weatherIn(MASK)] }, "Done.") });
+  const { output } = await openai.responses.create({ model, input: "Go", tools });
+  expect(output.map(({ type }) => type)).not.toContain("function_call");
+  expect(seen.model.requests.at(-1)!.results).toEqual([expect.stringContaining("stands for a secret")]);
 });
 
 test("an approval is an mcp_approval_request, and a question is a message that the next input answers", async () => {

@@ -3,7 +3,10 @@ import { Name } from "./requests.js";
 
 export const OwnerName = z
   .string()
-  .regex(/^[A-Za-z0-9][\w.@-]{0,63}$/, "must be 1 to 64 letters, digits or . _ @ -, and begin with a letter or digit");
+  .regex(
+    /^[A-Za-z0-9][\w.@|:+=-]{0,127}$/,
+    "must be 1 to 128 letters, digits or . _ @ | : + = -, and begin with a letter or digit",
+  );
 
 /** Null lifts a limit, and one that is left out stays as it is. */
 export const LimitChanges = z.strictObject({

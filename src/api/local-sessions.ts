@@ -40,6 +40,8 @@ export interface Batch {
 export interface LocalSessions extends Sessions, Completions {
   /** Changes to the list of sessions, until the signal aborts. */
   changes(signal: AbortSignal): AsyncIterable<SessionChange>;
+  /** Hands the session to another agent. It has no route, so that an owner can't leave an agent's hooks behind. */
+  assign(session: string, agent: string): Promise<Session>;
   entries(session: string, range: ReadRange): Promise<Entry[]>;
   /**
    * Stores the batch that `prepare` makes for the session as it is, and calls it again if the log grew meanwhile.

@@ -32,6 +32,8 @@ const Configuration = {
 export const CreateSession = z.strictObject({
   id: SessionId.optional(),
   name: Name.optional(),
+  /** One of `Sessions.agents`. What it declares outranks `model`, `tools` and `instructions`. */
+  agent: z.string().min(1).max(64).optional(),
   cwd: Path.optional(),
   instructions: z.string().optional(),
   maxCost: z.number().positive().optional(),

@@ -75,6 +75,8 @@ export interface Sessions {
 
   rules(): Promise<views.Rule[]>;
   removeRule(id: string): Promise<void>;
+  /** What `create` takes as `agent`. The first is the default. */
+  agents(): Promise<views.AgentView[]>;
   models(): Promise<views.ModelList>;
   /** Frees what no session refers to. Only for the admin. */
   gc(): Promise<views.Collected>;
@@ -88,6 +90,10 @@ export const SESSION_ROUTES: Record<Exclude<keyof Sessions, Custom>, Route> = {
     body: (s) => s.CreateSession,
     result: (s) => s.Session,
     status: 201,
+  }),
+  agents: sessions("GET /v1/agents", "List the agents that a session can have, the default first", {
+    result: (s) => s.AgentView.array(),
+    wrap: "agents",
   }),
   list: sessions("GET /v1/sessions", "List sessions, most recently updated first", {
     query: (s) => s.ListSessions,

@@ -1,22 +1,33 @@
 import { z } from "zod";
 import { PerdureError } from "../base/errors.js";
 import { validate } from "../base/validate.js";
+import { JsonObject } from "../session/format/content.js";
+import { AnySchema, jsonSchemaOf, type Schema } from "./schema.js";
 
-export interface ToolCall {
+export interface ToolCall<Context = unknown> {
   /** The session's id. */
   session: string;
   owner: string;
+  /** What the agent's `context` loaded for this run. */
+  context: Context;
   /** Fires when the run is cancelled or the runtime closes. */
   signal: AbortSignal;
   /** The same when the call is rerun after a crash, and different on every branch. */
   idempotencyKey: string;
 }
 
-export interface ToolDefinition<Input = unknown> {
-  name: string;
+export interface ToolDefinition<
+  Input = unknown,
+  Context = unknown,
+  Name extends string = string,
+  InputSchema = z.ZodType<Input>,
+> {
+  name: Name;
   description: string;
-  /** A zod object. */
-  input: z.ZodType<Input>;
+  /** A Standard Schema of an object. */
+  input: InputSchema;
+  /** The JSON Schema that the model sees, for an `input` whose library gives none. */
+  parameters?: JsonObject;
   /** When a crash cuts a call off: run it again, or tell the model that its outcome is unknown. */
   afterCrash: "rerun" | "report";
   /** It changes nothing, so its calls run side by side, and read-only sub-agents get it too. */
@@ -24,33 +35,53 @@ export interface ToolDefinition<Input = unknown> {
   /** With `approve: "ask"`, each call waits for a person. */
   needsApproval?: boolean;
   /** The model gets a string as it is, and any other value as JSON. What it throws becomes an error result. */
-  run(input: Input, call: ToolCall): unknown;
+  run(input: Input, call: ToolCall<Context>): unknown;
 }
 
+export const ToolName = z
+  .string()
+  .regex(/^[\w-]{1,64}$/, "must be 1 to 64 letters, digits, _ or -")
+  .refine((name) => name !== "ask" && !name.startsWith("mcp__"), "is reserved");
+
+export const Callback = z.custom((value) => typeof value === "function", "must be a function");
+
 const Definition = z.strictObject({
-  name: z
-    .string()
-    .regex(/^[\w-]{1,64}$/, "must be 1 to 64 letters, digits, _ or -")
-    .refine((name) => name !== "ask" && !name.startsWith("mcp__"), "is reserved"),
+  name: ToolName,
   description: z.string().min(1),
-  input: z.custom((value) => typeof value === "object" && value !== null && "_zod" in value, "must be a zod 4 schema"),
+  input: AnySchema,
+  parameters: JsonObject.optional(),
   afterCrash: z.enum(["rerun", "report"], 'must be "rerun" (a repeat is harmless) or "report"'),
   readOnly: z.boolean().optional(),
   needsApproval: z.boolean().optional(),
-  run: z.custom((value) => typeof value === "function", "must be a function"),
+  run: Callback,
 });
 
-export function parametersOf({ name, input }: ToolDefinition): Record<string, unknown> {
-  const schema = z.toJSONSchema(input, { io: "input", unrepresentable: "any" });
+export function parametersOf({
+  name,
+  input,
+  parameters,
+}: {
+  name: string;
+  input: Schema;
+  parameters?: JsonObject;
+}): JsonObject {
+  const schema = parameters ?? jsonSchemaOf(input) ?? { type: "object" };
   if (schema.type === "object") return schema;
   throw new PerdureError(
     "invalid",
-    `Invalid tool ${name}: its input must be a zod object, as providers take no other.`,
+    `Invalid tool ${name}: its input must be a zod object or another schema of an object, as providers take no other.`,
   );
 }
 
 /** Checks a tool of your own, and gives `run` the type of `input`. */
-export function defineTool<Input>(definition: ToolDefinition<Input>): ToolDefinition<Input> {
+export function defineTool<
+  Input,
+  Context = unknown,
+  const Name extends string = string,
+  InputSchema = z.ZodType<Input>,
+>(
+  definition: ToolDefinition<Input, Context, Name, InputSchema & Schema<Input>>,
+): ToolDefinition<Input, Context, Name, InputSchema> {
   validate(Definition, definition, "tool");
   parametersOf(definition);
   return definition;

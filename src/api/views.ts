@@ -13,6 +13,8 @@ export const Session = z.object({
   name: z.string().nullable(),
   title: z.string(),
   owner: z.string(),
+  /** Null for a session that has its own model, tools and instructions. */
+  agent: z.string().nullable(),
   model: z.string(),
   approve: Approve,
   workspace: z.string(),
@@ -160,6 +162,9 @@ export const ModelList = z.object({
   advice: z.string().nullable(),
 });
 export type ModelList = z.infer<typeof ModelList>;
+
+export const AgentView = z.object({ name: z.string(), description: z.string() });
+export type AgentView = z.infer<typeof AgentView>;
 
 export const Collected = z.object({ blobs: z.number(), bytes: z.number() });
 export type Collected = z.infer<typeof Collected>;

@@ -1,10 +1,12 @@
 import type { LanguageModelV3 } from "@ai-sdk/provider";
+import type { SdkModel } from "../api/sdk-model.js";
 import { outgoing } from "../base/network/outgoing.js";
 import type { Settings } from "../config/settings.js";
 import { type CatalogueEntry, lookUp, type Price, priceFrom } from "./catalogue.js";
 import { type Connection, type Dialect, PLAIN } from "./dialect.js";
 import { type Endpoint, FAMILIES, type FamilyName } from "./families.js";
 import type { Model } from "./model.js";
+import { fromV4 } from "./sdk-model.js";
 import { windowAsker } from "./server-window.js";
 import { streamingModel } from "./streaming-model.js";
 import { type Fetch, watchingBytes } from "./transport.js";
@@ -100,7 +102,8 @@ async function otherDialect(model: LanguageModelV3): Promise<Dialect> {
   return { schemas: {}, thinkTags: true, shape: (call) => ({ ...call, prompt: liftResultMedia(call.prompt) }) };
 }
 
-export async function loadCustom(id: string, model: LanguageModelV3, settings: Settings): Promise<Model> {
+export async function loadCustom(id: string, given: SdkModel, settings: Settings): Promise<Model> {
+  const model = given.specificationVersion === "v4" ? fromV4(given) : given;
   const [family, known] = SDK_PROVIDERS.get(model.provider) ?? [];
   const listing = family ? await lookUp(model.modelId, { providerId: family }) : {};
   const fallback = family ? FAMILIES[family] : UNKNOWN;

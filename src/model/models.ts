@@ -1,4 +1,4 @@
-import type { LanguageModelV3 } from "@ai-sdk/provider";
+import type { SdkModel } from "../api/sdk-model.js";
 import { PerdureError } from "../base/errors.js";
 import type { Settings } from "../config/settings.js";
 import { endpointOf, suggestedIds } from "./families.js";
@@ -8,19 +8,22 @@ const CUSTOM = "custom/";
 const OFFLINE = "offline";
 
 /** The id that sessions record for a model object. Any process that is given a like object can continue them. */
-export function idOfCustom(model: LanguageModelV3): string {
-  return `${CUSTOM}${model.provider}/${model.modelId}`;
+export function idOfCustom(model: SdkModel): string {
+  if (["v3", "v4"].includes(model?.specificationVersion) && typeof model.doStream === "function")
+    return `${CUSTOM}${model.provider}/${model.modelId}`;
+  throw new PerdureError(
+    "invalid",
+    'A model object must be an AI SDK language model with specificationVersion "v3" or "v4", as the providers of AI SDK 6 and 7 make.',
+  );
 }
 
-function byId(custom: readonly LanguageModelV3[]): Map<string, LanguageModelV3> {
-  const objects = new Map<string, LanguageModelV3>();
+export function isCustom(id: string): boolean {
+  return id.startsWith(CUSTOM);
+}
+
+function byId(custom: readonly SdkModel[]): Map<string, SdkModel> {
+  const objects = new Map<string, SdkModel>();
   for (const model of custom) {
-    if (model?.specificationVersion !== "v3" || typeof model.doStream !== "function") {
-      throw new PerdureError(
-        "invalid",
-        'A model object must be an AI SDK language model with specificationVersion "v3", as the providers of AI SDK 6 make.',
-      );
-    }
     const id = idOfCustom(model);
     if ((objects.get(id) ?? model) !== model) {
       throw new PerdureError(
@@ -33,18 +36,23 @@ function byId(custom: readonly LanguageModelV3[]): Map<string, LanguageModelV3> 
   return objects;
 }
 
-export function createModels(settings: Settings, custom: readonly LanguageModelV3[] = []): Models {
+/** `ofAgents` are model objects by id, which are neither the default nor offered. */
+export function createModels(
+  settings: Settings,
+  custom: readonly SdkModel[] = [],
+  ofAgents?: ReadonlyMap<string, SdkModel>,
+): Models {
   const objects = byId(custom);
   const suggested = suggestedIds(settings.env);
   const defaultId = [...objects.keys()][0] ?? settings.model ?? suggested[0];
   const loaded = new Map<string, Promise<Model>>();
 
   function locate(id: string): { load(): Promise<Model> } | { problem: string } {
-    const object = objects.get(id);
+    const object = objects.get(id) ?? ofAgents?.get(id);
     if (object) return { load: async () => (await import("./load.js")).loadCustom(id, object, settings) };
     if (id === OFFLINE)
       return { load: async () => (await import("./offline.js")).offlineModel(settings.contextWindow) };
-    if (id.startsWith(CUSTOM)) {
+    if (isCustom(id)) {
       return { problem: `The model ${id} is an object in another program. Continue there, or choose another model.` };
     }
     const endpoint = endpointOf(id, settings);

@@ -1,5 +1,6 @@
-import type { LanguageModelV3 } from "@ai-sdk/provider";
+import type { AnyAgent } from "../api/agent-definition.js";
 import type { LocalRuntime } from "../api/local-admin.js";
+import type { SdkModel } from "../api/sdk-model.js";
 import type { Settings } from "../config/settings.js";
 import type { Tool } from "../tools/tool.js";
 import type { Interceptor } from "./effects.js";
@@ -11,7 +12,11 @@ export interface HostOptions {
   /** With no model configured, use `offline` instead of refusing. */
   offlineFallback?: boolean;
   /** The first is the default. */
-  models?: readonly LanguageModelV3[];
+  models?: readonly SdkModel[];
+  /** From `defineAgent`. Every new session then gets one of them, by default the first. */
+  agents?: readonly AnyAgent[];
+  /** The id of the model for those of `agents` that name none. Without it each session chooses. */
+  agentModel?: string;
   /** The default is every built-in tool. */
   tools?: readonly Tool[];
   /** Whether MCP servers are used. The default is yes with the default tools, and no otherwise. */

@@ -3,6 +3,7 @@ import { createModels } from "../model/models.js";
 import { createMasker, type Mask } from "../session/format/mask.js";
 import { diskFull } from "../store/file-errors.js";
 import { createWorkspaces } from "../workspace/workspaces.js";
+import { deploy } from "./agents/deploy.js";
 import { chain } from "./effects.js";
 import type { Engine } from "./engine/engine.js";
 import { Scheduler } from "./engine/scheduler.js";
@@ -21,7 +22,14 @@ export interface OpenEngine {
 /** Wires the parts together, and with `serve` starts taking up due sessions. */
 export async function openEngine(options: HostOptions, given?: Storage): Promise<OpenEngine> {
   const { settings, serve } = options;
-  const models = createModels(settings, options.models);
+  const { agents: definitions = [], agentModel: model, models: objects = [] } = options;
+  const { agents, models: ofAgents } = await deploy({
+    agents: definitions,
+    model,
+    models: objects,
+    warn: options.warn,
+  });
+  const models = createModels(settings, objects, ofAgents);
   const tools = options.tools ?? (await import("../tools/builtin.js")).BUILTIN_TOOLS;
   const secrets = secretValues(settings);
   const masker = createMasker(secrets);
@@ -43,10 +51,12 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
     blobs,
     models,
     workspaces: createWorkspaces({ settings, blobs, warn, beforeSnapshot }),
+    agents,
+    builtInAgent: options.tools === undefined && agents.offered.length === 0,
     tools: new Map(tools.map((tool) => [tool.name, tool])),
     mcp: options.mcp ?? options.tools === undefined,
     serve,
-    defaultModel: models.defaultId ?? (options.offlineFallback ? "offline" : undefined),
+    defaultModel: models.defaultId ?? agents.offered[0]?.model ?? (options.offlineFallback ? "offline" : undefined),
     live: new Live(),
     peers,
     now: options.now ?? Date.now,

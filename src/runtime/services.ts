@@ -2,11 +2,13 @@ import { PerdureError } from "../base/errors.js";
 import type { Settings } from "../config/settings.js";
 import type { Models } from "../model/model.js";
 import type { Mask } from "../session/format/mask.js";
+import type { Header } from "../session/format/state.js";
 import type { Blobs } from "../store/blobs.js";
 import type { Peers } from "../store/peers.js";
 import type { Listed, Store } from "../store/store.js";
 import type { Capability, Tool } from "../tools/tool.js";
 import type { Workspaces } from "../workspace/workspace.js";
+import { type Agents, toolboxOf } from "./agents/agent.js";
 import type { Effects } from "./effects.js";
 import type { Live } from "./log/live.js";
 
@@ -17,6 +19,10 @@ export interface Services {
   readonly blobs: Blobs;
   readonly models: Models;
   readonly workspaces: Workspaces;
+  readonly agents: Agents;
+  /** Whether new sessions get the built-in coding agent, which each of them may configure. */
+  readonly builtInAgent: boolean;
+  /** The tools of sessions that record no agent. */
   readonly tools: ReadonlyMap<string, Tool>;
   readonly effects: Effects;
   readonly live: Live;
@@ -36,8 +42,9 @@ export interface Services {
 /** A function's parameter says which services it may touch. */
 export type Uses<Name extends keyof Services> = Pick<Services, Name>;
 
-export function toolsUse({ tools }: Uses<"tools">, names: readonly string[], capability: Capability): boolean {
-  return names.some((name) => tools.get(name)?.uses?.includes(capability));
+export function toolsUse(services: Uses<"agents" | "tools">, header: Header, capability: Capability): boolean {
+  const tools = toolboxOf(services, header);
+  return header.tools.some((name) => tools.get(name)?.uses?.includes(capability));
 }
 
 export function unknownSession(session: string): PerdureError {

@@ -8,6 +8,7 @@ import type { Header } from "../session/format/state.js";
 import { listRules, removeRule } from "./access/rules.js";
 import { completeFor } from "./completion/complete.js";
 import type { Engine } from "./engine/engine.js";
+import { assignAgent, listAgents } from "./operations/agents.js";
 import { changesOf } from "./operations/changes.js";
 import { collect } from "./operations/collect.js";
 import { create, update } from "./operations/configure.js";
@@ -123,10 +124,12 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
 
     rules: () => listRules(engine, owner),
     removeRule: (id) => removeRule(engine, owner, id),
+    agents: async () => listAgents(engine),
     models: async () => modelsOf(engine),
     gc: () => collect(engine, owner),
 
     changes: (signal) => changesOf(engine, owner, signal),
+    assign: (session, agent) => change(session, (header) => assignAgent(engine, header, agent)),
     entries: async (session, range) => engine.store.read((await findAwake(session)).id, range),
     submit: async (session, prepare) => submit(engine, (await findAwake(session)).id, prepare),
     catalog: engine.models,

@@ -43,8 +43,8 @@ export interface History {
 }
 
 export interface Subagents {
-  /** Safe to repeat: one call has one child. Returns the child's id. */
-  start(prompt: string, mode: "read" | "fork"): Promise<string>;
+  /** Safe to repeat: one call has one child. Returns the child's id. With no `agent`, it is like its parent. */
+  start(prompt: string, mode: "read" | "fork", agent?: string): Promise<string>;
   /** What `apply` would merge. */
   changes(child: string): Promise<Diff>;
   /** Merges a finished child's changes into this session's workspace. */
@@ -53,6 +53,8 @@ export interface Subagents {
 
 export interface ToolContext {
   header: Header;
+  /** What the agent's `context` loaded for this run. */
+  agentContext?: unknown;
   settings: Settings;
   signal: AbortSignal;
   /** The same when the call is rerun after a crash, and different on every branch. */
@@ -92,6 +94,8 @@ export interface Tool<Args = unknown> {
   subagents?: "all" | "forks" | "none";
   /** A call is not run: it becomes a pending question, and the person's answer becomes its result. */
   asksPerson?: boolean;
+  /** A call is not run: its arguments become the run's result. */
+  givesResult?: boolean;
   display?: ToolDisplay;
   /** A line of the default instructions, which list such lines by ascending order. */
   advice?: readonly [order: number, line: string];

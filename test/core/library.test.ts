@@ -29,8 +29,8 @@ test("a session goes on in a later runtime, with that program's instructions and
   await first.close();
   const second = await open({ home, model, instructions: "Be chatty." });
   await second.session("support-42").ask("Two");
-  expect(model.requests[1]).toMatchObject({ system: "Be terse.", tools: [] });
-  expect(JSON.stringify(model.requests[1]!.messages)).toMatch(/One.*Be chatty\./);
+  expect(model.requests[1]).toMatchObject({ system: "Be chatty.", tools: [] });
+  expect(JSON.stringify(model.requests[1]!.messages)).toMatch(/One.*Two/);
   expect(await second.session("support-42").messages()).toHaveLength(4);
 });
 

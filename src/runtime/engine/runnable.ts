@@ -1,9 +1,11 @@
 import type { Header } from "../../session/format/state.js";
+import { agentOf } from "../agents/agent.js";
+import { deployedModel } from "../agents/deployed.js";
 import { boundElsewhere, nodeIsAway } from "../cluster/bound.js";
 import { customAmong, hasTool } from "../resources/run-setup.js";
 import type { Uses } from "../services.js";
 
-type Needs = Uses<"peers" | "tools" | "mcp" | "models">;
+type Needs = Uses<"agents" | "defaultModel" | "peers" | "tools" | "mcp" | "models">;
 
 /** Why this runtime can't run the session. Undefined when it can. */
 export function obstacleTo(services: Needs, header: Header): string | undefined {
@@ -11,6 +13,10 @@ export function obstacleTo(services: Needs, header: Header): string | undefined 
   if (node !== undefined) return nodeIsAway(node);
   const here = customAmong(services, header.tools);
   const { customTools = here } = header;
+  const agent = agentOf(services, header);
+  if (agent) return services.models.problem(deployedModel(services, agent, header));
+  if (header.agent !== undefined)
+    return `The session's agent, ${header.agent}, is not in this program. Continue it in one that has it, or pass --agents.`;
   const missing = header.tools.flatMap((name) => {
     if (!hasTool(services, name)) return [name];
     // A tool of the same name is not the same tool.

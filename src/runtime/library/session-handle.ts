@@ -1,22 +1,26 @@
+import type { LocalSessions } from "../../api/local-sessions.js";
 import { type CreateSession, Name, type NewMessage, SessionId, type Settlement } from "../../api/requests.js";
-import type { Abortable, Sessions } from "../../api/sessions.js";
+import type { Abortable } from "../../api/sessions.js";
 import type { Message, RunResult, Session, StreamItem } from "../../api/views.js";
 import { hasCode, PerdureError } from "../../base/errors.js";
 import { validate } from "../../base/validate.js";
 import { isMaskOf } from "../../session/format/mask.js";
 
+/** `output` is there when the run completed, and the agent declares one. */
+export type Result<Output> = Omit<RunResult, "output"> & { output?: Output };
+
 export type SendOptions = Omit<NewMessage, "text">;
 
 /** One session. It is made when first used, and after that it is found again by any process on the same store. */
-export interface SessionHandle {
+export interface SessionHandle<Output = unknown> {
   /** Sends a message, and resolves when its run ends or waits for a person. Rejects when the run fails. */
-  ask(text: string, options?: SendOptions & Abortable): Promise<RunResult>;
+  ask(text: string, options?: SendOptions & Abortable): Promise<Result<Output>>;
   /** Resolves once the message is stored. The run goes on in the background. */
   send(text: string, options?: SendOptions): Promise<{ seq: number }>;
   /** Finishes whatever is under way, such as a run that a crash cut off. Rejects when that run fails. */
-  resume(options?: Abortable): Promise<RunResult>;
+  resume(options?: Abortable): Promise<Result<Output>>;
   /** Answers what is pending, and goes on like `resume`. */
-  settle(pendingId: string, settlement: Settlement, options?: Abortable): Promise<RunResult>;
+  settle(pendingId: string, settlement: Settlement, options?: Abortable): Promise<Result<Output>>;
   cancel(): Promise<Session>;
   /** Stored entries after `after`, a `caught_up` marker, then live entries and deltas. */
   follow(options?: { after?: number } & Abortable): AsyncIterable<StreamItem>;
@@ -25,15 +29,15 @@ export interface SessionHandle {
   get(): Promise<Session>;
 }
 
-/** What the program says that its agent is. */
-export type Agent = Pick<CreateSession, "model" | "tools" | "instructions" | "approve">;
+/** What the program says of the session: its agent, or else its model, tools and instructions. */
+export type Makeup = Pick<CreateSession, "agent" | "model" | "tools" | "instructions" | "approve" | "cwd">;
 
 function unlessFailed(result: RunResult): RunResult {
   if (result.outcome === "failed") throw new PerdureError("failed", result.error ?? "The run failed.");
   return result;
 }
 
-export function sessionHandle(sessions: Sessions, reference: string, agent: Agent, cwd?: string): SessionHandle {
+export function sessionHandle(sessions: LocalSessions, reference: string, makeup: Makeup): SessionHandle {
   const key = SessionId.safeParse(reference).success
     ? { id: reference }
     : { name: validate(Name, reference, "session name") };
@@ -52,7 +56,7 @@ export function sessionHandle(sessions: Sessions, reference: string, agent: Agen
 
   async function get(): Promise<Session> {
     try {
-      return (await existing()) ?? (await sessions.create({ ...key, ...agent, cwd }));
+      return (await existing()) ?? (await sessions.create({ ...key, ...makeup }));
     } catch (error) {
       const madeMeanwhile = hasCode(error, "conflict") && (await existing());
       if (madeMeanwhile) return madeMeanwhile;
@@ -62,11 +66,19 @@ export function sessionHandle(sessions: Sessions, reference: string, agent: Agen
 
   let opening: Promise<string> | undefined;
 
-  /** The session follows the program: a changed model, tool list or instructions apply from here on. */
+  /** The session follows the program: what that has changed applies from here on. */
+  async function bringUpToDate(): Promise<string> {
+    const { agent, ...own } = makeup;
+    const session = await get();
+    // With no agent named, a session keeps its own. One from before the program had agents gets the default.
+    const wanted = agent ?? session.agent ?? (await sessions.agents())[0]?.name;
+    if (wanted !== undefined && wanted !== session.agent) await sessions.assign(session.id, wanted);
+    const { approve, cwd, instructions = null } = own;
+    return (await sessions.update(session.id, wanted === undefined ? { ...own, instructions } : { approve, cwd })).id;
+  }
+
   function open(): Promise<string> {
-    opening ??= get().then(
-      async ({ id }) => (await sessions.update(id, { ...agent, instructions: agent.instructions ?? null, cwd })).id,
-    );
+    opening ??= bringUpToDate();
     opening.catch(() => {
       opening = undefined;
     });

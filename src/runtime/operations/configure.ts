@@ -11,10 +11,12 @@ import type { EventOf } from "../../session/format/events.js";
 import { maskName } from "../../session/format/mask.js";
 import { ADMIN, type Approve, type Header } from "../../session/format/state.js";
 import { identifyProject } from "../../workspace/project.js";
+import { agentOf } from "../agents/agent.js";
 import { directoryHere } from "../cluster/bound.js";
 import type { Engine } from "../engine/engine.js";
 import { allows, customAmong, hasTool, MCP_PREFIX } from "../resources/run-setup.js";
 import { TOOLCHAIN } from "../resources/session-resources.js";
+import { chosenAgent } from "./agents.js";
 import { checkTextSize, requireAdmin } from "./checks.js";
 import { keepModel } from "./stand-in-model.js";
 import { viewOf } from "./view.js";
@@ -70,20 +72,23 @@ export async function create(engine: Engine, owner: string, request: CreateSessi
   const { settings } = engine;
   checkHostAccess(owner, request);
   const id = request.id ?? newSessionId();
+  const agent = chosenAgent(engine, request.agent);
+  const instructions = agent?.instructions === undefined ? request.instructions : undefined;
   const directory = request.cwd ?? (owner === ADMIN && !group ? settings.workspace : undefined);
   const managed: Location = { workspace: { kind: "managed", name: id }, project: null };
-  const model = usableModel(engine, request.model ?? engine.defaultModel);
-  const tools = usableTools(engine, owner, request.tools);
+  const model = usableModel(engine, agent?.model ?? request.model ?? engine.defaultModel);
+  const tools = agent ? [...agent.toolNames] : usableTools(engine, owner, request.tools);
   const created: EventOf<"created"> = {
     type: "created",
     id,
     owner,
     name: request.name ?? null,
+    agent: agent?.name,
     model,
     approve: request.approve ?? settings.approve,
     tools,
-    customTools: customAmong(engine, tools),
-    instructions: request.instructions === undefined ? undefined : cleanInstructions(engine, request.instructions),
+    customTools: customAmong(agent ?? engine, tools),
+    instructions: instructions === undefined ? undefined : cleanInstructions(engine, instructions),
     ...(directory === undefined ? managed : await locate(engine, directory)),
     maxCost: request.maxCost,
     group,
@@ -113,6 +118,17 @@ async function passDown(engine: Engine, session: string, approve: Approve): Prom
   }
 }
 
+function checkNotDeclared(engine: Engine, header: Header, event: EventOf<"configured">): void {
+  if (header.agent === undefined) return;
+  const { model, instructions } = agentOf(engine, header) ?? {};
+  const declared =
+    (event.tools && "tools") ||
+    (model && event.model && event.model !== model && "model") ||
+    (instructions !== undefined && event.instructions && "instructions");
+  if (declared)
+    throw new PerdureError("invalid", `The agent ${header.agent} sets its own ${declared}. Change its code.`);
+}
+
 /** Stores only what differs, so that asking for what already holds adds no entry. */
 export async function update(engine: Engine, header: Header, changes: UpdateSession): Promise<void> {
   checkHostAccess(header.owner, changes);
@@ -123,12 +139,19 @@ export async function update(engine: Engine, header: Header, changes: UpdateSess
   if (model !== undefined && model !== header.model) event.model = usableModel(engine, model);
   if (approve !== undefined && approve !== header.approve) event.approve = approve;
   if (maxCost !== undefined && maxCost !== (header.maxCost ?? null)) event.maxCost = maxCost;
-  if (tools && !isDeepStrictEqual([tools, customAmong(engine, tools)], [header.tools, header.customTools ?? []])) {
-    event.tools = usableTools(engine, header.owner, tools);
+  if (
+    tools &&
+    !isDeepStrictEqual(
+      [tools, customAmong(agentOf(engine, header) ?? engine, tools)],
+      [header.tools, header.customTools ?? []],
+    )
+  ) {
+    event.tools = header.agent === undefined ? usableTools(engine, header.owner, tools) : tools;
     event.customTools = customAmong(engine, event.tools);
   }
   const instructions = changes.instructions && cleanInstructions(engine, changes.instructions);
   if (instructions !== undefined && instructedBy(instructions) !== header.instructed) event.instructions = instructions;
+  checkNotDeclared(engine, header, event);
   if (Object.keys(event).length > 1) await engine.log.append(header.id, [event]);
   if (event.approve) await passDown(engine, header.id, event.approve);
   if (model !== undefined) await keepModel(engine, header);

@@ -20,6 +20,7 @@ export function viewOf(engine: Engine, { header, held, heldBy }: Listed): Sessio
     name,
     title,
     owner,
+    agent: header.agent ?? null,
     model,
     approve,
     workspace: engine.workspaces.pathOf(header.workspace),

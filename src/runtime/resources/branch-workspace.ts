@@ -7,7 +7,7 @@ import { usesWorkspace } from "./session-resources.js";
 
 /** The workspace of session `name`, which branches off `parent`. It is filled at first use. */
 export async function branchWorkspace(
-  services: Uses<"workspaces" | "peers" | "tools">,
+  services: Uses<"workspaces" | "peers" | "agents" | "tools">,
   parent: Header,
   name: string,
 ): Promise<WorkspaceRef> {

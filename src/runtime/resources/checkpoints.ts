@@ -86,7 +86,7 @@ export async function checkpointAt(
 
 /** The files as they are now, waking nothing. When they are gone, the last checkpoint stands for them. */
 export async function checkpointNow(
-  services: Uses<"workspaces" | "peers" | "tools">,
+  services: Uses<"workspaces" | "peers" | "agents" | "tools">,
   header: Header,
 ): Promise<Checkpoint | null> {
   if (!(await usesWorkspace(services, header))) return null;

@@ -3,8 +3,10 @@ import type { Model } from "../../model/model.js";
 import { roomOf } from "../../session/context/tokens.js";
 import type { ToolSpec } from "../../session/format/content.js";
 import type { Briefing, State } from "../../session/format/state.js";
+import { defaultInstructions } from "../../tools/instructions.js";
 import type { Tool } from "../../tools/tool.js";
 import type { Workspace } from "../../workspace/workspace.js";
+import { agentOf, toolboxOf } from "../agents/agent.js";
 import { toolsUse, type Uses } from "../services.js";
 
 /** The model and tools of one run. */
@@ -13,12 +15,15 @@ export interface RunSetup {
   model: Model;
   tools: ReadonlyMap<string, Tool>;
   specs: readonly ToolSpec[];
+  /** What the agent's `context` loaded. */
+  agentContext: unknown;
 }
 
 export function fits({ madeFor }: RunSetup, { header, context }: State): boolean {
   return (
     context.briefing !== null &&
     header.run?.id === madeFor.header.run?.id &&
+    header.agent === madeFor.header.agent &&
     header.model === madeFor.header.model &&
     header.tools === madeFor.header.tools &&
     header.workspace === madeFor.header.workspace &&
@@ -43,13 +48,13 @@ export function allows(pattern: string, name: string): boolean {
 
 /** The session's tools in a fixed order, since they are part of the cached prefix. A caller's tool hides one of ours. */
 export function toolsOf(
-  services: Uses<"tools">,
+  services: Uses<"agents" | "tools">,
   { header, context }: State,
   fromMcp: readonly Tool[],
 ): Map<string, Tool> {
   const patterns = header.tools.filter((name) => name.startsWith(MCP_PREFIX));
   const offered = [
-    ...header.tools.flatMap((name) => services.tools.get(name) ?? []),
+    ...header.tools.flatMap((name) => toolboxOf(services, header).get(name) ?? []),
     ...fromMcp.filter(({ name }) => patterns.some((pattern) => allows(pattern, name))),
   ];
   const visible = offered.filter((tool) => !context.callerTools.some(({ name }) => name === tool.name));
@@ -77,19 +82,22 @@ const SURROUNDINGS_SHARE = 0.7;
 
 /** The front of the context as it should be now. */
 export async function briefingOf(
-  { settings, store, blobs, mask, tools }: Uses<"settings" | "store" | "blobs" | "mask" | "tools">,
+  services: Uses<"agents" | "settings" | "store" | "blobs" | "mask" | "tools">,
   { header, context }: State,
   model: Model,
   workspace: Workspace | undefined,
 ): Promise<{ briefing: Briefing; warnings: string[] }> {
+  const { settings, store, blobs, mask } = services;
+  const tools = toolboxOf(services, header);
   const instructions =
+    agentOf(services, header)?.instructions ??
     context.instructions ??
     settings.instructions ??
-    (await import("../../tools/instructions.js")).defaultInstructions(header.tools.map((name) => tools.get(name)));
+    defaultInstructions(header.tools.map((name) => tools.get(name)));
   const budgetChars = Math.max(roomOf(model), Math.floor(model.window * SURROUNDINGS_SHARE));
   const request = { header, settings, records: store.records, sharedMemory: blobs.shared, workspace, budgetChars };
   const { environment, conventions, memory, skills, warnings } =
-    workspace || toolsUse({ tools }, header.tools, "memory")
+    workspace || toolsUse(services, header, "memory")
       ? await (await import("../../tools/briefing/index.js")).loadBriefing(request)
       : NO_SURROUNDINGS;
   // It is compared with the stored briefing, which is masked.

@@ -7,6 +7,7 @@ import type { Attachment } from "../../session/format/content.js";
 import { ADMIN, type Header } from "../../session/format/state.js";
 import type { Tool } from "../../tools/tool.js";
 import type { SessionFiles, Workspace } from "../../workspace/workspace.js";
+import { toolboxOf } from "../agents/agent.js";
 import { boundElsewhere, nodeIsAway } from "../cluster/bound.js";
 import { toolsUse, type Uses } from "../services.js";
 
@@ -15,10 +16,10 @@ export const TOOLCHAIN = "toolchain";
 /** Marks a snapshot store that came in a bundle which no one has trusted, so its `init.sh` must not run unasked. */
 export const UNTRUSTED_FILES = "untrusted-files";
 
-export async function usesWorkspace(services: Uses<"tools">, { checkpoint, tools }: Header): Promise<boolean> {
-  if (checkpoint !== null || toolsUse(services, tools, "workspace")) return true;
+export async function usesWorkspace(services: Uses<"agents" | "tools">, header: Header): Promise<boolean> {
+  if (header.checkpoint !== null || toolsUse(services, header, "workspace")) return true;
   // A program can fork or export a session whose built-in tools it has not loaded.
-  const lacking = tools.filter((name) => !services.tools.has(name));
+  const lacking = header.tools.filter((name) => !toolboxOf(services, header).has(name));
   return lacking.length > 0 && (await import("../../tools/builtin.js")).anyToolUses(lacking, "workspace");
 }
 

@@ -8,7 +8,7 @@ import { toolsUse, type Uses } from "../services.js";
 import { type Commit, type SessionView, setupOf } from "./step.js";
 import { summarise, type Written } from "./summariser.js";
 
-type Needs = Uses<"settings" | "store" | "blobs" | "models" | "tools" | "effects" | "mask" | "warn" | "now">;
+type Needs = Uses<"settings" | "store" | "blobs" | "models" | "agents" | "tools" | "effects" | "mask" | "warn" | "now">;
 
 async function remember(services: Needs, { header }: SessionView, facts: readonly string[]): Promise<void> {
   if (facts.length === 0) return;
@@ -52,7 +52,7 @@ export async function compact(
     previous: state.context.summary,
     cut,
     focus: header.compaction?.focus,
-    withMemory: toolsUse(services, header.tools, "memory") && !header.group && !header.spawn,
+    withMemory: toolsUse(services, header, "memory") && !header.group && !header.spawn,
     signal,
     generate: (request) => effects.model({ header, purpose: "summary", model, request }),
     onFailure: (reason) => services.warn(`The summary is made without a model, because ${reason}`),

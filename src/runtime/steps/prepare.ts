@@ -3,6 +3,8 @@ import type { SessionEvent } from "../../session/format/events.js";
 import { BRIEFING_SECTIONS } from "../../session/format/state.js";
 import { costLimitOf } from "../../session/policy/permissions.js";
 import type { Workspace } from "../../workspace/workspace.js";
+import { loadContext } from "../agents/context.js";
+import { redeployment } from "../agents/deployed.js";
 import { briefingOf, MCP_PREFIX, specsOf, toolsOf } from "../resources/run-setup.js";
 import { usesWorkspace } from "../resources/session-resources.js";
 import type { Uses } from "../services.js";
@@ -22,10 +24,16 @@ async function openWorkspace({ resources }: SessionView, warnings: string[]): Pr
 
 /** Loads the model and tools, opens the workspace, and tells the model what has changed around it. */
 export async function prepare(
-  services: Uses<"models" | "tools" | "settings" | "store" | "blobs" | "serve" | "mask" | "warn">,
+  services: Uses<
+    "agents" | "defaultModel" | "models" | "tools" | "settings" | "store" | "blobs" | "serve" | "mask" | "warn"
+  >,
   session: SessionView,
 ): Promise<Commit> {
   const { state, resources } = session;
+  const redeployed = redeployment(services, state.header);
+  if (redeployed) return { events: [redeployed] };
+  const loaded = await loadContext(services, state.header, session.signal);
+  if (!loaded) return { events: [] };
   const model = await services.models.get(state.header.model);
   const unpriced = !model.priced && costLimitOf(state.header, services.settings.maxCost) !== undefined;
   const warnings = unpriced
@@ -47,5 +55,8 @@ export async function prepare(
   if (notes.length > 0) events.push({ type: "notice", audience: "both", text: notes.join("\n") });
   events.push(...warnOnce(services, session, [...warnings, ...unreadable, ...(mcp?.warnings ?? [])]));
   resources.checkpointed = false;
-  return { events, setup: { madeFor: state, model, tools, specs: specsOf(state, tools) } };
+  return {
+    events,
+    setup: { madeFor: state, model, tools, specs: specsOf(state, tools), agentContext: loaded.context },
+  };
 }

@@ -2,26 +2,42 @@ import { PerdureError } from "../../base/errors.js";
 import { childId, parentOf } from "../../session/family.js";
 import type { Checkpoint } from "../../session/format/checkpoint.js";
 import type { EventOf, SessionEvent } from "../../session/format/events.js";
-import type { Header, Spawn } from "../../session/format/state.js";
+import type { Spawn, State } from "../../session/format/state.js";
 import type { Subagents } from "../../tools/tool.js";
+import { type Agent, agentOf } from "../agents/agent.js";
+import { inheritedTools } from "../agents/deployed.js";
 import { branchWorkspace } from "../resources/branch-workspace.js";
+import { customAmong } from "../resources/run-setup.js";
 import { sessionFilesOf, usesWorkspace } from "../resources/session-resources.js";
 import type { Uses } from "../services.js";
 import type { SessionView } from "./step.js";
 
-type Needs = Uses<"settings" | "store" | "tools" | "workspaces" | "peers">;
+type Needs = Uses<"agents" | "settings" | "store" | "tools" | "workspaces" | "peers">;
 
 const ROLE = {
   read: "You can look but not change anything.",
   fork: "You work in a copy of the files, and it decides whether to merge your changes.",
 };
 
-function toolsFor(services: Needs, { tools }: Header, spawn: Spawn): string[] {
-  return tools.filter((name) => {
-    const { subagents = "forks", uses = [] } = services.tools.get(name) ?? {};
-    if (uses.includes("subagents") && spawn.ancestors.length >= services.settings.limits.subagentDepth) return false;
-    return subagents === "all" || (subagents === "forks" && spawn.mode === "fork");
-  });
+/** An agent among the parent's tools has its own model, tools and instructions. Any other sub-agent has its parent's. */
+function makeupOf(
+  services: Needs,
+  { header, context }: State,
+  spawn: Spawn,
+  agent: Agent | undefined,
+): Pick<EventOf<"created">, "agent" | "model" | "tools" | "customTools" | "instructions"> {
+  if (agent) {
+    const tools = [...agent.toolNames];
+    return { agent: agent.name, model: agent.model ?? header.model, tools, customTools: customAmong(agent, tools) };
+  }
+  const tools = inheritedTools(services, header, spawn);
+  return {
+    agent: header.agent,
+    model: header.model,
+    tools,
+    customTools: header.customTools,
+    instructions: context.instructions ?? undefined,
+  };
 }
 
 async function filesFor(
@@ -46,24 +62,30 @@ async function openingEvents(
   call: string,
   prompt: string,
   asked: Spawn["mode"],
+  agent: Agent | undefined,
 ): Promise<SessionEvent[] | undefined> {
   const { header } = session;
   const id = childId(header.id, call);
   if (await services.store.get(id)) return undefined;
-  const mode = header.spawn?.mode === "read" ? "read" : asked;
-  const spawn: Spawn = { ancestors: [...(header.spawn?.ancestors ?? []), header.id], call, mode };
+  const mode = header.spawn?.mode === "read" && !agent ? "read" : asked;
+  const spawn: Spawn = {
+    ancestors: [...(header.spawn?.ancestors ?? []), header.id],
+    call,
+    mode,
+    ...(agent && { named: true }),
+  };
   const { subagentDepth } = services.settings.limits;
-  if (spawn.ancestors.length > subagentDepth) {
+  if (!agent && spawn.ancestors.length > subagentDepth) {
     throw new PerdureError(
       "limit",
       `Sub-agents nest at most ${subagentDepth} deep (limits.subagentDepth). Do this yourself.`,
     );
   }
   const { workspace, events } = await filesFor(services, session, id, mode);
-  const { owner, model, approve, project, group, customTools } = session.header;
-  const instructions = session.state.context.instructions ?? undefined;
-  const tools = toolsFor(services, header, spawn);
-  const role = `You are a sub-agent of another agent, which sees only your last reply. ${ROLE[mode]}`;
+  const { owner, approve, project, group } = session.header;
+  const makeup = makeupOf(services, session.state, spawn, agent);
+  const limits = agent && mode === "read" ? "" : ` ${ROLE[mode]}`;
+  const role = `You are a sub-agent of another agent, which sees only your last reply.${limits}`;
   // Copying the files can outlast a cancel, and nothing would then stop the child.
   if (!session.header.run?.calls.some((open) => open.id === call))
     throw new PerdureError("conflict", "The run is over.");
@@ -73,11 +95,8 @@ async function openingEvents(
       id,
       owner,
       name: null,
-      model,
+      ...makeup,
       approve,
-      tools,
-      customTools,
-      instructions,
       workspace,
       project,
       group,
@@ -111,8 +130,8 @@ export function subagentsOf(
   onStart: (events: SessionEvent[] | undefined) => void,
 ): Subagents {
   return {
-    async start(prompt, mode) {
-      onStart(await openingEvents(services, session, call, prompt, mode));
+    async start(prompt, mode, agent) {
+      onStart(await openingEvents(services, session, call, prompt, mode, agentOf(services, { agent })));
       return childId(session.id, call);
     },
     changes: async (child) => services.workspaces.diff(...(await workOf(services, session, child))),

@@ -6,7 +6,9 @@ import type { Uses } from "../services.js";
 import { type Commit, type SessionView, setupOf } from "./step.js";
 import { subagentsOf } from "./subagents.js";
 
-export type ToolNeeds = Uses<"settings" | "store" | "blobs" | "tools" | "workspaces" | "peers" | "mask" | "now">;
+export type ToolNeeds = Uses<
+  "agents" | "settings" | "store" | "blobs" | "tools" | "workspaces" | "peers" | "mask" | "now"
+>;
 
 /** What a tool gets with one call. `onStart` gets the opening events of a sub-agent that the call starts. */
 export function contextOf(
@@ -19,6 +21,7 @@ export function contextOf(
   const { reply, position } = parseCallId(call);
   return {
     header,
+    agentContext: setupOf(session).agentContext,
     settings: services.settings,
     signal,
     idempotencyKey: `${id}:${reply}:${position}`,

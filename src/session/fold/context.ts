@@ -54,16 +54,19 @@ function withSeen(context: Context, { seen }: EntryOf<"call_finished">): Context
   return { ...context, seen: [...others, ...seen].slice(-MOST_SEEN_FILES) };
 }
 
-/** A change is appended, since editing the front would lose the provider's cache. */
+/** A change is appended, to keep the provider's cache. New instructions must be the system message to outrank the old. */
 function briefed(context: Context, { seq, briefing }: EntryOf<"briefed">): Context {
   const known = context.briefing;
   if (!known || !context.items.some((item) => item.kind === "reply")) {
     return { ...context, briefing: { front: briefing, latest: briefing } };
   }
-  const changes = BRIEFING_SECTIONS.filter((section) => briefing[section] !== known.latest[section]).map(
-    (section) => `This replaces the ${section} given earlier:\n${briefing[section] || "(none)"}`,
-  );
-  const next = { ...context, briefing: { front: known.front, latest: briefing } };
+  const changes = BRIEFING_SECTIONS.filter(
+    (section) => section !== "instructions" && briefing[section] !== known.latest[section],
+  ).map((section) => `This replaces the ${section} given earlier:\n${briefing[section] || "(none)"}`);
+  const next = {
+    ...context,
+    briefing: { front: { ...known.front, instructions: briefing.instructions }, latest: briefing },
+  };
   return changes.length > 0 ? addNotice(next, seq, changes.join("\n\n")) : next;
 }
 

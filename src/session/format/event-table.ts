@@ -26,6 +26,7 @@ type Row<E> = { [K in keyof E as NeedsKind<NonNullable<E[K]>> extends true ? K :
 const said = { text: searchedText, source: textIn<Source>("name"), attachments: files };
 const settings = {
   name: sessionName,
+  agent: exact,
   model: exact,
   tools: exact,
   customTools: exact,

@@ -50,6 +50,7 @@ const lifecycle = [
     id: z.string(),
     owner: z.string(),
     name: z.string().nullable(),
+    agent: z.string().optional(),
     model: z.string(),
     approve: Approve,
     tools: z.array(z.string()),
@@ -65,6 +66,7 @@ const lifecycle = [
   event("configured", {
     name: z.string().nullable().optional(),
     title: z.string().optional(),
+    agent: z.string().optional(),
     model: z.string().optional(),
     approve: Approve.optional(),
     tools: z.array(z.string()).optional(),

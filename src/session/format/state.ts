@@ -34,7 +34,13 @@ export const ProjectRef = z.object({ id: z.string(), root: z.string() });
 export type ProjectRef = z.infer<typeof ProjectRef>;
 
 /** Marks a sub-agent. `ancestors` runs from the top session down to the one whose `call` waits for it. */
-export const Spawn = z.object({ ancestors: z.array(z.string()).min(1), call: CallId, mode: z.enum(["read", "fork"]) });
+export const Spawn = z.object({
+  ancestors: z.array(z.string()).min(1),
+  call: CallId,
+  mode: z.enum(["read", "fork"]),
+  /** It is an agent of its own among its parent's tools, and not a copy of the parent. */
+  named: z.boolean().optional(),
+});
 export type Spawn = z.infer<typeof Spawn>;
 
 export const Source = z.object({
@@ -143,6 +149,8 @@ export const Header = z.object({
   head: Seq,
   /** Where a fold up to `head` can start. */
   base: Seq,
+  /** The name of the agent whose deployed code gives it its model, tools and instructions. */
+  agent: z.string().optional(),
   model: z.string(),
   approve: Approve,
   tools: z.array(z.string()),

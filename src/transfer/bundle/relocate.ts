@@ -51,11 +51,21 @@ export class Relocation {
     return entry;
   }
 
-  #created({ seq, at, model, tools, customTools, instructions, group, spawn: old }: EntryOf<"created">): Entry {
+  #created({ seq, at, agent, model, tools, customTools, instructions, group, spawn: old }: EntryOf<"created">): Entry {
     const { id, owner, approve, ancestors } = this.#to;
     const spawn = ancestors.length > 0 ? { ancestors, call: old?.call ?? "0.0", mode: old?.mode ?? "read" } : undefined;
     const local = { id, owner, name: null, approve, workspace: managed(id), project: null, spawn };
-    return { type: "created", seq, at, model, tools: this.#tools(tools, customTools), instructions, group, ...local };
+    return {
+      type: "created",
+      seq,
+      at,
+      agent,
+      model,
+      tools: this.#tools(tools, customTools),
+      instructions,
+      group,
+      ...local,
+    };
   }
 
   /** A program's own tool does not come along, and a built-in one of its name must not take its place. */
@@ -80,12 +90,13 @@ export class Relocation {
       case "created":
         return this.#created(entry);
       case "configured": {
-        const { title, model, instructions, tools, customTools } = entry;
+        const { title, agent, model, instructions, tools, customTools } = entry;
         return {
           type: "configured",
           seq,
           at,
           title,
+          agent,
           model,
           instructions,
           tools: tools && this.#tools(tools, customTools),

@@ -115,6 +115,7 @@ function openingFrom(
     approve,
     tools,
     customTools,
+    agent,
     workspace,
     project,
     spawn,
@@ -125,7 +126,22 @@ function openingFrom(
   seq: number,
 ): Entry {
   if (seq > 1) return { type: "forked", seq, at, id, parent: parent?.id ?? "", name, workspace, checkpoint: origin };
-  return { type: "created", seq, at, id, owner, name, model, approve, tools, customTools, workspace, project, spawn };
+  return {
+    type: "created",
+    seq,
+    at,
+    id,
+    owner,
+    name,
+    agent,
+    model,
+    approve,
+    tools,
+    customTools,
+    workspace,
+    project,
+    spawn,
+  };
 }
 
 /** Later entries refer to positions, so each lost one gets a placeholder. Returns how many were lost, and the head. */

@@ -30,8 +30,8 @@ export interface Sessions {
    * `tasks` it also waits for background tasks and the runs that they start.
    */
   wait(session: string, options?: { input?: number; tasks?: boolean } & Abortable): Promise<views.RunResult>;
-  /** Stops the current run, and resolves when it has ended. Queued messages still run. */
-  cancel(session: string): Promise<views.Session>;
+  /** Stops the current run, command or compaction, and resolves when it has ended. Queued messages still run. */
+  cancel(session: string): Promise<views.Cancelled>;
   /** A repeat changes nothing. */
   settle(session: string, pendingId: string, settlement: requests.Settlement): Promise<views.Session>;
   /** Runs a logged command in the session's sandbox, with no model. Refused during a run. */
@@ -59,6 +59,8 @@ export interface Sessions {
 
   fork(session: string, request?: requests.Fork): Promise<views.Session>;
   rewind(session: string, request: requests.Rewind): Promise<views.Rewound>;
+  /** Every point that the session can go back to, oldest first, abandoned branches included. */
+  history(session: string): Promise<views.History>;
   diff(session: string, request?: requests.Compare): Promise<Diff>;
   /** Rejects with `conflict`, naming the files, when the changes don't merge. */
   apply(session: string, request?: requests.Apply): Promise<views.Applied>;
@@ -111,8 +113,8 @@ export const SESSION_ROUTES: Record<Exclude<keyof Sessions, Custom>, Route> = {
     query: (s) => s.ListMessages,
     result: (s) => s.MessagePage,
   }),
-  cancel: sessions("POST /v1/sessions/:id/cancel", "Stop the current run", {
-    result: (s) => s.Session,
+  cancel: sessions("POST /v1/sessions/:id/cancel", "Stop the current run, command or compaction", {
+    result: (s) => s.Cancelled,
     node: "preferred",
   }),
   settle: sessions("POST /v1/sessions/:id/pending/:pendingId", "Approve, deny or answer. A repeat changes nothing", {
@@ -150,6 +152,9 @@ export const SESSION_ROUTES: Record<Exclude<keyof Sessions, Custom>, Route> = {
     body: (s) => s.Rewind,
     result: (s) => s.Rewound,
     node: "required",
+  }),
+  history: workspace("GET /v1/sessions/:id/history", "List the points that a session can go back to, as a tree", {
+    result: (s) => s.History,
   }),
   diff: workspace(
     "GET /v1/sessions/:id/diff",

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { Attachment, Delta, JsonObject, Seq, Todo, Usage } from "../session/format/content.js";
 import type { Entry } from "../session/format/events.js";
 import { Timing } from "../session/format/schedule.js";
-import { Approve, Outcome, Pending, ProjectRef, Source } from "../session/format/state.js";
+import { Approve, Outcome, Pending, ProjectRef, RewindScope, Source } from "../session/format/state.js";
 
 const Instant = z.string().describe("ISO 8601");
 
@@ -130,6 +130,31 @@ export const Rewound = Session.extend({
   rewind: z.object({ undo: Seq, handEdits: Seq.nullable(), notes: z.array(z.string()) }),
 });
 export type Rewound = z.infer<typeof Rewound>;
+
+export const Cancelled = Session.extend({
+  /** What was not stopped, if anything. */
+  notes: z.array(z.string()).optional(),
+});
+export type Cancelled = z.infer<typeof Cancelled>;
+
+export const Point = z.object({
+  /** The entry to rewind to, or to fork at. */
+  seq: Seq,
+  kind: z.enum(["start", "turn", "command", "hand_edits", "files", "tip", "rewind", "apply", "clear", "fork"]),
+  label: z.string(),
+  at: Instant,
+  /** The point that it follows. For a rewind of the conversation, the last one at or before `to`. */
+  parent: Seq.nullable(),
+  /** It is not on the current branch. */
+  abandoned: z.boolean(),
+  /** Of a rewind. */
+  to: Seq.optional(),
+  scope: RewindScope.optional(),
+});
+export type Point = z.infer<typeof Point>;
+
+export const History = z.object({ points: z.array(Point) });
+export type History = z.infer<typeof History>;
 
 export const Applied = z.object({ directory: z.string(), files: z.array(z.string()) });
 export type Applied = z.infer<typeof Applied>;

@@ -48,6 +48,7 @@ export const COMMANDS: Readonly<Record<string, readonly Row[]>> = {
   Checkpoints: [
     ["fork", "Branch off the conversation, files and shell", checkpoints("fork")],
     ["rewind", "Go back to an earlier entry", checkpoints("rewind")],
+    ["history", "List the points that a session can go back to", checkpoints("history")],
     ["diff", "Compare a session's files with its start, or another's", checkpoints("diff")],
     ["apply", "Bring a fork's changes back", checkpoints("apply")],
     ["state", "Print a checkpoint's directory, variables and services", checkpoints("state")],

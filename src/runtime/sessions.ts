@@ -9,6 +9,7 @@ import { listRules, removeRule } from "./access/rules.js";
 import { completeFor } from "./completion/complete.js";
 import type { Engine } from "./engine/engine.js";
 import { assignAgent, listAgents } from "./operations/agents.js";
+import { apply } from "./operations/apply.js";
 import { changesOf } from "./operations/changes.js";
 import { collect } from "./operations/collect.js";
 import { create, update } from "./operations/configure.js";
@@ -16,10 +17,11 @@ import { clear, compact, contextOf, pin } from "./operations/context.js";
 import { cancel, settle, sleep } from "./operations/control.js";
 import { deleteSession } from "./operations/delete.js";
 import { exec } from "./operations/exec.js";
-import { apply, diff, jobsOf, shellAt } from "./operations/files.js";
+import { diff, jobsOf, shellAt } from "./operations/files.js";
 import { findSession, list, search } from "./operations/find.js";
 import { follow } from "./operations/follow.js";
 import { fork } from "./operations/fork.js";
+import { historyOf } from "./operations/history.js";
 import { contentOf, messagesOf } from "./operations/messages.js";
 import { modelsOf } from "./operations/models.js";
 import { rewind } from "./operations/rewind.js";
@@ -73,7 +75,11 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
       send(engine, await findAwake(session), validate(requests.NewMessage, message, "message")),
     wait: async (session, options = {}) =>
       wait(engine, await findAwake(session), { ...options, input: validate(OptionalSeq, options.input, "input") }),
-    cancel: (session) => change(session, (header) => engine.reserve.use(() => cancel(engine, header))),
+    async cancel(session) {
+      const header = await find(session);
+      const notes = await engine.reserve.use(() => cancel(engine, header));
+      return { ...(await currentView(engine, header.id)), ...(notes.length > 0 && { notes }) };
+    },
     settle: (session, id, settlement) =>
       change(session, (header) =>
         settle(engine, header, validate(Text, id, "id"), validate(requests.Settlement, settlement, "answer")),
@@ -105,6 +111,7 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
       storing(async () => fork(engine, await find(session), validate(requests.Fork, request, "fork"))),
     rewind: async (session, request) =>
       rewind(engine, await findSession(engine, owner, session), validate(requests.Rewind, request, "rewind")),
+    history: async (session) => historyOf(engine, await find(session)),
     diff: (session, request = {}) =>
       storing(async () => diff(engine, await find(session), validate(requests.Compare, request, "comparison"))),
     apply: (session, request = {}) =>

@@ -111,7 +111,7 @@ export class AwakeWorkspace implements Workspace {
     });
   }
 
-  restore(target: Checkpoint): Promise<string[]> {
+  restore(target: Checkpoint, begunFrom?: Checkpoint): Promise<string[]> {
     return this.lock.run(async () => {
       const notes: string[] = [];
       const saved = await this.load(target, notes);
@@ -121,7 +121,7 @@ export class AwakeWorkspace implements Workspace {
       await this.jobs.suspend();
       await this.manager.empty();
       try {
-        notes.push(...(await this.parts.snapshots.restore(this.root, target)));
+        notes.push(...(await this.parts.snapshots.restore(this.root, target, begunFrom)));
       } catch (error) {
         await this.jobs.revive(services);
         throw error;

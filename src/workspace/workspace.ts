@@ -78,8 +78,11 @@ export interface Workspace {
   spawn(command: string, args: readonly string[], env: Record<string, string>): Promise<Process>;
   /** Durable when it resolves. Equal to the last one when nothing changed. */
   checkpoint(options?: TakeOptions): Promise<CheckpointResult>;
-  /** Makes files, shell state and services those of `target`. Take a checkpoint first. Returns notes for people. */
-  restore(target: Checkpoint): Promise<string[]>;
+  /**
+   * Makes files, shell state and services those of `target`. Take a checkpoint first. Returns notes for people.
+   * Given that checkpoint as `begunFrom`, it finishes a restore that was cut off, and spares files edited since.
+   */
+  restore(target: Checkpoint, begunFrom?: Checkpoint): Promise<string[]>;
   /** Ends every process. */
   close(): Promise<void>;
 }

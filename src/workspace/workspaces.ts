@@ -59,7 +59,9 @@ export function createWorkspaces(
 
   async function open(options: OpenOptions): Promise<Workspace> {
     const { ref, checkpoint } = options;
-    const filled = ref.kind === "managed" ? await snapshots.fill(pathOf(ref), checkpoint, ref.source) : undefined;
+    if (ref.kind === "managed") await snapshots.fill(pathOf(ref), checkpoint, ref.source);
+    // The fill may be that of a process which died before the workspace was ready.
+    const filled = ref.kind === "managed" ? await snapshots.unfinishedFill(pathOf(ref)) : undefined;
     const layout = await layoutFor(ref);
     const notes = [...(filled?.notes ?? [])];
     const parent = ref.kind === "managed" && filled?.outcome === "created" ? (ref.mountAt ?? ref.source) : undefined;
@@ -68,6 +70,7 @@ export function createWorkspaces(
     const { AwakeWorkspace } = await import("./awake.js");
     const workspace = new AwakeWorkspace({ settings, blobs, snapshots, warn }, layout, await choice(), options);
     await workspace.wake(notes, blobs.shared && filled?.ignoredMissing === true && !options.noSetup);
+    if (filled) await snapshots.finishFill(pathOf(ref));
     return workspace;
   }
 

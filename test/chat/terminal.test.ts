@@ -134,6 +134,10 @@ describe.skipIf(missing("tmux"))("the chat in a terminal", () => {
     await step("", /To undo it: \/rewind \d+\n\n─+\n› Second/);
     expect(existsSync(join(cli.cwd, "b.txt"))).toBe(false);
     terminal.press("C-c");
+    await step("/rewind", /▸ \(Rewound to entry \d+\).*\(After: Second\) +abandoned/s);
+    await step("after: second", /bring back b.txt.*What goes back\?/s);
+    terminal.press("C-c");
+    await terminal.idle();
     await step("/pin", "Pin or unpin");
     await step("first", "Pinned.");
     await step("/compact", /summarised for the model.*The context/s);

@@ -1,5 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { expect } from "vitest";
+import type { Sessions } from "../../src/api/sessions.js";
 import type { Settings } from "../../src/config/settings.js";
 import { obedient, type TestRuntime, type TestRuntimeOptions, testRuntime } from "../support/runtime.js";
 import type { Script } from "../support/script.js";
@@ -44,6 +46,20 @@ export function seen(runtime: TestRuntime) {
 export function startJob(runtime: TestRuntime, session: string, name: string, command: string, kind = "service") {
   // A service that says nothing is given a second to start.
   return runtime.use(session, "job", { action: "start", name, kind, command: `echo up; ${command}` });
+}
+
+/** Makes a request in a process that dies at a write, named or counted, and starts the next process. */
+export async function cutOff(runtime: TestRuntime, at: string | number, request: (on: Sessions) => Promise<unknown>) {
+  let [points, died] = [0, false];
+  await runtime.restart((point) => {
+    died = typeof at === "number" ? points++ === at : point.startsWith(at);
+    return died;
+  });
+  await request(runtime.sessions).catch((error) => {
+    if (!died) throw error;
+  });
+  if (typeof at === "string") expect(died).toBe(true);
+  await runtime.crash();
 }
 
 /** Starts a command without waiting for its end. */

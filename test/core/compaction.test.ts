@@ -56,6 +56,41 @@ test.each<[string, Script]>([
   expect(await summariesOf(runtime, session)).toMatchObject([
     { by: "extract", summary: expect.stringContaining("fact0") },
   ]);
+  expect(JSON.stringify(await runtime.messages(session))).toContain("made without a model, because the summariser");
+});
+
+async function slowSummariser(hangs: number) {
+  let asked = 0;
+  const runtime = await testRuntime(
+    withSummariser(() => (++asked > hangs ? "A summary." : { hang: true })),
+    SMALL,
+  );
+  const session = await runtime.create();
+  await addHistory(runtime, session, 10);
+  return { runtime, session, asked: () => asked };
+}
+
+test.each(["cancel", "interrupt"])("a %s during an automatic compaction is no failed try", async (how) => {
+  const { runtime, session, asked } = await slowSummariser(3);
+  for (let stops = 1; stops <= 3; stops++) {
+    await runtime.sessions.send(session, { text: "Hello", delivery: "interrupt" });
+    await expect.poll(asked).toBe(stops);
+    if (how === "cancel") await runtime.sessions.cancel(session);
+  }
+  await runtime.sessions.send(session, { text: "Hello", delivery: "interrupt" });
+  await runtime.sessions.wait(session);
+  expect(await summariesOf(runtime, session)).toMatchObject([{ by: "model" }]);
+});
+
+test("a cancel from another process stops a manual compaction, whose caller is told", async () => {
+  const { runtime, session, asked } = await slowSummariser(1);
+  const compacting = runtime.sessions.compact(session).catch((error) => error.message);
+  await expect.poll(asked).toBe(1);
+  expect(await (await runtime.second()).cancel(session)).toMatchObject({ status: "idle" });
+  expect(await compacting).toBe("The compaction was cancelled. The context is as before.");
+  // The command gets its turn only when the summariser has let go.
+  await runtime.sessions.exec(session, { command: "true" });
+  expect([asked(), await summariesOf(runtime, session)]).toEqual([1, []]);
 });
 
 test("the summariser's tries are bounded across crashes", async () => {

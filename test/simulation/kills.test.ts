@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync, watch } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import Database from "better-sqlite3";
@@ -6,8 +6,11 @@ import { expect, onTestFinished, test } from "vitest";
 import { createClient } from "../../src/client/index.js";
 import { createCli } from "../support/cli.js";
 import { startFakeProvider } from "../support/fake-provider.js";
+import { filesOf, put } from "../support/snapshots.js";
 
 const KILLS = process.env.CHAOS ? 200 : 6;
+const ROUNDS = process.env.CHAOS ? 8 : 1;
+const FILES = process.env.CHAOS ? 3000 : 300;
 const SESSIONS = ["one", "two", "three"];
 const TOKEN = "a-token-for-the-kill-test";
 
@@ -84,5 +87,79 @@ test.skipIf(process.env.SEED)(
       console.log(
         `${KILLS} kills, ${[...acknowledged.values()].flat().length} messages, ${statuses.length} commands, ${cutOff} cut off`,
       );
+  },
+);
+
+test.skipIf(process.env.SEED)(
+  "commands, rewinds, applies, forks, gc and imports killed at random lose no file and block no session",
+  { timeout: 3_600_000 },
+  async () => {
+    const cli = createCli({ PERDURE_MODEL: "offline" });
+    const names = Array.from({ length: FILES }, (_, at) => `f${at}`);
+    const all = (text: string) => Object.fromEntries(names.map((name) => [name, `${name} ${text}\n`]));
+    const writeAll = (text: string) => `for f in f*; do echo "$f ${text}" > $f; done`;
+    const kills = { all: 0, halfway: 0 };
+    const took = new Map<string, number>();
+
+    /** Kills it late in the time that it took before, or at a random change in `watched`. Then runs it again. */
+    async function killAndRepeat(args: string[], watched?: string, between = () => {}) {
+      const started = cli.start(args);
+      let changes = Math.ceil(Math.random() * FILES * 0.5);
+      const watcher = watched ? watch(watched, () => --changes > 0 || started.child.kill("SIGKILL")) : undefined;
+      if (!watcher)
+        await Promise.race([started.ended, delay((0.4 + Math.random() * 0.6) * (took.get(args[0]!) ?? 600))]);
+      const { signal } = await (watcher ? started.ended : started.kill());
+      watcher?.close();
+      if (signal) kills.all++;
+      between();
+      const began = Date.now();
+      const { code, stdout, stderr } = await cli.run([...args, "--json"]);
+      expect(code, stderr).toBe(0);
+      took.set(args[0]!, Date.now() - began);
+      if (stderr.includes("which is now finished")) kills.halfway++;
+      return JSON.parse(stdout);
+    }
+
+    put(cli.cwd, all("first"));
+    await cli.json(["run", "--name", "main", "hello"]);
+    const { seq: start } = await cli.json(["exec", "main", "chmod 600 f0"]);
+    const saved = new Map<number, Record<string, string>>();
+    for (let round = 0; round < ROUNDS; round++) {
+      const watched = round % 2 === 0 ? cli.cwd : undefined;
+      await killAndRepeat(["exec", "main", writeAll(`round ${round}`)], watched);
+      const before = filesOf(put(cli.cwd, { mine: `before ${round}` }));
+      const editByHand = () => void put(cli.cwd, { later: `after ${round}` });
+      const { rewind } = await killAndRepeat(["rewind", "main", String(start)], watched, editByHand);
+      expect(filesOf(cli.cwd)).toEqual(all("first"));
+      // When the first try was whole, or had not begun, the second is a rewind of its own.
+      const named = /saved in entry (\d+)/.exec(rewind.notes.join())?.[1];
+      if (named) saved.set(rewind.undo, before);
+      saved.set(named ? Number(named) : rewind.undo, { later: `after ${round}` });
+
+      const fork = await cli.json(["fork", "main"]);
+      await killAndRepeat(["exec", fork.id, writeAll("forked")]);
+      expect(filesOf(fork.workspace)).toEqual(all("forked"));
+      await killAndRepeat(["apply", fork.id], watched);
+      expect(filesOf(cli.cwd)).toEqual(all("forked"));
+
+      const bundle = join(cli.root, `${round}.perdure`);
+      await cli.json(["export", "main", "-o", bundle]);
+      await cli.json(["delete", fork.id, "--yes"]);
+      await killAndRepeat(["gc"]);
+      const [imported] = (await killAndRepeat(["import", bundle])).sessions;
+      await cli.json(["exec", imported.id, "true"]);
+      expect(filesOf(imported.workspace)).toEqual(all("forked"));
+      for (const root of [cli.cwd, imported.workspace]) expect(statSync(join(root, "f0")).mode & 0o777).toBe(0o600);
+      await cli.json(["delete", imported.id, "--yes"]);
+    }
+
+    expect((await cli.json(["list", "--all"])).sessions).toMatchObject([{ name: "main", status: "idle" }]);
+    const { points } = await cli.json(["history", "main"]);
+    for (const [seq, files] of saved) {
+      expect(points).toContainEqual(expect.objectContaining({ seq, kind: "hand_edits" }));
+      await cli.json(["rewind", "main", String(seq)]);
+      expect(filesOf(cli.cwd)).toMatchObject(files);
+    }
+    if (process.env.CHAOS) console.log(`${kills.all} kills, ${kills.halfway} in the middle of a rewind or an apply`);
   },
 );

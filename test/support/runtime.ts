@@ -69,15 +69,18 @@ export async function testRuntime(script: Script = obedient, options: TestRuntim
   const models = [model, ...(options.otherModels ?? [])];
   const tools = [...BUILTIN_TOOLS, ...(options.tools ?? []).map((each) => toolFrom(each as ToolDefinition))];
   const warnings: string[] = [];
-  const open = () =>
-    mortalHost({
-      settings,
-      serve: options.serve ?? false,
-      models,
-      tools,
-      mcp: true,
-      warn: (text) => warnings.push(text),
-    });
+  const open = (diesAt?: (point: string) => boolean) =>
+    mortalHost(
+      {
+        settings,
+        serve: options.serve ?? false,
+        models,
+        tools,
+        mcp: true,
+        warn: (text) => warnings.push(text),
+      },
+      diesAt,
+    );
 
   let life = await open();
   onTestFinished(async () => {
@@ -112,9 +115,9 @@ export async function testRuntime(script: Script = obedient, options: TestRuntim
     shell: (session: string, command: string) => runtime.use(session, "shell", { command }),
     messages: async (session: string) => (await runtime.sessions.messages(session, { limit: 1000 })).messages,
     calls: async (session: string) => (await runtime.messages(session)).flatMap(({ calls }) => calls ?? []),
-    async restart() {
+    async restart(diesAt?: (point: string) => boolean) {
       await life.host.close();
-      life = await open();
+      life = await open(diesAt);
     },
     async crash() {
       await life.kill();

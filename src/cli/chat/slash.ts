@@ -1,4 +1,4 @@
-import type { Message, Session } from "../../api/views.js";
+import type { Message, Point, Session } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import { didYouMean } from "../../config/suggest.js";
@@ -30,6 +30,7 @@ const KEYS = [
 ] as const;
 
 const FILES_SHOWN = 15;
+const UNSEEN: readonly Point["kind"][] = ["hand_edits", "files", "tip", "rewind", "apply"];
 const UNITS = [
   ["d", 86_400_000],
   ["h", 3_600_000],
@@ -55,14 +56,14 @@ function entryNumber(argument: string): number {
   );
 }
 
-async function pickMessage(
-  chat: Chat,
-  title: string,
-  which: (message: Message) => boolean,
-): Promise<Message | undefined> {
+async function messagesOf(chat: Chat): Promise<Message[]> {
   const { messages } = await chat.sessions.messages(current(chat), { limit: 1000 });
-  const choices = messages
-    .filter((message) => !message.queued && message.text.trim() !== "" && which(message))
+  return messages.filter(({ queued, text }) => !queued && text.trim() !== "");
+}
+
+async function pickMessage(chat: Chat, title: string): Promise<Message | undefined> {
+  const choices = (await messagesOf(chat))
+    .filter(({ role }) => role === "user" || role === "assistant")
     .map((value) => ({
       value,
       label: `${value.role === "user" ? "" : "agent: "}${oneLine(value.text, 300)}`,
@@ -125,25 +126,46 @@ async function pickScope(chat: Chat, to: number): Promise<"all" | "conversation"
   ]);
 }
 
+/** The moments before the person's messages, and the points that the conversation does not show. Newest first. */
+async function pickPoint(chat: Chat): Promise<{ to: number; draft?: string } | undefined> {
+  const [messages, { points }] = await Promise.all([messagesOf(chat), chat.sessions.history(current(chat))]);
+  const unseen = points.filter(({ kind, abandoned }) => abandoned || UNSEEN.includes(kind));
+  const choices = [
+    ...messages
+      .filter(({ role }) => role === "user")
+      .map(({ seq, text, at }) => ({
+        value: { to: seq - 1, draft: text },
+        label: oneLine(text, 300),
+        detail: ago(at),
+      })),
+    ...unseen.map(({ seq, kind, label, abandoned, at }) => ({
+      value: { to: seq },
+      label: kind === "turn" || kind === "command" ? `(After: ${label})` : `(${label})`,
+      detail: `${abandoned ? "abandoned · " : ""}${ago(at)}`,
+    })),
+  ];
+  if (choices.length === 0) throw new PerdureError("invalid", "This session has no message to choose.");
+  choices.reverse().sort((a, b) => b.value.to - a.value.to);
+  return chat.surface.pick<{ to: number; draft?: string }>(
+    "Rewind to just before a message, or to a saved point",
+    choices,
+  );
+}
+
 const rewind: Run = async (chat, argument) => {
   const id = current(chat);
-  const message = argument
-    ? undefined
-    : await pickMessage(chat, "Rewind to just before", ({ role }) => role === "user");
-  if (!argument && !message) return undefined;
-  const to = message ? message.seq - 1 : entryNumber(argument);
-  const scope = message ? await pickScope(chat, to) : "all";
+  const point = argument ? { to: entryNumber(argument) } : await pickPoint(chat);
+  if (!point) return undefined;
+  const { to, draft } = point;
+  const scope = argument ? "all" : await pickScope(chat, to);
   if (!scope) return undefined;
   const { undo, handEdits, notes } = (await chat.sessions.rewind(id, { to, scope })).rewind;
-  if (message && scope !== "files") chat.surface.offer(message.text);
+  if (draft !== undefined && scope !== "files") chat.surface.offer(draft);
   return [...notes, `To undo it${handEdits === null ? "" : ", your own edits included"}: /rewind ${undo}`].join("\n");
 };
 
 const pin: Run = async (chat, argument) => {
-  const isSpeech = ({ role }: Message): boolean => role === "user" || role === "assistant";
-  const message = argument
-    ? { seq: entryNumber(argument), pinned: false }
-    : await pickMessage(chat, "Pin or unpin", isSpeech);
+  const message = argument ? { seq: entryNumber(argument), pinned: false } : await pickMessage(chat, "Pin or unpin");
   if (!message) return undefined;
   await chat.sessions.pin(current(chat), message.seq, !message.pinned);
   return message.pinned ? "Unpinned." : "Pinned. Compaction keeps it word for word.";
@@ -217,7 +239,7 @@ export const SLASH_COMMANDS: readonly SlashCommand[] = [
   { usage: "/resume [S]", summary: "Open another session", run: resume },
   { usage: "/new", summary: "Begin another session", run: (chat) => chat.open(undefined).then(() => undefined) },
   { usage: "/fork [NAME]", summary: "Branch off the conversation, files and shell", run: fork },
-  { usage: "/rewind [SEQ]", summary: "Go back to before one of your messages", run: rewind },
+  { usage: "/rewind [SEQ]", summary: "Go back to before a message, or to a saved point", run: rewind },
   { usage: "/compact [FOCUS]", summary: "Replace earlier turns with a summary", run: compact },
   { usage: "/clear", summary: "Drop the conversation, and keep the files", run: clear },
   { usage: "/pin [SEQ]", summary: "Keep a message through compactions", run: pin },

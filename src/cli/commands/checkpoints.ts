@@ -1,12 +1,13 @@
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import type { Fork } from "../../api/requests.js";
+import type { Point } from "../../api/views.js";
 import type { FileChange } from "../../api/workspace-views.js";
 import { filled, onSession, seq } from "../arguments.js";
 import { openSession } from "../choose-session.js";
 import { type Connection, connected } from "../connect.js";
 import { takenName } from "../exit.js";
-import { commandLine, counted, handle, table } from "../format.js";
+import { commandLine, counted, handle, minuteOf, table } from "../format.js";
 import { type JsonOption, note, print, printExact, printJson, printResult, warn } from "../output.js";
 
 // Commands that work with a session's earlier states and its forks.
@@ -47,6 +48,20 @@ export function rewind(command: Command): void {
     .argument("<seq>", "go back to just after this entry, as show prints it", seq)
     .addOption(new Option("--only <part>", "leave the rest as it is").choices(["conversation", "files"]))
     .action(connected(goBack));
+}
+
+function pointRow({ seq, at, kind, label, abandoned }: Point): string[] {
+  return [String(seq), minuteOf(at), kind, abandoned ? "abandoned" : "current", label];
+}
+
+export function history(command: Command): void {
+  onSession(command).action(
+    connected(async ({ sessions }, given: string, options: JsonOption) => {
+      const found = await sessions.history(given);
+      printResult(options, found, table(["SEQ", "TIME", "KIND", "BRANCH", "WHAT"], found.points.map(pointRow)));
+      if (!options.json) note(`To go back to one: ${commandLine("rewind", given)} SEQ`);
+    }),
+  );
 }
 
 function row({ status, binary, additions, deletions, path }: FileChange): string[] {

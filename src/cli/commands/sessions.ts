@@ -74,7 +74,7 @@ export function cancel(command: Command): void {
     connected(async ({ sessions }, given: string, options: JsonOption) => {
       const session = await sessions.cancel(given);
       const state = session.status === "running" ? "has queued messages left to run" : `is ${session.status}`;
-      printResult(options, session, `${handle(session)} ${state}.`);
+      printResult(options, session, [`${handle(session)} ${state}.`, ...(session.notes ?? [])].join("\n"));
     }),
   );
 }

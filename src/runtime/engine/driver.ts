@@ -5,6 +5,7 @@ import { decide, decideAfterError } from "../../session/policy/decide.js";
 import type { Step } from "../../session/policy/decision.js";
 import { sleepAt } from "../../session/policy/sleep.js";
 import { isBlocked, statusOf } from "../../session/policy/status.js";
+import { boundElsewhere } from "../cluster/bound.js";
 import { loadState } from "../log/load-state.js";
 import type { WritingServices } from "../log/writer.js";
 import { checkpointOutsideChanges } from "../resources/checkpoints.js";
@@ -94,10 +95,12 @@ export class Driver {
     }
   }
 
-  /** A session that this runtime can't run is left for one that can. Stopping a run needs no model or tool. */
+  /** A session that this runtime can't run is left for one that can. Stopping a run or a command needs no model or tool. */
   async #isWanted(): Promise<boolean> {
     const header = (await this.#services.store.get(this.#id))?.header;
-    return !!header && (this.#exclusive.length > 0 || !!header.run?.stopping || !obstacleTo(this.#services, header));
+    if (!header) return false;
+    const isCutOffHere = header.exec !== undefined && boundElsewhere(this.#services, header) === undefined;
+    return this.#exclusive.length > 0 || !!header.run?.stopping || isCutOffHere || !obstacleTo(this.#services, header);
   }
 
   async #hold(): Promise<void> {

@@ -150,6 +150,7 @@ export class LeasedSession implements ExclusiveSession {
       if (entry.type === "run_ended") this.lastRun = { ending: entry, text: lastTextOfRun(this.state) };
       this.state = fold(this.state, entry);
       if (entry.type === "handover_requested") this.wanted = true;
+      if (entry.type === "cancel_requested") this.interrupt("cancelled");
       if (entry.type === "woke") this.justWoke = false;
       if (entry.type === "task_ended") this.resources.endedTasks.delete(entry.name);
     }

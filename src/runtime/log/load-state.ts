@@ -1,4 +1,6 @@
 import { CONTEXT_TYPES, EMPTY_CONTEXT, foldContext } from "../../session/fold/context.js";
+import { foldAll } from "../../session/fold/fold.js";
+import { foldHeader } from "../../session/fold/header.js";
 import type { Entry, EntryType } from "../../session/format/events.js";
 import type { Context, Header, Item, State } from "../../session/format/state.js";
 import type { Store } from "../../store/store.js";
@@ -31,6 +33,15 @@ async function loadContext(
 /** Reads only the live context: nothing before the last compaction, and no long output. */
 export async function loadState(store: Pick<Store, "read">, header: Header): Promise<State> {
   return { header, context: await loadContext(store, header, CONTEXT_TYPES) };
+}
+
+export async function loadStateAt(store: Pick<Store, "read" | "baseAt">, session: string, seq: number): Promise<State> {
+  const base = await store.baseAt(session, seq);
+  const entries = await store.read(session, { after: base - 1, before: seq + 1 });
+  return {
+    header: entries.slice(1).reduce(foldHeader, foldAll(entries.slice(0, 1)).header),
+    context: contextFrom(entries),
+  };
 }
 
 /** Reads no message, so a page costs the same however full the context is. */

@@ -16,6 +16,10 @@ export function isAtWork({ run, inbox, exec, compaction }: Header): boolean {
   return run !== null || inbox.length > 0 || exec !== undefined || compaction?.requested === true;
 }
 
+export function checkIsAtRest(header: Header, what: string): void {
+  if (isAtWork(header)) throw stillAtWork(what);
+}
+
 export function stillAtWork(what: string): PerdureError {
   return new PerdureError("conflict", `Can't ${what} while the session is at work. Wait for it, or cancel the run.`);
 }

@@ -4,8 +4,8 @@ import type { Checkpoint } from "../../session/format/checkpoint.js";
 import { blobsOf, checkpointsOf, typesWith } from "../../session/format/event-table.js";
 import type { Engine } from "../engine/engine.js";
 import { GcRun } from "../log/gc-run.js";
+import { appliedCheckpoints } from "./apply.js";
 import { requireAdmin } from "./checks.js";
-import { appliedCheckpoints } from "./files.js";
 import { everyHeader } from "./find.js";
 
 async function referredTo(engine: Engine): Promise<{ blobs: Set<string>; checkpoints: Checkpoint[] }> {

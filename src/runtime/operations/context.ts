@@ -23,7 +23,8 @@ import { obstacleTo } from "../engine/runnable.js";
 import { entryAt } from "../log/contents.js";
 import { briefingOf, specsOf, toolsOf } from "../resources/run-setup.js";
 import { listingOf } from "../services.js";
-import { isAtWork, stillAtWork } from "./checks.js";
+import { checkIsAtRest } from "./checks.js";
+import { afterCutOffCommand } from "./command.js";
 import { endWaitingRun } from "./control.js";
 import { stateOf } from "./state-at.js";
 import { until } from "./until.js";
@@ -84,12 +85,19 @@ export async function compact(engine: Engine, header: Header, { focus }: Compact
   await chargeRequest(engine.store.records, header.owner, engine.now());
   await engine.log.append(header.id, [{ type: "compaction_requested", focus }]);
   await until(engine, header.id, ({ compaction }) => !compaction?.requested);
+  const [end] = await engine.store.read(header.id, {
+    after: header.head,
+    limit: 1,
+    types: ["compacted", "cancel_requested"],
+  });
+  if (end?.type === "cancel_requested")
+    throw new PerdureError("failed", "The compaction was cancelled. The context is as before.");
 }
 
 export async function clear(engine: Engine, header: Header): Promise<void> {
-  await endWaitingRun(engine, header, "clear");
+  await endWaitingRun(engine, await afterCutOffCommand(engine, header), "clear");
   await engine.log.appendOnHeader(header.id, async (current) => {
-    if (isAtWork(current)) throw stillAtWork("clear");
+    checkIsAtRest(current, "clear");
     return [cleared(await stateOf(engine, current), engine.now())];
   });
 }

@@ -2,28 +2,55 @@ import type { Settlement } from "../../api/requests.js";
 import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import { toOthersAsking } from "../../session/family.js";
+import type { SessionEvent } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
 import { answerTo, keptAnswer } from "../../session/policy/answers.js";
 import { nextInput } from "../../session/policy/decide.js";
+import { undoAdvice } from "../../session/policy/decide-operation.js";
 import { statusOf } from "../../session/policy/status.js";
 import { allowAlways } from "../access/rules.js";
 import type { Engine } from "../engine/engine.js";
 import { listingOf } from "../services.js";
 import { askerOf, deliveryOf } from "../steps/converse.js";
 import { checkTextSize, stillAtWork } from "./checks.js";
+import { afterCutOffCommand } from "./command.js";
 import { until } from "./until.js";
 
 // What a person does to a session that is under way: stop it, answer it, put it to sleep.
 
-export async function cancel(engine: Engine, header: Header): Promise<void> {
-  const { id, exec } = header;
+/** How long another process gets to stop its work, beyond the time in which a dead node's lease runs out. */
+const STOP_WITHIN_MS = 15_000;
+
+/** Resolves when the work has ended, with what was not stopped. */
+export async function cancel(engine: Engine, header: Header): Promise<string[]> {
+  const { id, exec, compaction } = header;
+  // A command that has filled the disk must stop though nothing can be stored.
   if (exec !== undefined) engine.scheduler.interrupt(id);
   // A process that stopped between two runs leaves the session running, and the run to stop has yet to begin.
   const next = header.run || exec !== undefined ? undefined : nextInput(header);
-  const begin = next ? [await deliveryOf(engine, id, next.seq)] : [];
-  const appended = await engine.log.append(id, [...begin, { type: "cancel_requested" }]);
-  const run = appended.kind === "appended" ? appended.header.run : null;
-  if (run) await until(engine, id, (now) => now.run?.id !== run.id);
+  const events: SessionEvent[] = next ? [await deliveryOf(engine, id, next.seq)] : [];
+  events.push({ type: "cancel_requested" });
+  if (compaction) events.push({ type: "compaction_skipped" });
+  const appended = await engine.log.append(id, events);
+  if (appended.kind !== "appended") return [];
+  const asked = appended.header;
+  const hasEnded = (now: Header): boolean =>
+    (!asked.run || now.run?.id !== asked.run.id) && (asked.exec === undefined || now.exec !== asked.exec);
+  const deadline = engine.now() + engine.settings.leaseMs + STOP_WITHIN_MS;
+  const isOverdue = (): boolean => engine.now() > deadline && !engine.scheduler.held(id);
+  const after = hasEnded(asked) ? asked : await until(engine, id, (now) => hasEnded(now) || isOverdue());
+  if (!hasEnded(after)) {
+    const advice = "The request is stored, and holds when that process goes on or ends. It may be suspended.";
+    throw new PerdureError("conflict", `The work has not stopped: another process holds the session. ${advice}`);
+  }
+  return [
+    ...(asked.operation
+      ? [
+          `"${asked.exec}" was not stopped, since that would leave files half changed.${undoAdvice(asked.operation.plan)}`,
+        ]
+      : []),
+    ...(after.tasks.length > 0 ? [`Background tasks were not stopped: ${after.tasks.join(", ")}.`] : []),
+  ];
 }
 
 /** The store knows a repeat by its key, and drops an answer to nothing. */
@@ -50,6 +77,7 @@ export async function settle(engine: Engine, header: Header, id: string, settlem
 }
 
 export async function sleep(engine: Engine, session: string): Promise<void> {
+  await afterCutOffCommand(engine, (await listingOf(engine, session)).header);
   const { header, held } = await listingOf(engine, session);
   if (statusOf(header) === "running" || header.tasks.length > 0) throw stillAtWork("sleep");
   // Taking it from another process is what makes that one let go.

@@ -3,21 +3,24 @@ import type { Rewind } from "../../api/requests.js";
 import type { Rewound } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import { type RewindTarget, rewound } from "../../session/fold/rebase.js";
-import type { Checkpoint } from "../../session/format/checkpoint.js";
-import type { Header } from "../../session/format/state.js";
+import type { EntryType } from "../../session/format/events.js";
+import type { Header, PlanOf } from "../../session/format/state.js";
 import { statusOf } from "../../session/policy/status.js";
 import type { Listed } from "../../store/store.js";
 import type { Engine } from "../engine/engine.js";
 import { checkpointAt, isSameCheckpoint } from "../resources/checkpoints.js";
+import { restore } from "../steps/restore.js";
 import type { ExclusiveSession } from "../steps/step.js";
-import { isAtWork, stillAtWork } from "./checks.js";
+import { checkIsAtRest } from "./checks.js";
+import { afterCutOffCommand, asCommand, sleepIfAtRest } from "./command.js";
 import { endWaitingRun } from "./control.js";
-import { asCommand } from "./exec.js";
 import { everyHeader } from "./find.js";
 import { stateAt, stateOf } from "./state-at.js";
 import { currentView } from "./view.js";
 
 type Report = Rewound["rewind"];
+type Plan = PlanOf<"rewind">;
+type Target = Pick<Plan, "to" | "scope">;
 
 async function checkNobodyElseIsThere(engine: Engine, header: Header): Promise<void> {
   const directory = engine.workspaces.pathOf(header.workspace) + sep;
@@ -26,7 +29,7 @@ async function checkNobodyElseIsThere(engine: Engine, header: Header): Promise<v
     const theirs = engine.workspaces.pathOf(other.workspace) + sep;
     if (!theirs.startsWith(directory) && !directory.startsWith(theirs)) continue;
     const name = other.name ?? other.id;
-    if (statusOf(other) === "running")
+    if (statusOf(await afterCutOffCommand(engine, other)) === "running")
       throw new PerdureError("conflict", `${name} is running in the same directory. Wait for it, or cancel it.`);
     // The task of a session that nobody holds has died.
     if (other.tasks.length > 0 && (await engine.store.get(other.id))?.held)
@@ -44,28 +47,56 @@ async function stopTasks(session: ExclusiveSession): Promise<string[]> {
   return [`Background tasks were stopped: ${tasks.join(", ")}.`];
 }
 
+/** After one of these, a rewind is no repeat of the one before. */
+const MOVES_ON: readonly EntryType[] = ["input", "said", "cleared", "forked", "exec_started"];
+const MOST_TRIES_READ = 100;
+
+/**
+ * The plan of the try that this rewind repeats: one to the same place that failed or was cut off, or after which
+ * nothing changed, as when the process died just before it could answer.
+ */
+async function earlierTry(engine: Engine, session: string, wanted: Target, edited: boolean): Promise<Plan | undefined> {
+  const types = [...MOVES_ON, "operation_planned", "operation_resumed", "rewound", "checkpoint"] as const;
+  const since = new Set<EntryType>();
+  for (const entry of await engine.store.read(session, { newestFirst: true, limit: MOST_TRIES_READ, types })) {
+    if (entry.type === "exec_started" && entry.operation) continue;
+    if (MOVES_ON.includes(entry.type) || (entry.type === "rewound" && entry.scope === "conversation")) break;
+    since.add(entry.type);
+    if (entry.type !== "operation_planned") continue;
+    const { plan } = entry;
+    if (plan.kind !== "rewind" || plan.to !== wanted.to || plan.scope !== wanted.scope) break;
+    const wasCutOff = !since.has("rewound") || since.has("operation_resumed");
+    return wasCutOff || !(edited || since.has("checkpoint")) ? plan : undefined;
+  }
+  return undefined;
+}
+
+/** `tip` is the last entry before the rewind. */
 async function rewindWithFiles(
   engine: Engine,
   session: ExclusiveSession,
-  target: RewindTarget & { checkpoint: Checkpoint },
+  target: Target,
+  tip: number,
 ): Promise<Report> {
-  const { head } = session.header;
-  return asCommand(session, `perdure rewind ${target.state.header.head}`, "rewind", async () => {
-    const stopped = await stopTasks(session);
-    const workspace = await session.resources.workspace();
-    const { checkpoint, notes: skipped } = await workspace.checkpoint();
-    const edited = !isSameCheckpoint(checkpoint, session.header.checkpoint);
-    const [saved] = await session.commit({
-      events: edited ? [{ type: "checkpoint", checkpoint, reason: "hand_edits" }] : [],
-    });
-    const notes = (await workspace.restore(target.checkpoint)).map(engine.mask);
-    await session.commit({ events: (current) => [rewound(current, target, engine.now())] });
-    // They were about the state that has just been replaced.
-    session.resources.wakeNotes.length = 0;
-    if (notes.length > 0)
-      await session.commit({ events: [{ type: "notice", audience: "model", text: notes.join("\n") }] });
-    return { undo: saved?.seq ?? head, handEdits: saved?.seq ?? null, notes: [...stopped, ...skipped, ...notes] };
+  const stopped = await stopTasks(session);
+  const { checkpoint, notes: skipped } = await (await session.resources.workspace()).checkpoint();
+  const edited = !isSameCheckpoint(checkpoint, session.header.checkpoint);
+  const [saved] = await session.commit({
+    events: edited ? [{ type: "checkpoint", checkpoint, reason: "hand_edits" }] : [],
   });
+  const earlier = await earlierTry(engine, session.id, target, edited);
+  const plan = earlier ?? { kind: "rewind", ...target, undo: saved?.seq ?? tip, handEdits: saved?.seq ?? null };
+  const later = earlier ? await editsSince(engine, session.id, earlier) : [];
+  await session.commit({ events: [{ type: "operation_planned", plan }] });
+  const { commit, notes } = await restore(engine, session, plan);
+  await session.commit(commit);
+  return { undo: plan.undo, handEdits: plan.handEdits, notes: [...stopped, ...skipped, ...later, ...notes] };
+}
+
+/** The undo point of a repeat is from before these, so they are named. */
+async function editsSince(engine: Engine, session: string, { undo }: Plan): Promise<string[]> {
+  const saved = await engine.store.read(session, { after: undo, types: ["checkpoint"] });
+  return saved.map(({ seq }) => `What changed after the first try is saved in entry ${seq}.`);
 }
 
 async function rewindWithoutFiles(
@@ -74,7 +105,7 @@ async function rewindWithoutFiles(
   target: Omit<RewindTarget, "checkpoint">,
 ): Promise<Report> {
   const [entry] = await engine.log.appendOnHeader(session, async (header) => {
-    if (isAtWork(header)) throw stillAtWork("rewind");
+    checkIsAtRest(header, "rewind");
     return [rewound(await stateOf(engine, header), { ...target, checkpoint: header.checkpoint }, engine.now())];
   });
   return { undo: (entry?.seq ?? 0) - 1, handEdits: null, notes: [] };
@@ -82,18 +113,23 @@ async function rewindWithoutFiles(
 
 export async function rewind(
   engine: Engine,
-  { header, held }: Listed,
+  { header: found, held }: Listed,
   { to, scope = "all" }: Rewind,
 ): Promise<Rewound> {
+  const header = await afterCutOffCommand(engine, found);
   const { id } = header;
   const state = await stateAt(engine, header, to);
   const checkpoint = scope === "conversation" ? null : await checkpointAt(engine, header, state);
   if (checkpoint) await checkNobodyElseIsThere(engine, header);
   await endWaitingRun(engine, header, "rewind");
   const report = checkpoint
-    ? await engine.scheduler.hold(id, (session) => rewindWithFiles(engine, session, { scope, state, checkpoint }))
+    ? await engine.scheduler.hold(id, (session) => {
+        const tip = session.header.head;
+        const started = { command: `perdure rewind ${to}`, operation: true };
+        const check = (current: Header): void => checkIsAtRest(current, "rewind");
+        return asCommand(session, started, check, () => rewindWithFiles(engine, session, { to, scope }, tip));
+      })
     : await rewindWithoutFiles(engine, id, { scope, state });
-  const awake = engine.scheduler.held(id);
-  if (!held && awake && !isAtWork(awake.header)) await engine.scheduler.sleep(id, "when_idle");
+  if (!held) await sleepIfAtRest(engine, id);
   return { ...(await currentView(engine, id)), rewind: report };
 }

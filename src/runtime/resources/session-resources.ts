@@ -128,7 +128,9 @@ export class SessionResources {
     const { records } = services.store;
     const node = boundElsewhere(services, header);
     if (node !== undefined) throw new PerdureError("conflict", nodeIsAway(node));
-    const stored = (await records.get(TOOLCHAIN, header.id)) ?? (await records.get(TOOLCHAIN, rootOf(header)));
+    // A fork's copy is stored after its first entry, so a crash can leave it with none.
+    const inherited = header.spawn ? rootOf(header) : (header.parent?.id ?? header.id);
+    const stored = (await records.get(TOOLCHAIN, header.id)) ?? (await records.get(TOOLCHAIN, inherited));
     const workspace = await services.workspaces.open({
       ...(await filesToOpen(services, header)),
       trusted: header.owner === ADMIN,

@@ -3,12 +3,24 @@ import { compacted } from "../../session/context/compaction.js";
 import { extractSummary } from "../../session/context/digest.js";
 import { toAncestors } from "../../session/family.js";
 import type { SessionEvent } from "../../session/format/events.js";
+import type { State } from "../../session/format/state.js";
 import type { DecisionOf } from "../../session/policy/decision.js";
 import { toolsUse, type Uses } from "../services.js";
 import { type Commit, type SessionView, setupOf } from "./step.js";
 import { summarise, type Written } from "./summariser.js";
 
 type Needs = Uses<"settings" | "store" | "blobs" | "models" | "agents" | "tools" | "effects" | "mask" | "warn" | "now">;
+
+const OFFLINE = "the offline model writes none.";
+
+/** A stopped attempt does not count as a failed one. A person's request stands, unless a cancel has withdrawn it. */
+function stopped({ header: { compaction } }: State): SessionEvent[] {
+  if (!compaction) return [];
+  const request: SessionEvent[] = compaction.requested
+    ? [{ type: "compaction_requested", focus: compaction.focus }]
+    : [];
+  return [{ type: "compaction_skipped" }, ...request];
+}
 
 async function remember(services: Needs, { header }: SessionView, facts: readonly string[]): Promise<void> {
   if (facts.length === 0) return;
@@ -35,17 +47,29 @@ export async function compact(
   const { header, state, signal } = session;
   const { models, settings, effects } = services;
   const setup = setupOf(session);
+  let whyNoModel =
+    (header.compaction?.attempts ?? 0) > 1
+      ? "the process died twice while a model wrote it."
+      : "the owner may spend no more today.";
 
   async function finish(written: Written | undefined): Promise<Commit> {
-    if (signal.aborted || session.header.base !== header.base) return { events: [] };
+    if (signal.aborted) return { events: stopped };
+    if (session.header.base !== header.base) return { events: [] };
     await remember(services, session, written?.facts ?? []);
     const text = written?.summary ?? extractSummary(state.context.summary, cut.summarised, cut.summaryTokens);
     const summary = { summary: services.mask(text), by: written ? "model" : "extract" } as const;
-    return { events: (current) => [compacted(current, cut, summary, setup.specs, services.now())] };
+    const notice = `The summary is made without a model, because ${whyNoModel}`;
+    const notices: SessionEvent[] = written ? [] : [{ type: "notice", audience: "people", text: notice }];
+    if (!written && whyNoModel !== OFFLINE) services.warn(services.mask(notice));
+    return {
+      events: (current) =>
+        signal.aborted ? stopped(current) : [compacted(current, cut, summary, setup.specs, services.now()), ...notices],
+    };
   }
 
   const { summaryModel } = settings;
   const model = summaryModel && !models.problem(summaryModel) ? await models.get(summaryModel) : setup.model;
+  if (model.id === "offline") whyNoModel = OFFLINE;
   if (!useModel || model.id === "offline") return finish(undefined);
   if (model !== setup.model) await model.measure?.(true, signal);
   const pieces = summarise(model, {
@@ -55,7 +79,9 @@ export async function compact(
     withMemory: toolsUse(services, header, "memory") && !header.group && !header.spawn,
     signal,
     generate: (request) => effects.model({ header, purpose: "summary", model, request }),
-    onFailure: (reason) => services.warn(`The summary is made without a model, because ${reason}`),
+    onFailure: (reason) => {
+      whyNoModel = reason;
+    },
   });
 
   async function nextPiece(): Promise<Commit> {

@@ -5,6 +5,7 @@ import { compact } from "./compact.js";
 import { ask, deliveryOf, settleByMessage } from "./converse.js";
 import { endRun } from "./end.js";
 import { checkpointBefore, execute } from "./execute.js";
+import { finishOperation } from "./finish-operation.js";
 import { generate } from "./generate.js";
 import { prepare } from "./prepare.js";
 import { abandon, reportCrash, reportExec, reportTask } from "./report.js";
@@ -34,6 +35,8 @@ export async function perform(services: Services, session: SessionView, step: St
       return abandon(services, session, step);
     case "report_exec":
       return reportExec(services, session, step.command);
+    case "finish_operation":
+      return finishOperation(services, session, step.plan);
     case "report_task":
       return reportTask(services, session, step.name);
     case "fire": {

@@ -7,6 +7,7 @@ import type { Header, Said, State } from "../format/state.js";
 import { beginRun, foldRun } from "./run.js";
 
 const TITLE_LENGTH = 80;
+const NO_COMMAND = { exec: undefined, operation: undefined };
 
 /** Everything that a fork does not inherit. */
 function freshBranch(at: number): Pick<Header, FreshField> {
@@ -67,7 +68,7 @@ function configured(header: Header, entry: EntryOf<"configured">): Partial<Heade
 function forked(entry: EntryOf<"forked">): Partial<Header> {
   const { id, name, workspace, checkpoint } = entry;
   const parent = { id: entry.parent, at: entry.seq - 1 };
-  const dropped = { spawn: undefined, compaction: undefined, exec: undefined, lastReplyTo: undefined };
+  const dropped = { spawn: undefined, compaction: undefined, ...NO_COMMAND, lastReplyTo: undefined };
   return { ...freshBranch(entry.at), ...dropped, id, name, parent, workspace, checkpoint, origin: checkpoint };
 }
 
@@ -97,9 +98,13 @@ function changes(header: Header, entry: Entry): Partial<Header> {
     case "checkpoint":
       return checkpointed(header, entry.checkpoint);
     case "exec_started":
-      return { exec: entry.command };
+      return { exec: entry.command, operation: entry.operation ? { resumptions: 0 } : undefined };
+    case "operation_planned":
+      return { operation: header.operation && { ...header.operation, plan: entry.plan } };
+    case "operation_resumed":
+      return { operation: header.operation && { ...header.operation, resumptions: header.operation.resumptions + 1 } };
     case "exec_finished":
-      return { exec: undefined, ...checkpointed(header, entry.checkpoint) };
+      return { ...NO_COMMAND, ...checkpointed(header, entry.checkpoint) };
     case "task_started":
       return { tasks: [...header.tasks.filter((name) => name !== entry.name), entry.name] };
     case "task_ended":
@@ -124,7 +129,7 @@ function changes(header: Header, entry: Entry): Partial<Header> {
       return { todos: [], last: null, base: entry.seq };
     case "rewound": {
       const { todos, checkpoint } = carriedState(entry).header;
-      return { todos, checkpoint, last: null, exec: undefined, base: entry.seq };
+      return { todos, checkpoint, last: null, ...NO_COMMAND, base: entry.seq };
     }
     default:
       return {};

@@ -54,7 +54,7 @@ function stillApplies(header: Header, event: SessionEvent): boolean {
     case "delivered":
       return header.inbox.some(({ seq }) => seq === event.input);
     case "cancel_requested":
-      return header.run !== null && !header.run.stopping;
+      return header.run?.stopping === false || header.exec !== undefined || header.compaction?.requested === true;
     case "run_ended":
       return header.run !== null;
     default:

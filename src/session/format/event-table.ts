@@ -68,6 +68,8 @@ const TABLE: { [T in EntryType]: Row<EntryOf<T>> } = {
 
   checkpoint: { checkpoint },
   exec_started: { command: text },
+  operation_planned: { plan: { checkpoint: (plan) => (plan.kind === "apply" ? plan.changed : null) } },
+  operation_resumed: {},
   exec_finished: { command: { ...text, search: (command) => `$ ${command}` }, output: searchedText, blob, checkpoint },
   task_started: { name: exact },
   task_ended: { name: exact },

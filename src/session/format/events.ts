@@ -20,9 +20,11 @@ import {
   CallId,
   CallResult,
   Delivery,
+  OperationPlan,
   Outcome,
   Pending,
   ProjectRef,
+  RewindScope,
   Said,
   SeenFile,
   Spawn,
@@ -148,11 +150,15 @@ const workspace = [
   /** With `since`, it also stands for the entries from there on, since no step had changed a file yet. */
   event("checkpoint", {
     checkpoint: Checkpoint,
-    reason: z.enum(["run", "hand_edits", "task", "sleep", "import"]),
+    reason: z.enum(["run", "hand_edits", "task", "sleep", "import", "cut_off"]),
     since: Seq.optional(),
   }),
-  /** A command that a person or a harness runs, with no model. A rewind of files is one too, and `rewound` ends it. */
-  event("exec_started", { command: z.string() }),
+  /** A command that a person or a harness runs, with no model. An `operation` is a rewind of files or an apply. */
+  event("exec_started", { command: z.string(), operation: z.boolean().optional() }),
+  /** The files are saved, and are about to change. `rewound` or `exec_finished` ends the operation. */
+  event("operation_planned", { plan: OperationPlan }),
+  /** Stored before an operation that was cut off goes on, which bounds the attempts. */
+  event("operation_resumed", {}),
   event("exec_finished", {
     command: z.string(),
     exitCode: z.number().nullable(),
@@ -181,7 +187,7 @@ const context = [
     state: State.optional(),
   }),
   event("cleared", { state: State.optional() }),
-  event("rewound", { to: Seq, scope: z.enum(["all", "conversation", "files"]), state: State.optional() }),
+  event("rewound", { to: Seq, scope: RewindScope, state: State.optional() }),
 ] as const;
 
 const outside = [

@@ -138,6 +138,24 @@ export const Waiting = z.object({
 });
 export type Waiting = z.infer<typeof Waiting>;
 
+export const RewindScope = z.enum(["all", "conversation", "files"]);
+
+/** All that is needed to finish a rewind or an apply. Entry `undo` has the files as they were before the first try. */
+export const OperationPlan = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("rewind"), to: Seq, scope: RewindScope, undo: Seq, handEdits: Seq.nullable() }),
+  /** Merges `changed`, the files of `fork`, into the session's workspace, or into `directory` on `node`. */
+  z.object({
+    kind: z.literal("apply"),
+    fork: z.string(),
+    changed: Checkpoint,
+    undo: Seq.optional(),
+    directory: z.string().optional(),
+    node: z.string().optional(),
+  }),
+]);
+export type OperationPlan = z.infer<typeof OperationPlan>;
+export type PlanOf<K extends OperationPlan["kind"]> = Extract<OperationPlan, { kind: K }>;
+
 /** The small half of the state. The store keeps it beside the log, so listing and waking read no entries. */
 export const Header = z.object({
   id: z.string(),
@@ -175,6 +193,8 @@ export const Header = z.object({
   compaction: z.object({ requested: z.boolean(), focus: z.string().optional(), attempts: z.number() }).optional(),
   /** The command of an `exec` that has no result yet. */
   exec: z.string().optional(),
+  /** Set when that command is a rewind or an apply. It changes no file before it has a plan. */
+  operation: z.object({ plan: OperationPlan.optional(), resumptions: z.number() }).optional(),
   tasks: z.array(z.string()),
   /** The chat that the last run answered, which is where a finished task reports. */
   lastReplyTo: Address.optional(),

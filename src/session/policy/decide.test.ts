@@ -55,6 +55,11 @@ const steer = input("Steer", { delivery: "steer" });
 const interrupt = input("Stop", { delivery: "interrupt" });
 const COMPACT: Step = { type: "compaction_requested" };
 const EXEC: Step = { type: "exec_started", command: "make" };
+const OPERATION: Step = { type: "exec_started", command: "perdure rewind 1", operation: true };
+const PLAN = { kind: "rewind", to: 1, scope: "all", undo: 1, handEdits: null } as const;
+const PLANNED: Step[] = [OPERATION, { type: "operation_planned", plan: PLAN }];
+const RESUMED: Step = { type: "operation_resumed" };
+const givenUp = (why: RegExp) => record({ type: "exec_finished", exitCode: null, output: expect.stringMatching(why) });
 const TASK: Step = { type: "task_started", name: "build" };
 const APPROVAL = [input(), calls("guarded"), asked({ call: "3.0" })];
 const QUESTION = [input(), calls("question"), asked({ call: "3.0", kind: "question" })];
@@ -72,6 +77,9 @@ table("between runs", [
 
 table("what happened outside the conversation comes first", [
   ["a cut-off command", [TASK, scheduled(NOW), EXEC, input()], { kind: "report_exec", command: "make" }],
+  ["a cut-off rewind is finished, even after a cancel", [...PLANNED, CANCEL], { kind: "finish_operation", plan: PLAN }],
+  ["one that had changed nothing is dropped", [OPERATION, input()], givenUp(/before this changed any file/)],
+  ["one that keeps dying is given up", [...PLANNED, ...times(9, RESUMED)], givenUp(/half done. Entry 1 has the files/)],
   ["a task whose process is gone", [scheduled(NOW), TASK, input()], { kind: "report_task", name: "build" }],
   ["but not a task that still runs", [TASK], wait(null), { liveTasks: ["build"] }],
   ["a due schedule, even during a run", [scheduled(NOW), input(), CANCEL], { kind: "fire", schedule: { id: "tick" } }],

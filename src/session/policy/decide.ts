@@ -1,6 +1,7 @@
 import { budgetFor } from "../context/compaction.js";
 import type { Delivery, Header, Run, State, Waiting } from "../format/state.js";
 import { abandonCall, closeCall, decideCall } from "./decide-calls.js";
+import { decideCutOff } from "./decide-operation.js";
 import { compact, decideRequest } from "./decide-request.js";
 import type { Decision, RuntimeState, Step } from "./decision.js";
 import { isBlocked, nextStepAt, settlingInput } from "./status.js";
@@ -10,7 +11,8 @@ const SKIP_COMPACTION: Step = { kind: "record", events: [{ type: "compaction_ski
 
 /** What has happened outside the conversation, and must enter the log first. */
 function news(header: Header, runtime: RuntimeState): Decision | undefined {
-  if (header.exec !== undefined) return { kind: "report_exec", command: header.exec };
+  const cutOff = decideCutOff(header, runtime.limits.recoveries);
+  if (cutOff) return cutOff;
   const name = header.tasks.find((task) => !runtime.liveTasks.has(task));
   if (name !== undefined) return { kind: "report_task", name };
   const schedule = header.schedules.find(({ paused, nextAt }) => !paused && nextAt <= runtime.now);

@@ -3,7 +3,7 @@ import type { Capacity } from "../context/tokens.js";
 import type { JsonObject, ToolSpec } from "../format/content.js";
 import type { SessionEvent } from "../format/events.js";
 import type { Schedule } from "../format/schedule.js";
-import type { OpenCall, Outcome, Pending } from "../format/state.js";
+import type { OpenCall, OperationPlan, Outcome, Pending } from "../format/state.js";
 
 /** What the runtime's tools make of a call. */
 export type CallPlan = {
@@ -58,6 +58,8 @@ export type Decision =
   /** The call gets this result in place of its own, and its sub-agent is stopped. */
   | { kind: "abandon"; call: OpenCall; status: "error" | "interrupted"; output: string }
   | { kind: "report_exec"; command: string }
+  /** A rewind or an apply was cut off while it changed files. */
+  | { kind: "finish_operation"; plan: OperationPlan }
   | { kind: "report_task"; name: string }
   | { kind: "fire"; schedule: Schedule }
   | { kind: "compact"; cut: Cut; useModel: boolean }

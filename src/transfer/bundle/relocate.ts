@@ -124,6 +124,7 @@ export class Relocation {
       case "unscheduled":
         return { ...entry, id: to.scheduleId(entry.id) };
       case "briefed":
+      case "operation_planned":
       case "outgoing":
       case "task_started":
       case "task_ended":

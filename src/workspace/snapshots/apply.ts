@@ -8,10 +8,12 @@ import { withScratch } from "./durable.js";
 import { git } from "./git.js";
 import { entriesOf } from "./listing.js";
 import { objectId } from "./object-writer.js";
+import { exceeds, usualBits } from "./permissions.js";
 import { listed, parentOf, type RawPath, toText, under } from "./raw-path.js";
 import { type SnapshotScope, scopeOf } from "./scope.js";
 import type { Applied, Snapshot } from "./snapshots.js";
 import type { Context, Store } from "./store.js";
+import { withFolders } from "./tracked-files.js";
 import { ignoredAt, isSame, MODE, modeOf, readTree, type Tree, type TreeEntry } from "./trees.js";
 import { locate } from "./uploads.js";
 
@@ -27,7 +29,7 @@ interface Merge {
   maxFileBytes: number;
 }
 
-type OnDisk = TreeEntry & { bytes: Buffer };
+type OnDisk = TreeEntry & { bytes: Buffer; bits: number };
 
 export async function apply(
   context: Context,
@@ -53,6 +55,7 @@ export async function apply(
   const merges = new Map((await changedPaths(merge, skipped)).map((path) => [path, merge]));
   if (earlier) await startFromEarlier(merges, merge, await sideOf(earlier), skipped);
   const { changes, files, conflicts } = await plan(merges);
+  addRestrictedFolders(changes, merge);
   const isProtected = protectedBy(context);
   const removed = new Set(changes.removals);
   conflicts.push(
@@ -66,6 +69,22 @@ export async function apply(
     "failed",
     `The changes were applied to ${directory}, except to ${listed(failed)}. Check the permissions there and apply again.`,
   );
+}
+
+/** A folder that the directory lacks is made as private as it is in the fork. */
+function addRestrictedFolders({ writes }: Changes, { scope, changed }: Merge): void {
+  const needed = withFolders(writes.map(({ path }) => path));
+  const missing = [...changed.tree].flatMap(([path, entry]): Write[] => {
+    const isRestricted = entry.mode === MODE.folder && entry.restriction !== undefined;
+    return isRestricted && needed.has(path) && !isRealFolder(scope.root, path) ? [{ ...entry, path }] : [];
+  });
+  writes.unshift(...missing);
+}
+
+/** Whether the fork made a path more private. A strict umask does that to all that a fork starts with, unasked. */
+function wasRestricted(base: TreeEntry | undefined, changed: TreeEntry | undefined): boolean {
+  if (changed?.restriction === undefined) return false;
+  return exceeds((base?.restriction ?? usualBits(changed.mode !== MODE.file)) & ~process.umask(), changed.restriction);
 }
 
 function protectedBy({ settings }: Context): (path: string) => boolean {
@@ -82,8 +101,9 @@ async function changedPaths({ scope, base, changed }: Merge, skipped: Set<RawPat
   const isIgnored = await ignoredAt(changed.store, changed.tree, scope.outer);
   const isSkipped = (path: RawPath): boolean => path !== "" && (skipped.has(path) || isSkipped(parentOf(path)));
   return [...new Set([...base.tree.keys(), ...changed.tree.keys()])].filter((path) => {
-    if (changed.tree.has(path)) return !isSame(base.tree.get(path), changed.tree.get(path));
-    const isFolder = base.tree.get(path)?.mode === MODE.folder;
+    const [before, after] = [base.tree.get(path), changed.tree.get(path)];
+    if (after) return !isSame(before, after) || wasRestricted(before, after);
+    const isFolder = before?.mode === MODE.folder;
     return !isSkipped(path) && (!isIgnored(path, isFolder) || wasIgnored(path, isFolder));
   });
 }
@@ -120,22 +140,35 @@ async function plan(
   for (const [path, merge] of [...merges].sort(([a], [b]) => (a < b ? -1 : 1))) {
     const [before, after] = [merge.base.tree.get(path), merge.changed.tree.get(path)];
     const [base, theirs] = [asFile(before), asFile(after)];
-    if (before && !base && isRealFolder(merge.scope.root, path)) changes.removals.push(path);
-    if (after && !theirs) changes.writes.push({ ...after, path });
+    if (before && !base && after?.mode !== MODE.folder && isRealFolder(merge.scope.root, path))
+      changes.removals.push(path);
+    if (after && !theirs && (!isSame(before, after) || isRealFolder(merge.scope.root, path)))
+      changes.writes.push({ ...after, path });
     const ours = base || theirs ? readOurs(merge, path) : undefined;
-    if (ours === "unreadable") conflicts.push(path);
-    else if (!isSame(ours, theirs)) {
-      const result = isSame(ours, base) ? theirs : await mergeFile(merge, base, ours, theirs);
-      if (result === "conflict") conflicts.push(path);
-      else if (!isSame(result, ours)) {
+    const result = ours === "unreadable" ? "conflict" : await resultOf(merge, base, ours, theirs);
+    if (result === "conflict" || ours === "unreadable") conflicts.push(path);
+    else {
+      const restriction = !ours || wasRestricted(base, theirs) ? theirs?.restriction : undefined;
+      if (!isSame(result, ours) || (ours && exceeds(ours.bits, restriction))) {
         files.push(path);
-        if (result) changes.writes.push({ ...(theirs ?? result), mode: result.mode, path, ...mergedOf(result) });
-        else changes.removals.push(path);
+        if (!result) changes.removals.push(path);
+        else changes.writes.push({ ...(theirs ?? result), mode: result.mode, restriction, path, ...mergedOf(result) });
       }
     }
     await pace();
   }
   return { changes, files, conflicts };
+}
+
+/** What the file should be. Undefined when it should not be there. */
+async function resultOf(
+  merge: Merge,
+  base: TreeEntry | undefined,
+  ours: OnDisk | undefined,
+  theirs: TreeEntry | undefined,
+): Promise<TreeEntry | undefined | "conflict"> {
+  if (isSame(ours, theirs) || isSame(base, theirs)) return ours;
+  return isSame(ours, base) ? theirs : mergeFile(merge, base, ours, theirs);
 }
 
 function mergedOf(result: TreeEntry | OnDisk): Pick<Write, "merged"> {
@@ -152,7 +185,9 @@ function readOurs({ scope, maxFileBytes }: Merge, path: RawPath): OnDisk | "unre
   const stats = isRealFolder(scope.root, parentOf(path)) ? statOf(absolute) : undefined;
   if (!stats || stats.isDirectory()) return undefined;
   const bytes = stats.isSymbolicLink() ? readLink(absolute) : readReal(absolute, maxFileBytes);
-  return bytes ? { mode: modeOf(stats), id: objectId("blob", bytes), size: bytes.length, bytes } : "unreadable";
+  return bytes
+    ? { mode: modeOf(stats), id: objectId("blob", bytes), size: bytes.length, bytes, bits: stats.mode }
+    : "unreadable";
 }
 
 /** For a file that both sides changed. */
@@ -175,7 +210,7 @@ async function mergeFile(
           await git(merge.base.store.path, ["cat-file", "blob", base.id]),
           theirBytes,
         ]);
-  return bytes ? { mode, id: objectId("blob", bytes), size: bytes.length, bytes } : "conflict";
+  return bytes ? { ...ours, mode, id: objectId("blob", bytes), size: bytes.length, bytes } : "conflict";
 }
 
 /** Takes our, the base's and their content. Undefined when the changes overlap or the file is binary. */

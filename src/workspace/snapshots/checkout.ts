@@ -16,6 +16,7 @@ import {
 import { codeOf } from "../../base/errors.js";
 import { inFolder, isOutOfReach, pacer, statOf } from "./confined.js";
 import { temporaryName } from "./durable.js";
+import { exceeds, usualBits } from "./permissions.js";
 import { isWithin, nameOf, onDisk, parentOf, type RawPath, under } from "./raw-path.js";
 import type { Store } from "./store.js";
 import { MODE, type TreeEntry, withBlobs } from "./trees.js";
@@ -60,8 +61,8 @@ export async function checkOut(store: Store, destination: Destination, changes: 
     return pace();
   };
   for (const path of changes.removals.toReversed()) await attempt(path, () => remove(under(root, path)));
-  for (const { path, mode } of changes.writes) {
-    if (mode === MODE.folder) await attempt(path, () => makeFolders(root, path));
+  for (const { path, mode, restriction } of changes.writes) {
+    if (mode === MODE.folder) await attempt(path, () => placeFolder(root, path, restriction));
   }
   for await (const [write, bytes] of withBlobs(
     store,
@@ -75,11 +76,20 @@ export async function checkOut(store: Store, destination: Destination, changes: 
   return failed.sort();
 }
 
-export function makeFolders(root: RawPath, path: RawPath): void {
+export function makeFolders(root: RawPath, path: RawPath, bits = usualBits(true)): void {
   const absolute = under(root, path);
   if (path === "" || statOf(absolute)?.isDirectory()) return;
   makeFolders(root, parentOf(path));
-  inWritableFolder(absolute, (at) => mkdirSync(at(nameOf(path))));
+  inWritableFolder(absolute, (at) => mkdirSync(at(nameOf(path)), bits));
+}
+
+function placeFolder(root: RawPath, path: RawPath, restriction: number | undefined): void {
+  makeFolders(root, path, restriction === undefined ? undefined : restriction | 0o700);
+  if (restriction === undefined) return;
+  inFolder(under(root, path), (anchor) => {
+    const { mode } = statSync(onDisk(anchor));
+    if (exceeds(mode, restriction | 0o700)) chmodSync(onDisk(anchor), mode & (restriction | 0o7700));
+  });
 }
 
 /** Works in the folder that holds `path`, even when a command has made that folder read-only. */
@@ -106,13 +116,13 @@ function remove(path: RawPath): void {
   }
 }
 
-function replace(path: RawPath, { mode }: TreeEntry, bytes: Buffer): void {
+function replace(path: RawPath, entry: TreeEntry, bytes: Buffer): void {
   inWritableFolder(path, (at) => {
     const temporary = at(temporaryName());
     const old = lstatSync(at(nameOf(path)), { throwIfNoEntry: false });
     try {
-      if (mode === MODE.link) symlinkSync(bytes, temporary);
-      else writeNew(temporary, bytes, mode === MODE.program, old?.isFile() ? old.mode : undefined);
+      if (entry.mode === MODE.link) symlinkSync(bytes, temporary);
+      else writeNew(temporary, bytes, entry, old?.isFile() ? old.mode : undefined);
       renameSync(temporary, at(nameOf(path)));
     } catch (error) {
       rmSync(temporary, { force: true });
@@ -121,11 +131,15 @@ function replace(path: RawPath, { mode }: TreeEntry, bytes: Buffer): void {
   });
 }
 
-/** A file that replaces another keeps its other mode bits, so a private one stays private. */
-function writeNew(path: string | Buffer, bytes: Buffer, runs: boolean, oldMode: number | undefined): void {
-  const fd = openSync(path, "wx", runs ? 0o777 : 0o666);
+/** The file is never more open than it was in the snapshot, nor than the one that it replaces. */
+function writeNew(path: string | Buffer, bytes: Buffer, { mode, restriction }: TreeEntry, oldMode?: number): void {
+  const runs = mode === MODE.program;
+  const kept = oldMode === undefined ? undefined : (oldMode & 0o666) | (runs ? ((oldMode & 0o444) >> 2) | 0o100 : 0);
+  const bits = (kept ?? restriction ?? usualBits(runs)) & (restriction ?? 0o777);
+  const fd = openSync(path, "wx", bits);
   try {
-    if (oldMode !== undefined) fchmodSync(fd, (oldMode & 0o666) | (runs ? ((oldMode & 0o444) >> 2) | 0o100 : 0));
+    // The umask is for new files only.
+    if (kept !== undefined) fchmodSync(fd, bits);
     writeFileSync(fd, bytes);
   } finally {
     closeSync(fd);

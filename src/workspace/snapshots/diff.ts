@@ -2,6 +2,7 @@ import type { Diff, FileChange } from "../../api/workspace-views.js";
 import { PerdureError } from "../../base/errors.js";
 import { readUpTo } from "../../base/files.js";
 import { gitOutput } from "./git.js";
+import { PERMISSIONS_NAME } from "./permissions.js";
 import type { Snapshot } from "./snapshots.js";
 import type { Context } from "./store.js";
 import { EMPTY_TREE, LISTING_BYTES } from "./trees.js";
@@ -16,8 +17,9 @@ export async function diff(context: Context, from: Snapshot | null, to: Snapshot
   if (!store || before?.tree === after?.tree) return { files: [], patch: "", truncated: false };
   const env = { GIT_ALTERNATE_OBJECT_DIRECTORIES: `../${(before?.store ?? store).name}/objects` };
   const trees = [before?.tree ?? EMPTY_TREE, after?.tree ?? EMPTY_TREE];
+  const paths = ["--", `:(exclude)${PERMISSIONS_NAME}`];
   const compare = (format: string[], limit: number): ReturnType<typeof readUpTo> =>
-    readUpTo(gitOutput(store.path, ["diff-tree", "-r", "--no-renames", ...format, ...trees], { env }), limit);
+    readUpTo(gitOutput(store.path, ["diff-tree", "-r", "--no-renames", ...format, ...trees, ...paths], { env }), limit);
   const [summary, patch] = await Promise.all([
     compare(["--raw", "--numstat", "-z"], LISTING_BYTES),
     compare(["--patch"], PATCH_BYTES),

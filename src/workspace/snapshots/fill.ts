@@ -37,8 +37,14 @@ export async function fill(
   if (!target || (await isFilled(context, directory, target))) return KEPT;
   const { scope, notes } = await restoreFiles(context, directory, target);
   notes.push(...(await bringHistory(context, target, scope.root, undefined)));
-  await writeRecord(context, await recordOf(context, directory, target, undefined));
-  return { outcome: "updated", ignoredMissing: true, notes };
+  const unfinished = { outcome: "updated", ignoredMissing: true, notes } as const;
+  await writeRecord(context, { ...(await recordOf(context, directory, target, undefined)), unfinished });
+  return unfinished;
+}
+
+export async function finishFill(context: Context, directory: string): Promise<void> {
+  const record = await readRecord(context, directory);
+  if (record?.unfinished) await writeRecord(context, { ...record, unfinished: undefined });
 }
 
 async function create(
@@ -56,14 +62,15 @@ async function create(
     const record = await recordOf(context, directory, target, source);
     // Another process may have created the directory in the meantime.
     if (existsSync(directory)) return KEPT;
-    await writeRecord(context, record);
+    const unfinished = { outcome: "created", ...filled } as const;
+    await writeRecord(context, { ...record, unfinished });
     try {
       await rename(scratch, directory);
     } catch (error) {
       if (existsSync(directory)) return KEPT;
       throw error;
     }
-    return { outcome: "created", ...filled };
+    return unfinished;
   });
 }
 

@@ -62,7 +62,7 @@ async function copy(
 ): Promise<"folder" | "done" | undefined> {
   const stats = statOf(from);
   if (stats?.isDirectory()) {
-    mkdirSync(to);
+    mkdirSync(to, (stats.mode & 0o777) | 0o700);
     return "folder";
   }
   const link = stats?.isSymbolicLink() && readLink(from);

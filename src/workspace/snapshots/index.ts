@@ -3,8 +3,8 @@ import { apply } from "./apply.js";
 import { exportPack, importPack } from "./bundle.js";
 import { collect } from "./collect.js";
 import { diff } from "./diff.js";
-import { fill, isFilled } from "./fill.js";
-import { removeRecord } from "./managed-record.js";
+import { fill, finishFill, isFilled } from "./fill.js";
+import { readRecord, removeRecord } from "./managed-record.js";
 import { restore } from "./restore.js";
 import type { Snapshots } from "./snapshots.js";
 import type { Context } from "./store.js";
@@ -17,8 +17,10 @@ export function createSnapshots(given: Context): Snapshots {
   const context = { ...given, scanners };
   return {
     take: (directory, previous, options) => take(context, directory, previous, options).catch(explain),
-    restore: (directory, target) => restore(context, directory, target).catch(explain),
+    restore: (directory, target, begunFrom) => restore(context, directory, target, begunFrom).catch(explain),
     fill: (directory, target, source) => fill(context, directory, target, source).catch(explain),
+    finishFill: (directory) => finishFill(context, directory).catch(explain),
+    unfinishedFill: async (directory) => (await readRecord(context, directory))?.unfinished,
     isFilled: (directory, latest) => isFilled(context, directory, latest),
     diff: (from, to) => diff(context, from, to),
     apply: (base, changed, directory, earlier) => apply(context, base, changed, directory, earlier).catch(explain),

@@ -2,6 +2,7 @@ import { type Dirent, opendirSync, unlinkSync } from "node:fs";
 import { atPath, ifReachable, inFolder, pacer, statOf } from "./confined.js";
 import { isAbandoned, isTemporary } from "./durable.js";
 import { IgnoreRules, type OuterRule } from "./ignore-rules.js";
+import { restrictionOf } from "./permissions.js";
 import { isGitName, nameOf, onDisk, type RawPath, under } from "./raw-path.js";
 import { excludeText, ignoreText, type Repository, repositoryAt } from "./repository.js";
 import { isUnchanged, type Stamp, stampOf } from "./stamp.js";
@@ -21,6 +22,8 @@ export interface Node {
   /** As last stored. Undefined while the node is not in the snapshot. */
   stored: { mode: Mode; id: string } | undefined;
   folder: Folder | undefined;
+  /** Its permission bits at the last scan, when they were less open than usual. */
+  restriction?: number;
 }
 
 interface Folder {
@@ -124,6 +127,7 @@ export class Listing {
     const now = Date.now();
     const stats = statOf(node.absolute);
     if (!stats?.isDirectory()) return "unreadable";
+    node.restriction = restrictionOf(stats);
     if (node.folder && isUnchanged(node.stamp, stats)) return node.folder;
     // Ignored files don't count towards the limit, but a folder can't be allowed to fill the memory.
     const maxEntries = Math.max(maxFiles * 2, 100_000);

@@ -18,6 +18,10 @@ const ManagedRecord = z.object({
   reached: z.string().nullable(),
   /** The upload before it, which the log still names if it never got the last. */
   passed: z.string().nullable(),
+  /** The result of a fill that no wake has finished acting on, as by running the setup command. */
+  unfinished: z
+    .object({ outcome: z.enum(["created", "updated"]), ignoredMissing: z.boolean(), notes: z.array(z.string()) })
+    .optional(),
 });
 export type ManagedRecord = z.infer<typeof ManagedRecord>;
 

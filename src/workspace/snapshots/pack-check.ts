@@ -5,6 +5,7 @@ import { PerdureError } from "../../base/errors.js";
 import type { Limits } from "../../config/settings.js";
 import { pacer } from "./confined.js";
 import { git } from "./git.js";
+import { PERMISSIONS_NAME } from "./permissions.js";
 import type { Store } from "./store.js";
 import { isEntryName, MODE, type TreeEntry, withBlobs } from "./trees.js";
 
@@ -113,13 +114,14 @@ export async function checkTrees(store: Store, roots: Iterable<string>, limits: 
 function parseFolder(bytes: Buffer, blobSizes: Map<string, number>): Extent & { inner: string[] } {
   const folder = { entries: 0, bytes: 0, inner: [] as string[] };
   const names = new Set<string>();
-  for (let at = 0; at < bytes.length; folder.entries++) {
+  for (let at = 0; at < bytes.length; ) {
     const end = bytes.indexOf(0, at);
     const [, mode, name = ""] = /^(100644|100755|120000|40000) (.*)$/s.exec(bytes.toString("latin1", at, end)) ?? [];
     if (end < 0 || !isEntryName(name) || names.has(name)) {
       throw damagedPack(`the entry ${JSON.stringify(name.slice(0, 100))} is not allowed`);
     }
     names.add(name);
+    if (name !== PERMISSIONS_NAME) folder.entries++;
     at = end + 21;
     const id = bytes.toString("hex", end + 1, at);
     if (mode === MODE.folder) folder.inner.push(id);

@@ -4,6 +4,7 @@ import { type Changes, checkOut } from "./checkout.js";
 import { readReal, statOf } from "./confined.js";
 import { writeRecord } from "./managed-record.js";
 import { objectId } from "./object-writer.js";
+import { exceeds } from "./permissions.js";
 import { listed, parentOf, type RawPath, under } from "./raw-path.js";
 import { headOf } from "./repository.js";
 import { type SnapshotScope, scopeOf } from "./scope.js";
@@ -12,9 +13,14 @@ import type { ScanContext } from "./take.js";
 import { ignoredAt, isSame, MODE, readTree, type Tree, type TreeEntry } from "./trees.js";
 import { locate, rewindMark } from "./uploads.js";
 
-export async function restore(context: ScanContext, directory: string, target: Snapshot): Promise<string[]> {
+export async function restore(
+  context: ScanContext,
+  directory: string,
+  target: Snapshot,
+  begunFrom?: Snapshot,
+): Promise<string[]> {
   if (target.files === null) return ["No snapshot of the files was taken at that point, so they stay as they are."];
-  const { scope, notes } = await restoreFiles(context, directory, target);
+  const { scope, notes } = await restoreFiles(context, directory, target, begunFrom);
   if (scope.record && target.packs) {
     await context.blobs.put(rewindMark(target.packs).bytes);
     await writeRecord(context, { ...scope.record, reached: target.packs, passed: target.packs });
@@ -26,6 +32,7 @@ export async function restoreFiles(
   context: ScanContext,
   directory: string,
   target: Snapshot,
+  begunFrom?: Snapshot,
 ): Promise<{ scope: SnapshotScope; notes: string[] }> {
   const { store, tree } = await locate(context, target);
   await mkdir(directory, { recursive: true });
@@ -48,13 +55,35 @@ export async function restoreFiles(
     then,
     (path, isFolder) => wasSkipped(path) || wasIgnored(path, isFolder),
   );
+  const edited = begunFrom?.files ? spareEdits(changes, await treeOf(context, begunFrom), now, then) : [];
   const failed = await checkOut(store, scope, changes);
   const notes: string[] = [];
+  if (edited.length > 0) notes.push(`Left as they are, since they changed after the rewind began: ${listed(edited)}.`);
   if (unsaved.length > 0)
     notes.push(`Left as they are, since they are now ignored, unreadable or too large to save: ${listed(unsaved)}.`);
   if (failed.length > 0)
     notes.push(`Could not be restored, since something is in the way or may not be changed: ${listed(failed)}.`);
   return { scope, notes };
+}
+
+async function treeOf(context: ScanContext, snapshot: Snapshot): Promise<Tree> {
+  const { store, tree } = await locate(context, snapshot);
+  return readTree(store, tree);
+}
+
+/** Takes out of `changes`, and returns, the paths that are neither as they were `before` a restore nor as it left them. */
+function spareEdits(changes: Changes, before: Tree, now: Tree, then: Tree): RawPath[] {
+  const edited = new Set<RawPath>();
+  const mayChange = (path: RawPath): boolean => {
+    const [old, current, wanted] = [before.get(path), now.get(path), then.get(path)];
+    // A restore removes a file or folder before it puts the other kind in its place.
+    const isOurs = current ? isSame(current, old) || isSame(current, wanted) : !isSame(old, wanted);
+    if (!isOurs) edited.add(path);
+    return isOurs;
+  };
+  changes.removals = changes.removals.filter(mayChange);
+  changes.writes = changes.writes.filter(({ path }) => mayChange(path));
+  return [...edited].sort();
 }
 
 /** Only what `now` holds may be removed or replaced, since nothing else could be brought back. */
@@ -73,7 +102,8 @@ function plan(
     if (goes) changes.removals.push(path);
   }
   for (const [path, entry] of then) {
-    if (isSame(entry, now.get(path))) continue;
+    const current = now.get(path);
+    if (isSame(entry, current) && !exceeds(current?.restriction ?? 0o777, entry.restriction)) continue;
     const isNewFile = entry.mode !== MODE.folder && !now.has(path);
     const stats = isNewFile && !isBelowFile(now, path) ? statOf(under(root, path)) : undefined;
     if (!stats) changes.writes.push({ ...entry, path });

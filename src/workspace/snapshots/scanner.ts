@@ -6,6 +6,7 @@ import { isGone, isOutOfReach, pacer, readLink, readReal, statOf } from "./confi
 import { readJson, writeDurably } from "./durable.js";
 import { Listing, type Node, type Scope } from "./listing.js";
 import { ObjectWriter } from "./object-writer.js";
+import { encodePermissions, PERMISSIONS_NAME, restrictionOf } from "./permissions.js";
 import { onDisk, type RawPath } from "./raw-path.js";
 import { isUnchanged, stampOf } from "./stamp.js";
 import { keyOf, type Store } from "./store.js";
@@ -38,6 +39,8 @@ export class Scanner {
   private isCold = true;
   /** Roughly the bytes that a new process would have to read again. */
   private unsaved = 0;
+  /** The blob that lists restricted paths, as last stored. */
+  private permissions: string | undefined;
 
   constructor(
     private readonly store: Store,
@@ -70,7 +73,10 @@ export class Scanner {
       rewritten.add(node);
       await pace();
     }
-    await storeFolders(folders, rewritten, writer);
+    const permissions = await storePermissions(folders, writer, this.permissions);
+    if (permissions !== this.permissions) rewritten.add(this.listing.root);
+    this.permissions = permissions;
+    await storeFolders(folders, rewritten, writer, permissions);
     await writer.flush();
     this.unsaved += bytes + changed.length * 65_536;
     if (this.unsaved > 16 << 20) await this.save(folders);
@@ -131,6 +137,7 @@ async function findChanged(
     for (const node of folder?.covered ?? []) {
       if (node.isFolder) continue;
       const stats = statOf(node.absolute);
+      node.restriction = stats && restrictionOf(stats);
       if (!stats || stats.size > maxFileBytes) {
         (stats ? tooLarge : unreadable).push(node.path);
         node.stamp = node.stored = undefined;
@@ -141,18 +148,36 @@ async function findChanged(
   return { changed, tooLarge };
 }
 
+/** Undefined when no path is restricted, which leaves the tree as git would write it. */
+async function storePermissions(folders: Node[], writer: ObjectWriter, known?: string): Promise<string | undefined> {
+  const restricted = new Map<RawPath, number>();
+  for (const { folder } of folders) {
+    for (const { path, restriction } of folder?.covered ?? []) {
+      if (restriction !== undefined) restricted.set(path, restriction);
+    }
+  }
+  return restricted.size > 0 ? writer.add("blob", encodePermissions(restricted), known) : undefined;
+}
+
 /** Writes the trees of the folders in which something changed, deepest first. */
-async function storeFolders(folders: Node[], rewritten: Set<Node>, writer: ObjectWriter): Promise<void> {
+async function storeFolders(
+  folders: Node[],
+  rewritten: Set<Node>,
+  writer: ObjectWriter,
+  permissions: string | undefined,
+): Promise<void> {
   const pace = pacer();
   for (const node of folders.toReversed()) {
     const { folder } = node;
     if (!folder) continue;
     const children = folder.covered.filter(({ stored }) => stored);
     const isCurrent =
+      !rewritten.has(node) &&
       children.length === folder.recorded.length &&
       children.every((child, index) => child === folder.recorded[index] && !rewritten.has(child));
     if (node.stored && isCurrent) continue;
     const entries = children.flatMap(({ name, stored }) => (stored ? [{ name, ...stored }] : []));
+    if (permissions && node.path === "") entries.push({ name: PERMISSIONS_NAME, mode: MODE.file, id: permissions });
     node.stored = { mode: MODE.folder, id: await writer.add("tree", encodeTree(entries), node.stored?.id) };
     folder.recorded = children;
     rewritten.add(node);

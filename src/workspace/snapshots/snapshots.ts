@@ -42,13 +42,17 @@ export interface Snapshots {
   /**
    * Makes the files those of `target`, leaving alone whatever is or was ignored or skipped, and the repository.
    * Take a snapshot first to be able to undo it. Returns notes for people, such as the commits that stay.
+   * To finish a restore that was cut off, give that snapshot as `begunFrom`: what was edited since is left alone too.
    */
-  restore(directory: string, target: Snapshot): Promise<string[]>;
+  restore(directory: string, target: Snapshot, begunFrom?: Snapshot): Promise<string[]>;
   /**
    * Readies a managed directory: creates it whole or not at all, or brings it up to `target` when it is behind.
    * Cheap otherwise, so call it at every wake. Ignored files and git history come from `source` where it exists.
    */
   fill(directory: string, target: Snapshot | null, source?: string): Promise<Filled>;
+  /** What the last `fill` that changed the directory returned, until `finishFill` says that its caller has acted on it. */
+  unfinishedFill(directory: string): Promise<Filled | undefined>;
+  finishFill(directory: string): Promise<void>;
   /** False when a managed directory is missing or behind. Its files are then those of `latest`: don't take or read it. */
   isFilled(directory: string, latest: Snapshot | null): Promise<boolean>;
   /** Null is an empty directory. The two may be in different stores. The patch is cut at 1 MB. */

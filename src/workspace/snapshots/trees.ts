@@ -4,6 +4,7 @@ import { readUpTo } from "../../base/files.js";
 import { decodeText } from "../../config/text-file.js";
 import { git, gitOutput, lines } from "./git.js";
 import { IgnoreRules, type OuterRule } from "./ignore-rules.js";
+import { decodePermissions, PERMISSIONS_NAME } from "./permissions.js";
 import { isGitName, nameOf, parentOf, type RawPath, toText } from "./raw-path.js";
 import type { Store } from "./store.js";
 
@@ -15,6 +16,8 @@ export interface TreeEntry {
   mode: Mode;
   id: string;
   size: number;
+  /** Its permission bits, when they were less open than usual. */
+  restriction?: number;
 }
 
 /** Every path of a snapshot, each folder before what it holds. */
@@ -64,7 +67,20 @@ export async function readTree(store: Store, id: string | null): Promise<Tree> {
     }
     tree.set(path, { mode: mode as Mode, id, size: Number(size) || 0 });
   }
+  await addRestrictions(store, tree);
   return tree;
+}
+
+async function addRestrictions(store: Store, tree: Tree): Promise<void> {
+  const list = tree.get(PERMISSIONS_NAME);
+  if (list?.mode !== MODE.file) return;
+  tree.delete(PERMISSIONS_NAME);
+  for await (const [, bytes] of withBlobs(store, [list])) {
+    for (const [path, restriction] of decodePermissions(bytes)) {
+      const entry = tree.get(path);
+      if (entry) entry.restriction = restriction;
+    }
+  }
 }
 
 /** Each item with its content, holding a bounded amount in memory. */

@@ -1,4 +1,5 @@
 import type { SessionUpdate } from "@agentclientprotocol/sdk";
+import { describeOutage } from "../api/outage.js";
 import { messageFrom } from "../api/transcript.js";
 import type { StreamItem } from "../api/views.js";
 import { textOf } from "../session/format/calls.js";
@@ -35,6 +36,8 @@ export class LiveUpdates {
       case "model_failed":
       case "recovered":
         return this.#forget() ? [chunk("agent_message", "\n\n> The reply broke off here.\n\n")] : [];
+      case "retry_scheduled":
+        return [chunk("agent_message", `\n\n> ${describeOutage(item)}\n\n`)];
       case "run_ended":
         this.#forget();
         return [];

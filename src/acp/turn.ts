@@ -70,6 +70,7 @@ export class Turn {
     for await (const item of this.#sessions.follow(id, { after: head, signal: this.#stop.signal })) {
       for (const update of updates.of(item, input)) await this.#send(update);
       if (item.type === "reply") this.#finish = item.finish;
+      if (item.type === "model_failed") this.#finish = item.failure.kind === "refused" ? "filtered" : "stop";
       if (item.type === "answered" || item.type === "withdrawn") this.#settled.add(item.id);
       if (item.type === "run_ended" || this.#settled.has(this.#asking?.id ?? "")) this.#asking?.close.abort();
       if ("seq" in item) this.#shown = item.seq;
@@ -83,7 +84,7 @@ export class Turn {
     for (;;) {
       const { head, outcome, error, pending } = await this.#sessions.wait(this.#session.id, { input, signal });
       while (this.#shown < head) await once(this.#progress, "shown", { signal });
-      if (outcome === "failed") throw new PerdureError("failed", error ?? "The run failed.");
+      if (outcome === "failed") return this.#failed(error ?? "The run failed.");
       if (outcome === "cancelled") return "cancelled";
       const [first] = outcome === null ? pending : [];
       if (!first) return STOP_REASONS[this.#finish] ?? "end_turn";
@@ -93,6 +94,14 @@ export class Turn {
       }
       if (!this.#settled.has(first.id)) await this.#approve(first);
     }
+  }
+
+  /** The protocol has stop reasons for a refusal and for the output limit. Any other failure is an error. */
+  async #failed(error: string): Promise<StopReason> {
+    const reason = STOP_REASONS[this.#finish];
+    if (!reason) throw new PerdureError("failed", error);
+    await this.#send(chunk("agent_message", `\n\n> ${error}`));
+    return reason;
   }
 
   async #approve(pending: Pending): Promise<void> {

@@ -78,8 +78,10 @@ export type Sampling = Pick<
 >;
 
 export type ModelOutcome =
-  | { kind: "reply"; parts: ReplyPart[]; finish: Finish; usage: Usage }
-  | { kind: "failure"; failure: ModelFailure }
+  /** `reason` is the provider's own account of an unusual finish. */
+  | { kind: "reply"; parts: ReplyPart[]; finish: Finish; usage: Usage; reason?: string }
+  /** `usage` is what the provider may bill all the same. */
+  | { kind: "failure"; failure: ModelFailure; usage?: Usage }
   /** `text` is what had been written when the signal fired. */
   | { kind: "aborted"; text: string };
 

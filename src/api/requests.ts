@@ -21,6 +21,12 @@ const Path = z
   .max(4096)
   .refine((path) => !path.includes("\0"), "must not hold a NUL");
 
+/** How long its runs wait out an outage, in place of PERDURE_OUTAGE. */
+const OutageMs = z
+  .number()
+  .min(0)
+  .max(366 * 86_400_000);
+
 const Configuration = {
   model: z.string().min(1).max(200).optional(),
   approve: Approve.optional(),
@@ -37,6 +43,7 @@ export const CreateSession = z.strictObject({
   cwd: Path.optional(),
   instructions: z.string().optional(),
   maxCost: z.number().positive().optional(),
+  outageMs: OutageMs.optional(),
   ...Configuration,
 });
 export type CreateSession = z.infer<typeof CreateSession>;
@@ -45,6 +52,7 @@ export const UpdateSession = z.strictObject({
   name: Name.nullable().optional(),
   instructions: z.string().nullable().optional(),
   maxCost: z.number().positive().nullable().optional(),
+  outageMs: OutageMs.nullable().optional(),
   /** Points a session at its directory's new place. */
   cwd: Path.optional(),
   ...Configuration,

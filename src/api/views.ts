@@ -8,6 +8,15 @@ const Instant = z.string().describe("ISO 8601");
 
 export const Status = z.enum(["idle", "running", "waiting", "failed"]);
 
+/** The provider is failing. The run tries again at `retryAt`, and gives up at `until`. */
+export const Outage = z.object({
+  cause: z.string(),
+  tries: z.number(),
+  since: Instant,
+  retryAt: Instant,
+  until: Instant,
+});
+
 export const Session = z.object({
   id: z.string(),
   name: z.string().nullable(),
@@ -26,6 +35,9 @@ export const Session = z.object({
   status: Status,
   /** Why the last run failed. */
   error: z.string().nullable(),
+  outage: Outage.nullable(),
+  /** The model that has taken over this run from `model`. */
+  fallback: z.string().nullable(),
   awake: z.boolean(),
   /** The process that holds it, if that is not the one answering. Only the admin's own sessions say. */
   heldBy: z.string().optional(),

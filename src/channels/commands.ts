@@ -1,3 +1,4 @@
+import { describeOutage } from "../api/outage.js";
 import type { Session } from "../api/views.js";
 import { messageOf } from "../base/errors.js";
 import { escapeMarkdown } from "../base/text.js";
@@ -66,10 +67,11 @@ async function status(conversation: Conversation): Promise<void> {
   const schedules = await conversation.sessions.schedules(session.id);
   const lines = [
     `**${nameOf(session)}** is ${session.status}.${session.error ? ` ${escapeMarkdown(session.error)}` : ""}`,
+    ...(session.outage ? [escapeMarkdown(describeOutage(session.outage))] : []),
     `Session: \`${session.id}\``,
     `Chat: \`${chatKey(conversation.message.address)}\``,
     `Owner: ${escapeMarkdown(session.owner)}`,
-    `Model: ${escapeMarkdown(session.model)}`,
+    `Model: ${escapeMarkdown(session.fallback ?? session.model)}`,
     `Cost: $${session.usage.cost.toFixed(2)}`,
     ...schedules.map(({ id, paused, nextAt }) => {
       return `Schedule \`${id}\`: ${paused ? `paused. ${escapeMarkdown(paused)}` : `next at ${nextAt}`}`;

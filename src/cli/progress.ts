@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
+import { describeOutage } from "../api/outage.js";
 import type { StreamItem } from "../api/views.js";
 import { oneLine } from "../base/text.js";
 import { callsOf, textOf } from "../session/format/calls.js";
@@ -13,9 +14,12 @@ function lineFor(item: StreamItem): string | undefined {
         ? undefined
         : `  ${item.status}: ${oneLine(stripVTControlCharacters(item.output), 200)}`;
     case "model_failed":
-      return item.failure.kind === "transient"
+      return item.failure.kind === "transient" || item.failure.kind === "unusable"
         ? `The model call failed: ${oneLine(item.failure.message, 200)}`
         : undefined;
+    case "retry_scheduled":
+      // The failure itself is on the line above.
+      return describeOutage({ ...item, cause: "" }).trim();
     case "notice":
       return item.audience === "model" ? undefined : item.text;
     case "recovered":
@@ -32,6 +36,7 @@ export class Progress {
   /** The text of the last reply, if it was shown as it was written. */
   streamed = "";
   #partial = "";
+  #continues = false;
 
   show(item: StreamItem): void {
     if (item.type === "delta") {
@@ -55,9 +60,10 @@ export class Progress {
     process.stderr.write(printable(text));
   }
 
-  #showReply({ parts }: EntryOf<"reply">): void {
+  #showReply({ parts, unfinished = false }: EntryOf<"reply">): void {
     const calls = callsOf(parts);
-    this.streamed = this.#partial;
+    this.streamed = (this.#continues ? this.streamed : "") + this.#partial;
+    this.#continues = unfinished;
     this.endLine();
     // The reply that ends the run is its result, which goes to stdout.
     if (calls.length > 0 && this.streamed === "") {

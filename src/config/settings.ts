@@ -23,6 +23,7 @@ export interface Limits {
   jobLogBytes: number;
   fetchBytes: number;
   awakeSessions: number;
+  /** Infinity unless it is set, so that `outageMs` alone ends an outage. */
   modelRetries: number;
   recoveries: number;
   schedules: number;
@@ -41,6 +42,10 @@ export interface Settings {
   /** Undefined when none is set. The model layer then chooses from the keys in `env`. */
   model: string | undefined;
   summaryModel: string | undefined;
+  /** Takes over a run during an outage. */
+  fallbackModel: string | undefined;
+  /** How long a run waits out a provider's passing failures. */
+  outageMs: number;
   contextWindow: number | undefined;
   /** Tokens. Undefined leaves it to the model layer. */
   compactAt: number | undefined;

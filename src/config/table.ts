@@ -26,6 +26,8 @@ const web = kinds.url("http", "https");
 export const GENERAL: Rows<Omit<Settings, "home" | "env" | "limits" | "channels">> = {
   model: [kinds.word],
   summaryModel: [kinds.word],
+  fallbackModel: [kinds.word],
+  outageMs: [kinds.duration(0), 900_000],
   contextWindow: [kinds.count(1000)],
   compactAt: [kinds.count(1000)],
   promptCache: [kinds.choice("auto", "short", "long"), "auto"],
@@ -82,7 +84,7 @@ export const LIMITS: Rows<Limits> = {
   jobLogBytes: [kinds.bytes, MB],
   fetchBytes: [kinds.bytes, 5 * MB],
   awakeSessions: [kinds.count(1), 256],
-  modelRetries: [kinds.count(0), 6],
+  modelRetries: [kinds.count(0), Infinity],
   recoveries: [kinds.count(1), 5],
   schedules: [kinds.count(0), 100],
 };

@@ -12,15 +12,17 @@ export type FinishPart = Extract<LanguageModelV3StreamPart, { type: "finish" }>;
 
 export type StreamEnd =
   | { kind: "finished"; finish: FinishPart }
-  | { kind: "error"; error: unknown }
+  /** `opened` is whether the server had begun a stream. */
+  | { kind: "error"; error: unknown; opened: boolean }
   | { kind: "unsupported"; setting: string }
   | { kind: "cut" }
   | { kind: "stalled" }
   | { kind: "aborted" };
 
+const WEB_PAGE: StreamEnd = { kind: "error", error: "its address answers with a web page", opened: false };
+
 function endingOf(finish: FinishPart): StreamEnd {
   const { unified, raw } = finish.finishReason;
-  if (unified === "error") return { kind: "error", error: `the reply ended with ${raw ?? "an error"}` };
   // Provider packages make up a finish, with no reason, when the connection closes early.
   return unified === "other" && raw === undefined ? { kind: "cut" } : { kind: "finished", finish };
 }
@@ -52,6 +54,7 @@ export function attempt(
     const onAbort = (): void => end({ kind: "aborted" });
     let reader: ReadableStreamDefaultReader<LanguageModelV3StreamPart> | undefined;
     let ended = false;
+    let isWebPage = false;
 
     function release(): void {
       reader?.cancel().catch(() => {});
@@ -63,24 +66,28 @@ export function attempt(
       clearTimeout(silence);
       reply.end();
       signal.removeEventListener("abort", onAbort);
-      resolve(ending);
+      resolve(isWebPage && (ending.kind === "cut" || ending.kind === "error") ? WEB_PAGE : ending);
       if (ending.kind !== "finished") connection.abort();
       release();
     }
 
     async function read(): Promise<void> {
       // A model object has a `fetch` of its own, so its pings show only as raw chunks.
-      reader = (
-        await model.doStream({ ...call, includeRawChunks: true, abortSignal: connection.signal })
-      ).stream.getReader();
+      const { stream, response } = await model.doStream({
+        ...call,
+        includeRawChunks: true,
+        abortSignal: connection.signal,
+      });
+      reader = stream.getReader();
       if (ended) return release();
+      isWebPage = response?.headers?.["content-type"]?.startsWith("text/html") ?? false;
       while (!ended) {
         silence.refresh();
         const { done, value: part } = await reader.read();
         if (ended) return;
         if (done) end({ kind: "cut" });
         else if (part.type === "finish") end(endingOf(part));
-        else if (part.type === "error") end({ kind: "error", error: part.error });
+        else if (part.type === "error") end({ kind: "error", error: part.error, opened: true });
         else if (part.type === "stream-start") {
           const setting = droppedSetting(call, part.warnings);
           if (setting) end({ kind: "unsupported", setting });
@@ -90,6 +97,6 @@ export function attempt(
 
     signal.addEventListener("abort", onAbort);
     onBytes(connection.signal, () => ended || silence.refresh());
-    read().catch((error: unknown) => end({ kind: "error", error }));
+    read().catch((error: unknown) => end({ kind: "error", error, opened: reader !== undefined }));
   });
 }

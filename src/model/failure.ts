@@ -174,6 +174,12 @@ function adviceFor(kind: ModelFailure["kind"], { status, text }: ErrorDetails, {
   return unreachable ? ` Check that ${server} is up and can be reached.` : "";
 }
 
+/** Whether a server took the request, though it then refused it or dropped the connection. */
+export function reachedServer(error: unknown): boolean {
+  const { status, text } = evidenceOf(error);
+  return status !== undefined || /ECONNRESET|EPIPE|UND_ERR_(SOCKET|HEADERS_TIMEOUT)/.test(text);
+}
+
 /** Says what kind of failure an error from a provider is. `sentMedia` is whether the request held an image or a file. */
 export function classify(error: unknown, origin: Origin, sentMedia: boolean): ModelFailure {
   const evidence = evidenceOf(error);

@@ -78,7 +78,15 @@ export function createModels(
   }
 
   function list(): string[] {
-    const ids = [defaultId, ...objects.keys(), settings.model, settings.summaryModel, ...suggested, OFFLINE];
+    const ids = [
+      defaultId,
+      ...objects.keys(),
+      settings.model,
+      settings.summaryModel,
+      settings.fallbackModel,
+      ...suggested,
+      OFFLINE,
+    ];
     return [...new Set(ids)].filter((id) => id !== undefined);
   }
 

@@ -1,11 +1,12 @@
 import type { LanguageModelV3Prompt, LanguageModelV3Usage } from "@ai-sdk/provider";
 import type { Settings } from "../config/settings.js";
 import { textTokens } from "../session/context/tokens.js";
-import type { Finish, ModelFailure, ToolSpec, Usage } from "../session/format/content.js";
+import type { ModelFailure, ReplyPart, ToolSpec, Usage } from "../session/format/content.js";
 import { attempt, type StreamEnd } from "./attempt.js";
 import type { Price } from "./catalogue.js";
 import type { Call, Connection } from "./dialect.js";
-import { classify, type Origin } from "./failure.js";
+import { classify, type Origin, reachedServer } from "./failure.js";
+import { outcomeOf } from "./finish.js";
 import type { Model, ModelOutcome, ModelRequest } from "./model.js";
 import { ReplyBuilder } from "./reply-builder.js";
 import { NO_TOOL, ToolOffer } from "./tool-offer.js";
@@ -27,8 +28,6 @@ const RESENDS = 2;
 const LONGEST_REPLY = 32_000;
 
 const IMAGES = new Set(["image/png", "image/jpeg", "image/gif", "image/webp"]);
-
-const FINISHES: Record<string, Finish> = { stop: "stop", length: "length", "content-filter": "filtered" };
 
 /** The smallest request that shows whether a server takes a list of tools. */
 const TRIAL: Pick<ModelRequest, "prompt" | "sampling" | "cache"> = {
@@ -68,10 +67,19 @@ function roughTokens({ prompt, tools }: ModelRequest): number {
   return textTokens(JSON.stringify([prompt, tools], (key, value) => (key === "data" ? undefined : value)));
 }
 
+/** A stream that breaks reports no usage, but the provider may bill all that it read and wrote. */
+function lostUsage(ending: StreamEnd, request: ModelRequest, parts: ReplyPart[], { price }: Spec): Usage | undefined {
+  if (ending.kind !== "cut" && ending.kind !== "stalled" && parts.length === 0) return undefined;
+  const written = parts.map((part) => (part.type === "call" ? JSON.stringify(part.args) : part.text)).join("");
+  const tokens = { input: roughTokens(request), output: textTokens(written), cacheRead: 0, cacheWrite: 0 };
+  return { ...tokens, cost: price?.(tokens, false) ?? 0 };
+}
+
 /** A `Model` over an AI SDK language model. */
 export function streamingModel(spec: Spec): Model {
   const { id, model, dialect, window, settings } = spec;
   const offer = new ToolOffer(dialect.schemas);
+  let wasReached = false;
 
   function callOf(request: ModelRequest): Call {
     const { prompt, tools, sampling } = request;
@@ -84,7 +92,10 @@ export function streamingModel(spec: Spec): Model {
   }
 
   function failureOf(ending: StreamEnd, request: ModelRequest): ModelFailure {
-    if (ending.kind === "error") return classify(ending.error, spec.origin, holdsMedia(request.prompt));
+    if (ending.kind === "error") {
+      const failure = classify(ending.error, spec.origin, holdsMedia(request.prompt));
+      return wasReached || failure.kind !== "transient" ? failure : { ...failure, unreachable: true };
+    }
     if (ending.kind === "unsupported") {
       return { kind: "rejected", message: `The model ${id} does not support \`${ending.setting}\`. Leave it out.` };
     }
@@ -106,13 +117,15 @@ export function streamingModel(spec: Spec): Model {
         settings.stallMs,
       );
       if (ending.kind === "aborted") return { kind: "aborted", text: reply.text() };
-      if (ending.kind !== "finished") return { kind: "failure", failure: failureOf(ending, request) };
-      const { finishReason, usage, providerMetadata } = ending.finish;
+      wasReached ||= ending.kind !== "error" || ending.opened || reachedServer(ending.error);
+      if (ending.kind !== "finished") {
+        const usage = lostUsage(ending, request, reply.parts(), spec);
+        return { kind: "failure", failure: failureOf(ending, request), usage };
+      }
+      const { usage, providerMetadata } = ending.finish;
       const streamed = reply.parts();
       const parts = dialect.complete?.(streamed, providerMetadata) ?? streamed;
-      const stated = FINISHES[finishReason.unified] ?? "other";
-      const calls = (stated === "stop" || stated === "other") && parts.some((part) => part.type === "call");
-      return { kind: "reply", parts, finish: calls ? "calls" : stated, usage: usageOf(usage, spec, request) };
+      return outcomeOf(id, ending.finish, parts, usageOf(usage, spec, request));
     } catch (error) {
       return { kind: "failure", failure: { ...classify(error, spec.origin, false), kind: "rejected" } };
     }

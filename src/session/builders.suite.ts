@@ -72,6 +72,9 @@ export interface Given {
   window?: number;
   cost?: PreparedRun["cost"];
   refusal?: string;
+  steps?: number;
+  modelRetries?: number;
+  fallbackModel?: string;
 }
 
 /** What the runtime would tell `decide` about this session. */
@@ -88,7 +91,9 @@ export function runtimeStateOf({ context }: State, given: Given = {}): RuntimeSt
   };
   return {
     now,
-    limits: { steps: 4, modelRetries: 2, recoveries: 1 },
+    limits: { steps: given.steps ?? 4, modelRetries: given.modelRetries ?? 2, recoveries: 1 },
+    outageMs: 900_000,
+    fallbackModel: given.fallbackModel,
     liveTasks: new Set(liveTasks),
     checkpointed,
     prepared: prepared ? preparedRun : undefined,

@@ -84,6 +84,17 @@ export function deliverySuite(name: PlatformName) {
     await bot.ask("ana", call("x", { padding: "x".repeat(200) }), "That was not received.");
   });
 
+  test("a run with no answer gives its reason, and an outage is told and can be stopped", async () => {
+    const bot = await startBot(name, ({ lastUser }) =>
+      lastUser === "hi" ? "" : { error: { status: 529, message: "Overloaded", retryAfter: 600 } },
+    );
+    await bot.ask("ana", "hi", "empty reply");
+    await bot.ask("ana", "again", "Trying again in 10 min");
+    await bot.ask("ana", "/status", "Trying again at");
+    await bot.ask("ana", "/stop");
+    await expect.poll(() => bot.sessionsOf(bot.ownerOf("ana"))).toMatchObject([{ status: "idle", outage: null }]);
+  });
+
   test("one node holds the connection, and another takes it over with what was said in between", async () => {
     const bot = await startBot(name, obey, { PERDURE_LEASE: "3s" });
     await bot.startNode();

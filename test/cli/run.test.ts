@@ -122,3 +122,11 @@ it("exits 1 with the provider's reason when a run fails", async () => {
   expect(JSON.parse(stdout).status).toBe("failed");
   expect(stderr).toContain("This key was revoked");
 });
+
+it("says when a failing provider is tried again, and fails with the reason when no answer comes", async () => {
+  const busy = { error: { status: 529, message: "Overloaded", retryAfter: 1 } };
+  const cli = await scriptedCli(({ index }) => (index === 0 ? busy : { reasoning: "Hm." }));
+  const { code, stdout, stderr } = await cli.run(["run", "Hello"]);
+  expect([code, stdout]).toEqual([1, ""]);
+  expect(stderr).toMatch(/Overloaded\.\nTrying again at .*error: .*reasoning but no answer/s);
+});

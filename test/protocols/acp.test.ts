@@ -133,3 +133,13 @@ test("through a gateway: a cancel or an answer elsewhere ends a permission reque
   expect(await editor.prompt(sessionId, "Go")).toBe("end_turn");
   expect([editor.asked.length, read(cli.cwd, "file")]).toEqual([2, "text\n"]);
 });
+
+test("an editor is told of an outage, a refusal and a run with no answer", async () => {
+  const busy = { error: { status: 529, message: "Overloaded", retryAfter: 1 } };
+  const replies = [busy, { text: "I will", finish: "content_filter" as const }];
+  const editor = await openEditor(await scriptedCli(({ index }) => replies[index] ?? ""));
+  const session = await editor.create();
+  expect(await editor.prompt(session, "One")).toBe("refusal");
+  expect(editor.said("agent")).toMatch(/Overloaded\. Trying again at .*content filter/s);
+  await expect(editor.prompt(session, "Two")).rejects.toThrow("empty reply");
+});

@@ -195,3 +195,12 @@ test("a completion passes the interceptors", async () => {
   await openai.chat.completions.create({ model: "perdure", messages: [{ role: "user", content: "hi" }] });
   expect(headers).toEqual([undefined]);
 });
+
+test("an empty reply is an error, and a refused one holds no call", async () => {
+  const replies = ["", { calls: [{ name: "act" }], finish: "content_filter" as const }];
+  const { openai } = await openAiGateway({ script: ({ index }) => replies[index]! });
+  const ask = () => openai.chat.completions.create({ model, messages: hello });
+  await expect(ask()).rejects.toMatchObject({ status: 503, message: expect.stringContaining("empty reply") });
+  const [choice] = (await ask()).choices;
+  expect([choice!.finish_reason, choice!.message.tool_calls]).toEqual(["content_filter", undefined]);
+});

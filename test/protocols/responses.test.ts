@@ -80,7 +80,8 @@ test("a record that an older log marks as withdrawn is no successor", async () =
 
 test("requests that race from one response each keep their own instructions and tools", async () => {
   const { openai } = await openAiGateway({
-    script: (request) => [...new Set(JSON.stringify([request.prompt, request.tools]).match(/only_\w+/g))].join(" "),
+    script: (request) =>
+      [...new Set(JSON.stringify([request.prompt, request.tools]).match(/only_\w+/g))].join(" ") || "none",
   });
   const { id } = await openai.responses.create({ model, input: "root" });
   const names = ["a", "b", "c", "d"];
@@ -214,4 +215,25 @@ test("a refused request names its parameter, and leaves no session", async () =>
     await expect(asking, JSON.stringify(change)).rejects.toMatchObject(error);
   }
   expect(await sessions()).toEqual([]);
+});
+
+test("a response shows an outage, joins a reply that was cut off, and gives the reason for no answer", async () => {
+  const replies = [
+    { error: { status: 529, message: "Overloaded", retryAfter: 1 } },
+    { text: "Hal", finish: "length" as const },
+    "f",
+    { text: "I will", finish: "content_filter" as const },
+  ];
+  const { openai } = await openAiGateway({ script: ({ index }) => replies[index] ?? "" });
+  const stream = openai.responses.stream({ model, input: "Go" });
+  const states = (await all(stream)).flatMap((event) => (event.type === "response.in_progress" ? event.response : []));
+  expect(states).toMatchObject([{}, { outage: { cause: expect.stringContaining("Overloaded") } }]);
+  const whole = await openai.responses.retrieve(states[0]!.id);
+  expect([whole.status, whole.output_text, "outage" in whole]).toEqual(["completed", "Half", false]);
+  expect(await openai.responses.create({ model, input: "Go" })).toMatchObject({
+    status: "incomplete",
+    incomplete_details: { reason: "content_filter" },
+    output_text: expect.stringContaining("refused"),
+  });
+  await expect(openai.responses.create({ model, input: "Go" })).rejects.toThrow("empty reply");
 });

@@ -40,6 +40,20 @@ const setHidden = (page: Page, value: boolean) =>
   }, value);
 
 describe.skipIf(noChromium)("the conversation", () => {
+  test("shows an outage's cause and next try after a reload too, and why a run gave no answer", async () => {
+    const busy = { error: { status: 529, message: "Overloaded", retryAfter: 600 } };
+    const gateway = await testGateway({ script: ({ lastUser }) => (lastUser === "One" ? "" : busy) });
+    const page = await signedIn(gateway, { session: await named(gateway, "down") });
+    await say(page, "One");
+    await sees(log(page), "empty reply. (4 tries)");
+    await say(page, "Two");
+    await sees(log(page), "Overloaded. Trying again at");
+    await page.reload();
+    await sees(log(page), "Overloaded. Trying again at");
+    await button(page, "Stop").click();
+    await sees(log(page), "The run was stopped.");
+  });
+
   test("streams to several tabs, and can be steered, queued behind and stopped", async () => {
     const rest = gate();
     const gateway = await testGateway({

@@ -1,4 +1,5 @@
 import { type ReactNode, useEffect, useState } from "react";
+import { describeOutage } from "../../src/api/outage.js";
 import type { NewMessage, UpdateSession } from "../../src/api/requests.js";
 import type { Session } from "../../src/client/index.js";
 import type { Feed } from "../state/feed.js";
@@ -123,7 +124,9 @@ export function Conversation({ id, feed, session, unborn, onRetry }: Conversatio
         )}
         {view(false)}
         <Preview {...state.preview} />
-        {running && state.session && <Activity text={state.activity} />}
+        {running && state.session && (
+          <Activity text={state.session.outage ? describeOutage(state.session.outage) : state.activity} />
+        )}
         {session?.pending.map((pending) => (
           <PendingCard key={pending.id} session={id} pending={pending} onSettled={(next) => feed.note(next)} />
         ))}

@@ -31,7 +31,9 @@ function activityAfter(entry: Entry, before: string | undefined): string | undef
   if (entry.type === "model_failed") return `Trying again: ${entry.failure.message}`;
   if (entry.type === "compaction_started") return "Compacting";
   if (entry.type === "cancel_requested") return "Stopping";
-  return ["reply", "run_ended", "compacted", "compaction_skipped"].includes(entry.type) ? undefined : before;
+  return ["reply", "run_ended", "configured", "fallback", "compacted", "compaction_skipped"].includes(entry.type)
+    ? undefined
+    : before;
 }
 
 /** One session's newest page of messages, kept current from its log, and the older pages that were asked for. */

@@ -1,3 +1,4 @@
+import { describeOutage } from "../../api/outage.js";
 import { applyEntry, messageFrom } from "../../api/transcript.js";
 import type { Call, Message, StreamItem } from "../../api/views.js";
 import type { Entry } from "../../session/format/events.js";
@@ -123,8 +124,10 @@ export class Transcript {
     const message = messageFrom(entry);
     if (message && message.role !== "assistant" && !message.queued) this.#print(message);
     if (entry.type === "rewound") this.#screen.print(mark(`Rewound to entry ${entry.to}.`, width));
-    if (entry.type === "model_failed" && entry.failure.kind === "transient") {
+    if (entry.type === "model_failed" && ["transient", "unusable"].includes(entry.failure.kind)) {
       this.#screen.print(mark(fit(entry.failure.message, 300), width));
     }
+    if (entry.type === "retry_scheduled")
+      this.#screen.print(mark(describeOutage({ ...entry, cause: "" }).trim(), width));
   }
 }

@@ -1,5 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import type { Command } from "commander";
+import { describeOutage } from "../../api/outage.js";
 import type { Sessions } from "../../api/sessions.js";
 import type { Call, Message, Session } from "../../api/views.js";
 import { onSession, seq } from "../arguments.js";
@@ -25,6 +26,8 @@ function heading(session: Session): string {
     session.name === null ? session.id : `${session.id} (${session.name})`,
     `${session.status}, head ${session.head}, ${session.model}, in ${session.workspace}`,
     `${counted(usage.input, "token")} in, ${usage.output.toLocaleString("en")} out, $${usage.cost.toFixed(2)}`,
+    ...(session.fallback ? [`${session.fallback} has taken over this run`] : []),
+    ...(session.outage ? [describeOutage(session.outage)] : []),
     ...(parent ? [`forked from ${parent.id} at ${parent.at}`] : []),
     ...session.todos.map(({ status, text }) => `todo (${status.replace("_", " ")}): ${text}`),
   ].join("\n");

@@ -48,7 +48,7 @@ export function unsupported(param: string, why: string): OpenAiError {
 export function modelError({ kind, message, retryAfterMs }: ModelFailure): OpenAiError {
   if (kind === "overflow") return new OpenAiError(400, "context_length_exceeded", message);
   if (kind === "auth") return new OpenAiError(502, "model_failed", message, { headers: NO_RETRY });
-  if (kind !== "transient") return new OpenAiError(400, "model_refused", message);
+  if (kind !== "transient" && kind !== "unusable") return new OpenAiError(400, "model_refused", message);
   const headers = retryAfterMs === undefined ? undefined : { "retry-after": String(Math.ceil(retryAfterMs / 1000)) };
   return new OpenAiError(503, "unavailable", message, { headers });
 }

@@ -15,6 +15,8 @@ export class ResponseEvents {
   #sequence = 0;
   #index = 0;
   #kept = 0;
+  /** Dropped messages too, since a client finds items by their place in the stream. */
+  readonly #streamed: OutputItem[] = [];
   /** The text of the message that is being written. */
   #text: string | undefined;
 
@@ -41,6 +43,7 @@ export class ResponseEvents {
   }
 
   #ofItem(event: string, item: OutputItem): Frame {
+    if (event === "done") this.#streamed.push(item);
     return this.#frame(`response.output_item.${event}`, { output_index: this.#index, item });
   }
 
@@ -50,10 +53,11 @@ export class ResponseEvents {
   }
 
   *#state(response: ResponseObject): Generator<Frame> {
+    const isFirst = this.#response === "";
     this.#response = response.id;
     if (response.status === "in_progress") {
-      yield this.#frame("response.created", { response });
-      yield this.#frame("response.in_progress", { response });
+      if (isFirst) yield this.#frame("response.created", { response });
+      yield this.#frame("response.in_progress", { response: { ...response, output: this.#streamed } });
       return;
     }
     yield* this.#drop();

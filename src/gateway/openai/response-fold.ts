@@ -1,4 +1,5 @@
 import { streamedText } from "../../api/completion.js";
+import { outageTimes } from "../../api/outage.js";
 import { questionOf } from "../../api/question.js";
 import { callId, callsOf } from "../../session/format/calls.js";
 import { addUsage, type CallPart, type Finish, NO_USAGE } from "../../session/format/content.js";
@@ -38,6 +39,7 @@ export class ResponseFold {
   #ending = ending("in_progress");
   #usage = NO_USAGE;
   #finish: Finish = "stop";
+  #outage: ResponseObject["outage"];
   #input: number | undefined;
   #taken = false;
 
@@ -52,12 +54,9 @@ export class ResponseFold {
   }
 
   response(): ResponseObject {
-    return responseObject(
-      this.#heading,
-      this.#ending,
-      [...this.output],
-      this.end === undefined ? undefined : this.#usage,
-    );
+    const usage = this.end === undefined ? undefined : this.#usage;
+    const outage = this.end === undefined && this.#outage && { outage: this.#outage };
+    return { ...responseObject(this.#heading, this.#ending, [...this.output], usage), ...outage };
   }
 
   add(entry: Entry): void {
@@ -93,24 +92,34 @@ export class ResponseFold {
   #collect(entry: Entry): void {
     if (entry.seq === this.record.seq) for (const pending of this.record.pending) this.#ask(pending);
     if (entry.type === "reply" || entry.type === "spent") this.#usage = addUsage(this.#usage, entry.usage);
-    if (entry.type === "reply") {
+    if (entry.type === "retry_scheduled") this.#outage = { cause: entry.cause, ...outageTimes(entry) };
+    else if (entry.type === "reply") {
+      this.#outage = undefined;
       this.#finish = entry.finish;
       this.#say(streamedText(entry.parts));
-    } else if (entry.type === "asked") this.#ask(entry.pending);
+    } else if (entry.type === "model_failed") this.#finish = entry.failure.kind === "refused" ? "filtered" : "stop";
+    else if (entry.type === "asked") this.#ask(entry.pending);
     else if (entry.type === "call_deferred" || entry.type === "call_finished") this.#called(entry);
   }
 
   #endingAt(entry: Entry): Ending | undefined {
     if (entry.type === "run_ended" && (this.#taken || !this.record.sends)) {
-      return entry.outcome === "completed"
-        ? endingAfter(this.#finish)
-        : ending(entry.outcome, entry.outcome === "failed" ? (entry.error ?? "The run failed.") : undefined);
+      if (entry.outcome === "failed") return this.#failed(entry.error ?? "The run failed.");
+      return entry.outcome === "completed" ? endingAfter(this.#finish) : ending(entry.outcome);
     }
     const asks = entry.type === "asked" || (entry.seq === this.record.seq && this.record.pending.length > 0);
     const blocked =
       this.output.some(({ type }) => type === "function_call") &&
       [...this.#open.values()].every(({ waitsFor }) => waitsFor);
     return asks || blocked ? ending("completed") : undefined;
+  }
+
+  /** A refusal and the output limit make a response `incomplete`, which has no field for the reason in words. */
+  #failed(error: string): Ending {
+    const end = endingAfter(this.#finish);
+    if (end.status !== "incomplete") return ending("failed", error);
+    this.#say(this.output.length > 0 ? `\n\n${error}` : error);
+    return end;
   }
 
   #id(prefix: string): string {

@@ -88,6 +88,7 @@ export async function* followResponse(
     const known = fold.output.length;
     fold.add(item);
     for (const added of fold.output.slice(known)) yield { type: "item", item: added };
+    if (fold.active && item.type === "retry_scheduled") yield { type: "state", response: fold.response() };
     if (fold.end === undefined) continue;
     yield { type: "state", response: fold.response() };
     return;

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Outage } from "../../api/views.js";
 import { type Finish, JsonObject, ToolSpec, type Usage } from "../../session/format/content.js";
 
 const Call = { id: z.string(), name: z.string(), arguments: z.string() };
@@ -58,6 +59,8 @@ export const ResponseObject = z
     object: z.literal("response"),
     output: z.array(OutputItem),
     usage: JsonObject.nullable(),
+    /** Perdure's own: what a response that is in progress is waiting for. */
+    outage: Outage.omit({ tries: true }).optional(),
   })
   .meta({ id: "Response" });
 export type ResponseObject = z.infer<typeof ResponseObject>;

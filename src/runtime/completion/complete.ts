@@ -24,12 +24,17 @@ import { DAILY_COST, dailyCostKey } from "../../session/fold/projection.js";
 import { callsOf } from "../../session/format/calls.js";
 import { type Finish, JsonObject, type Usage } from "../../session/format/content.js";
 import { ADMIN } from "../../session/format/state.js";
-import { backoffMs } from "../../session/policy/status.js";
+import { backoffMs } from "../../session/policy/outage.js";
+import { MOST_UNUSABLE } from "../../session/policy/progress.js";
+import { faultOf } from "../../session/policy/reply.js";
 import { chargeRequest } from "../access/owner-limits.js";
 import { chain } from "../effects.js";
 import type { Services, Uses } from "../services.js";
 import { withoutRefused } from "./sampling.js";
 import { promptOf } from "./transcript.js";
+
+/** With no log there is nothing to sleep in, so a call does not wait out an outage. */
+const DEFAULT_RETRIES = 6;
 
 /** One attempt at the next reply. Its calls get new ids, since some providers repeat theirs. */
 async function nextReply(
@@ -52,6 +57,12 @@ async function nextReply(
   );
   for (const setting of dropped) request.onDropped?.(setting);
   if (outcome.kind !== "reply") return outcome;
+  const fault = faultOf(outcome, model.id);
+  if (fault?.kind === "refused") return { ...outcome, parts: outcome.parts.filter(({ type }) => type !== "call") };
+  // The caller's own limit or stop sequence explains a reply with no text.
+  if (fault && outcome.finish !== "length" && !request.sampling?.stopSequences?.length) {
+    return { kind: "failure", failure: fault, usage: outcome.usage };
+  }
   const parts = outcome.parts.map((part) =>
     part.type === "call" ? { ...part, nativeId: `call_${randomBytes(12).toString("hex")}` } : part,
   );
@@ -67,7 +78,7 @@ export async function completeFor(
   const { records } = services.store;
   await chargeRequest(records, owner, services.now());
   const outcome = await nextReply(services, request);
-  const cost = outcome.kind === "reply" && owner !== ADMIN ? outcome.usage.cost : 0;
+  const cost = outcome.kind !== "aborted" && owner !== ADMIN ? (outcome.usage?.cost ?? 0) : 0;
   if (cost > 0) await records.add(DAILY_COST, dailyCostKey(owner, services.now()), cost);
   return outcome;
 }
@@ -124,6 +135,7 @@ export async function complete(options: CompleteOptions): Promise<Completion> {
   const model = models.defaultId;
   if (model === undefined) throw new PerdureError("invalid", `No model is configured. ${CONNECT_ADVICE}`);
   const completions = statelessCompletions(settings, models);
+  const retries = Number.isFinite(settings.limits.modelRetries) ? settings.limits.modelRetries : DEFAULT_RETRIES;
   let begun = false;
   function pass(text: string): void {
     begun = true;
@@ -134,8 +146,9 @@ export async function complete(options: CompleteOptions): Promise<Completion> {
     if (outcome.kind === "reply") return completionOf(outcome);
     if (outcome.kind === "aborted") throw signal?.reason;
     const { kind, message, retryAfterMs } = outcome.failure;
-    if (kind !== "transient") throw new PerdureError(kind === "overflow" ? "limit" : "failed", message);
-    if (begun || failures > settings.limits.modelRetries) throw new PerdureError("unavailable", message);
+    const isPassing = kind === "transient" || (kind === "unusable" && failures < MOST_UNUSABLE);
+    if (!isPassing) throw new PerdureError(kind === "overflow" ? "limit" : "failed", message);
+    if (begun || failures > retries) throw new PerdureError("unavailable", message);
     await sleep(retryAfterMs ?? backoffMs(failures), undefined, { signal });
   }
 }

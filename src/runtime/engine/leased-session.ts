@@ -147,7 +147,8 @@ export class LeasedSession implements ExclusiveSession {
     const before = this.header;
     for (const entry of entries) {
       if (entry.seq !== this.header.head + 1) continue;
-      if (entry.type === "run_ended") this.lastRun = { ending: entry, text: lastTextOfRun(this.state) };
+      if (entry.type === "run_ended" && !this.header.run?.pieces)
+        this.lastRun = { ending: entry, text: lastTextOfRun(this.state) };
       this.state = fold(this.state, entry);
       if (entry.type === "handover_requested") this.wanted = true;
       if (entry.type === "cancel_requested") this.interrupt("cancelled");

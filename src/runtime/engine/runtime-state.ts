@@ -7,7 +7,7 @@ import type { Uses } from "../services.js";
 import { planOf } from "../steps/plan.js";
 import type { SessionView } from "../steps/step.js";
 
-type Needs = Uses<"settings" | "store" | "now">;
+type Needs = Uses<"settings" | "store" | "models" | "now">;
 
 async function preparedRun(services: Needs, session: SessionView, setup: RunSetup): Promise<PreparedRun> {
   const { store, settings } = services;
@@ -22,10 +22,13 @@ async function preparedRun(services: Needs, session: SessionView, setup: RunSetu
 
 export async function runtimeStateOf(services: Needs, session: SessionView): Promise<RuntimeState> {
   const { setup, resources } = session;
+  const { limits, outageMs, fallbackModel } = services.settings;
   const prepared = setup && fits(setup, session.state) ? await preparedRun(services, session, setup) : undefined;
   return {
     now: services.now(),
-    limits: services.settings.limits,
+    limits,
+    outageMs,
+    fallbackModel: fallbackModel && !services.models.problem(fallbackModel) ? fallbackModel : undefined,
     liveTasks: resources.liveTasks(),
     checkpointed: resources.checkpointed,
     // The session may have been changed from outside in the meantime.

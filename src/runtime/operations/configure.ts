@@ -91,6 +91,7 @@ export async function create(engine: Engine, owner: string, request: CreateSessi
     instructions: instructions === undefined ? undefined : cleanInstructions(engine, instructions),
     ...(directory === undefined ? managed : await locate(engine, directory)),
     maxCost: request.maxCost,
+    outageMs: request.outageMs,
     group,
   };
   const header = await engine.log.create([created]);
@@ -132,13 +133,14 @@ function checkNotDeclared(engine: Engine, header: Header, event: EventOf<"config
 /** Stores only what differs, so that asking for what already holds adds no entry. */
 export async function update(engine: Engine, header: Header, changes: UpdateSession): Promise<void> {
   checkHostAccess(header.owner, changes);
-  const { name, model, approve, tools, maxCost } = changes;
+  const { name, model, approve, tools, maxCost, outageMs } = changes;
   const event: EventOf<"configured"> = { type: "configured", ...(await moveOf(engine, header, changes.cwd)) };
   if (name !== undefined && name !== header.name && (name && maskName(name, engine.mask)) !== header.name)
     event.name = name;
   if (model !== undefined && model !== header.model) event.model = usableModel(engine, model);
   if (approve !== undefined && approve !== header.approve) event.approve = approve;
   if (maxCost !== undefined && maxCost !== (header.maxCost ?? null)) event.maxCost = maxCost;
+  if (outageMs !== undefined && outageMs !== (header.outageMs ?? null)) event.outageMs = outageMs;
   if (
     tools &&
     !isDeepStrictEqual(

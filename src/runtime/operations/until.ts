@@ -27,7 +27,9 @@ async function keepRunning(engine: Engine, session: string): Promise<string | un
     ofChild = (await keepRunning(engine, child)) ?? ofChild;
   }
   const due = dueAt(header);
-  if (held || due === null || (due > engine.now() && !header.run)) return header.run?.stopping ? undefined : ofChild;
+  // With no waker, only a driver keeps a run's timer.
+  const canWait = due === null || (due > engine.now() && (!header.run || (engine.serve && !!header.run.outage)));
+  if (held || canWait) return header.run?.stopping ? undefined : ofChild;
   engine.scheduler.wake(session);
   return header.run?.stopping ? undefined : whyStuck(engine, header);
 }

@@ -1,7 +1,9 @@
+import { outageTimes } from "../../api/outage.js";
 import type { Session } from "../../api/views.js";
 import { parentOf } from "../../session/family.js";
 import { ADMIN, type Header, type Pending } from "../../session/format/state.js";
-import { statusOf } from "../../session/policy/status.js";
+import { modelOf } from "../../session/policy/outage.js";
+import { isBlocked, statusOf } from "../../session/policy/status.js";
 import type { Listed } from "../../store/store.js";
 import type { Engine } from "../engine/engine.js";
 import { whyStuck } from "../engine/runnable.js";
@@ -9,6 +11,12 @@ import { listingOf } from "../services.js";
 
 export function pendingOf(header: Header): Pending[] {
   return header.pending.map(({ seq: _seq, ...pending }) => pending);
+}
+
+function outageOf(header: Header): Session["outage"] {
+  const { outage, failure, failures = 0 } = header.run ?? {};
+  if (!outage || failure?.kind !== "transient" || isBlocked(header)) return null;
+  return { cause: failure.message, tries: failures, ...outageTimes(outage) };
 }
 
 export function viewOf(engine: Engine, { header, held, heldBy }: Listed): Session {
@@ -30,6 +38,8 @@ export function viewOf(engine: Engine, { header, held, heldBy }: Listed): Sessio
     spawnedBy: parentOf(header) ?? null,
     status,
     error: (status === "failed" ? header.last?.error : stuck) ?? null,
+    outage: outageOf(header),
+    fallback: modelOf(header) === model ? null : modelOf(header),
     awake: held,
     ...(heldBy && owner === ADMIN && { heldBy }),
     pending: pendingOf(header),

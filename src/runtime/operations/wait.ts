@@ -40,11 +40,16 @@ async function lastEnding({ store }: Engine, { id, head }: Header): Promise<Entr
   return entry?.type === "run_ended" ? entry : undefined;
 }
 
-/** The last reply before `before`, if it belongs to the same run. */
+/** The last reply before `before`, if it belongs to the same run, after the pieces that it continues. */
 async function lastWords({ store }: Engine, session: string, before: number): Promise<string> {
   const types = ["reply", "run_ended", "forked", "said"] as const;
-  const [entry] = await store.read(session, { before, newestFirst: true, limit: 1, types });
-  return entry?.type === "reply" ? textOf(entry.parts) : "";
+  const pieces: string[] = [];
+  for (let next = before; ; ) {
+    const [entry] = await store.read(session, { before: next, newestFirst: true, limit: 1, types });
+    if (entry?.type !== "reply" || (pieces.length > 0 && !entry.unfinished)) return pieces.join("");
+    pieces.unshift(textOf(entry.parts));
+    next = entry.seq;
+  }
 }
 
 async function endedRun(

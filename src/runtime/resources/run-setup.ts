@@ -3,6 +3,7 @@ import type { Model } from "../../model/model.js";
 import { roomOf } from "../../session/context/tokens.js";
 import type { ToolSpec } from "../../session/format/content.js";
 import type { Briefing, State } from "../../session/format/state.js";
+import { modelOf } from "../../session/policy/outage.js";
 import { defaultInstructions } from "../../tools/instructions.js";
 import type { Tool } from "../../tools/tool.js";
 import type { Workspace } from "../../workspace/workspace.js";
@@ -24,7 +25,7 @@ export function fits({ madeFor }: RunSetup, { header, context }: State): boolean
     context.briefing !== null &&
     header.run?.id === madeFor.header.run?.id &&
     header.agent === madeFor.header.agent &&
-    header.model === madeFor.header.model &&
+    modelOf(header) === modelOf(madeFor.header) &&
     header.tools === madeFor.header.tools &&
     header.workspace === madeFor.header.workspace &&
     context.instructions === madeFor.context.instructions &&

@@ -5,7 +5,7 @@ import { shownMedia, unseenMedia } from "../../session/context/media.js";
 import { buildPrompt } from "../../session/context/prompt.js";
 import { toAncestors } from "../../session/family.js";
 import type { Attachment } from "../../session/format/content.js";
-import { eventsOfOutcome } from "../../session/policy/reply.js";
+import { eventsOfOutcome, spendingOf } from "../../session/policy/reply.js";
 import type { Uses } from "../services.js";
 import { type Commit, type SessionView, setupOf } from "./step.js";
 import { noticeToPeople, warnOnce } from "./warnings.js";
@@ -52,6 +52,6 @@ export async function generate(
       ...unseen.map(noticeToPeople),
       ...eventsOfOutcome(outcome, { model: model.id, justWoke, cancelled: signal.reason === "cancelled" }),
     ],
-    also: toAncestors(header, outcome.kind === "reply" ? [{ type: "spent", usage: outcome.usage }] : []),
+    also: toAncestors(header, spendingOf(outcome)),
   };
 }

@@ -1,3 +1,4 @@
+import { toAncestors } from "../../session/family.js";
 import type { Step } from "../../session/policy/decision.js";
 import type { Services } from "../services.js";
 import { askApproval } from "./approval.js";
@@ -14,7 +15,7 @@ import type { Commit, SessionView } from "./step.js";
 export async function perform(services: Services, session: SessionView, step: Step): Promise<Commit> {
   switch (step.kind) {
     case "record":
-      return { events: step.events };
+      return { events: step.events, also: toAncestors(session.header, step.forAncestors ?? []) };
     case "deliver":
       return { events: [await deliveryOf(services, session.id, step.input)] };
     case "settle":

@@ -1,6 +1,7 @@
 import { hasCode } from "../../base/errors.js";
 import type { SessionEvent } from "../../session/format/events.js";
 import { BRIEFING_SECTIONS } from "../../session/format/state.js";
+import { modelOf } from "../../session/policy/outage.js";
 import { costLimitOf } from "../../session/policy/permissions.js";
 import type { Workspace } from "../../workspace/workspace.js";
 import { loadContext } from "../agents/context.js";
@@ -34,13 +35,16 @@ export async function prepare(
   if (redeployed) return { events: [redeployed] };
   const loaded = await loadContext(services, state.header, session.signal);
   if (!loaded) return { events: [] };
-  const model = await services.models.get(state.header.model);
+  const model = await services.models.get(modelOf(state.header));
   const unpriced = !model.priced && costLimitOf(state.header, services.settings.maxCost) !== undefined;
   const warnings = unpriced
     ? [`No price is known for ${model.id}, so the cost limit can't stop it. Set one in PERDURE_PRICES.`]
     : [];
   const tooSmall = await model.measure?.(true, session.signal);
   if (tooSmall) warnings.push(tooSmall);
+  const { fallbackModel } = services.settings;
+  const noFallback = fallbackModel && services.models.problem(fallbackModel);
+  if (noFallback) warnings.push(`PERDURE_FALLBACK_MODEL can't take over in an outage. ${noFallback}`);
   const workspace = (await usesWorkspace(services, state.header)) ? await openWorkspace(session, warnings) : undefined;
   const mcp = state.header.tools.some((name) => name.startsWith(MCP_PREFIX)) ? await resources.mcp() : undefined;
   const tools = toolsOf(services, state, mcp?.tools ?? []);

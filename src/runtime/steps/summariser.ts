@@ -46,9 +46,9 @@ function instructionsFor({ focus, withMemory }: Job, tokens: number): string {
   return [TASK, length, wish, withMemory && MEMORY].filter(Boolean).join("\n\n");
 }
 
-async function askTwice({ generate, signal }: Job, system: string, text: string): Promise<ModelOutcome> {
-  const ask = (): Promise<ModelOutcome> =>
-    generate({
+async function* askTwice({ generate, signal }: Job, system: string, text: string): AsyncGenerator<Usage, ModelOutcome> {
+  async function* ask(): AsyncGenerator<Usage, ModelOutcome> {
+    const outcome = await generate({
       prompt: [
         { role: "system", content: system },
         { role: "user", content: [{ type: "text", text }] },
@@ -57,10 +57,14 @@ async function askTwice({ generate, signal }: Job, system: string, text: string)
       cache: "none",
       signal,
     });
-  const first = await ask();
+    if (outcome.kind !== "aborted" && outcome.usage && outcome.usage.input + outcome.usage.cost > 0)
+      yield outcome.usage;
+    return outcome;
+  }
+  const first = yield* ask();
   if (first.kind !== "failure" || first.failure.kind !== "transient") return first;
   await pause(Math.min(first.failure.retryAfterMs ?? 500, LONGEST_PAUSE_MS), signal);
-  return ask();
+  return yield* ask();
 }
 
 function split(text: string): Written {
@@ -83,10 +87,13 @@ export async function* summarise(model: Model, job: Job): AsyncGenerator<Usage, 
   const facts = new Set<string>();
   for (const piece of piecesOf(job.cut.summarised, Math.max(room, 100), MOST_PIECES)) {
     const given = `${summary && `<previous_summary>\n${summary}\n</previous_summary>\n\n`}<history>\n${piece}\n</history>`;
-    const outcome = await askTwice(job, system, `${given}\n\nWrite the summary now.`);
+    const outcome = yield* askTwice(job, system, `${given}\n\nWrite the summary now.`);
     if (outcome.kind === "failure") job.onFailure(`the summariser failed: ${outcome.failure.message}`);
     if (outcome.kind !== "reply") return undefined;
-    if (outcome.usage.input + outcome.usage.cost > 0) yield outcome.usage;
+    if (outcome.finish === "filtered") {
+      job.onFailure("the summariser refused.");
+      return undefined;
+    }
     const written = split(textOf(outcome.parts));
     const size = textTokens(written.summary);
     if (size === 0 || size > Math.max(tokens, Math.min(textTokens(given), tokens * 2))) {

@@ -1,4 +1,5 @@
 import { prune } from "../context/prune.js";
+import { withoutRefused } from "../context/refusal.js";
 import { callsOf, parseCallId } from "../format/calls.js";
 import type { Entry, EntryOf, EntryType } from "../format/events.js";
 import { BRIEFING_SECTIONS, type Context, type Item, type Said } from "../format/state.js";
@@ -108,6 +109,7 @@ const FOLDS: Folds = {
   briefed,
   pinned,
   set_aside: (context, { what, seq }) => ({ ...context, [`${what}From`]: seq, measured: null }),
+  turn_refused: (context, { from, seq }) => withoutRefused(context, from, seq),
   exec_finished: executed,
   pruned: (context, entry) => prune(context, entry.before),
   compacted: (_, entry) => carriedState(entry).context,

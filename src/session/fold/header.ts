@@ -60,6 +60,7 @@ function configured(header: Header, entry: EntryOf<"configured">): Partial<Heade
     customTools: entry.customTools ?? (entry.tools ? undefined : header.customTools),
     instructed: entry.instructions === undefined ? header.instructed : instructedBy(entry.instructions),
     maxCost: entry.maxCost === null ? undefined : (entry.maxCost ?? header.maxCost),
+    outageMs: entry.outageMs === null ? undefined : (entry.outageMs ?? header.outageMs),
     workspace: entry.workspace ?? header.workspace,
     project: entry.project === undefined ? header.project : entry.project,
   };

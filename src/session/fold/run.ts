@@ -2,7 +2,7 @@ import { callId, callsOf } from "../format/calls.js";
 import type { Entry, EntryOf } from "../format/events.js";
 import { LIMIT_QUESTION, type OpenCall, type Pending, type Run } from "../format/state.js";
 
-const NO_FAILURE = { failures: 0, overflows: 0, failure: undefined };
+const NO_FAILURE = { failures: 0, overflows: 0, failure: undefined, unusable: undefined, outage: undefined };
 
 export function beginRun(entry: EntryOf<"input" | "delivered">): Run {
   return {
@@ -29,11 +29,39 @@ function answer(run: Run, pending: Pending | undefined, entry: EntryOf<"answered
   if (!pending) return run;
   if (pending.call === undefined && pending.tool === LIMIT_QUESTION) {
     // Sub-agents spend their ancestors' budget, so going on renews that too. More steps are no leave to spend more.
-    if (entry.allow) return { ...run, steps: 0, cost: pending.args.limit === "cost" ? 0 : run.cost };
+    // The time that the person took is no part of an outage.
+    if (entry.allow) return { ...run, steps: 0, cost: pending.args.limit === "cost" ? 0 : run.cost, outage: undefined };
     return pending.child ? run : { ...run, stopping: true };
   }
   if (pending.child) return run;
   return changeCall(run, pending.call, { phase: entry.allow ? "allowed" : "denied", said: entry.text });
+}
+
+function replied(run: Run, { seq, parts, usage, unfinished }: EntryOf<"reply">): Run {
+  const calls = callsOf(parts).map((_, at): OpenCall => ({ id: callId(seq, at), phase: "new" }));
+  const pieces = unfinished ? [...(run.pieces ?? []), seq] : run.pieces;
+  return {
+    ...run,
+    ...NO_FAILURE,
+    steps: run.steps + 1,
+    cost: run.cost + usage.cost,
+    calls,
+    replied: calls.length === 0 && !unfinished,
+    pieces: calls.length === 0 ? pieces : undefined,
+    fallback: run.fallback && { ...run.fallback, after: 0 },
+    recoveries: 0,
+  };
+}
+
+function failed(run: Run, { failure, at }: EntryOf<"model_failed">): Run {
+  return {
+    ...run,
+    failures: run.failures + 1,
+    overflows: run.overflows + (failure.kind === "overflow" ? 1 : 0),
+    unusable: failure.kind === "unusable" ? (run.unusable ?? 0) + 1 : run.unusable,
+    failure: { ...failure, at },
+    recoveries: 0,
+  };
 }
 
 /** A run that is under way, after one more entry. */
@@ -43,29 +71,25 @@ export function foldRun(run: Run, pending: readonly Pending[], entry: Entry): Ru
       return entry.delivery === "interrupt" ? { ...run, stopping: true } : run;
     case "delivered":
       return { ...run, inputs: [...run.inputs, entry.input], replied: false, replyTo: run.replyTo ?? entry.replyTo };
-    case "reply": {
-      const calls = callsOf(entry.parts).map((_, at): OpenCall => ({ id: callId(entry.seq, at), phase: "new" }));
-      const spent = { steps: run.steps + 1, cost: run.cost + entry.usage.cost };
-      return { ...run, ...spent, ...NO_FAILURE, calls, replied: calls.length === 0, recoveries: 0 };
-    }
+    case "reply":
+      return replied(run, entry);
     case "spent":
       return { ...run, cost: run.cost + entry.usage.cost };
-    case "model_failed": {
-      const overflows = run.overflows + (entry.failure.kind === "overflow" ? 1 : 0);
+    case "model_failed":
+      return failed(run, entry);
+    case "retry_scheduled":
       return {
         ...run,
-        failures: run.failures + 1,
-        overflows,
-        failure: { ...entry.failure, at: entry.at },
-        recoveries: 0,
+        outage: { since: entry.since, retryAt: entry.retryAt, until: entry.until, tries: run.failures },
       };
-    }
+    case "fallback":
+      return { ...run, failure: undefined, fallback: { model: entry.model, role: entry.role, after: run.failures } };
     case "set_aside":
     case "compacted":
       return { ...run, failure: undefined };
     case "configured":
       // Another model deserves a try at once.
-      return entry.model === undefined ? run : { ...run, ...NO_FAILURE };
+      return entry.model === undefined ? run : { ...run, ...NO_FAILURE, fallback: undefined };
     case "call_started":
       return changeCall(run, entry.call, { phase: "started" });
     case "call_deferred":

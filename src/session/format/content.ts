@@ -72,11 +72,14 @@ export type Finish = z.infer<typeof Finish>;
 export const ModelFailure = z.object({
   /**
    * transient: worth another try (429, 5xx, network, a stalled or cut stream). overflow: the prompt is too long.
-   * media, reasoning: the provider refused such a block. auth: a bad key or no credit. rejected: any other refusal.
+   * media, reasoning: the provider refused such a block. auth: a bad key or no credit. rejected: any other bad request.
+   * unusable: the reply was empty, only reasoning, or malformed. refused: the model or a filter declined the content.
    */
-  kind: z.enum(["transient", "overflow", "media", "reasoning", "auth", "rejected"]),
+  kind: z.enum(["transient", "overflow", "media", "reasoning", "auth", "rejected", "unusable", "refused"]),
   message: z.string(),
   retryAfterMs: z.number().optional(),
+  /** No model server at the address has ever answered this process. */
+  unreachable: z.boolean().optional(),
 });
 export type ModelFailure = z.infer<typeof ModelFailure>;
 

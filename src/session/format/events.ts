@@ -20,7 +20,9 @@ import {
   CallId,
   CallResult,
   Delivery,
+  Fallback,
   OperationPlan,
+  OutageTimes,
   Outcome,
   Pending,
   ProjectRef,
@@ -61,6 +63,7 @@ const lifecycle = [
     workspace: WorkspaceRef,
     project: ProjectRef.nullable(),
     maxCost: z.number().optional(),
+    outageMs: z.number().optional(),
     /** Several people talk here, so it gets none of its owner's memory, other sessions or rules. */
     group: z.boolean().optional(),
     spawn: Spawn.optional(),
@@ -77,6 +80,7 @@ const lifecycle = [
     /** Tools that the caller runs. A call of one waits for `call_finished`. */
     callerTools: z.array(ToolSpec).optional(),
     maxCost: z.number().nullable().optional(),
+    outageMs: z.number().nullable().optional(),
     workspace: WorkspaceRef.optional(),
     project: ProjectRef.nullable().optional(),
   }),
@@ -114,8 +118,19 @@ const conversation = [
   }),
   /** History from elsewhere. It starts no run. */
   event("said", Said.shape),
-  event("reply", { model: z.string(), parts: z.array(ReplyPart), finish: Finish, usage: Usage }),
+  event("reply", {
+    model: z.string(),
+    parts: z.array(ReplyPart),
+    finish: Finish,
+    usage: Usage,
+    /** The next reply continues its text. */
+    unfinished: z.boolean().optional(),
+  }),
   event("model_failed", { failure: ModelFailure }),
+  event("retry_scheduled", { cause: z.string(), ...OutageTimes.shape }),
+  event("fallback", Fallback.shape),
+  /** What the provider refused, from this position on, stays out of later requests. */
+  event("turn_refused", { from: Seq }),
   /** Blocks that a provider refused stay out of later requests. */
   event("set_aside", { what: z.enum(["media", "reasoning"]) }),
   event("notice", { text: z.string(), audience: z.enum(["model", "people", "both"]) }),
@@ -142,7 +157,7 @@ const calls = [
   event("answered", { id: z.string(), allow: z.boolean(), text: z.string().optional() }),
   /** A sub-agent's question that no longer stands. */
   event("withdrawn", { id: z.string() }),
-  /** Model use outside the conversation: a summariser's or a sub-agent's. */
+  /** Model use outside the conversation: a summariser's, a sub-agent's, or a failed call's. */
   event("spent", { usage: Usage }),
 ] as const;
 

@@ -106,6 +106,12 @@ export const OpenCall = z.object({
 });
 export type OpenCall = z.infer<typeof OpenCall>;
 
+/** `standby` gives the session's own model a turn. `dropped` is for the rest of the run. */
+export const Fallback = z.object({ model: z.string(), role: z.enum(["active", "standby", "dropped"]) });
+
+/** When the provider began to fail, when it is tried next, and when the run gives up. */
+export const OutageTimes = z.object({ since: Time, retryAt: Time, until: Time });
+
 export const Run = z.object({
   /** The seq of the entry that began it. */
   id: Seq,
@@ -124,6 +130,14 @@ export const Run = z.object({
   failures: z.number(),
   overflows: z.number(),
   failure: ModelFailure.extend({ at: Time }).optional(),
+  /** How many of those failures were replies of no use. */
+  unusable: z.number().optional(),
+  /** The last wait, which followed failure number `tries`. */
+  outage: OutageTimes.extend({ tries: z.number() }).optional(),
+  /** It got its role after failure number `after`. */
+  fallback: Fallback.extend({ after: z.number() }).optional(),
+  /** The replies that were cut off, and that the next or last reply continues. */
+  pieces: z.array(Seq).optional(),
   /** Crashes since the last finished step. */
   recoveries: z.number(),
   stopping: z.boolean(),
@@ -177,6 +191,7 @@ export const Header = z.object({
   /** The fingerprint of its own instructions, which tells a change without reading the context. */
   instructed: z.string().optional(),
   maxCost: z.number().optional(),
+  outageMs: z.number().optional(),
   group: z.boolean().optional(),
   workspace: WorkspaceRef,
   project: ProjectRef.nullable(),

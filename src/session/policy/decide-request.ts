@@ -4,17 +4,14 @@ import { pruningPoint } from "../context/prune.js";
 import { requestTokens } from "../context/tokens.js";
 import { type Context, type Item, LIMIT_QUESTION, type Run, type State } from "../format/state.js";
 import { pendingId } from "./decide-calls.js";
-import type { Decision, PreparedRun, RuntimeState } from "./decision.js";
-import { retryAt } from "./status.js";
+import { type Decision, fail, type PreparedRun, type RuntimeState } from "./decision.js";
+import { afterTransient, failOrDropFallback } from "./outage.js";
+import { afterUnusable, withoutProgress } from "./progress.js";
 
 const SUMMARY_ATTEMPTS = 2;
-const LONGEST_RETRY_AFTER_MS = 3_600_000;
 /** A provider's count can be far above ours, so each overflow halves the budget once more. */
 const MOST_OVERFLOWS = 4;
-
-function fail(error: string): Decision {
-  return { kind: "end", outcome: "failed", error };
-}
+const AFTER_REFUSAL = "That turn is left out of later requests. Put it another way, or ask another model.";
 
 /** Undefined when there is nothing to summarise. */
 export function compact(state: State, prepared: PreparedRun, budget: number): Decision | undefined {
@@ -31,16 +28,14 @@ function canSetAside({ items, mediaFrom, reasoningFrom }: Context, what: "media"
 
 /** Undefined when the model should simply be called again. */
 function afterFailure(state: State, run: Run, runtime: RuntimeState, prepared: PreparedRun): Decision | undefined {
-  const { failure, failures } = run;
+  const { failure } = run;
   switch (failure?.kind) {
     case undefined:
       return undefined;
-    case "transient": {
-      if (failures > runtime.limits.modelRetries) return fail(`${failure.message} (${failures} tries)`);
-      if ((failure.retryAfterMs ?? 0) > LONGEST_RETRY_AFTER_MS) return fail(failure.message);
-      const until = retryAt(run) ?? 0;
-      return until > runtime.now ? { kind: "wait", until } : undefined;
-    }
+    case "transient":
+      return afterTransient(state, run, failure, runtime);
+    case "unusable":
+      return afterUnusable(state.context, run, failure.message, runtime.limits.modelRetries);
     case "overflow": {
       const size = Math.min(
         requestTokens(state.context, prepared.tools),
@@ -55,7 +50,9 @@ function afterFailure(state: State, run: Run, runtime: RuntimeState, prepared: P
       return { kind: "record", events: [{ type: "set_aside", what: failure.kind }] };
     case "auth":
     case "rejected":
-      return fail(failure.message);
+      return failOrDropFallback(state.header, run, failure.message);
+    case "refused":
+      return fail(`${failure.message} ${AFTER_REFUSAL}`);
   }
 }
 
@@ -100,6 +97,7 @@ export function decideRequest(state: State, run: Run, runtime: RuntimeState, pre
   if (prepared.refusal !== undefined) return fail(prepared.refusal);
   return (
     afterFailure(state, run, runtime, prepared) ??
+    withoutProgress(state.context, run) ??
     atLimit(state, run, runtime, prepared) ??
     makeRoom(state, prepared) ?? { kind: "generate" }
   );

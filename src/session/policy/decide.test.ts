@@ -21,7 +21,9 @@ import {
   TURN,
   times,
 } from "../builders.suite.js";
+import { type Finish, NO_USAGE, type ReplyPart } from "../format/content.js";
 import { decide, decideAfterError } from "./decide.js";
+import { eventsOfOutcome } from "./reply.js";
 
 type Row = [name: string, log: Step[], expected: object, given?: Given];
 
@@ -164,12 +166,13 @@ const transient = failed("transient");
 const picture = { blob: "0".repeat(64), name: "a.png", mediaType: "image/png", bytes: 1 };
 const long = reply("word ".repeat(2500));
 const LONG_TALK = [input(), long, ended(), input(), long, ended(), input(), long, ended(), input()];
+const retry = (retryAt: number) => record({ type: "retry_scheduled", cause: "Refused.", retryAt });
 const compact = (useModel: boolean) => ({ kind: "compact", useModel });
 
 table("after a failed model call", [
-  ["a transient fault waits", [input(), transient], wait(NOW + 500)],
-  ["twice as long the second time", [input(), transient, transient], wait(NOW + 1000)],
-  ["or as long as the provider asks", [input(), failed("transient", 7000)], wait(NOW + 7000)],
+  ["a transient fault waits", [input(), transient], retry(NOW + 500)],
+  ["twice as long the second time", [input(), transient, transient], retry(NOW + 1000)],
+  ["or as long as the provider asks", [input(), failed("transient", 7000)], retry(NOW + 7000)],
   ["and then tries again", [input(), transient], GENERATE, { now: NOW + 500 }],
   ["another model is tried at once", [input(), transient, { type: "configured", model: "n" }], GENERATE],
   ["retries run out", [input(), ...times(3, transient)], fail("Refused. (3 tries)")],
@@ -190,6 +193,99 @@ table("after a failed model call", [
   ],
   ["an overflow compacts", [...LONG_TALK, failed("overflow")], compact(true), { window: 100_000 }],
   ["a fifth overflow fails", [...LONG_TALK, ...times(5, failed("overflow"))], fail("PERDURE_CONTEXT_WINDOW")],
+]);
+
+const PATIENT = { modelRetries: Infinity };
+const SPARE = { ...PATIENT, fallbackModel: "spare" };
+const waited = (retryAt: number, since = NOW): Step => ({
+  type: "retry_scheduled",
+  cause: "Refused.",
+  since,
+  retryAt,
+  until: since + 900_000,
+});
+const unreachable: Step = { type: "model_failed", failure: { kind: "transient", message: "No.", unreachable: true } };
+const took = (role: "active" | "standby" | "dropped"): Step => ({ type: "fallback", model: "spare", role });
+const switches = (role: string) => ({ kind: "record", events: [{ type: "fallback", role }, { type: "notice" }] });
+const inChat = input("Hello", { replyTo: { channel: "telegram", chat: "1" } });
+
+table("an outage", [
+  ["is waited out with nothing prepared", [input(), transient, waited(NOW + 9)], wait(NOW + 9), { prepared: false }],
+  ["holds up no schedule", [scheduled(NOW + 5), input(), transient, waited(NOW + 9)], wait(NOW + 5)],
+  ["gets its next try", [input(), transient, waited(NOW + 9)], GENERATE, { now: NOW + 9 }],
+  ["can be cancelled", [input(), transient, waited(NOW + 9), CANCEL], { kind: "end", outcome: "cancelled" }],
+  ["can be given another model", [input(), transient, waited(NOW + 9), { type: "configured", model: "n" }], GENERATE],
+  ["pauses 30 s at most", [input(), ...times(12, transient)], retry(NOW + 30_000), PATIENT],
+  ["never retries nonstop", [input(), ...times(7, failed("transient", 0))], retry(NOW + 500), PATIENT],
+  ["has a last try at its end", [input(), transient, waited(NOW, NOW - 899_900), transient], retry(NOW + 100)],
+  ["and then fails", [input(), transient, waited(NOW, NOW - 900_000), transient], fail("waited 15 min")],
+  [
+    "lasts as long as the session says, with longer pauses",
+    [{ type: "configured", outageMs: 9e8 }, input(), transient, waited(NOW, NOW - 8e7), ...times(20, transient)],
+    retry(NOW + 300_000),
+    PATIENT,
+  ],
+  [
+    "is told to a chat once it is long",
+    [inChat, failed("transient", 20_000)],
+    { events: [{}, { message: { text: "Refused. Trying again in 20 s, and for up to 15 min." } }] },
+  ],
+  ["but only once", [inChat, transient, waited(NOW + 20_000), failed("transient", 30_000)], retry(NOW + 30_000)],
+  ["is no address that never answered", [input(), ...times(4, unreachable)], fail("(4 tries)"), PATIENT],
+  ["may be one that once did", [...TURN, input(), ...times(4, unreachable)], { kind: "record" }, PATIENT],
+]);
+
+table("the fallback model", [
+  ["leaves a short fault alone", [input(), transient, transient], retry(NOW + 1000), SPARE],
+  ["takes over at the third failure", [input(), ...times(3, transient)], switches("active"), SPARE],
+  ["or in place of a long wait", [input(), failed("transient", 60_000)], switches("active"), SPARE],
+  ["or of giving up", [input(), transient], switches("active"), { ...SPARE, modelRetries: 0 }],
+  ["is called at once", [input(), transient, waited(NOW + 9), took("active")], GENERATE, SPARE],
+  ["takes turns if it is down too", [input(), took("active"), ...times(3, transient)], switches("standby"), SPARE],
+  ["is dropped if its key is bad", [input(), took("active"), failed("auth")], switches("dropped"), SPARE],
+  ["and then stays out", [input(), took("dropped"), ...times(3, transient)], retry(NOW + 2000), SPARE],
+  ["does not hide a bad key", [input(), failed("auth")], fail("Refused."), SPARE],
+  ["gets no refused request", [input(), failed("refused")], fail("Refused."), SPARE],
+]);
+
+const tells = (text: string) => record({ type: "notice", audience: "model", text: expect.stringContaining(text) });
+const text = (text: string) => ({ type: "text" as const, text });
+const THOUGHT = { type: "reasoning" as const, text: "Hm." };
+const CALL = calls("write").parts[0]!;
+/** What the log keeps of a reply that ends this way. */
+const said = (finish: Finish, ...parts: ReplyPart[]): Step[] =>
+  eventsOfOutcome({ kind: "reply", parts, finish, usage: NO_USAGE }, { model: "m", justWoke: false, cancelled: false });
+const again = (count: number, log: Step[]) => times(count, log).flat();
+const DONE = { kind: "end", outcome: "completed" };
+const failing = (outputs: string[], name = (_: number): "write" | "read" => "write"): Step[] =>
+  outputs.flatMap((output, at) => [calls(name(at)), finished(`${3 + 2 * at}.0`, { status: "error", output })]);
+const LONG = { steps: 99 };
+
+table("how a reply ends", [
+  ["text is an answer", [input(), ...said("stop", THOUGHT, text("42"))], DONE],
+  ["with an unknown stop reason too", [input(), ...said("other", text("42"))], DONE],
+  ["calls run", [input(), ...said("calls", CALL)], execute("3.0")],
+  ["an empty one is asked for again", [input(), ...said("stop")], tells("no answer"), PATIENT],
+  ["and a blank one", [input(), ...said("other", text(" \n"))], tells("no answer"), PATIENT],
+  ["and one that only reasons", [input(), ...said("stop", THOUGHT)], tells("no answer"), PATIENT],
+  ["four empty ones fail", [input(), ...again(4, said("stop"))], fail("empty reply. (4 tries)"), PATIENT],
+  ["or fewer, if retries are set", [input(), ...again(3, said("stop", THOUGHT))], fail("reasoning but no answer")],
+  ["reasoning up to the limit fails", [input(), ...again(4, said("length", THOUGHT))], fail("output limit"), PATIENT],
+  ["a refusal fails, and its call does not run", [input(), ...said("filtered", text("No."), CALL)], fail('"No."')],
+  ["before it takes a steer", [input(), steer, ...said("filtered")], fail("refused")],
+  ["text that was cut off goes on", [input(), steer, ...said("length", text("A"))], GENERATE],
+  ["until it is whole", [input(), ...said("length", text("A")), ...said("stop", text("B"))], DONE],
+  ["or has been cut five times", [input(), ...again(5, said("length", text("A")))], fail("output limit 5 times")],
+  ["whole calls before a cut run", [input(), ...said("length", CALL)], execute("3.0")],
+  ["an older log's cut reply ends its run", [input(), { ...reply(), finish: "length" }], DONE],
+  ["and so does its empty one", [input(), reply("")], DONE],
+  ["a call may fail twice", [input(), ...failing(times(2, "No."))], GENERATE],
+  ["the third time the model is told", [input(), ...failing(times(3, "No."))], tells("again and again")],
+  ["the fifth time the run fails", [input(), ...failing(times(5, "No."))], fail("call of write 5 times")],
+  ["two calls in turn too", [input(), ...failing(times(9, "No."), (at) => (at % 2 ? "read" : "write"))], fail("5 t")],
+  ["an error that changes gets longer", [input(), ...failing([..."123456789"])], GENERATE, LONG],
+  ["but not for ever", [input(), ...failing([..."0123456789"])], fail("10 times"), LONG],
+  ["a new run starts the count again", [input(), ...failing(times(5, "No.")), ended("failed"), input()], GENERATE],
 ]);
 
 const steps = (count: number, output = "Fine.") =>

@@ -4,7 +4,7 @@ import { abandonCall, closeCall, decideCall } from "./decide-calls.js";
 import { decideCutOff } from "./decide-operation.js";
 import { compact, decideRequest } from "./decide-request.js";
 import type { Decision, RuntimeState, Step } from "./decision.js";
-import { isBlocked, nextStepAt, settlingInput } from "./status.js";
+import { isBlocked, nextStepAt, retryAt, settlingInput } from "./status.js";
 
 const PREPARE: Decision = { kind: "prepare" };
 const SKIP_COMPACTION: Step = { kind: "record", events: [{ type: "compaction_skipped" }] };
@@ -45,8 +45,12 @@ function duringRun(state: State, run: Run, runtime: RuntimeState): Decision {
   if (isBlocked(header)) return requestedCompaction(state, runtime) ?? { kind: "wait", until: nextStepAt(header) };
   if (run.replied) return { kind: "end", outcome: "completed" };
   const calls = run.calls.filter(({ phase }) => phase !== "deferred");
-  const steer = calls.length === 0 && header.inbox.find(({ delivery }) => delivery === "steer");
+  // A steer would leave the context with a refused turn, and would break an answer that is being continued.
+  const takesSteer = calls.length === 0 && run.failure?.kind !== "refused" && !run.pieces;
+  const steer = takesSteer && header.inbox.find(({ delivery }) => delivery === "steer");
   if (steer) return { kind: "deliver", input: steer.seq };
+  if ((retryAt(run) ?? 0) > runtime.now)
+    return requestedCompaction(state, runtime) ?? { kind: "wait", until: nextStepAt(header) };
   if (!runtime.prepared) return PREPARE;
   if (calls[0]) return decideCall(state, calls[0], calls, runtime.prepared.plans, runtime.checkpointed);
   return requestedCompaction(state, runtime) ?? decideRequest(state, run, runtime, runtime.prepared);

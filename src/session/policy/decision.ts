@@ -33,6 +33,10 @@ export interface PreparedRun {
 export interface RuntimeState {
   now: number;
   limits: { steps: number; modelRetries: number; recoveries: number };
+  /** How long to wait out an outage, unless the session says. */
+  outageMs: number;
+  /** Undefined unless one is set, and this process can call it. */
+  fallbackModel: string | undefined;
   /** The background tasks whose processes are running. */
   liveTasks: ReadonlySet<string>;
   /** Whether the last checkpoint is known to match the files. */
@@ -43,7 +47,7 @@ export interface RuntimeState {
 
 export type Decision =
   | { kind: "wait"; until: number | null }
-  | { kind: "record"; events: SessionEvent[] }
+  | { kind: "record"; events: SessionEvent[]; forAncestors?: SessionEvent[] }
   | { kind: "deliver"; input: number }
   /** A person's message settles what was pending before it. */
   | { kind: "settle"; pending: Pending; input: number }
@@ -67,3 +71,7 @@ export type Decision =
 
 export type DecisionOf<K extends Decision["kind"]> = Extract<Decision, { kind: K }>;
 export type Step = Exclude<Decision, { kind: "wait" }>;
+
+export function fail(error: string): Step {
+  return { kind: "end", outcome: "failed", error };
+}

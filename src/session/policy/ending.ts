@@ -1,4 +1,4 @@
-import { lastTextOfRun } from "../format/calls.js";
+import { refusedFrom } from "../context/refusal.js";
 import type { SessionEvent } from "../format/events.js";
 import { reportsNothing } from "../format/schedule.js";
 import type { CallResult, Header, Outcome, Run, State } from "../format/state.js";
@@ -6,6 +6,8 @@ import type { CallResult, Header, Outcome, Run, State } from "../format/state.js
 interface Ending {
   outcome: Outcome;
   error?: string;
+  /** The model's last words, with any earlier pieces of them. */
+  text: string;
 }
 
 /** A schedule whose key is refused would fail for ever, so it pauses. */
@@ -15,10 +17,11 @@ function pausedSchedule(header: Header, run: Run): SessionEvent[] {
   return [{ type: "scheduled", schedule: { ...schedule, paused: run.failure.message } }];
 }
 
-function chatMessage(run: Run, { outcome, error }: Ending, text: string, paused: boolean): SessionEvent[] {
+function chatMessage(run: Run, { outcome, error, text }: Ending, paused: boolean): SessionEvent[] {
   const silent = text.trim() === "" || (run.schedule !== undefined && reportsNothing(text));
   if (!run.replyTo || outcome === "cancelled" || (outcome === "completed" && silent)) return [];
-  const said = outcome === "completed" ? text : `${paused ? "A schedule is paused" : "The run failed"}: ${error}`;
+  const failure = `${paused ? "A schedule is paused" : "The run failed"}: ${error}`;
+  const said = outcome === "completed" ? text : run.pieces ? `${text}\n\n${failure}` : failure;
   return [{ type: "outgoing", to: run.replyTo, message: { kind: "text", text: said } }];
 }
 
@@ -30,15 +33,16 @@ export function endingEvents(state: State, ending: Ending): SessionEvent[] {
   const stopped: SessionEvent = { type: "notice", audience: "model", text: "The user stopped the run here." };
   return [
     ...paused,
-    ...chatMessage(run, ending, lastTextOfRun(state), paused.length > 0),
+    ...chatMessage(run, ending, paused.length > 0),
+    ...(run.failure?.kind === "refused" ? [{ type: "turn_refused", from: refusedFrom(state.context) } as const] : []),
     ...(outcome === "cancelled" ? [stopped] : []),
     { type: "run_ended", outcome, inputs: run.inputs, error },
   ];
 }
 
 /** A sub-agent's conclusion, as the result of its parent's call. */
-export function conclusionOf(state: State, { outcome, error }: Ending): CallResult {
-  if (outcome === "completed") return { status: "ok", output: lastTextOfRun(state) };
+export function conclusionOf({ outcome, error, text }: Ending): CallResult {
+  if (outcome === "completed") return { status: "ok", output: text };
   if (outcome === "failed") return { status: "error", output: `The sub-agent failed: ${error}` };
   return { status: "interrupted", output: "The sub-agent was stopped." };
 }

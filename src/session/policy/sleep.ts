@@ -1,5 +1,9 @@
 import { awaitedChildren } from "../family.js";
 import type { Header } from "../format/state.js";
+import { retryAt } from "./status.js";
+
+/** A shorter pause between tries is not worth closing the workspace and MCP servers. */
+const SHORTEST_SLEEP_MS = 3000;
 
 interface Rest {
   since: number;
@@ -14,6 +18,9 @@ interface Rest {
 /** When a session with nothing to do goes to sleep. Infinity when it must stay awake. */
 export function sleepAt(header: Header, { since, until, idleMs, hasWaker, hasJobs }: Rest): number {
   if (header.tasks.length > 0 || (!hasWaker && header.run !== null && until !== null)) return Infinity;
+  const pause = ((header.run && retryAt(header.run)) ?? since) - since;
+  // Services stay up, or each try would start them again.
+  if (pause > 0) return pause >= SHORTEST_SLEEP_MS && !hasJobs ? since : since + idleMs;
   // No person is about to write to a sub-agent, or to a session that only waits for one.
   return header.spawn || (awaitedChildren(header).length > 0 && !hasJobs) ? since : since + idleMs;
 }

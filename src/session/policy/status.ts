@@ -1,4 +1,3 @@
-import { backoff } from "../../base/wait.js";
 import type { Header, Run, Waiting } from "../format/state.js";
 
 export type Status = "idle" | "running" | "waiting" | "failed";
@@ -24,18 +23,9 @@ export function statusOf(header: Header): Status {
   return header.pending.length > 0 || header.run.calls.some((call) => !call.child) ? "waiting" : "running";
 }
 
-const LONGEST_BACKOFF_MS = 30_000;
-
-export function backoffMs(failures: number): number {
-  return backoff(failures, LONGEST_BACKOFF_MS);
-}
-
-/** When to call the model again after a transient failure. */
-export function retryAt(run: Run): number | undefined {
-  if (run.failure?.kind !== "transient") return undefined;
-  // The failure's own time spreads sessions apart, and gives the same answer after a restart.
-  const jitter = 1 + (run.failure.at % 64) / 256;
-  return run.failure.at + Math.ceil(run.failure.retryAfterMs ?? backoffMs(run.failures) * jitter);
+/** When the model is called again, for a run that is waiting out an outage. */
+export function retryAt({ failure, failures, outage }: Run): number | undefined {
+  return failure && outage?.tries === failures ? outage.retryAt : undefined;
 }
 
 const AT_ONCE = 0;

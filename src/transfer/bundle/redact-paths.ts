@@ -58,6 +58,8 @@ export class PathRedactor {
         return { ...entry, error: entry.error && this.#replace(entry.error) };
       case "model_failed":
         return { ...entry, failure: { ...entry.failure, message: this.#replace(entry.failure.message) } };
+      case "retry_scheduled":
+        return { ...entry, cause: this.#replace(entry.cause) };
       case "call_finished": {
         const { reply, position } = parseCallId(entry.call);
         const tool = (reply === this.#calls.seq && this.#calls.names[position]) || "";

@@ -142,6 +142,7 @@ export async function checkSetup(settings: Settings, connect: boolean): Promise<
     checkSandbox(settings),
     checkModel(settings, "model", undefined, connect),
     settings.summaryModel ? checkModel(settings, "summary model", settings.summaryModel, connect) : [],
+    settings.fallbackModel ? checkModel(settings, "fallback model", settings.fallbackModel, connect) : [],
     channels.length > 0 ? Promise.all(channels) : ok("channels", "none are set up"),
     checkNetwork(settings, connect),
     checkPermissions(settings),

@@ -144,6 +144,7 @@ export class Editor {
     }));
     const modes = [
       { value: "ask", name: "Ask before changes" },
+      { value: "sandbox", name: "Allow what stays in the sandbox" },
       { value: "auto", name: "Allow everything" },
     ];
     return [

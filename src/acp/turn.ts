@@ -112,9 +112,10 @@ export class Turn {
     if (child) await this.#send({ sessionUpdate: "tool_call", ...toolCall });
     const close = new AbortController();
     this.#asking = { id, close };
+    const options = OPTIONS.filter(({ optionId }) => !pending.once || optionId !== "always");
     const waiting = { cancellationSignal: close.signal, stopWaitingOnCancel: true };
     const answer = await this.#client
-      .request("session/request_permission", { sessionId, toolCall, options: OPTIONS }, waiting)
+      .request("session/request_permission", { sessionId, toolCall, options }, waiting)
       .catch((error: unknown) => (close.signal.aborted ? undefined : Promise.reject(error)));
     this.#asking = undefined;
     const choice = answer?.outcome.outcome === "selected" ? answer.outcome.optionId : undefined;

@@ -29,3 +29,8 @@ export function previewLines({ preview }: Pending): DiffLine[] {
     return kind ? { kind, text: row.slice(1) } : { kind: "gap", text: row };
   });
 }
+
+/** What a person agrees to with `approve: "sandbox"`. */
+export const SANDBOX_MODE_TERMS: string =
+  "A rewind undoes changes to files, but not to ignored files or git history, and nothing that was sent: " +
+  "with an open network, a command can send out whatever it can read.";

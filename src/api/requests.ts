@@ -44,6 +44,8 @@ export const CreateSession = z.strictObject({
   instructions: z.string().optional(),
   maxCost: z.number().positive().optional(),
   outageMs: OutageMs.optional(),
+  /** Stands in for the runtime's `approve` setting. Unlike `approve`, an `ask` here yields to the project's choice. */
+  defaultApprove: Approve.optional(),
   ...Configuration,
 });
 export type CreateSession = z.infer<typeof CreateSession>;
@@ -95,10 +97,16 @@ export type ListMessages = z.infer<typeof ListMessages>;
 
 export const Settlement = z.union(
   [
-    z.strictObject({ allow: z.boolean(), always: z.boolean().optional(), reason: z.string().optional() }),
+    z.strictObject({
+      allow: z.boolean(),
+      always: z.boolean().optional(),
+      /** Also turn on `approve: "sandbox"` for the session and its project, where the approval offers that. */
+      sandbox: z.boolean().optional(),
+      reason: z.string().optional(),
+    }),
     z.strictObject({ answer: z.string() }),
   ],
-  "must be {allow, always?, reason?} or {answer}",
+  "must be {allow, always?, sandbox?, reason?} or {answer}",
 );
 export type Settlement = z.infer<typeof Settlement>;
 
@@ -118,6 +126,8 @@ export const Exec = z.strictObject({
   quiet: z.boolean().optional(),
   /** Run at the workspace's root with a fresh shell state, and save none. */
   pristine: z.boolean().optional(),
+  /** Run outside the sandbox, with the user's credentials. Only the admin may. */
+  host: z.boolean().optional(),
 });
 export type Exec = z.infer<typeof Exec>;
 

@@ -35,7 +35,7 @@ function choicesOf(pending: Pending): Choice[] {
     }));
   }
   const always = { id: "always", label: "Always allow", settlement: { allow: true, always: true } };
-  return [{ ...yes, label: "Allow" }, always, { ...no, label: "Deny" }];
+  return [{ ...yes, label: "Allow" }, ...(pending.once ? [] : [always]), { ...no, label: "Deny" }];
 }
 
 /** A group's session has no approval rules, so it is not offered "Always allow". */

@@ -31,7 +31,7 @@ export function sessionOptions(command: Command): Command {
     .option("--name <name>", "name the session", filled)
     .option("--cwd <dir>", "the workspace (default: the current directory)", filled)
     .option("--model <model>", "such as anthropic/claude-sonnet-4-5, or offline", filled)
-    .addOption(new Option("--approve <mode>", "whether changes wait for you").choices(["ask", "auto"]));
+    .addOption(new Option("--approve <mode>", "whether changes wait for you").choices(["ask", "sandbox", "auto"]));
 }
 
 export function flagsOf({ cwd, model, approve }: SessionOptions): Flags {
@@ -58,7 +58,12 @@ export async function checkModel({ sessions, settings, host, offlineFallback }: 
 
 export async function createSession(connection: Connection, options: CreateSession = {}): Promise<Session> {
   await checkModel(connection);
-  const request = { ...handover(connection), cwd: projectDirectory(connection), ...options };
+  const { approve, ...handed } = handover(connection);
+  // A flag or a variable outranks what was chosen for the project.
+  const mode = ["flag", "environment"].includes(connection.origins.get("approve") ?? "")
+    ? { approve }
+    : { defaultApprove: approve };
+  const request = { ...handed, ...mode, cwd: projectDirectory(connection), ...options };
   return connection.sessions.create(request).catch(takenName);
 }
 

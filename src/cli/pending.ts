@@ -1,4 +1,4 @@
-import { approvalFields } from "../api/approval.js";
+import { approvalFields, SANDBOX_MODE_TERMS } from "../api/approval.js";
 import type { Pending } from "../session/format/state.js";
 import { commandLine, indented, shortId } from "./format.js";
 
@@ -24,9 +24,16 @@ export function describePending(session: string, pending: Pending): string {
   return [
     `${who} needs approval for ${tool}:`,
     ...argumentLines(approvalFields(pending)),
-    "To allow it once, allow it from now on, or refuse it:",
+    pending.once ? "To allow it or refuse it:" : "To allow it once, allow it from now on, or refuse it:",
     `  ${commandLine("approve", session, id)}`,
-    `  ${commandLine("approve", session, id, "--always")}`,
+    ...(pending.once ? [] : [`  ${commandLine("approve", session, id, "--always")}`]),
     `  ${commandLine("deny", session, id)}`,
+    ...(pending.offersSandbox
+      ? [
+          "To allow it, and from now on whatever stays in the sandbox in this project:",
+          `  ${commandLine("approve", session, id, "--sandbox")}`,
+          SANDBOX_MODE_TERMS,
+        ]
+      : []),
   ].join("\n");
 }

@@ -63,7 +63,7 @@ export interface Settings {
   /** The tools that a new session may use. Undefined means all. */
   tools: string[] | undefined;
   workspace: string | undefined;
-  approve: "ask" | "auto";
+  approve: "ask" | "sandbox" | "auto";
   sandbox: "auto" | SandboxName;
   network: boolean;
   /** Whether the commands of owners other than the admin have a network. */

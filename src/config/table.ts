@@ -40,7 +40,7 @@ export const GENERAL: Rows<Omit<Settings, "home" | "env" | "limits" | "channels"
   instructions: [kinds.text],
   tools: [kinds.list(kinds.word)],
   workspace: [kinds.path],
-  approve: [kinds.choice("ask", "auto"), "ask"],
+  approve: [kinds.choice("ask", "auto", "sandbox"), "ask"],
   sandbox: [kinds.choice("auto", ...SANDBOXES), "auto"],
   network: [kinds.toggle, true],
   ownerNetwork: [kinds.toggle, false],

@@ -85,6 +85,8 @@ export interface Tool<Args = unknown> {
   /** Whether a call that a crash cut off may run again. Otherwise the model is told that its outcome is unknown. */
   afterCrash(args: Args): "rerun" | "report";
   effect(args: Args): Effect;
+  /** It runs in the sandbox but acts beyond it, so `approve: "sandbox"` does not cover it. */
+  reachesOut?: boolean;
   /** A program defined it. It never stands in for a built-in tool of its name, nor that one for it. */
   custom?: boolean;
   /** It keeps masks out of files by itself. Any other call with an effect is refused if its arguments hold one. */

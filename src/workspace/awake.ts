@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import type { CommandResult } from "../api/workspace-views.js";
 import { hasCode, messageOf } from "../base/errors.js";
 import { Lock } from "../base/lock.js";
@@ -10,14 +11,18 @@ import { Rules } from "./protection/rules.js";
 import { confine } from "./resolve.js";
 import type { ChosenSandbox } from "./sandbox/choose.js";
 import { hintsFor } from "./sandbox/hints.js";
-import { SandboxManager } from "./sandbox/manager.js";
+import { sandboxHints } from "./sandbox/host-hints.js";
+import { SandboxManager, type SandboxManagerOptions } from "./sandbox/manager.js";
+import { networkOf } from "./sandbox/network.js";
 import { sessionFolder } from "./session-folder.js";
+import { runReadOnly } from "./shell/apart.js";
+import { planOnHost, runOnHost } from "./shell/host.js";
 import { Shell } from "./shell/shell.js";
 import { spawnIn } from "./shell/spawn.js";
 import { encodeSaved, FRESH, loadSaved, NOTHING_SAVED, type Saved } from "./shell/state.js";
 import type { Snapshots, TakeOptions } from "./snapshots/snapshots.js";
 import { checkShell, runSetup } from "./wake.js";
-import type { CheckpointResult, OpenOptions, Process, RunOptions, Workspace } from "./workspace.js";
+import type { CheckpointResult, HostPlan, OpenOptions, Process, RunOptions, Workspace } from "./workspace.js";
 
 export interface WorkspaceServices {
   settings: Settings;
@@ -35,6 +40,7 @@ export class AwakeWorkspace implements Workspace {
   readonly jobs: JobTable;
   readonly wakeNotes: string[] = [];
   private readonly rules: Rules;
+  private readonly place: SandboxManagerOptions;
   private readonly manager: SandboxManager;
   private readonly shell: Shell;
   private readonly reported = new Set<string>();
@@ -60,16 +66,9 @@ export class AwakeWorkspace implements Workspace {
     this.confined = choice.sandbox.confines;
     this.latest = options.checkpoint;
     this.rules = new Rules(layout, [...settings.protectedPaths, ...options.protectedPaths]);
-    const manager = new SandboxManager({
-      settings,
-      layout,
-      trusted,
-      folder,
-      choice,
-      rules: this.rules,
-      toolchain,
-      warn,
-    });
+    const controls = join(folder, "control");
+    this.place = { settings, layout, trusted, folder, controls, choice, rules: this.rules, toolchain, warn };
+    const manager = new SandboxManager(this.place);
     this.manager = manager;
     this.shell = new Shell(FRESH, manager, root, settings.limits.outputBytes);
     const logBytes = settings.limits.jobLogBytes;
@@ -88,8 +87,18 @@ export class AwakeWorkspace implements Workspace {
   }
 
   async run(command: string, options: RunOptions): Promise<CommandResult> {
+    const state = options.pristine ? FRESH : this.shell.state;
+    if (options.readOnly) return runReadOnly(this.place, state, command, options);
+    if (options.host) return runOnHost(this.place, state, command, options);
     const result = await this.shell.run(command, options);
-    return this.confined ? { ...result, notes: [...result.notes, ...hintsFor(this.layout, result)] } : result;
+    if (!this.confined) return result;
+    const limits = { trusted: this.place.trusted, openNetwork: networkOf(this.place) === true };
+    const [hint] = [...hintsFor(this.layout, result), ...sandboxHints(result, limits)];
+    return hint ? { ...result, notes: [...result.notes, hint] } : result;
+  }
+
+  planOnHost(): HostPlan {
+    return planOnHost(this.place, this.shell.state);
   }
 
   spawn(command: string, args: readonly string[], env: Record<string, string>): Promise<Process> {

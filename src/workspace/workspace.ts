@@ -29,6 +29,20 @@ export interface RunOptions {
   signal: AbortSignal;
   /** Start at the root with a fresh shell state, and save none. For checks that the agent must not steer. */
   pristine?: boolean;
+  /**
+   * It can write only to /tmp, has no network, saves no shell state and leaves no process. Throws `forbidden` with no
+   * real sandbox.
+   */
+  readOnly?: boolean;
+  /** Outside the sandbox, as `planOnHost` says. The caller must have a person's word for this very command. */
+  host?: boolean;
+}
+
+export interface HostPlan {
+  /** Where it starts, on the host. */
+  directory: string;
+  /** Git's hooks folder, when the agent can write what is in it. Those hooks are then turned off. */
+  skippedHooks: string | undefined;
 }
 
 export interface Jobs {
@@ -74,6 +88,8 @@ export interface Workspace {
   /** Host directories under the root that tools must not look into. */
   readonly hidden: readonly string[];
   run(command: string, options: RunOptions): Promise<CommandResult>;
+  /** How a command with `host` would run now. Throws when it may not. */
+  planOnHost(): HostPlan;
   /** A program in the sandbox with piped streams, such as a project's MCP server. It ends with `close`. */
   spawn(command: string, args: readonly string[], env: Record<string, string>): Promise<Process>;
   /** Durable when it resolves. Equal to the last one when nothing changed. */
@@ -94,6 +110,8 @@ export interface Project {
 }
 
 export interface Workspaces extends Pick<Snapshots, "diff" | "apply"> {
+  /** Whether commands run in a real sandbox. */
+  confines(): Promise<boolean>;
   pathOf(ref: WorkspaceRef): string;
   /** Where commands see the files: `pathOf`, or a fork's `mountAt` in a sandbox that remaps paths. */
   visiblePathOf(ref: WorkspaceRef): Promise<string>;

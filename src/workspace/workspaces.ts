@@ -114,6 +114,7 @@ export function createWorkspaces(
   }
 
   return {
+    confines: () => choice().then(({ sandbox, problem }) => sandbox.confines && !problem),
     pathOf,
     visiblePathOf,
     open,

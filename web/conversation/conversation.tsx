@@ -62,9 +62,10 @@ function Pickers({ session, feed }: { session: Session; feed: Feed }): ReactNode
         className="picker fixed"
         aria-label="Approvals"
         value={session.approve}
-        onChange={({ target }) => attempt(() => update({ approve: target.value === "auto" ? "auto" : "ask" }))}
+        onChange={({ target }) => attempt(() => update({ approve: target.value as Session["approve"] }))}
       >
         <option value="ask">Asks first</option>
+        <option value="sandbox">Asks outside the sandbox</option>
         <option value="auto">Never asks</option>
       </select>
     </>

@@ -1,4 +1,5 @@
 import { type ReactNode, useState } from "react";
+import { SANDBOX_MODE_TERMS } from "../../src/api/approval.js";
 import { optionsOf } from "../../src/api/question.js";
 import type { Settlement } from "../../src/api/requests.js";
 import type { Session } from "../../src/client/index.js";
@@ -82,9 +83,19 @@ export function PendingCard({ session, pending, onSettled }: CardProps): ReactNo
         <Button tone="primary" onClick={() => settle({ allow: true })}>
           Allow
         </Button>
-        {(call || child) && <Button onClick={() => settle({ allow: true, always: true })}>Always allow</Button>}
+        {(call || child) && !pending.once && (
+          <Button onClick={() => settle({ allow: true, always: true })}>Always allow</Button>
+        )}
         <Button onClick={() => settle({ allow: false })}>Deny</Button>
       </div>
+      {pending.offersSandbox && (
+        <>
+          <div className="row wrap">
+            <Button onClick={() => settle({ allow: true, sandbox: true })}>Stop asking inside the sandbox</Button>
+          </div>
+          <p className="muted">That holds for this project. {SANDBOX_MODE_TERMS}</p>
+        </>
+      )}
     </fieldset>
   );
 }

@@ -1,5 +1,5 @@
 import { diffLines } from "diff";
-import { argumentsBesidePreview, previewLines } from "../../api/approval.js";
+import { argumentsBesidePreview, previewLines, SANDBOX_MODE_TERMS } from "../../api/approval.js";
 import { optionsOf } from "../../api/question.js";
 import { type CallDisplay, displayCall } from "../../api/tool-display.js";
 import type { Call } from "../../api/views.js";
@@ -143,7 +143,10 @@ export function choiceLines(pending: Pending, width: number): string[] {
   const rule = fit(patternsFor(pending.tool, pending.args).join("; "), 100);
   return [
     ...choice("y", "allow once"),
-    ...choice("a", `always allow ${rule}`),
+    ...(pending.once ? [] : choice("a", `always allow ${rule}`)),
+    ...(pending.offersSandbox
+      ? choice("s", `in this project, allow whatever stays in the sandbox. ${dim(SANDBOX_MODE_TERMS)}`)
+      : []),
     ...choice("n", "deny, or type what to do instead"),
   ];
 }

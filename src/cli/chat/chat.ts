@@ -23,6 +23,7 @@ export interface Surface {
 const SETTLEMENTS = [
   [/^y(es)?$/i, { allow: true }],
   [/^a(lways)?$/i, { allow: true, always: true }],
+  [/^s(andbox)?$/i, { allow: true, sandbox: true }],
   [/^no?$/i, { allow: false }],
 ] as const;
 

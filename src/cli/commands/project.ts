@@ -129,7 +129,7 @@ export function define(command: Command): void {
   const withAgents = (name: string, summary: string): Command =>
     sub(name, summary)
       .option("--model <model>", "such as anthropic/claude-sonnet-4-5", filled)
-      .addOption(new Option("--approve <mode>", "whether changes wait for you").choices(["ask", "auto"]))
+      .addOption(new Option("--approve <mode>", "whether changes wait for you").choices(["ask", "sandbox", "auto"]))
       .option("--max-attempts <n>", "tries before giving up on a task (default: 3)", wholeNumber(1))
       .option("--check-timeout <duration>", "for init.sh and for each check (default: 10m)", milliseconds)
       .option("--max-time <duration>", "stop after this long, such as 8h", milliseconds)

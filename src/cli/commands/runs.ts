@@ -37,8 +37,9 @@ function settle(given: string, id: string, settlement: Settlement, options: Json
 export function approve(command: Command): void {
   onPending(command)
     .option("--always", "also allow calls like it from now on")
-    .action((session: string, id: string, options: JsonOption & { always?: boolean }) =>
-      settle(session, id, { allow: true, always: options.always }, options),
+    .option("--sandbox", "also allow whatever stays in the sandbox, in this project")
+    .action((session: string, id: string, options: JsonOption & { always?: boolean; sandbox?: boolean }) =>
+      settle(session, id, { allow: true, always: options.always, sandbox: options.sandbox }, options),
     );
 }
 
@@ -58,13 +59,13 @@ export function answer(command: Command): void {
     );
 }
 
-type ExecOptions = JsonOption & { timeout?: number };
+type ExecOptions = JsonOption & { timeout?: number; host?: boolean };
 
 async function runCommand(connection: Connection, given: string, words: string[], options: ExecOptions): Promise<void> {
   const { id } = await openSession(connection, given);
   const stop = new AbortController();
   onStopSignal(["SIGINT"], () => stop.abort());
-  const request = { command: words.join(" "), timeoutMs: options.timeout };
+  const request = { command: words.join(" "), timeoutMs: options.timeout, host: options.host };
   const result = await connection.sessions.exec(id, request, stop).catch((error) => {
     throw stop.signal.aborted ? new PerdureError("failed", "The command was stopped.") : error;
   });
@@ -81,5 +82,6 @@ export function exec(command: Command): void {
   onSession(command)
     .argument("<command...>", "a shell command; quote it, or put -- before it")
     .option("--timeout <duration>", "stop it after this long", milliseconds)
+    .option("--host", "run it outside the sandbox, with your credentials")
     .action(connected(runCommand));
 }

@@ -2,12 +2,13 @@ import { Rule } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import { hashOf } from "../../base/secrets.js";
 import { rootOf } from "../../session/family.js";
-import type { Header, Pending } from "../../session/format/state.js";
+import type { Header, Pending, ProjectRef } from "../../session/format/state.js";
 import type { Uses } from "../services.js";
 
 // "Always allow" holds for one owner in one project. With no project, and in a group, it holds for one session.
 
 const RULE = "rule";
+const SANDBOX_MODE = "new sessions: whatever stays in the sandbox";
 /** It brings every built-in tool along, which a program with only its own tools should not load at its start. */
 const toolRules = (): Promise<typeof import("../../tools/rules.js")> => import("../../tools/rules.js");
 
@@ -41,8 +42,32 @@ export async function allowAlways(
   header: Header,
   { tool, args }: Pending,
 ): Promise<void> {
+  await addRules(
+    services,
+    header,
+    tool,
+    (await toolRules()).patternsFor(tool, args, header.customTools?.includes(tool)),
+  );
+}
+
+/** It is kept as a rule, so that a person finds and removes it where the others are. */
+export async function chooseSandboxMode(services: Uses<"store" | "now">, header: Header): Promise<void> {
+  if (scopeOf(header).project !== null) await addRules(services, header, "*", [SANDBOX_MODE]);
+}
+
+export async function choseSandboxMode(services: Uses<"store">, owner: string, project: ProjectRef): Promise<boolean> {
+  const rules = await rulesUnder(services, `${ownerPrefix(owner)}${project.id}/`);
+  return rules.some(({ rule }) => rule.pattern === SANDBOX_MODE);
+}
+
+async function addRules(
+  services: Uses<"store" | "now">,
+  header: Header,
+  tool: string,
+  patterns: string[],
+): Promise<void> {
   const { prefix, project, session } = scopeOf(header);
-  for (const pattern of (await toolRules()).patternsFor(tool, args, header.customTools?.includes(tool))) {
+  for (const pattern of patterns) {
     const id = `r${hashOf(prefix + pattern).slice(0, 10)}`;
     const rule: Rule = { id, project, session, tool, pattern, createdAt: new Date(services.now()).toISOString() };
     await services.store.records.put(RULE, prefix + id, rule, { ifVersion: 0, session: session ?? undefined });

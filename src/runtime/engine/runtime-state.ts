@@ -7,7 +7,7 @@ import type { Uses } from "../services.js";
 import { planOf } from "../steps/plan.js";
 import type { SessionView } from "../steps/step.js";
 
-type Needs = Uses<"settings" | "store" | "models" | "now">;
+type Needs = Uses<"settings" | "store" | "models" | "workspaces" | "now">;
 
 async function preparedRun(services: Needs, session: SessionView, setup: RunSetup): Promise<PreparedRun> {
   const { store, settings } = services;

@@ -11,6 +11,7 @@ import type { EventOf } from "../../session/format/events.js";
 import { maskName } from "../../session/format/mask.js";
 import { ADMIN, type Approve, type Header } from "../../session/format/state.js";
 import { identifyProject } from "../../workspace/project.js";
+import { choseSandboxMode } from "../access/rules.js";
 import { agentOf } from "../agents/agent.js";
 import { directoryHere } from "../cluster/bound.js";
 import type { Engine } from "../engine/engine.js";
@@ -68,6 +69,16 @@ async function keepToolchain({ store }: Engine, session: string, toolchain: Tool
   await store.records.put(TOOLCHAIN, session, toolchain, { session });
 }
 
+async function defaultMode(
+  engine: Engine,
+  owner: string,
+  request: CreateSession,
+  project: Header["project"],
+): Promise<Approve> {
+  const mode = request.defaultApprove ?? engine.settings.approve;
+  return mode === "ask" && project && (await choseSandboxMode(engine, owner, project)) ? "sandbox" : mode;
+}
+
 export async function create(engine: Engine, owner: string, request: CreateSession, group?: true): Promise<Session> {
   const { settings } = engine;
   checkHostAccess(owner, request);
@@ -78,6 +89,7 @@ export async function create(engine: Engine, owner: string, request: CreateSessi
   const managed: Location = { workspace: { kind: "managed", name: id }, project: null };
   const model = usableModel(engine, agent?.model ?? request.model ?? engine.defaultModel);
   const tools = agent ? [...agent.toolNames] : usableTools(engine, owner, request.tools);
+  const location = directory === undefined ? managed : await locate(engine, directory);
   const created: EventOf<"created"> = {
     type: "created",
     id,
@@ -85,11 +97,11 @@ export async function create(engine: Engine, owner: string, request: CreateSessi
     name: request.name ?? null,
     agent: agent?.name,
     model,
-    approve: request.approve ?? settings.approve,
+    approve: request.approve ?? (await defaultMode(engine, owner, request, group ? null : location.project)),
     tools,
     customTools: customAmong(agent ?? engine, tools),
     instructions: instructions === undefined ? undefined : cleanInstructions(engine, instructions),
-    ...(directory === undefined ? managed : await locate(engine, directory)),
+    ...location,
     maxCost: request.maxCost,
     outageMs: request.outageMs,
     group,

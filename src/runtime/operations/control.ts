@@ -1,19 +1,20 @@
 import type { Settlement } from "../../api/requests.js";
 import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
-import { toOthersAsking } from "../../session/family.js";
+import { rootOf, toOthersAsking } from "../../session/family.js";
 import type { SessionEvent } from "../../session/format/events.js";
-import type { Header } from "../../session/format/state.js";
+import type { Header, Pending } from "../../session/format/state.js";
 import { answerTo, keptAnswer } from "../../session/policy/answers.js";
 import { nextInput } from "../../session/policy/decide.js";
 import { undoAdvice } from "../../session/policy/decide-operation.js";
 import { statusOf } from "../../session/policy/status.js";
-import { allowAlways } from "../access/rules.js";
+import { allowAlways, chooseSandboxMode } from "../access/rules.js";
 import type { Engine } from "../engine/engine.js";
 import { listingOf } from "../services.js";
 import { askerOf, deliveryOf } from "../steps/converse.js";
 import { checkTextSize, stillAtWork } from "./checks.js";
 import { afterCutOffCommand } from "./command.js";
+import { update } from "./configure.js";
 import { until } from "./until.js";
 
 // What a person does to a session that is under way: stop it, answer it, put it to sleep.
@@ -62,6 +63,23 @@ async function checkIsRepeat(engine: Engine, header: Header, id: string): Promis
   throw new PerdureError("not_found", `Nothing is pending under the id "${oneLine(id, 64)}". Pending now: ${pending}.`);
 }
 
+const ONLY_ONCE: SessionEvent = {
+  type: "notice",
+  audience: "people",
+  text: 'This call takes no "always", so it was allowed once.',
+};
+
+async function enterSandboxMode(engine: Engine, header: Header, { id, offersSandbox }: Pending): Promise<void> {
+  if (!offersSandbox)
+    throw new PerdureError(
+      "invalid",
+      `${id} offers no sandbox mode, since that would not cover it. Answer it plainly.`,
+    );
+  await chooseSandboxMode(engine, header);
+  const root = (await listingOf(engine, rootOf(header))).header;
+  if (root.approve === "ask") await update(engine, root, { approve: "sandbox" });
+}
+
 export async function settle(engine: Engine, header: Header, id: string, settlement: Settlement): Promise<void> {
   const pending = header.pending.find((each) => each.id === id);
   if (!pending) return checkIsRepeat(engine, header, id);
@@ -69,10 +87,13 @@ export async function settle(engine: Engine, header: Header, id: string, settlem
   checkTextSize(engine, "The answer", answered.text ?? "");
   const always = "always" in settlement && settlement.always && answered.allow && pending.kind === "approval";
   // The rule comes first, so that the run's next call already finds it.
-  if (always) await allowAlways(engine, header, pending);
+  if ("sandbox" in settlement && settlement.sandbox && answered.allow) await enterSandboxMode(engine, header, pending);
+  if (always && !pending.once) await allowAlways(engine, header, pending);
   const asker = await askerOf(engine, header, pending);
   const kept = "answer" in settlement ? keptAnswer(pending, settlement.answer) : [];
-  await engine.log.append(header.id, [answered, ...kept], { also: toOthersAsking(header, asker, answered) });
+  await engine.log.append(header.id, [answered, ...kept, ...(always && pending.once ? [ONLY_ONCE] : [])], {
+    also: toOthersAsking(header, asker, answered),
+  });
   engine.scheduler.wake(asker.id);
 }
 

@@ -7,7 +7,7 @@ import type { Engine } from "../engine/engine.js";
 import { storeOutput } from "../log/contents.js";
 import { checkpointAfterStep, checkpointOutsideChanges } from "../resources/checkpoints.js";
 import type { ExclusiveSession } from "../steps/step.js";
-import { checkIsAtRest, checkTextSize } from "./checks.js";
+import { checkIsAtRest, checkTextSize, requireAdmin } from "./checks.js";
 import { afterCutOffCommand, asCommand } from "./command.js";
 
 const SHOWN_CHARACTERS = 8000;
@@ -19,7 +19,7 @@ async function runLogged(
   request: Exec,
   signal: AbortSignal,
 ): Promise<CommandResult & { seq: number }> {
-  const { timeoutMs = engine.settings.shellTimeoutMs, quiet, pristine } = request;
+  const { timeoutMs = engine.settings.shellTimeoutMs, quiet, pristine, host } = request;
   const before = await checkpointOutsideChanges(engine, session, "run").catch((error: unknown): SessionEvent[] => {
     // The command may be what frees the disk.
     if (!isDiskFull(error)) throw error;
@@ -29,7 +29,12 @@ async function runLogged(
   const woke = session.resources.wakeNotes.splice(0).map(engine.mask);
   if (woke.length > 0) before.push({ type: "notice", audience: "both", text: woke.join("\n") });
   await session.commit({ events: before });
-  const result = await (await session.resources.workspace()).run(request.command, { timeoutMs, signal, pristine });
+  const result = await (await session.resources.workspace()).run(request.command, {
+    timeoutMs,
+    signal,
+    pristine,
+    host,
+  });
   const { checkpoint, events } = await checkpointAfterStep(session);
   const stored = await storeOutput(engine, [result.output, ...result.notes].join("\n"), SHOWN_CHARACTERS);
   const finished = { command: request.command, exitCode: result.exitCode, ...stored, quiet, checkpoint };
@@ -46,6 +51,7 @@ export async function exec(
 ): Promise<CommandResult & { seq: number }> {
   const check = (current: Header): void => checkIsAtRest(current, "run a command");
   checkTextSize(engine, "The command", request.command);
+  if (request.host) requireAdmin(header.owner, "run a command outside the sandbox");
   check(await afterCutOffCommand(engine, header));
   return engine.scheduler.hold(header.id, (session) => {
     const stop = AbortSignal.any([session.signal, ...(signal ? [signal] : [])]);

@@ -1,10 +1,11 @@
 import { messageOf } from "../../base/errors.js";
 import type { Pending } from "../../session/format/state.js";
+import { termsOf } from "../../session/policy/permissions.js";
 import { digest } from "../../tools/text.js";
 import type { Previewed } from "../../tools/tool.js";
 import type { ToolCall } from "../effects.js";
 import { ask } from "./converse.js";
-import { parseCall } from "./plan.js";
+import { parseCall, reachOf } from "./plan.js";
 import type { Commit, SessionView } from "./step.js";
 import { contextOf, type ToolNeeds } from "./tool-context.js";
 
@@ -27,10 +28,17 @@ async function previewOf({ tool, args, context }: ToolCall): Promise<Previewed |
 export async function askApproval(services: ToolNeeds, session: SessionView, pending: Pending): Promise<Commit> {
   const { call = "" } = pending;
   const parsed = await parseCall(session, call);
-  const shown =
-    "error" in parsed ? parsed : await previewOf({ ...parsed, context: contextOf(services, session, call) });
-  if ("error" in shown) return { events: [{ type: "call_finished", call, status: "error", output: shown.error }] };
-  return ask(services, session, { ...pending, ...(shown.preview && { preview: shown.preview }) }, shown.basis);
+  const failed = (output: string): Commit => ({ events: [{ type: "call_finished", call, status: "error", output }] });
+  if ("error" in parsed) return failed(parsed.error);
+  const shown = await previewOf({ ...parsed, context: contextOf(services, session, call) });
+  if ("error" in shown) return failed(shown.error);
+  const terms = termsOf(session.header, await reachOf(services, parsed.tool, parsed.args));
+  return ask(
+    services,
+    session,
+    { ...pending, ...terms, ...(shown.preview && { preview: shown.preview }) },
+    shown.basis,
+  );
 }
 
 /** Why an allowed call may not run after all. Undefined when it would still do what was shown. */

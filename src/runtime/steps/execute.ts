@@ -1,6 +1,7 @@
 import { messageOf, PerdureError } from "../../base/errors.js";
 import { aborted, scoped, settlesWithin } from "../../base/wait.js";
 import type { CallResult } from "../../session/format/state.js";
+import { changesFiles } from "../../session/policy/permissions.js";
 import { watchNamedFiles } from "../../tools/files/versions.js";
 import type { Deferral, ToolResult } from "../../tools/tool.js";
 import type { ToolCall } from "../effects.js";
@@ -55,8 +56,8 @@ async function runCall(services: Needs, session: SessionView, id: string, basis:
   const { signal, room } = context;
   const outdated = basis && (await checkApproval({ tool, args, context }, basis));
   if (outdated) return failed(id, outdated);
-  const changesFiles = tool.effect(args) === "workspace";
-  const ownChanges = changesFiles ? await watchNamedFiles(context, args) : undefined;
+  const effect = tool.effect(args);
+  const ownChanges = changesFiles(effect) ? await watchNamedFiles(context, args) : undefined;
   const result = await runTool(services, { tool, args, context });
   if ("child" in result)
     return { create, events: [{ type: "call_deferred", call: id, ...result }], wake: [result.child] };
@@ -64,7 +65,7 @@ async function runCall(services: Needs, session: SessionView, id: string, basis:
   // The next process runs it again, as it would after a crash.
   if (stopped && signal.reason === "leaving" && tool.afterCrash(args) === "rerun") return { events: [] };
   const seen = result.seen ?? (await ownChanges?.());
-  const after = changesFiles ? await checkpointAfterStep(session) : { events: [] };
+  const after = changesFiles(effect) ? await checkpointAfterStep(session) : { events: [] };
   const finished = {
     ...(await resultOf(services, result, stopped, room)),
     checkpoint: after.checkpoint,

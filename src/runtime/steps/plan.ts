@@ -6,7 +6,7 @@ import { findCall } from "../../session/format/calls.js";
 import type { JsonObject } from "../../session/format/content.js";
 import { containsMask } from "../../session/format/mask.js";
 import type { CallPlan } from "../../session/policy/decision.js";
-import { isGuarded, planCall } from "../../session/policy/permissions.js";
+import { isGuarded, planCall, type Reach } from "../../session/policy/permissions.js";
 import { MASK_REFUSAL } from "../../tools/files/refuse-mask.js";
 import type { Tool } from "../../tools/tool.js";
 import { isAllowedByRule } from "../access/rules.js";
@@ -69,7 +69,16 @@ function wordsIn(args: unknown): number {
     .split(/\s/).length;
 }
 
-export async function planOf(services: Uses<"store">, session: SessionView, id: string): Promise<CallPlan> {
+export async function reachOf({ workspaces }: Uses<"workspaces">, tool: Tool, args: unknown): Promise<Reach> {
+  const effect = tool.effect(args);
+  return { effect, sandboxed: effect === "workspace" && !tool.reachesOut && (await workspaces.confines()) };
+}
+
+export async function planOf(
+  services: Uses<"store" | "workspaces">,
+  session: SessionView,
+  id: string,
+): Promise<CallPlan> {
   const { header, context } = session.state;
   const call = findCall(context, id);
   // A caller gets the call from the log, and nothing says what its tool would do with a mask.
@@ -79,12 +88,13 @@ export async function planOf(services: Uses<"store">, session: SessionView, id: 
   if ("error" in parsed) return { kind: "invalid", error: parsed.error };
   const { tool, args, repaired } = parsed;
   if (tool.asksPerson) return { kind: "question", repaired };
-  const effect = tool.effect(args);
+  const reach = await reachOf(services, tool, args);
+  const guarded = isGuarded(header, reach);
   // A rule must allow what will run, and the log has only its masked form.
   const exact = (session.exactCall(id) ?? call)?.args;
   const allowedByRule =
-    isGuarded(header, effect) && (await isAllowedByRule(services, header, tool.name, repaired ?? exact));
-  const asksAboutCommand = isGuarded(header, effect) && !allowedByRule && tool.uses?.includes("commands");
+    guarded && reach.effect !== "host" && (await isAllowedByRule(services, header, tool.name, repaired ?? exact));
+  const asksAboutCommand = guarded && !allowedByRule && tool.uses?.includes("commands");
   if (asksAboutCommand && wordsIn(exact) > wordsIn(call?.args)) return { kind: "invalid", error: HIDDEN };
-  return { ...planCall(header, { effect, rerun: tool.afterCrash(args) === "rerun", allowedByRule }), repaired };
+  return { ...planCall(header, { ...reach, rerun: tool.afterCrash(args) === "rerun", allowedByRule }), repaired };
 }

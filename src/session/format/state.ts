@@ -18,7 +18,7 @@ import { Address, Schedule } from "./schedule.js";
 
 export const ADMIN = "admin";
 
-export const Approve = z.enum(["ask", "auto"]);
+export const Approve = z.enum(["ask", "sandbox", "auto"]);
 export type Approve = z.infer<typeof Approve>;
 
 export const Delivery = z.enum(["queue", "steer", "interrupt"]);
@@ -88,6 +88,10 @@ export const Pending = z.object({
   tool: z.string(),
   args: JsonObject,
   preview: Preview.optional(),
+  /** It takes no "always", and no program answers it in a person's place. */
+  once: z.boolean().optional(),
+  /** `approve: "sandbox"` would have let it run, so the answer may turn that on for the project. */
+  offersSandbox: z.boolean().optional(),
   call: CallId.optional(),
   /** The sub-agent that is really asking. */
   child: z.string().optional(),

@@ -1,4 +1,4 @@
-import { ADMIN, type Header } from "../format/state.js";
+import { ADMIN, type Header, type Pending } from "../format/state.js";
 import type { CallPlan } from "./decision.js";
 
 /** What a call can change. */
@@ -10,20 +10,41 @@ export type Effect =
   /** Files or the shell: it needs approval, and a checkpoint follows. */
   | "workspace"
   /** Something that no checkpoint covers: it needs approval. */
-  | "outside";
+  | "outside"
+  /** Anything that the user can: a person must allow this very call, in every mode, and a checkpoint follows. */
+  | "host";
 
-/** Whether a call with this effect runs only if a rule or a person allows it. */
-export function isGuarded({ approve }: Header, effect: Effect): boolean {
-  return approve === "ask" && (effect === "workspace" || effect === "outside");
+export function changesFiles(effect: Effect): boolean {
+  return effect === "workspace" || effect === "host";
 }
 
-export function planCall(header: Header, call: { effect: Effect; rerun: boolean; allowedByRule: boolean }): CallPlan {
+export interface Reach {
+  effect: Effect;
+  /** All that it does stays inside a real sandbox. */
+  sandboxed?: boolean;
+}
+
+/** Whether the call runs only if a rule or a person allows it. */
+export function isGuarded({ approve }: Header, { effect, sandboxed }: Reach): boolean {
+  if (effect === "host") return true;
+  if (approve === "auto" || (approve === "sandbox" && sandboxed)) return false;
+  return effect === "workspace" || effect === "outside";
+}
+
+/** What a person may answer besides yes and no. A group's guests would act unasked too, so it is offered no mode. */
+export function termsOf({ approve, group }: Header, call: Reach): Pick<Pending, "once" | "offersSandbox"> {
+  if (call.effect === "host") return { once: true };
+  return approve === "ask" && call.sandboxed && !group ? { offersSandbox: true } : {};
+}
+
+export function planCall(header: Header, call: Reach & { rerun: boolean; allowedByRule: boolean }): CallPlan {
   const { effect, rerun } = call;
-  const changesFiles = effect === "workspace";
-  if (changesFiles && header.spawn?.mode === "read")
+  if (effect === "host" && header.owner !== ADMIN)
+    return { kind: "invalid", error: "Nothing ran: only the admin's sessions may run a command outside the sandbox." };
+  if (changesFiles(effect) && header.spawn?.mode === "read")
     return { kind: "invalid", error: "You are a read-only sub-agent, and can't change files." };
-  const needsApproval = isGuarded(header, effect) && !call.allowedByRule;
-  return { kind: "run", readOnly: effect === "none", rerun, needsApproval, changesFiles };
+  const needsApproval = effect === "host" || (isGuarded(header, call) && !call.allowedByRule);
+  return { kind: "run", readOnly: effect === "none", rerun, needsApproval, changesFiles: changesFiles(effect) };
 }
 
 /** Only the admin's sessions may be set above the configured limit. */

@@ -34,6 +34,7 @@ export function serverTool(listed: ListedTool, { server, link, mask, group }: Se
     parameters: { properties: {}, ...schema },
     afterCrash: () => (readOnlyHint ? "rerun" : "report"),
     effect: () => (isHarmless ? "none" : changing),
+    reachesOut: openWorldHint !== false,
     async run(args, { signal }): Promise<ToolResult> {
       try {
         const connection = await unlessAborted(link.connected(), signal);

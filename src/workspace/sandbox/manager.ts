@@ -15,7 +15,10 @@ import type { Mount } from "./system-mounts.js";
 
 const STOPPED = "The session's sandbox was stopped, so the command did not start.";
 
-export interface SandboxManagerOptions extends Pick<SandboxPlan, "settings" | "layout" | "trusted" | "folder"> {
+export interface SandboxManagerOptions
+  extends Pick<SandboxPlan, "settings" | "layout" | "trusted" | "folder" | "frozen"> {
+  /** Holds the control folders. No two managers share one, since each takes what it finds there for crashed. */
+  controls: string;
   choice: ChosenSandbox;
   rules: Rules;
   toolchain: Toolchain | undefined;
@@ -131,8 +134,7 @@ export class SandboxManager {
   }
 
   private async launch(entries: Map<string, Entry>, repository: Mount[], mounted: string): Promise<Running> {
-    const { settings, layout, trusted, folder, toolchain, choice } = this.options;
-    const controls = join(folder, "control");
+    const { settings, layout, trusted, folder, toolchain, choice, controls, frozen } = this.options;
     for (const [id, { sandbox }] of this.all) if (sandbox.hasEnded) await this.forget(id);
     const crashed = (await namesIn(controls)).filter((id) => /^[0-9a-f]+$/.test(id) && !this.all.has(id));
     const id = randomUUID().replaceAll("-", "");
@@ -150,6 +152,7 @@ export class SandboxManager {
       control,
       crashed,
       readOnly,
+      frozen,
       repository,
       toolchain: this.variables,
     };
@@ -169,6 +172,6 @@ export class SandboxManager {
     const leftProcesses = this.all.get(id)?.sandbox.leftProcesses;
     this.all.delete(id);
     if (leftProcesses) this.hasOrphans = true;
-    else await removeAll(join(this.options.folder, "control", id));
+    else await removeAll(join(this.options.controls, id));
   }
 }

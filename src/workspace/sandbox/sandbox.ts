@@ -18,6 +18,8 @@ export interface SandboxPlan {
   crashed: string[];
   /** Host paths under the root that must not change. */
   readOnly: string[];
+  /** Nothing but /tmp may be written. */
+  frozen?: boolean;
   /** The workspace's repository, when that lies outside it. */
   repository: Mount[];
 }

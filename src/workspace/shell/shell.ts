@@ -13,7 +13,7 @@ const STATE_BYTES = 4 << 20;
 /** Time for a process that is merely finishing, such as `tee` in a process substitution. */
 const LINGER_MS = 150;
 
-const LEFT_BEHIND =
+export const LEFT_BEHIND: string =
   "A process is still running in the background. Its further output is discarded, and it will not be restored " +
   "after sleep or a restart. Start it with the job tool to keep it.";
 const NOT_SAVED =

@@ -24,6 +24,12 @@ function problem(): Promise<string | undefined> {
   return probed;
 }
 
+/** Last of all, since bubblewrap first has to make mount points in these folders. */
+function frozen(mounts: string[]): string[] {
+  const writable = mounts.filter((path, at) => mounts[at - 2] === "--bind" && path !== "/tmp");
+  return writable.flatMap((path) => ["--remount-ro", path]);
+}
+
 export const sandbox: Sandbox = {
   confines: true,
   remapsPaths: true,
@@ -39,10 +45,12 @@ export const sandbox: Sandbox = {
     const own = { HOME: homeOf(plan), TMPDIR: "/tmp", SHELL: bash, GIT_CONFIG_SYSTEM: join(CONTROL, "gitconfig") };
     const env = { ...baseEnvironment(plan, proxies), ...own };
     writeGitIdentity(plan);
+    const mounts = mountArguments(plan, env);
     const options = [
       ...ISOLATION,
       ...(settings.network && (trusted || settings.ownerNetwork) ? ["--share-net"] : []),
-      ...mountArguments(plan, env),
+      ...mounts,
+      ...(plan.frozen ? frozen(mounts) : []),
       ...["--chdir", "/", "--clearenv"],
       ...Object.entries(env).flatMap((variable) => ["--setenv", ...variable]),
     ];

@@ -19,6 +19,7 @@ import "./store/sqlite/index.js";
 export { type AgentDefinition, type AnyAgent, codingAgent, defineAgent } from "./api/agent-definition.js";
 export type { TranscriptMessage } from "./api/completion.js";
 export type { Sessions } from "./api/sessions.js";
+export type { Round, StepOptions, Steps, WaitOptions } from "./api/steps.js";
 export { defineTool, type ToolCall, type ToolDefinition } from "./api/tool-definition.js";
 export type { Message, RunResult, Session, StreamItem } from "./api/views.js";
 export { type ErrorCode, PerdureError } from "./base/errors.js";
@@ -62,6 +63,8 @@ export interface Runtime<Output = unknown> {
   session(nameOrId: string, options?: SessionOptions): SessionHandle<Output>;
   /** Everything else that can be done with an owner's sessions: list, fork, rewind, search, schedule. */
   sessions(owner?: string): Sessions;
+  /** Gives a JSON value to the tools that wait for the event, and keeps it 7 days for later waits. Stored when it resolves. */
+  emit(event: string, value?: unknown): Promise<void>;
   /** Lets runs under way finish, for up to `drainMs`. The rest stays stored, and goes on in a later process. */
   close(): Promise<void>;
 }
@@ -90,5 +93,6 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
     const makeup = { agent: name, model: modelId, tools: names, instructions, approve, cwd };
     return sessionHandle(sessions(owner), nameOrId, makeup);
   }
-  return { session, sessions, close: () => host.close({ finishRuns: true }) };
+  const emit: Runtime["emit"] = async (event, value) => void (await host.admin().emit(event, value));
+  return { session, sessions, emit, close: () => host.close({ finishRuns: true }) };
 }

@@ -1,6 +1,6 @@
 import { EventEmitter, once } from "node:events";
 import type { AgentContext, PermissionOption, SessionUpdate, StopReason } from "@agentclientprotocol/sdk";
-import { questionOf } from "../api/question.js";
+import { questionOf, waitOf } from "../api/question.js";
 import type { Sessions } from "../api/sessions.js";
 import type { Session } from "../api/views.js";
 import { PerdureError } from "../base/errors.js";
@@ -86,10 +86,10 @@ export class Turn {
       while (this.#shown < head) await once(this.#progress, "shown", { signal });
       if (outcome === "failed") return this.#failed(error ?? "The run failed.");
       if (outcome === "cancelled") return "cancelled";
-      const [first] = outcome === null ? pending : [];
+      const first = outcome === null && (pending.find(({ kind }) => kind !== "event") ?? pending[0]);
       if (!first) return STOP_REASONS[this.#finish] ?? "end_turn";
-      if (first.kind === "question") {
-        await this.#send(chunk("agent_message", `\n\n${questionOf(first)}`));
+      if (first.kind !== "approval") {
+        await this.#send(chunk("agent_message", `\n\n${first.kind === "event" ? waitOf(first) : questionOf(first)}`));
         return "end_turn";
       }
       if (!this.#settled.has(first.id)) await this.#approve(first);

@@ -14,6 +14,10 @@ export const ADMIN_ROUTES: Record<keyof Admin, Route> = {
     status: 201,
   }),
 
+  emit: admin("POST /v1/events/:event", "Emit an event to the tools that wait for it. The body is its value", {
+    body: (s) => s.z.unknown(),
+    result: (s) => s.Emitted,
+  }),
   createToken: admin("POST /v1/tokens", "Create a token for an owner. It is shown only now", {
     body: (s) => s.NewToken,
     result: (s) => s.CreatedToken,

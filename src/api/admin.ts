@@ -77,6 +77,9 @@ export type Webhook = z.infer<typeof Webhook>;
 export const CreatedWebhook = Webhook.extend({ secret: z.string() });
 export type CreatedWebhook = z.infer<typeof CreatedWebhook>;
 
+export const Emitted = z.object({ delivered: z.number().describe("How many sessions were waiting for it") });
+export type Emitted = z.infer<typeof Emitted>;
+
 /**
  * Who and what may reach the agent. Tokens, limits and pairings are the admin's alone. Every owner may make link codes and
  * webhooks for their own sessions. A token or secret is returned once, since only its hash is kept.
@@ -98,4 +101,7 @@ export interface Admin {
   createWebhook(session: string, request?: NewWebhook): Promise<CreatedWebhook>;
   webhooks(): Promise<Webhook[]>;
   removeWebhook(id: string): Promise<void>;
+
+  /** Gives a JSON value to every tool that waits for the event, and keeps it 7 days for later waits. Only for the admin. */
+  emit(event: string, value?: unknown): Promise<Emitted>;
 }

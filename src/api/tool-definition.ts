@@ -3,8 +3,9 @@ import { PerdureError } from "../base/errors.js";
 import { validate } from "../base/validate.js";
 import { JsonObject } from "../session/format/content.js";
 import { AnySchema, jsonSchemaOf, type Schema } from "./schema.js";
+import type { Steps } from "./steps.js";
 
-export interface ToolCall<Context = unknown> {
+export interface ToolCall<Context = unknown> extends Steps {
   /** The session's id. */
   session: string;
   owner: string;

@@ -1,5 +1,5 @@
 import { approvalFields } from "../api/approval.js";
-import { optionsOf } from "../api/question.js";
+import { KEPT_MEANWHILE, optionsOf, waitOf } from "../api/question.js";
 import { headAndTail } from "../base/text.js";
 import type { OutboxItem } from "../session/fold/projection.js";
 import type { JsonObject } from "../session/format/content.js";
@@ -57,6 +57,8 @@ export async function partsOf({ admin, channel }: Context, item: OutboxItem, dir
     case "text":
       return textParts(renderMarkdown(message.text, markup));
     case "pending": {
+      if (message.pending.kind === "event")
+        return textParts(pack(renderPlain(`${waitOf(message.pending)} ${KEPT_MEANWHILE}`, markup), markup.limit, "\n"));
       const buttons = buttonsOf(message.pending, item, direct);
       return (message.pending.kind === "approval" ? approvalParts : questionParts)(message.pending, markup, buttons);
     }

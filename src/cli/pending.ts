@@ -1,4 +1,5 @@
 import { approvalFields, SANDBOX_MODE_TERMS } from "../api/approval.js";
+import { KEPT_MEANWHILE, waitOf } from "../api/question.js";
 import type { Pending } from "../session/format/state.js";
 import { commandLine, indented, shortId } from "./format.js";
 
@@ -13,6 +14,8 @@ export function argumentLines(args: Pending["args"]): string[] {
 /** What is asked, and the commands that settle it. */
 export function describePending(session: string, pending: Pending): string {
   const { id, kind, tool, args, child } = pending;
+  if (kind === "event")
+    return `${waitOf(pending)} ${KEPT_MEANWHILE} To stop waiting:\n  ${commandLine("cancel", session)}`;
   const who = child ? `The sub-agent ${shortId(child)}` : "The agent";
   if (kind === "question") {
     const options = Array.isArray(args.options) ? args.options.map((option) => indented(`- ${option}`)) : [];

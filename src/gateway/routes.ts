@@ -26,8 +26,8 @@ function mount(target: "sessions" | "admin", id: string, route: Route): Mounted 
     status: undefined,
     async handle(call) {
       const args: unknown[] = names.map((name) => Reflect.get(call.params, name));
-      const input = call.body ?? call.query;
-      if (input) args.push(field ? Reflect.get(input, field) : input);
+      const input = body ? call.body : call.query;
+      if (body || input) args.push(field ? Reflect.get(Object(input), field) : input);
       const value: unknown = await Reflect.get(call[target], id)(...args, { signal: call.signal });
       if (route === ADMIN_ROUTES.revokeToken) await call.endRevokedRequests();
       return wrap ? { [wrap]: value } : value;

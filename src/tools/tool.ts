@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import type { Steps } from "../api/steps.js";
 import type { ToolDisplay } from "../api/tool-display.js";
 import type { Diff } from "../api/workspace-views.js";
 import type { Records } from "../base/records.js";
@@ -30,11 +31,8 @@ export interface Previewed {
   basis: string;
 }
 
-/** The result will arrive later, from the sub-agent. */
-export interface Deferral {
-  child: string;
-  deadline?: number;
-}
+/** The result will arrive later: from the sub-agent, or from a run of the tool after its wait. */
+export type Deferral = { child: string; deadline?: number } | { suspended: true };
 
 export interface History {
   search(query: string, limit: number): Promise<{ seq: number; snippet: string }[]>;
@@ -73,6 +71,11 @@ export interface ToolContext {
   subagents: Subagents;
 }
 
+/** A call that is really running, and not only being previewed, can also store steps. */
+export interface RunContext extends ToolContext {
+  steps: Steps;
+}
+
 /** What the runtime provides, and tells the model about, only in sessions with a tool that uses it. */
 export type Capability = "workspace" | "commands" | "memory" | "skills" | "subagents";
 
@@ -109,5 +112,5 @@ export interface Tool<Args = unknown> {
   /** What an approval must show besides the arguments. If it throws, nobody is asked and the call fails. */
   preview?(args: Args, context: ToolContext): Promise<Previewed>;
   /** What it throws becomes an error result. */
-  run(args: Args, context: ToolContext): Promise<ToolResult | Deferral>;
+  run(args: Args, context: RunContext): Promise<ToolResult | Deferral>;
 }

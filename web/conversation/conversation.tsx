@@ -94,7 +94,7 @@ export function Conversation({ id, feed, session, unborn, onRetry }: Conversatio
   const [edited, setEdited] = useState<Letter>();
   const found = useFound(id, feed, state.session !== undefined);
   const running = session?.status === "running";
-  const asked = session?.pending[0]?.kind;
+  const asked = session?.pending.find(({ kind }) => kind !== "event")?.kind;
 
   const send = (message: NewMessage): void => {
     outbox.post(id, message);

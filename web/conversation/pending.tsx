@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from "react";
 import { SANDBOX_MODE_TERMS } from "../../src/api/approval.js";
-import { optionsOf } from "../../src/api/question.js";
+import { KEPT_MEANWHILE, optionsOf, waitOf } from "../../src/api/question.js";
 import type { Settlement } from "../../src/api/requests.js";
 import type { Session } from "../../src/client/index.js";
 import type { Pending } from "../../src/session/format/state.js";
@@ -35,6 +35,19 @@ export function PendingCard({ session, pending, onSettled }: CardProps): ReactNo
   const question = typeof args.question === "string" ? args.question : undefined;
   const options = new Set(optionsOf(pending));
 
+  if (kind === "event") {
+    return (
+      <fieldset className="card stack pending" aria-label="Wait">
+        <h2>Waiting for an event</h2>
+        <p>
+          {waitOf(pending)} {KEPT_MEANWHILE}
+        </p>
+        <div className="row">
+          <Button onClick={() => attempt(() => client.cancel(session).then(onSettled))}>Stop waiting</Button>
+        </div>
+      </fieldset>
+    );
+  }
   if (kind === "question") {
     return (
       <fieldset className="card stack pending" aria-label="Question" disabled={busy}>

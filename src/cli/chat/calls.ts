@@ -1,6 +1,6 @@
 import { diffLines } from "diff";
 import { argumentsBesidePreview, previewLines, SANDBOX_MODE_TERMS } from "../../api/approval.js";
-import { optionsOf } from "../../api/question.js";
+import { KEPT_MEANWHILE, optionsOf, waitOf } from "../../api/question.js";
 import { type CallDisplay, displayCall } from "../../api/tool-display.js";
 import type { Call } from "../../api/views.js";
 import { Todo } from "../../session/format/content.js";
@@ -114,6 +114,7 @@ export function callLines(call: Call, width: number, seen = false): string[] {
 /** Nothing is cut: a person must see all that they allow. */
 export function pendingLines(pending: Pending, width: number): string[] {
   const { kind, tool, args, preview, child } = pending;
+  if (kind === "event") return paragraph(yellow("… "), waitOf(pending), width);
   const asker = child ? `Sub-agent ${shortId(child)}: ` : "";
   const heading = (text: string): string[] => paragraph(yellow("? "), asker + text, width, bold);
   if (kind === "question") {
@@ -136,6 +137,7 @@ export function pendingLines(pending: Pending, width: number): string[] {
 
 /** How to settle what is pending. */
 export function choiceLines(pending: Pending, width: number): string[] {
+  if (pending.kind === "event") return paragraph("  ", `Waiting for an event. ${KEPT_MEANWHILE}`, width, dim);
   if (pending.kind === "question") {
     return paragraph("  ", `Type ${optionsOf(pending).length > 0 ? "a number or " : ""}your answer.`, width, yellow);
   }

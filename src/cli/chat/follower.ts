@@ -107,7 +107,7 @@ export class Follower {
     if (running) this.#keepRunning();
     // A question is printed only after what led to it.
     if (session.head > this.#seen) return;
-    [this.pending] = session.pending;
+    this.pending = session.pending.find(({ kind }) => kind !== "event") ?? session.pending[0];
     if (this.pending) this.transcript.ask(this.pending);
     if (!running) void this.#measure();
   }

@@ -24,7 +24,16 @@ async function carryOut(chat: Chat, line: string): Promise<void> {
     );
   }
   const session = await sessions.get(id);
-  await attend(connection, session, {}, await chat.say(line, "steer", session.pending[0]));
+  await attend(
+    connection,
+    session,
+    {},
+    await chat.say(
+      line,
+      "steer",
+      session.pending.find(({ kind }) => kind !== "event"),
+    ),
+  );
 }
 
 /** With no terminal to draw on, each line is carried out in turn, with output as `run` has it. */

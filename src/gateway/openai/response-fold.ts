@@ -1,6 +1,6 @@
 import { streamedText } from "../../api/completion.js";
 import { outageTimes } from "../../api/outage.js";
-import { questionOf } from "../../api/question.js";
+import { questionOf, waitOf } from "../../api/question.js";
 import { callId, callsOf } from "../../session/format/calls.js";
 import { addUsage, type CallPart, type Finish, NO_USAGE } from "../../session/format/content.js";
 import type { Entry, EntryOf } from "../../session/format/events.js";
@@ -132,8 +132,8 @@ export class ResponseFold {
 
   #ask(pending: Pending): void {
     const { id, kind, tool, args } = pending;
-    if (kind === "question") {
-      this.#say(questionOf(pending));
+    if (kind !== "approval") {
+      this.#say(kind === "event" ? waitOf(pending) : questionOf(pending));
       return;
     }
     this.output.push({

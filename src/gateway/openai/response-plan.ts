@@ -91,7 +91,9 @@ export function planOf(
 
   const sent = new Set<TranscriptMessage>([...written, ...late]);
   const past = rest.filter((each) => !sent.has(each));
-  // A person's message settles whatever is pending.
-  const pending = written.length > 0 ? [] : waits.pending.filter(({ id }) => !approvals.some((each) => each.id === id));
+  // A person's message settles whatever is pending, apart from a wait for an event.
+  const pending = waits.pending.filter(
+    ({ id, kind }) => kind === "event" || (written.length === 0 && !approvals.some((each) => each.id === id)),
+  );
   return { history: historyOf(past, known), outputs, approvals, message, resumes: waits.reply, pending };
 }

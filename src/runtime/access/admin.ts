@@ -5,6 +5,7 @@ import { validate } from "../../base/validate.js";
 import { ADMIN } from "../../session/format/state.js";
 import type { Engine } from "../engine/engine.js";
 import { requireAdmin } from "../operations/checks.js";
+import { emit } from "../operations/emit.js";
 import { findSession } from "../operations/find.js";
 import { checkRoom } from "../operations/room.js";
 import { channelAdminOf } from "./channel-admin.js";
@@ -46,6 +47,11 @@ export function adminOf(engine: Engine, caller: string = ADMIN): LocalAdmin {
     },
     webhooks: () => listWebhooks(records, caller),
     removeWebhook: (id) => removeWebhook(records, caller, id),
+
+    async emit(event, value) {
+      requireAdmin(caller, "emit events");
+      return emit(engine, event, value);
+    },
 
     channels() {
       adminRecords();

@@ -18,8 +18,9 @@ export function toolFrom(definition: ToolDefinition<unknown, unknown, string, Sc
     subagents: readOnly && !needsApproval ? "all" : "forks",
     afterCrash: () => afterCrash,
     effect: () => (needsApproval ? "outside" : readOnly ? "none" : "own"),
-    async run(args, { header, signal, idempotencyKey, agentContext: context }) {
+    async run(args, { header, signal, idempotencyKey, steps, agentContext: context }) {
       const result = await definition.run(args, {
+        ...steps,
         session: header.id,
         owner: header.owner,
         context,

@@ -2,6 +2,7 @@ import type { Collected } from "../../api/views.js";
 import { isDiskFull } from "../../base/errors.js";
 import type { Checkpoint } from "../../session/format/checkpoint.js";
 import { blobsOf, checkpointsOf, typesWith } from "../../session/format/event-table.js";
+import { removeOldEvents } from "../durable/kept-events.js";
 import type { Engine } from "../engine/engine.js";
 import { GcRun } from "../log/gc-run.js";
 import { appliedCheckpoints } from "./apply.js";
@@ -46,6 +47,7 @@ export async function collect(engine: Engine, owner: string): Promise<Collected>
   const run = new GcRun(engine.store);
   const freed = await engine.reserve.use(async () => {
     await engine.gcHold.release();
+    await removeOldEvents(engine);
     return freeFiles(engine, run).finally(() => run.end());
   });
   await engine.store.vacuum().catch((error: unknown) => {

@@ -5,6 +5,7 @@ import { Wakeup } from "../../base/wakeup.js";
 import { awaitedChildren } from "../../session/family.js";
 import type { Header } from "../../session/format/state.js";
 import { dueAt } from "../../session/policy/status.js";
+import { isSuspended } from "../../session/policy/waits.js";
 import type { Engine } from "../engine/engine.js";
 import { whyStuck } from "../engine/runnable.js";
 import { stopping } from "../engine/scheduler.js";
@@ -27,8 +28,9 @@ async function keepRunning(engine: Engine, session: string): Promise<string | un
     ofChild = (await keepRunning(engine, child)) ?? ofChild;
   }
   const due = dueAt(header);
-  // With no waker, only a driver keeps a run's timer.
-  const canWait = due === null || (due > engine.now() && (!header.run || (engine.serve && !!header.run.outage)));
+  // With no waker, only a driver keeps the timer of a run's next try.
+  const rests = !header.run || header.run.calls.some(isSuspended) || (engine.serve && !!header.run.outage);
+  const canWait = due === null || (due > engine.now() && rests);
   if (held || canWait) return header.run?.stopping ? undefined : ofChild;
   engine.scheduler.wake(session);
   return header.run?.stopping ? undefined : whyStuck(engine, header);

@@ -4,6 +4,7 @@ import { textOf } from "../../session/format/calls.js";
 import type { EntryOf } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
 import { statusOf } from "../../session/policy/status.js";
+import { isOverdue } from "../../session/policy/waits.js";
 import type { Engine } from "../engine/engine.js";
 import { until } from "./until.js";
 import { pendingOf } from "./view.js";
@@ -18,9 +19,9 @@ function isUnfinished({ inbox, run }: Header, input: number): boolean {
   return run?.inputs.includes(input) || inbox.some(({ seq }) => seq === input);
 }
 
-function isOver(header: Header, { input, tasks }: WaitOptions): boolean {
+function isOver(header: Header, { input, tasks }: WaitOptions, now: number): boolean {
   const status = statusOf(header);
-  if (status === "waiting") return true;
+  if (status === "waiting") return !isOverdue(header, now);
   if (input !== undefined && !tasks) return !isUnfinished(header, input);
   return status !== "running" && !(tasks && header.tasks.length > 0);
 }
@@ -65,7 +66,7 @@ async function endedRun(
 
 export async function wait(engine: Engine, { id }: Header, options: WaitOptions): Promise<RunResult> {
   const { input, signal } = options;
-  const header = await until(engine, id, (now) => isOver(now, options), signal);
+  const header = await until(engine, id, (now) => isOver(now, options, engine.now()), signal);
   const standing = { session: id, status: statusOf(header), head: header.head, pending: pendingOf(header) };
   if (input === undefined ? header.run : isUnfinished(header, input)) {
     return { ...standing, text: await lastWords(engine, id, header.head + 1), outcome: null, error: null };

@@ -2,8 +2,7 @@ import { messageOf } from "../../base/errors.js";
 import type { Pending } from "../../session/format/state.js";
 import { termsOf } from "../../session/policy/permissions.js";
 import { digest } from "../../tools/text.js";
-import type { Previewed } from "../../tools/tool.js";
-import type { ToolCall } from "../effects.js";
+import type { Previewed, Tool, ToolContext } from "../../tools/tool.js";
 import { ask } from "./converse.js";
 import { parseCall, reachOf } from "./plan.js";
 import type { Commit, SessionView } from "./step.js";
@@ -14,6 +13,12 @@ import { contextOf, type ToolNeeds } from "./tool-context.js";
 const OUTDATED =
   "The call did not run: its tool, or what it would replace, changed while it waited for approval. " +
   "Read the file again if there is one, and then repeat the call.";
+
+interface ToolCall {
+  tool: Tool;
+  args: unknown;
+  context: ToolContext;
+}
 
 async function previewOf({ tool, args, context }: ToolCall): Promise<Previewed | { error: string }> {
   try {

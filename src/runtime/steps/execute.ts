@@ -4,6 +4,7 @@ import type { CallResult } from "../../session/format/state.js";
 import { changesFiles } from "../../session/policy/permissions.js";
 import { watchNamedFiles } from "../../tools/files/versions.js";
 import type { Deferral, ToolResult } from "../../tools/tool.js";
+import { DurableCall, type DurableNeeds } from "../durable/durable-call.js";
 import type { ToolCall } from "../effects.js";
 import { storeFile, storeOutput } from "../log/contents.js";
 import { checkpointAfterStep, checkpointOutsideChanges } from "../resources/checkpoints.js";
@@ -13,7 +14,7 @@ import { parseCall } from "./plan.js";
 import type { Commit, SessionView } from "./step.js";
 import { contextOf, type ToolNeeds } from "./tool-context.js";
 
-type Needs = ToolNeeds & Uses<"effects">;
+type Needs = ToolNeeds & DurableNeeds;
 
 /** How long a tool may take to stop once it is told to. */
 const STOP_GRACE_MS = 3000;
@@ -45,20 +46,28 @@ function failed(call: string, output: string): Commit {
 }
 
 /** `basis` is what a person's approval of the call holds for. */
-async function runCall(services: Needs, session: SessionView, id: string, basis: string | undefined): Promise<Commit> {
+async function outcomeOf(
+  services: Needs,
+  session: SessionView,
+  durable: DurableCall,
+  basis: string | undefined,
+): Promise<Commit> {
+  const { id, halted } = durable;
   const parsed = await parseCall(session, id);
   if ("error" in parsed) return failed(id, parsed.error);
   const { tool, args } = parsed;
   let create: Commit["create"];
-  const context = contextOf(services, session, id, (events) => {
+  const given = contextOf(services, session, id, (events) => {
     create = events;
   });
+  const context = { ...given, steps: durable.steps(tool.afterCrash(args) === "rerun") };
   const { signal, room } = context;
   const outdated = basis && (await checkApproval({ tool, args, context }, basis));
   if (outdated) return failed(id, outdated);
   const effect = tool.effect(args);
   const ownChanges = changesFiles(effect) ? await watchNamedFiles(context, args) : undefined;
-  const result = await runTool(services, { tool, args, context });
+  const result = await runTool(services, { tool, args, context, halted });
+  if ("suspended" in result) return durable.suspension();
   if ("child" in result)
     return { create, events: [{ type: "call_deferred", call: id, ...result }], wake: [result.child] };
   const stopped = signal.aborted && result.isError === true;
@@ -72,6 +81,11 @@ async function runCall(services: Needs, session: SessionView, id: string, basis:
     seen: seen?.length ? seen : undefined,
   };
   return { events: [{ type: "call_finished", call: id, ...finished }, ...(result.events ?? []), ...after.events] };
+}
+
+function runCall(services: Needs, session: SessionView, id: string, basis: string | undefined): Promise<Commit> {
+  const durable = new DurableCall(services, session, id);
+  return durable.commits(outcomeOf(services, session, durable, basis));
 }
 
 /** Runs calls side by side. Each is stored as started before it has any effect. */

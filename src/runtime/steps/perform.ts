@@ -1,5 +1,6 @@
 import { toAncestors } from "../../session/family.js";
 import type { Step } from "../../session/policy/decision.js";
+import { resumption } from "../../session/policy/waits.js";
 import type { Services } from "../services.js";
 import { askApproval } from "./approval.js";
 import { compact } from "./compact.js";
@@ -30,6 +31,8 @@ export async function perform(services: Services, session: SessionView, step: St
       return checkpointBefore(services, session, step.calls);
     case "execute":
       return execute(services, session, step.calls);
+    case "resume":
+      return resumption(session.header, step.call);
     case "report_crash":
       return reportCrash(services, session, step.call);
     case "abandon":

@@ -43,7 +43,7 @@ function received(header: Header, entry: EntryOf<"input">): Partial<Header> {
   if (!entry.queued) return { ...titled(header, entry), run: beginRun(entry) };
   const fromOwner = entry.source.kind === "person" && !entry.source.guest;
   // A message that settles something pending belongs to the run that asked.
-  const settles = fromOwner && header.pending.length > 0 && entry.delivery === "queue";
+  const settles = fromOwner && header.pending.some(({ kind }) => kind !== "event") && entry.delivery === "queue";
   const schedule = entry.source.kind === "schedule" ? entry.source.name : undefined;
   const waiting = { seq: entry.seq, delivery: settles ? "steer" : entry.delivery, fromOwner, schedule } as const;
   return { ...titled(header, entry), inbox: [...header.inbox, waiting] };

@@ -5,6 +5,7 @@ import { type Entry, Outgoing, type SessionEvent } from "../format/events.js";
 import { Address } from "../format/schedule.js";
 import type { Header } from "../format/state.js";
 import { firstHeader, foldHeader } from "./header.js";
+import { openCall, waitRecords } from "./waits.js";
 
 // What a store works out inside its transaction. Every store calls this, so that they can't disagree.
 
@@ -45,7 +46,17 @@ function stillApplies(header: Header, event: SessionEvent): boolean {
     case "call_started":
     case "call_deferred":
     case "call_finished":
+    case "step_finished":
+    case "round_ended":
+    case "wait_started":
+    case "call_suspended":
       return header.run?.calls.some((call) => call.id === event.call) ?? false;
+    case "step_started":
+      return openCall(header, event.call) !== undefined && !header.run?.stopping;
+    case "wait_ended":
+      return openCall(header, event.call)?.waits?.some(({ name }) => name === event.name) ?? false;
+    case "call_resumed":
+      return openCall(header, event.call)?.phase === "suspended";
     case "answered":
     case "withdrawn":
       return header.pending.some(({ id }) => id === event.id);
@@ -119,5 +130,5 @@ export function project(
     if (!options.verbatim) records.push(...recordChanges(header, entry));
   }
   if (!header) throw new Error("A log must begin with `created`.");
-  return { header, entries, records };
+  return { header, entries, records: [...records, ...waitRecords(before, header, entries)] };
 }

@@ -1,6 +1,7 @@
 import { callId, callsOf } from "../format/calls.js";
 import type { Entry, EntryOf } from "../format/events.js";
 import { LIMIT_QUESTION, type OpenCall, type Pending, type Run } from "../format/state.js";
+import { foldDurable } from "./waits.js";
 
 const NO_FAILURE = { failures: 0, overflows: 0, failure: undefined, unusable: undefined, outage: undefined };
 
@@ -98,7 +99,15 @@ export function foldRun(run: Run, pending: readonly Pending[], entry: Entry): Ru
       const recoveries = entry.status === "interrupted" ? run.recoveries : 0;
       return { ...run, calls: run.calls.filter((call) => call.id !== entry.call), recoveries };
     }
+    case "step_finished":
+    case "round_ended":
+    case "wait_started":
+    case "wait_ended":
+    case "call_suspended":
+    case "call_resumed":
+      return foldDurable(run, entry);
     case "asked":
+      if (entry.pending.kind === "event") return run;
       return entry.pending.child ? run : changeCall(run, entry.pending.call, { phase: "asked", basis: entry.basis });
     case "answered":
       return answer(

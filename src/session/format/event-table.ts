@@ -69,6 +69,15 @@ const TABLE: { [T in EntryType]: Row<EntryOf<T>> } = {
   withdrawn: { id: exact },
   spent: { usage: exact },
 
+  // A name or value that a mask would change is refused before it gets here, since it must come back the same.
+  step_started: { call: exact, name: text },
+  step_finished: { call: exact, name: text, json: text, error: text },
+  round_ended: { call: exact, name: text, json: text, forgets: exact },
+  wait_started: { call: exact, wait: text },
+  wait_ended: { call: exact, name: text, json: text, emit: exact },
+  call_suspended: { call: exact, waits: text },
+  call_resumed: { call: exact },
+
   checkpoint: { checkpoint },
   exec_started: { command: text },
   operation_planned: { plan: { checkpoint: (plan) => (plan.kind === "apply" ? plan.changed : null) } },

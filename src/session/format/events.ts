@@ -31,6 +31,7 @@ import {
   SeenFile,
   Spawn,
   State,
+  Wait,
 } from "./state.js";
 
 // The stored format. Old entries must load for ever: add event types and optional fields, and change nothing else.
@@ -161,6 +162,34 @@ const calls = [
   event("spent", { usage: Usage }),
 ] as const;
 
+const inCall = { call: CallId, name: z.string() };
+/** A value is kept as JSON text, so that it comes back exactly. With none, it is undefined. */
+const json = z.string().optional();
+
+/** What a durable tool does between its start and its result. */
+const durable = [
+  event("step_started", inCall),
+  event("step_finished", {
+    ...inCall,
+    json,
+    error: z.object({ name: z.string(), message: z.string(), code: z.string().optional() }).optional(),
+  }),
+  /** `json` is the loop's next state or its result. The call's entries in `forgets` are never read again. */
+  event("round_ended", {
+    ...inCall,
+    round: z.number(),
+    json,
+    done: z.boolean(),
+    forgets: z.object({ after: Seq, through: Seq }),
+  }),
+  event("wait_started", { call: CallId, wait: Wait }),
+  /** With no `emit`, its time ran out. */
+  event("wait_ended", { ...inCall, json, emit: z.string().optional() }),
+  /** No process runs the call until one of these waits ends. */
+  event("call_suspended", { call: CallId, waits: z.array(z.string()) }),
+  event("call_resumed", { call: CallId }),
+] as const;
+
 const workspace = [
   /** With `since`, it also stands for the entries from there on, since no step had changed a file yet. */
   event("checkpoint", {
@@ -219,6 +248,7 @@ export const Entry = z.discriminatedUnion("type", [
   ...lifecycle,
   ...conversation,
   ...calls,
+  ...durable,
   ...workspace,
   ...context,
   ...outside,

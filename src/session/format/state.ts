@@ -84,7 +84,8 @@ export type SeenFile = z.infer<typeof SeenFile>;
 
 export const Pending = z.object({
   id: z.string(),
-  kind: z.enum(["approval", "question"]),
+  /** An `event` is a tool's wait, which no person settles. Its `args` are `event` and perhaps `timeoutAt`. */
+  kind: z.enum(["approval", "question", "event"]),
   tool: z.string(),
   args: JsonObject,
   preview: Preview.optional(),
@@ -98,9 +99,14 @@ export const Pending = z.object({
 });
 export type Pending = z.infer<typeof Pending>;
 
+/** A tool's wait for an event, or with none its sleep. `name` is the same on each run of the tool. */
+export const Wait = z.object({ name: z.string(), event: z.string().optional(), deadline: Time.optional() });
+export type Wait = z.infer<typeof Wait>;
+
 export const OpenCall = z.object({
   id: CallId,
-  phase: z.enum(["new", "asked", "allowed", "denied", "started", "deferred"]),
+  phase: z.enum(["new", "asked", "allowed", "denied", "started", "deferred", "suspended", "resumed"]),
+  waits: z.array(Wait).optional(),
   /** A person's answer, or the reason for a denial. */
   said: z.string().optional(),
   /** What its approval holds for. */

@@ -50,6 +50,7 @@ export function answerTo(
   given: { answer: string } | { allow: boolean; reason?: string },
 ): EventOf<"answered"> {
   const { id, kind } = pending;
+  if (kind === "event") throw new PerdureError("invalid", `${id} is a wait for an event: emit it, or cancel the run.`);
   if ("answer" in given) {
     if (kind === "approval") throw new PerdureError("invalid", `${id} is an approval: approve or deny it.`);
     return { type: "answered", id, allow: !isLimitQuestion(pending) || isYes(given.answer), text: given.answer };

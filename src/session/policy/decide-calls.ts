@@ -52,6 +52,15 @@ export function decideCall(
   if (call.phase === "started") {
     return plan.kind === "run" && plan.rerun ? { kind, calls: [call.id] } : { kind: "report_crash", call: call.id };
   }
+  if (call.phase === "resumed") {
+    if (plan.kind === "run" && plan.rerun) return { kind, calls: [call.id] };
+    const why = plan.kind === "invalid" ? plan.error : "The tool may no longer run again.";
+    return finish(
+      call,
+      "interrupted",
+      `The call can't go on after its wait. Its earlier steps stay done. On the new try: ${why}`,
+    );
+  }
   if (call.phase === "denied") return finish(call, "denied", denial(call, plan));
   if (plan.kind === "invalid") return finish(call, "error", plan.error);
   if (plan.kind === "caller") return { kind: "record", events: [{ type: "call_deferred", call: call.id }] };
@@ -64,7 +73,7 @@ export function decideCall(
 }
 
 export function abandonCall(call: OpenCall): Step {
-  const began = call.phase === "deferred" || call.phase === "started";
+  const began = ["deferred", "started", "suspended", "resumed"].includes(call.phase);
   const output = `The run was stopped before this call ${began ? "had a result" : "began"}.`;
   return { kind: "abandon", call, status: "interrupted", output };
 }

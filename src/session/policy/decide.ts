@@ -4,7 +4,8 @@ import { abandonCall, closeCall, decideCall } from "./decide-calls.js";
 import { decideCutOff } from "./decide-operation.js";
 import { compact, decideRequest } from "./decide-request.js";
 import type { Decision, RuntimeState, Step } from "./decision.js";
-import { isBlocked, nextStepAt, retryAt, settlingInput } from "./status.js";
+import { isBlocked, nextStepAt, oldestAsked, retryAt, settlingInput } from "./status.js";
+import { resumeAt } from "./waits.js";
 
 const PREPARE: Decision = { kind: "prepare" };
 const SKIP_COMPACTION: Step = { kind: "record", events: [{ type: "compaction_skipped" }] };
@@ -36,15 +37,17 @@ function requestedCompaction(state: State, { prepared }: RuntimeState): Decision
 
 function duringRun(state: State, run: Run, runtime: RuntimeState): Decision {
   const { header } = state;
-  const [pending] = header.pending;
+  const pending = oldestAsked(header);
   const settling = settlingInput(header);
   if (pending && settling) return { kind: "settle", pending, input: settling.seq };
   const late = run.calls.find(({ deadline }) => deadline !== undefined && deadline <= runtime.now);
   if (late)
     return { kind: "abandon", call: late, status: "error", output: "The sub-agent ran out of time and was stopped." };
+  const due = run.calls.find((call) => (resumeAt(call) ?? Infinity) <= runtime.now);
+  if (due) return { kind: "resume", call: due.id };
   if (isBlocked(header)) return requestedCompaction(state, runtime) ?? { kind: "wait", until: nextStepAt(header) };
   if (run.replied) return { kind: "end", outcome: "completed" };
-  const calls = run.calls.filter(({ phase }) => phase !== "deferred");
+  const calls = run.calls.filter(({ phase }) => phase !== "deferred" && phase !== "suspended");
   // A steer would leave the context with a refused turn, and would break an answer that is being continued.
   const takesSteer = calls.length === 0 && run.failure?.kind !== "refused" && !run.pieces;
   const steer = takesSteer && header.inbox.find(({ delivery }) => delivery === "steer");

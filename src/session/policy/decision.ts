@@ -57,6 +57,8 @@ export type Decision =
   /** The files must be saved before these calls may change them. */
   | { kind: "checkpoint"; calls: string[] }
   | { kind: "execute"; calls: string[] }
+  /** A suspended call's sleep or timeout is over. */
+  | { kind: "resume"; call: string }
   /** The call was under way when its process died, and may not run again. */
   | { kind: "report_crash"; call: string }
   /** The call gets this result in place of its own, and its sub-agent is stopped. */

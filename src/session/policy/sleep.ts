@@ -1,8 +1,9 @@
 import { awaitedChildren } from "../family.js";
 import type { Header } from "../format/state.js";
 import { retryAt } from "./status.js";
+import { isSuspended } from "./waits.js";
 
-/** A shorter pause between tries is not worth closing the workspace and MCP servers. */
+/** A shorter pause is not worth closing the workspace and MCP servers. */
 const SHORTEST_SLEEP_MS = 3000;
 
 interface Rest {
@@ -17,6 +18,10 @@ interface Rest {
 
 /** When a session with nothing to do goes to sleep. Infinity when it must stay awake. */
 export function sleepAt(header: Header, { since, until, idleMs, hasWaker, hasJobs }: Rest): number {
+  if (header.tasks.length === 0 && header.run?.calls.some(isSuspended)) {
+    const endsSoon = until !== null && until - since <= (hasWaker ? SHORTEST_SLEEP_MS : idleMs);
+    return endsSoon ? until + SHORTEST_SLEEP_MS : since + (hasJobs ? idleMs : 0);
+  }
   if (header.tasks.length > 0 || (!hasWaker && header.run !== null && until !== null)) return Infinity;
   const pause = ((header.run && retryAt(header.run)) ?? since) - since;
   // Services stay up, or each try would start them again.

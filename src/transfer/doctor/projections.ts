@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { firstHeader, foldHeader } from "../../session/fold/header.js";
 import { keyOf, OUTBOX, type RecordChange, recordChanges } from "../../session/fold/projection.js";
+import { waitRecords } from "../../session/fold/waits.js";
 import type { Entry } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
 import { decodeEntry } from "../../store/codec.js";
@@ -112,7 +113,8 @@ export function rewrite(connection: Connection, { log, header, keys, outbox }: D
   connection.sql("DELETE FROM used_keys WHERE log = ?").run(log);
   for (const [key, seq] of keys) connection.sql("INSERT INTO used_keys VALUES (?, ?, ?)").run(log, key, seq);
   connection.sql("DELETE FROM records WHERE log = ? AND kind = ?").run(log, OUTBOX);
-  for (const change of outbox.values()) applyChange(connection, change, log);
+  for (const change of [...outbox.values(), ...waitRecords(undefined, header, [])])
+    applyChange(connection, change, log);
 }
 
 /** The next search indexes everything again. */

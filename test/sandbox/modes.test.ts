@@ -21,10 +21,9 @@ async function start(settings: TestRuntimeOptions["settings"] = {}) {
 }
 
 test("with no real sandbox, sandbox mode asks, and is not offered", async () => {
-  const { asked, sessions, session } = await start({ sandbox: "none", approve: "sandbox" });
-  expect(await asked("shell", { command: "ls" })).toMatchObject({ kind: "approval" });
-  await sessions.cancel(session);
-  await sessions.update(session, { approve: "ask" });
+  const inMode = await start({ sandbox: "none", approve: "sandbox" });
+  expect(await inMode.asked("shell", { command: "ls" })).toMatchObject({ kind: "approval" });
+  const { asked, sessions, session } = await start({ sandbox: "none", approve: "ask" });
   const pending = (await asked("write", { path: "a", content: "" }))!;
   expect(describePending("s", pending)).not.toContain("--sandbox");
   await expect(sessions.settle(session, pending.id, { allow: true, sandbox: true })).rejects.toThrow("offers no");

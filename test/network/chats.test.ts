@@ -5,7 +5,7 @@ import { PLATFORM_NAMES, startPlatform } from "../support/platforms/index.js";
 
 describe.skipIf(missingProxy()).each(PLATFORM_NAMES)("%s", (name) => {
   test("its requests, files and socket pass the proxy with the extra headers, also after a restart", async () => {
-    const [proxy, platform] = [await startProxy(), await startPlatform(name, REMOTE)];
+    const [proxy, platform] = [await startProxy(), await startPlatform(name, { host: REMOTE })];
     const PERDURE_HTTP_HEADERS = JSON.stringify({ [platform.url]: { "x-team": "payments" } });
     const bot = await startBot(name, obey, { ...proxy.env, PERDURE_HTTP_HEADERS, PERDURE_APPROVE: "auto" }, platform);
     await bot.ask("ana", "read it", "echo", { file: { name: "in.txt", bytes: Buffer.from("from Ana") } });

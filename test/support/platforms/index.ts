@@ -11,7 +11,7 @@ export type PlatformName = keyof typeof PLATFORMS;
 export const PLATFORM_NAMES = Object.keys(PLATFORMS) as PlatformName[];
 
 /** A platform for the current test, which fails if any request broke the platform's rules. */
-export async function startPlatform(name: PlatformName, host?: string): Promise<Platform> {
+export async function startPlatform(name: PlatformName, { host = "127.0.0.1" } = {}): Promise<Platform> {
   const platform = await new PLATFORMS[name]().start(host);
   onTestFinished(async () => {
     await platform.close();

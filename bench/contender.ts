@@ -37,4 +37,8 @@ export interface Opened {
   close(): Promise<void>;
 }
 
-export type Open = (directory: string, script: Script, options: { timers: boolean }) => Promise<Opened>;
+export type Open = (
+  directory: string,
+  script: Script,
+  options: { timers: boolean; hooks?: boolean },
+) => Promise<Opened>;

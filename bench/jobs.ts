@@ -1,6 +1,7 @@
 // What a worker process can do with one contender and one directory.
 
 import { mkdirSync } from "node:fs";
+import { join } from "node:path";
 import type { Conversation, Open, Opened } from "./contender.js";
 import { bytesIn, median, timed } from "./measure.js";
 import type { Workload } from "./workload.js";
@@ -106,6 +107,18 @@ export const JOBS = {
     }),
 
   turns: (task: Task) => turns(task, false),
+
+  /** Two runtimes take turns about, so that whatever else the machine does slows both alike. */
+  async hooks({ open, directory, script, count, warmUp }: Task) {
+    const plain = await open(join(directory, "plain"), script, { timers: false });
+    const hooked = await open(join(directory, "hooked"), script, { timers: false, hooks: true });
+    const sides = [await plain.main(), await hooked.main()].map((main) => ({ main, ms: [] as number[] }));
+    for (let turn = 0; turn < warmUp + count; turn++)
+      for (const { main, ms } of turn % 2 ? sides.toReversed() : sides) ms.push(await timed(main.turn));
+    await Promise.all([plain.close(), hooked.close()]);
+    const [without = 0, withHooks = 0] = sides.map(({ ms }) => median(ms.slice(warmUp)));
+    return { times: withHooks / without };
+  },
 
   turnsWithTimers: (task: Task) => turns(task, true),
 

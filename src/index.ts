@@ -1,10 +1,11 @@
-import { OwnerName } from "./api/admin.js";
+import { type Approval, type OperatorAnswer, OwnerName } from "./api/admin.js";
 import type { AnyAgent, SdkTool } from "./api/agent-definition.js";
 import type { LocalSessions } from "./api/local-sessions.js";
 import type { Schema } from "./api/schema.js";
 import type { SdkModel } from "./api/sdk-model.js";
 import type { Sessions } from "./api/sessions.js";
 import type { ToolDefinition } from "./api/tool-definition.js";
+import type { Session } from "./api/views.js";
 import { validate } from "./base/validate.js";
 import { type Flags, loadSettings } from "./config/load.js";
 import { idOfCustom } from "./model/models.js";
@@ -16,6 +17,7 @@ import { ADMIN } from "./session/format/state.js";
 import "./model/load.js";
 import "./store/sqlite/index.js";
 
+export type { Approval } from "./api/admin.js";
 export { type AgentDefinition, type AnyAgent, codingAgent, defineAgent } from "./api/agent-definition.js";
 export type { TranscriptMessage } from "./api/completion.js";
 export type { Sessions } from "./api/sessions.js";
@@ -65,6 +67,10 @@ export interface Runtime<Output = unknown> {
   sessions(owner?: string): Sessions;
   /** Gives a JSON value to the tools that wait for the event, and keeps it 7 days for later waits. Stored when it resolves. */
   emit(event: string, value?: unknown): Promise<void>;
+  /** What waits for the operator, across owners, oldest first. */
+  approvals(): Promise<Approval[]>;
+  /** The operator's answer. It resolves once that is stored, and the run goes on in the background. */
+  settle(session: string, id: string, answer: OperatorAnswer): Promise<Session>;
   /** Lets runs under way finish, for up to `drainMs`. The rest stays stored, and goes on in a later process. */
   close(): Promise<void>;
 }
@@ -94,5 +100,6 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
     return sessionHandle(sessions(owner), nameOrId, makeup);
   }
   const emit: Runtime["emit"] = async (event, value) => void (await host.admin().emit(event, value));
-  return { session, sessions, emit, close: () => host.close({ finishRuns: true }) };
+  const { approvals, settleApproval: settle } = host.admin();
+  return { session, sessions, emit, approvals, settle, close: () => host.close({ finishRuns: true }) };
 }

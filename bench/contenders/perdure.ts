@@ -1,5 +1,5 @@
 import type { LanguageModelV3, LanguageModelV3Prompt, LanguageModelV3StreamPart } from "@ai-sdk/provider";
-import { defineTool, openRuntime } from "perdure";
+import { defineAgent, defineTool, openRuntime } from "perdure";
 import { z } from "zod";
 import type { Conversation, Open, Script } from "../contender.js";
 
@@ -60,13 +60,19 @@ function modelOf(script: Script): LanguageModelV3 {
 // Node loads its web streams at first use. A provider's package would have done that when it was imported.
 void ReadableStream;
 
-export const open: Open = async (home, script, { timers }) => {
+export const open: Open = async (home, script, { timers, hooks }) => {
   const input = z.object({ key: z.string() });
   const lookup = defineTool({ ...script.tool, input, afterCrash: "rerun", readOnly: true, run: () => script.result() });
+  const idle = {
+    context: async () => ({}),
+    beforeModel: async () => {},
+    beforeTool: async () => {},
+    afterTool: async () => {},
+  };
   const runtime = await openRuntime({
     home,
     model: modelOf(script),
-    tools: [lookup],
+    ...(hooks ? { agents: [defineAgent({ name: "bench", tools: [lookup], ...idle })] } : { tools: [lookup] }),
     instructions: script.instructions,
     contextWindow: script.window,
     serve: timers,

@@ -5,6 +5,7 @@ import type { Sessions } from "../api/sessions.js";
 import type { Session } from "../api/views.js";
 import { PerdureError } from "../base/errors.js";
 import type { Finish } from "../session/format/content.js";
+import { isForOwner, WAITS_FOR_STAFF } from "../session/format/pending.js";
 import type { Pending } from "../session/format/state.js";
 import { LiveUpdates } from "./live-updates.js";
 import { approvalOf, chunk } from "./updates.js";
@@ -86,10 +87,11 @@ export class Turn {
       while (this.#shown < head) await once(this.#progress, "shown", { signal });
       if (outcome === "failed") return this.#failed(error ?? "The run failed.");
       if (outcome === "cancelled") return "cancelled";
-      const first = outcome === null && (pending.find(({ kind }) => kind !== "event") ?? pending[0]);
+      const first = outcome === null && (pending.find(isForOwner) ?? pending[0]);
       if (!first) return STOP_REASONS[this.#finish] ?? "end_turn";
-      if (first.kind !== "approval") {
-        await this.#send(chunk("agent_message", `\n\n${first.kind === "event" ? waitOf(first) : questionOf(first)}`));
+      if (first.kind !== "approval" || first.by) {
+        const text = first.by ? WAITS_FOR_STAFF : first.kind === "event" ? waitOf(first) : questionOf(first);
+        await this.#send(chunk("agent_message", `\n\n${text}`));
         return "end_turn";
       }
       if (!this.#settled.has(first.id)) await this.#approve(first);

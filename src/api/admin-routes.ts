@@ -33,6 +33,18 @@ export const ADMIN_ROUTES: Record<keyof Admin, Route> = {
     body: (s) => s.LimitChanges,
     result: (s) => s.Limits,
   }),
+  approvals: admin("GET /v1/approvals", "List what waits for the operator, across owners", {
+    result: (s) => s.Approval.array(),
+    wrap: "approvals",
+  }),
+  settleApproval: admin(
+    "POST /v1/approvals/:id/:pendingId",
+    "Allow or deny as the operator. A repeat changes nothing",
+    {
+      body: (s) => s.OperatorAnswer,
+      result: (s) => s.Session,
+    },
+  ),
   pairings: admin("GET /v1/pairings", "List admitted chat users, and those who wait with a code", {
     result: (s) => s.PairingList,
   }),

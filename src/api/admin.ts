@@ -1,5 +1,7 @@
 import { z } from "zod";
+import { Pending } from "../session/format/state.js";
 import { Name } from "./requests.js";
+import type { Session } from "./views.js";
 
 export const OwnerName = z
   .string()
@@ -80,6 +82,20 @@ export type CreatedWebhook = z.infer<typeof CreatedWebhook>;
 export const Emitted = z.object({ delivered: z.number().describe("How many sessions were waiting for it") });
 export type Emitted = z.infer<typeof Emitted>;
 
+/** A call that waits for the operator. `name`, `owner` and `agent` are its session's. */
+export const Approval = Pending.pick({ id: true, tool: true, args: true, preview: true }).extend({
+  session: z.string(),
+  name: z.string().nullable(),
+  owner: z.string(),
+  agent: z.string().nullable(),
+  since: z.iso.datetime(),
+});
+export type Approval = z.infer<typeof Approval>;
+
+/** The model hears the `reason` of a denial. */
+export const OperatorAnswer = z.strictObject({ allow: z.boolean(), reason: z.string().optional() });
+export type OperatorAnswer = z.infer<typeof OperatorAnswer>;
+
 /**
  * Who and what may reach the agent. Tokens, limits and pairings are the admin's alone. Every owner may make link codes and
  * webhooks for their own sessions. A token or secret is returned once, since only its hash is kept.
@@ -90,6 +106,11 @@ export interface Admin {
   /** Takes a token's id, or an owner's name for all of theirs. Returns what was revoked. Their sessions stay. */
   revokeToken(idOrOwner: string): Promise<Token[]>;
   setLimits(owner: string, changes: LimitChanges): Promise<Limits>;
+
+  /** What waits for the operator, across owners, oldest first. Only for the admin. */
+  approvals(): Promise<Approval[]>;
+  /** Resolves once the answer is stored. A repeat changes nothing. Only for the admin. */
+  settleApproval(session: string, id: string, answer: OperatorAnswer): Promise<Session>;
 
   pairings(): Promise<PairingList>;
   pair(request: NewPairing): Promise<Pairing>;

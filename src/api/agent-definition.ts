@@ -14,14 +14,19 @@ export interface SdkTool {
   execute?: (input: never, options: never) => unknown;
 }
 
-/** A tool whose `call.context` a `Context` satisfies. */
-interface ToolNeeding<Context> {
+interface OwnTool<Call = never> {
   name: string;
-  run: (input: never, call: ToolCall<Context>) => unknown;
+  run: (input: never, call: Call) => unknown;
 }
 
 /** One of an agent's `tools`: a built-in tool's name, a tool of your own, a sub-agent, or AI SDK tools by name. */
-export type AgentTool<Context = never> = string | ToolNeeding<Context> | AnyAgent | Record<string, SdkTool>;
+export type AgentTool = string | OwnTool | AnyAgent | Record<string, SdkTool>;
+
+/** The context that satisfies `call.context` in every one of these tools. */
+type ContextFor<Tool> = [Extract<Tool, OwnTool>] extends [OwnTool<ToolCall<infer Context>>] ? Context : unknown;
+
+/** An agent must load a context if one of its tools needs one. */
+type Loading<Tool> = unknown extends ContextFor<Tool> ? unknown : { context: unknown };
 
 type SdkCalls<Tools> = {
   [Name in keyof Tools]: {
@@ -74,11 +79,11 @@ export interface AgentDefinition<Output = unknown, Context = unknown, Tool = Age
   hookTimeoutMs?: number;
   /** `text` is what was said since the model last replied. */
   beforeModel?(
-    request: HookFacts<NoInfer<Context>> & { messages: LanguageModelV3Prompt; text: string },
+    request: HookFacts<Context> & { messages: LanguageModelV3Prompt; text: string },
   ): HookResult<{ deny: string }>;
-  beforeTool?(call: HookFacts<NoInfer<Context>> & CallOf<NoInfer<Tool>>): HookResult<ToolVerdict>;
+  beforeTool?(call: HookFacts<Context> & CallOf<Tool>): HookResult<ToolVerdict>;
   afterTool?(
-    call: HookFacts<NoInfer<Context>> & CallOf<NoInfer<Tool>> & { output: string; isError: boolean },
+    call: HookFacts<Context> & CallOf<Tool> & { output: string; isError: boolean },
   ): HookResult<{ output: unknown }>;
 }
 
@@ -88,9 +93,6 @@ export interface AnyAgent<Output = unknown> {
   output?: Schema<Output>;
   run?: never;
 }
-
-/** The tool that an agent with an `output` gives its result by. */
-export const RESULT_TOOL = "result";
 
 const Definition = z.strictObject({
   name: ToolName,
@@ -121,15 +123,13 @@ export function checkAgent(definition: unknown): asserts definition is CheckedAg
 /** Checks an agent, and gives its hooks the types of its `context` and `tools`. */
 export function defineAgent<
   Output = undefined,
-  Context = unknown,
   const Tool extends AgentTool = never,
+  Context extends ContextFor<Tool> = ContextFor<Tool>,
   const Name extends string = string,
 >(
-  definition: AgentDefinition<Output, Context, Tool, Name>,
-  ...check: [Tool] extends [AgentTool<Context>] ? [] : [aToolNeedsAContextThatThisAgentDoesNotLoad: never]
-): AgentDefinition<Output, Context, Tool, Name>;
-export function defineAgent(definition: unknown): unknown {
-  checkAgent(definition);
+  definition: AgentDefinition<Output, Context, Tool, Name> & Loading<Tool>,
+): AgentDefinition<Output, Context, Tool, Name> & Loading<Tool> {
+  checkAgent({ ...definition });
   return definition;
 }
 

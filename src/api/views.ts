@@ -112,6 +112,10 @@ export const RunResult = z.object({
   outcome: Outcome.nullable(),
   error: z.string().nullable(),
   pending: z.array(Pending),
+  /** This run's tokens and cost, with those of its sub-agents. */
+  usage: Usage,
+  /** The result of a completed run, where the agent declares an `output`. */
+  output: z.unknown().optional(),
 });
 export type RunResult = z.infer<typeof RunResult>;
 

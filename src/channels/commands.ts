@@ -5,6 +5,7 @@ import { escapeMarkdown } from "../base/text.js";
 import { aborted, scoped, settlesWithin } from "../base/wait.js";
 import { CHANNELS } from "../config/channels.js";
 import { chatKey } from "../session/format/schedule.js";
+import { promptFor } from "../session/policy/answers.js";
 import type { Conversation } from "./conversation.js";
 
 type Command = (conversation: Conversation, argument: string) => Promise<void>;
@@ -78,7 +79,7 @@ async function status(conversation: Conversation): Promise<void> {
     }),
   ];
   // Approvals and questions are posted again: a run that began in a terminal never showed them in this chat.
-  const pending = session.pending.map((item) => ({ kind: "pending", pending: item }) as const);
+  const pending = session.pending.map(promptFor);
   await conversation.post([{ kind: "text", text: lines.join("\n") }, ...pending]);
 }
 

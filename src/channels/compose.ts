@@ -1,4 +1,5 @@
 import type { NewAttachment } from "../api/requests.js";
+import { isForOwner } from "../session/format/pending.js";
 import { fetchAttachments } from "./attachments.js";
 import type { Quote } from "./channel.js";
 import type { Conversation } from "./conversation.js";
@@ -20,7 +21,7 @@ export async function compose(conversation: Conversation, sessionId: string): Pr
   // A session with no title has had no message yet, so all of a thread is new to it.
   const found = (await message.quotes?.(title === "" ? undefined : conversation.lastSeen)) ?? [];
   // An answer to the bot's question has to stay exactly what was typed.
-  const isAnswer = pending.length > 0 && !conversation.guest;
+  const isAnswer = pending.some(isForOwner) && !conversation.guest;
   const wanted = (quote: Quote): boolean => !isAnswer || !(quote.byBot || quote.kind === "thread");
   const quotes = found.filter(wanted);
   const files = [...message.files, ...quotes.flatMap((quote) => quote.files)];

@@ -24,9 +24,17 @@ export function describePending(session: string, pending: Pending): string {
       "\n",
     );
   }
+  const fields = argumentLines(approvalFields(pending));
+  if (pending.by)
+    return [
+      `${who} waits for staff to approve ${tool}:`,
+      ...fields,
+      "The operator sees it with:",
+      `  ${commandLine("approvals")}`,
+    ].join("\n");
   return [
     `${who} needs approval for ${tool}:`,
-    ...argumentLines(approvalFields(pending)),
+    ...fields,
     pending.once ? "To allow it or refuse it:" : "To allow it once, allow it from now on, or refuse it:",
     `  ${commandLine("approve", session, id)}`,
     ...(pending.once ? [] : [`  ${commandLine("approve", session, id, "--always")}`]),

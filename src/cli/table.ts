@@ -23,6 +23,7 @@ export const COMMANDS: Readonly<Record<string, readonly Row[]>> = {
     ["resume", "Finish whatever a session had under way", runs("resume")],
     ["approve", "Allow a call that is waiting", runs("approve")],
     ["deny", "Refuse a call that is waiting", runs("deny")],
+    ["approvals", "List what waits for the operator, across owners", () => import("./commands/approvals.js")],
     ["answer", "Answer the agent's question", runs("answer")],
     ["cancel", "Stop a session's run", sessions("cancel")],
     ["exec", "Run a command in a session's shell, with no model", runs("exec")],

@@ -64,6 +64,8 @@ export interface Settings {
   tools: string[] | undefined;
   workspace: string | undefined;
   approve: "ask" | "sandbox" | "auto";
+  /** Whether owners other than the admin may set `approve: "auto"` and make rules. */
+  ownerAutoApprove: boolean;
   sandbox: "auto" | SandboxName;
   network: boolean;
   /** Whether the commands of owners other than the admin have a network. */

@@ -43,6 +43,7 @@ export const GENERAL: Rows<Omit<Settings, "home" | "env" | "limits" | "channels"
   approve: [kinds.choice("ask", "auto", "sandbox"), "ask"],
   sandbox: [kinds.choice("auto", ...SANDBOXES), "auto"],
   network: [kinds.toggle, true],
+  ownerAutoApprove: [kinds.toggle, true],
   ownerNetwork: [kinds.toggle, false],
   passEnv: [kinds.list(kinds.variableName), []],
   mounts: [kinds.list(kinds.mount), []],

@@ -180,6 +180,24 @@ export function reachedServer(error: unknown): boolean {
   return status !== undefined || /ECONNRESET|EPIPE|UND_ERR_(SOCKET|HEADERS_TIMEOUT)/.test(text);
 }
 
+const PASSING = anyOf(
+  "overload|rate.?limit|time[d -]*out|unavailable|try again|temporar",
+  "connect|socket|network|fetch|terminated|ECONN|ENOTFOUND|EAI_AGAIN|EPIPE|\\b(429|5\\d\\d)\\b",
+);
+
+/** Whether a model object's own code threw this, as a guardrail in its middleware does, with no sign of a provider. */
+export function isGuardrail(error: unknown): boolean {
+  const { cause, code, isRetryable } = fields(error);
+  const { status, text } = evidenceOf(error);
+  const marks = [
+    status,
+    cause,
+    isRetryable,
+    typeof code === "string" && /^(E[A-Z]|UND_)/.test(code) ? code : undefined,
+  ];
+  return marks.every((mark) => mark === undefined) && !/^AI_/m.test(text) && !PASSING.test(text);
+}
+
 /** Says what kind of failure an error from a provider is. `sentMedia` is whether the request held an image or a file. */
 export function classify(error: unknown, origin: Origin, sentMedia: boolean): ModelFailure {
   const evidence = evidenceOf(error);

@@ -5,7 +5,7 @@ import type { ModelFailure, ReplyPart, ToolSpec, Usage } from "../session/format
 import { attempt, type StreamEnd } from "./attempt.js";
 import type { Price } from "./catalogue.js";
 import type { Call, Connection } from "./dialect.js";
-import { classify, type Origin, reachedServer } from "./failure.js";
+import { classify, isGuardrail, type Origin, reachedServer } from "./failure.js";
 import { outcomeOf } from "./finish.js";
 import type { Model, ModelOutcome, ModelRequest } from "./model.js";
 import { ReplyBuilder } from "./reply-builder.js";
@@ -94,6 +94,8 @@ export function streamingModel(spec: Spec): Model {
   function failureOf(ending: StreamEnd, request: ModelRequest): ModelFailure {
     if (ending.kind === "error") {
       const failure = classify(ending.error, spec.origin, holdsMedia(request.prompt));
+      const isOwn = failure.kind === "transient" && spec.origin.server === undefined && !ending.opened;
+      if (isOwn && isGuardrail(ending.error)) return { kind: "refused", guardrail: true, message: failure.message };
       return wasReached || failure.kind !== "transient" ? failure : { ...failure, unreachable: true };
     }
     if (ending.kind === "unsupported") {

@@ -37,13 +37,13 @@ export async function rest(harness: Harness, id: string): Promise<void> {
 /** What the harness answers in a person's place. The step limit ends the try, and the checks then judge it. */
 function answerTo(
   harness: Harness,
-  { kind, tool, args, once }: Pending,
+  { kind, tool, args, once, by }: Pending,
   isAuto: boolean,
   ownsCostLimit: boolean,
 ): Settlement | undefined {
   if (tool === LIMIT_QUESTION && args.limit === "steps") return { allow: false };
   if (tool === LIMIT_QUESTION) return ownsCostLimit && harness.budget > 0 ? { allow: true } : undefined;
-  if (!isAuto || once) return undefined;
+  if (!isAuto || once || by) return undefined;
   return kind === "approval" ? { allow: true } : { answer: UNATTENDED };
 }
 

@@ -1,6 +1,6 @@
 import type { Model, ModelOutcome, ModelRequest } from "../model/model.js";
-import type { Header } from "../session/format/state.js";
-import type { Deferral, RunContext, Tool, ToolResult } from "../tools/tool.js";
+import type { Header, Verdict } from "../session/format/state.js";
+import type { Deferral, RunContext, Tool, ToolContext, ToolResult } from "../tools/tool.js";
 
 export interface ModelCall {
   /** Undefined for a conversation that its caller holds. */
@@ -8,6 +8,9 @@ export interface ModelCall {
   purpose: "reply" | "summary";
   model: Model;
   request: ModelRequest;
+  /** For a reply: what the agent's `context` loaded, and the text of the inputs since the last reply. */
+  agentContext?: unknown;
+  said?: string;
 }
 
 export interface ToolCall {
@@ -17,6 +20,8 @@ export interface ToolCall {
   /** Stands in for the result of a tool that is left unfinished, as at a wait. */
   halted: Promise<ToolResult | Deferral>;
 }
+
+export type CallToReview = Pick<ToolCall, "tool" | "args"> & { context: ToolContext };
 
 /** A durable step that really runs. One whose value is stored is no effect. */
 export interface StepCall {
@@ -31,6 +36,8 @@ export interface StepCall {
 /** The things that a session does to the outside world. */
 export interface Effects {
   model(call: ModelCall): Promise<ModelOutcome>;
+  /** Whether a call may run, and who must approve it. */
+  review(call: CallToReview): Promise<Verdict>;
   tool(call: ToolCall): Promise<ToolResult | Deferral>;
   step(call: StepCall): Promise<unknown>;
 }
@@ -38,12 +45,14 @@ export interface Effects {
 /** A link around effects. It may watch a call, change it or its result, or answer without calling `next`. */
 export interface Interceptor {
   model?(call: ModelCall, next: Effects["model"]): ReturnType<Effects["model"]>;
+  review?(call: CallToReview, next: Effects["review"]): ReturnType<Effects["review"]>;
   tool?(call: ToolCall, next: Effects["tool"]): ReturnType<Effects["tool"]>;
   step?(call: StepCall, next: Effects["step"]): ReturnType<Effects["step"]>;
 }
 
 const DIRECT: Effects = {
   model: ({ model, request }) => model.generate(request),
+  review: async () => ({ kind: "none" }),
   tool: async ({ tool, args, context, halted }) => Promise.race([tool.run(args, context), halted]),
   step: ({ run, idempotencyKey }) => run(idempotencyKey),
 };
@@ -53,6 +62,7 @@ export function chain(interceptors: readonly Interceptor[] = []): Effects {
   return interceptors.reduceRight<Effects>(
     (next, link) => ({
       model: async (call) => (link.model ? link.model(call, next.model) : next.model(call)),
+      review: async (call) => (link.review ? link.review(call, next.review) : next.review(call)),
       tool: async (call) => (link.tool ? link.tool(call, next.tool) : next.tool(call)),
       step: async (call) => (link.step ? link.step(call, next.step) : next.step(call)),
     }),

@@ -4,6 +4,7 @@ import { createMasker, type Mask } from "../session/format/mask.js";
 import { diskFull } from "../store/file-errors.js";
 import { createWorkspaces } from "../workspace/workspaces.js";
 import { deploy } from "./agents/deploy.js";
+import { hooksLink } from "./agents/hooks.js";
 import { chain } from "./effects.js";
 import type { Engine } from "./engine/engine.js";
 import { Scheduler } from "./engine/scheduler.js";
@@ -62,7 +63,7 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
     now: options.now ?? Date.now,
     warn,
     mask,
-    effects: chain([maskDrafts(secrets, mask), ...(options.interceptors ?? [])]),
+    effects: chain([maskDrafts(secrets, mask), ...(options.interceptors ?? []), hooksLink({ agents, warn })]),
     log: new LogWriter(store, mask, gcHold),
     gcHold,
     marks,

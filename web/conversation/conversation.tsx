@@ -2,6 +2,7 @@ import { type ReactNode, useEffect, useState } from "react";
 import { describeOutage } from "../../src/api/outage.js";
 import type { NewMessage, UpdateSession } from "../../src/api/requests.js";
 import type { Session } from "../../src/client/index.js";
+import { isForOwner } from "../../src/session/format/pending.js";
 import type { Feed } from "../state/feed.js";
 import { draftFiles, draftOf, saveDraft } from "../state/memory.js";
 import { go, panes, sought } from "../state/navigation.js";
@@ -94,7 +95,7 @@ export function Conversation({ id, feed, session, unborn, onRetry }: Conversatio
   const [edited, setEdited] = useState<Letter>();
   const found = useFound(id, feed, state.session !== undefined);
   const running = session?.status === "running";
-  const asked = session?.pending.find(({ kind }) => kind !== "event")?.kind;
+  const asked = session?.pending.find(isForOwner)?.kind;
 
   const send = (message: NewMessage): void => {
     outbox.post(id, message);

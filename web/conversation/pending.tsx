@@ -3,6 +3,7 @@ import { SANDBOX_MODE_TERMS } from "../../src/api/approval.js";
 import { KEPT_MEANWHILE, optionsOf, waitOf } from "../../src/api/question.js";
 import type { Settlement } from "../../src/api/requests.js";
 import type { Session } from "../../src/client/index.js";
+import { WAITS_FOR_STAFF } from "../../src/session/format/pending.js";
 import type { Pending } from "../../src/session/format/state.js";
 import { useWorkspace } from "../state/workspace.js";
 import { Button, Link } from "../ui/controls.js";
@@ -46,6 +47,19 @@ export function PendingCard({ session, pending, onSettled }: CardProps): ReactNo
           <Button onClick={() => attempt(() => client.cancel(session).then(onSettled))}>Stop waiting</Button>
         </div>
       </fieldset>
+    );
+  }
+  if (pending.by) {
+    return (
+      <section className="card stack pending" aria-label="Waiting for staff">
+        <h2>
+          {who} wants to use <code>{tool}</code>
+        </h2>
+        <div className="boxed">
+          <Proposal pending={pending} />
+        </div>
+        <p className="muted">{WAITS_FOR_STAFF}</p>
+      </section>
     );
   }
   if (kind === "question") {

@@ -7,6 +7,7 @@ import { useLoad } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
 import { IconButton, Link, Tabs } from "../ui/controls.js";
 import { Icon } from "../ui/icon.js";
+import { Approvals } from "./approvals.js";
 import { Projects } from "./projects.js";
 import { Schedules } from "./schedules.js";
 import { Sessions } from "./sessions.js";
@@ -33,6 +34,7 @@ export function Rail({ onClose }: { onClose?: () => void }): ReactNode {
         </Link>
         {onClose && <IconButton icon="close" label="Close" onClick={onClose} />}
       </div>
+      <Approvals />
       <Tabs label="Lists" tabs={tabs} current={tab} onChange={setTab}>
         {tab === "Sessions" && <Sessions />}
         {tab === "Schedules" && <Schedules />}

@@ -4,6 +4,7 @@ import { KEPT_MEANWHILE, optionsOf, waitOf } from "../../api/question.js";
 import { type CallDisplay, displayCall } from "../../api/tool-display.js";
 import type { Call } from "../../api/views.js";
 import { Todo } from "../../session/format/content.js";
+import { WAITS_FOR_STAFF } from "../../session/format/pending.js";
 import type { Pending } from "../../session/format/state.js";
 import { builtinNamed, displayOf } from "../../tools/builtin.js";
 import { patternsFor } from "../../tools/rules.js";
@@ -132,12 +133,14 @@ export function pendingLines(pending: Pending, width: number): string[] {
     ...(preview ? marked("", preview.note, yellow) : []),
     ...previewLines(pending).map(({ kind, text }) => ({ ...DIFF_STYLES[kind], text })),
   ];
-  return [...heading(inHeading ? `Allow ${tool} ${file}?` : `Allow ${tool}?`), ...inFull(lines, width)];
+  const what = inHeading ? `${tool} ${file}` : tool;
+  return [...heading(pending.by ? `Staff must approve ${what}.` : `Allow ${what}?`), ...inFull(lines, width)];
 }
 
 /** How to settle what is pending. */
 export function choiceLines(pending: Pending, width: number): string[] {
   if (pending.kind === "event") return paragraph("  ", `Waiting for an event. ${KEPT_MEANWHILE}`, width, dim);
+  if (pending.by) return paragraph("  ", WAITS_FOR_STAFF, width, yellow);
   if (pending.kind === "question") {
     return paragraph("  ", `Type ${optionsOf(pending).length > 0 ? "a number or " : ""}your answer.`, width, yellow);
   }

@@ -60,7 +60,8 @@ export class Chat {
   async say(text: string, delivery: "steer" | "queue", pending: Pending | undefined): Promise<number | undefined> {
     const id = await this.begin();
     const word = text.trim();
-    const settlement = pending?.kind === "approval" && SETTLEMENTS.find(([form]) => form.test(word))?.[1];
+    const settlement =
+      pending?.kind === "approval" && !pending.by && SETTLEMENTS.find(([form]) => form.test(word))?.[1];
     if (settlement) {
       await this.sessions.settle(id, pending.id, settlement);
       return undefined;

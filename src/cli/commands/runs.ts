@@ -1,12 +1,13 @@
 import type { Command } from "commander";
+import type { Approval } from "../../api/admin.js";
 import type { Settlement } from "../../api/requests.js";
-import { PerdureError } from "../../base/errors.js";
+import { hasCode, PerdureError } from "../../base/errors.js";
 import { filled, milliseconds, onSession } from "../arguments.js";
 import { attend } from "../attend.js";
 import { openSession } from "../choose-session.js";
 import { type Connection, connected, withConnection } from "../connect.js";
 import { EXIT } from "../exit.js";
-import { type JsonOption, note, printExact, printJson } from "../output.js";
+import { type JsonOption, note, printExact, printJson, printResult } from "../output.js";
 import { onStopSignal } from "../signals.js";
 
 // Commands that go on with a session, and stay until it stops.
@@ -25,9 +26,36 @@ function onPending(command: Command): Command {
   return onSession(command).argument("<id>", "the id of what is pending, as run and show print it", filled);
 }
 
+/** What waits for the operator under this id, in any owner's session. Only the admin can see it. */
+async function forOperator({ admin }: Connection, given: string, id: string): Promise<Approval | undefined> {
+  const approvals = await admin.approvals().catch((error: unknown) => {
+    // A gateway from before there were operators has no such route.
+    if (hasCode(error, "forbidden", "not_found")) return [];
+    throw error;
+  });
+  const isMeant = ({ session, name }: Approval): boolean =>
+    name === given || session === given || session.startsWith(`session-${given}`);
+  return approvals.find((approval) => approval.id === id && isMeant(approval));
+}
+
+async function settleAsOperator(
+  { admin }: Connection,
+  { session, id, tool, owner }: Approval,
+  settlement: Settlement,
+  options: JsonOption,
+): Promise<void> {
+  if ("answer" in settlement) throw new PerdureError("invalid", `${id} is an approval: approve or deny it.`);
+  const { allow, always, reason } = settlement;
+  if (always) throw new PerdureError("invalid", "The operator approves one call at a time. Leave out --always.");
+  const settled = await admin.settleApproval(session, id, { allow, reason });
+  printResult(options, settled, `${allow ? "Allowed" : "Denied"} ${tool} for ${owner}.`);
+}
+
 /** Settles what is pending, and stays with the run that goes on. */
 function settle(given: string, id: string, settlement: Settlement, options: JsonOption): Promise<void> {
   return withConnection(async (connection) => {
+    const approval = await forOperator(connection, given, id);
+    if (approval) return settleAsOperator(connection, approval, settlement, options);
     const session = await openSession(connection, given);
     await connection.sessions.settle(session.id, id, settlement);
     await attend(connection, session, options);

@@ -4,6 +4,7 @@ import { questionOf, waitOf } from "../../api/question.js";
 import { callId, callsOf } from "../../session/format/calls.js";
 import { addUsage, type CallPart, type Finish, NO_USAGE } from "../../session/format/content.js";
 import type { Entry, EntryOf } from "../../session/format/events.js";
+import { WAITS_FOR_STAFF } from "../../session/format/pending.js";
 import type { Pending } from "../../session/format/state.js";
 import { approvalId, responseId, wireCallId } from "./ids.js";
 import {
@@ -132,8 +133,8 @@ export class ResponseFold {
 
   #ask(pending: Pending): void {
     const { id, kind, tool, args } = pending;
-    if (kind !== "approval") {
-      this.#say(kind === "event" ? waitOf(pending) : questionOf(pending));
+    if (kind !== "approval" || pending.by) {
+      this.#say(pending.by ? WAITS_FOR_STAFF : kind === "event" ? waitOf(pending) : questionOf(pending));
       return;
     }
     this.output.push({

@@ -3,6 +3,7 @@ import type { Batch, LocalSessions } from "../../api/local-sessions.js";
 import type { NewMessage } from "../../api/requests.js";
 import type { Session } from "../../api/views.js";
 import { oneLine } from "../../base/text.js";
+import { isForOwner } from "../../session/format/pending.js";
 import type { Pending } from "../../session/format/state.js";
 import { invalid } from "./errors.js";
 import { callsIn, historyOf, type KnownCalls, outputInWords } from "./history.js";
@@ -91,9 +92,9 @@ export function planOf(
 
   const sent = new Set<TranscriptMessage>([...written, ...late]);
   const past = rest.filter((each) => !sent.has(each));
-  // A person's message settles whatever is pending, apart from a wait for an event.
+  // A person's message settles whatever is pending for them.
   const pending = waits.pending.filter(
-    ({ id, kind }) => kind === "event" || (written.length === 0 && !approvals.some((each) => each.id === id)),
+    (open) => !isForOwner(open) || (written.length === 0 && !approvals.some((each) => each.id === open.id)),
   );
   return { history: historyOf(past, known), outputs, approvals, message, resumes: waits.reply, pending };
 }

@@ -1,4 +1,4 @@
-import { LimitChanges, NewPairing, NewToken, NewWebhook, OwnerName } from "../../api/admin.js";
+import { LimitChanges, NewPairing, NewToken, NewWebhook, OperatorAnswer, OwnerName } from "../../api/admin.js";
 import type { LocalAdmin } from "../../api/local-admin.js";
 import type { Records } from "../../base/records.js";
 import { validate } from "../../base/validate.js";
@@ -8,6 +8,7 @@ import { requireAdmin } from "../operations/checks.js";
 import { emit } from "../operations/emit.js";
 import { findSession } from "../operations/find.js";
 import { checkRoom } from "../operations/room.js";
+import { listApprovals, settleApproval } from "./approvals.js";
 import { channelAdminOf } from "./channel-admin.js";
 import { setLimits } from "./owner-limits.js";
 import { pairingsOf } from "./pairings.js";
@@ -28,6 +29,15 @@ export function adminOf(engine: Engine, caller: string = ADMIN): LocalAdmin {
     revokeToken: async (idOrOwner) => revokeTokens(adminRecords(), idOrOwner),
     setLimits: async (owner, changes) =>
       setLimits(adminRecords(), validate(OwnerName, owner, "owner"), validate(LimitChanges, changes, "limits")),
+
+    async approvals() {
+      requireAdmin(caller, "see what waits for the operator");
+      return listApprovals(engine);
+    },
+    async settleApproval(session, id, answer) {
+      requireAdmin(caller, "settle what waits for the operator");
+      return settleApproval(engine, session, id, validate(OperatorAnswer, answer, "answer"));
+    },
 
     async pairings() {
       const pairings = pairingsOf(adminRecords());

@@ -2,7 +2,7 @@ import { Rule } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import { hashOf } from "../../base/secrets.js";
 import { rootOf } from "../../session/family.js";
-import type { Header, Pending, ProjectRef } from "../../session/format/state.js";
+import { ADMIN, type Approve, type Header, type Pending, type ProjectRef } from "../../session/format/state.js";
 import type { Uses } from "../services.js";
 
 // "Always allow" holds for one owner in one project. With no project, and in a group, it holds for one session.
@@ -25,6 +25,20 @@ function scopeOf(header: Header): { prefix: string; project: string | null; sess
 async function rulesUnder(services: Uses<"store">, prefix: string): Promise<{ key: string; rule: Rule }[]> {
   const records = await services.store.records.list(RULE, { prefix });
   return records.map(({ key, value }) => ({ key, rule: Rule.parse(value) }));
+}
+
+/** Whether the owner may set `approve: "auto"` and make rules. */
+export function mayWaiveApprovals({ settings }: Uses<"settings">, owner: string): boolean {
+  return owner === ADMIN || settings.ownerAutoApprove || settings.approve === "auto";
+}
+
+export function checkMayWaive(services: Uses<"settings">, owner: string, approve: Approve | undefined): void {
+  if (approve === undefined || approve === "ask" || approve === services.settings.approve) return;
+  if (mayWaiveApprovals(services, owner)) return;
+  throw new PerdureError(
+    "forbidden",
+    "Here each call is approved on its own. The operator has turned off PERDURE_OWNER_AUTO_APPROVE.",
+  );
 }
 
 export async function isAllowedByRule(

@@ -1,8 +1,9 @@
 import { z } from "zod";
-import { type AnyAgent, type CheckedAgent, checkAgent, RESULT_TOOL } from "../../api/agent-definition.js";
+import { type AnyAgent, type CheckedAgent, checkAgent } from "../../api/agent-definition.js";
 import type { SdkModel } from "../../api/sdk-model.js";
 import { PerdureError } from "../../base/errors.js";
 import { idOfCustom } from "../../model/models.js";
+import { RESULT_TOOL } from "../../session/format/state.js";
 import { defaultInstructions } from "../../tools/instructions.js";
 import type { Tool } from "../../tools/tool.js";
 import { resultTool } from "../library/result-tool.js";

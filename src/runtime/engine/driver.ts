@@ -1,4 +1,5 @@
 import { hasCode, messageOf, PerdureError } from "../../base/errors.js";
+import { settlesWithin } from "../../base/wait.js";
 import { awaitedChildren } from "../../session/family.js";
 import type { State } from "../../session/format/state.js";
 import { decide, decideAfterError } from "../../session/policy/decide.js";
@@ -11,6 +12,7 @@ import type { WritingServices } from "../log/writer.js";
 import { checkpointOutsideChanges } from "../resources/checkpoints.js";
 import { perform } from "../steps/perform.js";
 import type { Commit, ExclusiveSession, FixedCommit } from "../steps/step.js";
+import type { Callers } from "./callers.js";
 import { LeasedSession } from "./leased-session.js";
 import { obstacleTo } from "./runnable.js";
 import { runtimeStateOf } from "./runtime-state.js";
@@ -19,6 +21,7 @@ import { runtimeStateOf } from "./runtime-state.js";
 export interface Supervisor {
   wake(session: string): void;
   enforceCap(): void;
+  readonly callers: Callers;
   /** By session, replies that could not be stored, as on a full disk. They outlive a driver, so as to be paid for once. */
   readonly unstoredReplies: Map<string, { request: string; commit: Commit }>;
 }
@@ -32,6 +35,9 @@ export interface ExclusiveWork {
 
 /** How soon the session must sleep: when it has nothing to do, after the current step, or at once. */
 export type Urgency = "when_idle" | "after_step" | "now";
+
+/** A slower hook does not keep a reply off the disk. */
+const QUICK_REVIEW_MS = 5;
 
 const URGENCIES: readonly Urgency[] = ["when_idle", "after_step", "now"];
 
@@ -52,6 +58,8 @@ export class Driver {
   restingSince: number | undefined;
   /** The session was woken after the last decision, so its log may hold input that was not considered. */
   poked = false;
+  /** It left while its run goes on in sub-agents. */
+  awaitsChildren = false;
   readonly #services: WritingServices;
   readonly #supervisor: Supervisor;
   readonly #id: string;
@@ -118,6 +126,8 @@ export class Driver {
       await gcHold.during(() => this.#checkpointServices(session));
     } finally {
       this.#leave ??= "after_step";
+      const header = this.session?.header;
+      this.awaitsChildren = !!header && awaitedChildren(header).length > 0;
       await this.session?.resources.close();
       this.session = undefined;
       await store.release(this.#id, lease.epoch);
@@ -148,7 +158,9 @@ export class Driver {
       if (step.kind === "wait") return await this.#rest(session, step.until);
       if (step.kind === "prepare" && obstacleTo(this.#services, session.header)) return false;
       this.restingSince = undefined;
-      if (!this.#mustLeave(session)) await gcHold.during(() => this.#perform(session, step));
+      const { callers } = this.#supervisor;
+      if (!this.#mustLeave(session))
+        await gcHold.during(() => callers.within(session.header, () => this.#perform(session, step)));
     } catch (error) {
       if (isStoreFault(error)) throw error;
       await gcHold.during(() => this.#giveUp(session, error));
@@ -182,21 +194,25 @@ export class Driver {
   }
 
   async #joinedWithNext(session: LeasedSession, commit: Commit): Promise<FixedCommit | undefined> {
-    const { events, also = [], wake = [] } = commit;
+    const { events } = commit;
     if (typeof events === "function" || events.length === 0) return undefined;
     if (commit.next || commit.setup || commit.create) return undefined;
     const ahead = session.after(events);
     if (!ahead.header.run) return undefined;
     const step = decide(ahead.state, await runtimeStateOf(this.#services, ahead));
-    if (step.kind !== "end" && (step.kind !== "execute" || this.#mustLeave(session))) return undefined;
-    const next = await perform(this.#services, ahead, step);
-    if (typeof next.events === "function") return undefined;
-    return {
+    const beginsCalls = step.kind === "review" || step.kind === "execute";
+    if (step.kind !== "end" && (!beginsCalls || this.#mustLeave(session))) return undefined;
+    const performing = perform(this.#services, ahead, step);
+    if (step.kind === "review" && !(await settlesWithin(performing, QUICK_REVIEW_MS))) return undefined;
+    const next = await performing;
+    if (typeof next.events === "function" || next.events.length === 0) return undefined;
+    const joined = {
       ...next,
       events: [...events, ...next.events],
-      also: [...also, ...(next.also ?? [])],
-      wake: [...wake, ...(next.wake ?? [])],
+      also: [...(commit.also ?? []), ...(next.also ?? [])],
+      wake: [...(commit.wake ?? []), ...(next.wake ?? [])],
     };
+    return (step.kind === "review" && (await this.#joinedWithNext(session, joined))) || joined;
   }
 
   /** The run fails, and the session takes new messages as usual. */

@@ -7,6 +7,7 @@ import { dueAt } from "../../session/policy/status.js";
 import type { WritingServices } from "../log/writer.js";
 import { listingOf } from "../services.js";
 import type { ExclusiveSession, SessionView } from "../steps/step.js";
+import { Callers } from "./callers.js";
 import { Driver, type Supervisor, type Urgency } from "./driver.js";
 import { type LastRun, LeaseLost } from "./leased-session.js";
 
@@ -39,6 +40,7 @@ export class Scheduler implements Supervisor {
   /** No session wakes any more. */
   closed = false;
   readonly unstoredReplies: Supervisor["unstoredReplies"] = new Map();
+  readonly callers = new Callers();
   readonly #services: WritingServices;
   readonly #awake = new Map<string, Awake>();
   readonly #faults = new Map<string, Fault>();
@@ -49,6 +51,7 @@ export class Scheduler implements Supervisor {
   constructor(services: WritingServices) {
     this.#services = services;
     services.log.subscribe(async (session, entries, others) => {
+      this.callers.note(session, entries);
       await this.#awake.get(session)?.driver.session?.absorb(entries);
       for (const other of others) this.recheck(other);
     });
@@ -191,6 +194,7 @@ export class Scheduler implements Supervisor {
     this.#awake.delete(session);
     this.#faults.delete(session);
     services.live.changed(session);
+    if (!driver.poked && !driver.awaitsChildren) this.callers.forget(session);
     if (!driver.poked || this.closed) return;
     // Input that came while the driver was leaving.
     const header = await services.store.get(session).then(

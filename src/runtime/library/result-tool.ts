@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { RESULT_TOOL } from "../../api/agent-definition.js";
 import { jsonSchemaOf, type Schema, zodOf } from "../../api/schema.js";
+import { RESULT_TOOL } from "../../session/format/state.js";
 import type { Tool } from "../../tools/tool.js";
 
 const DESCRIPTION =

@@ -12,6 +12,11 @@ export function checkTextSize({ settings }: Engine, what: string, text: string):
   throw new PerdureError("limit", `${what} is over the limit of ${limit} bytes (limits.messageBytes).`);
 }
 
+/** An owner who reached a named sub-agent directly would get past the hooks of the agent that calls it. */
+export function checkNotSubagent({ spawn, agent, owner }: Header): void {
+  if (spawn && agent !== undefined) requireAdmin(owner, "instruct a sub-agent, which otherwise hears only its parent");
+}
+
 export function isAtWork({ run, inbox, exec, compaction }: Header): boolean {
   return run !== null || inbox.length > 0 || exec !== undefined || compaction?.requested === true;
 }

@@ -11,7 +11,7 @@ import type { EventOf } from "../../session/format/events.js";
 import { maskName } from "../../session/format/mask.js";
 import { ADMIN, type Approve, type Header } from "../../session/format/state.js";
 import { identifyProject } from "../../workspace/project.js";
-import { choseSandboxMode } from "../access/rules.js";
+import { checkMayWaive, choseSandboxMode } from "../access/rules.js";
 import { agentOf } from "../agents/agent.js";
 import { directoryHere } from "../cluster/bound.js";
 import type { Engine } from "../engine/engine.js";
@@ -82,6 +82,7 @@ async function defaultMode(
 export async function create(engine: Engine, owner: string, request: CreateSession, group?: true): Promise<Session> {
   const { settings } = engine;
   checkHostAccess(owner, request);
+  checkMayWaive(engine, owner, request.approve);
   const id = request.id ?? newSessionId();
   const agent = chosenAgent(engine, request.agent);
   const instructions = agent?.instructions === undefined ? request.instructions : undefined;
@@ -145,6 +146,7 @@ function checkNotDeclared(engine: Engine, header: Header, event: EventOf<"config
 /** Stores only what differs, so that asking for what already holds adds no entry. */
 export async function update(engine: Engine, header: Header, changes: UpdateSession): Promise<void> {
   checkHostAccess(header.owner, changes);
+  checkMayWaive(engine, header.owner, changes.approve);
   const { name, model, approve, tools, maxCost, outageMs } = changes;
   const event: EventOf<"configured"> = { type: "configured", ...(await moveOf(engine, header, changes.cwd)) };
   if (name !== undefined && name !== header.name && (name && maskName(name, engine.mask)) !== header.name)

@@ -8,7 +8,7 @@ import { answerTo, keptAnswer } from "../../session/policy/answers.js";
 import { nextInput } from "../../session/policy/decide.js";
 import { undoAdvice } from "../../session/policy/decide-operation.js";
 import { statusOf } from "../../session/policy/status.js";
-import { allowAlways, chooseSandboxMode } from "../access/rules.js";
+import { allowAlways, checkMayWaive, chooseSandboxMode } from "../access/rules.js";
 import type { Engine } from "../engine/engine.js";
 import { listingOf } from "../services.js";
 import { askerOf, deliveryOf } from "../steps/converse.js";
@@ -80,17 +80,26 @@ async function enterSandboxMode(engine: Engine, header: Header, { id, offersSand
   if (root.approve === "ask") await update(engine, root, { approve: "sandbox" });
 }
 
-export async function settle(engine: Engine, header: Header, id: string, settlement: Settlement): Promise<void> {
+export async function settle(
+  engine: Engine,
+  header: Header,
+  id: string,
+  settlement: Settlement,
+  by: "owner" | "operator" = "owner",
+): Promise<void> {
   const pending = header.pending.find((each) => each.id === id);
   if (!pending) return checkIsRepeat(engine, header, id);
-  const answered = answerTo(pending, settlement);
+  const answered = answerTo(pending, settlement, by);
   checkTextSize(engine, "The answer", answered.text ?? "");
   const always = "always" in settlement && settlement.always && answered.allow && pending.kind === "approval";
+  if (always || ("sandbox" in settlement && settlement.sandbox)) checkMayWaive(engine, header.owner, "auto");
   // The rule comes first, so that the run's next call already finds it.
   if ("sandbox" in settlement && settlement.sandbox && answered.allow) await enterSandboxMode(engine, header, pending);
   if (always && !pending.once) await allowAlways(engine, header, pending);
   const asker = await askerOf(engine, header, pending);
   const kept = "answer" in settlement ? keptAnswer(pending, settlement.answer) : [];
+  // The operator's context may hold rights that the owner's run must not get.
+  if (by === "owner") engine.scheduler.callers.adopt(header, true);
   await engine.log.append(header.id, [answered, ...kept, ...(always && pending.once ? [ONLY_ONCE] : [])], {
     also: toOthersAsking(header, asker, answered),
   });

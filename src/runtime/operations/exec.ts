@@ -6,6 +6,7 @@ import type { Header } from "../../session/format/state.js";
 import type { Engine } from "../engine/engine.js";
 import { storeOutput } from "../log/contents.js";
 import { checkpointAfterStep, checkpointOutsideChanges } from "../resources/checkpoints.js";
+import { toolsUse } from "../services.js";
 import type { ExclusiveSession } from "../steps/step.js";
 import { checkIsAtRest, checkTextSize, requireAdmin } from "./checks.js";
 import { afterCutOffCommand, asCommand } from "./command.js";
@@ -50,6 +51,8 @@ export async function exec(
   signal?: AbortSignal,
 ): Promise<CommandResult & { seq: number }> {
   const check = (current: Header): void => checkIsAtRest(current, "run a command");
+  if (header.agent !== undefined && !toolsUse(engine, header, "commands"))
+    requireAdmin(header.owner, "run a command in the session of an agent that has no shell");
   checkTextSize(engine, "The command", request.command);
   if (request.host) requireAdmin(header.owner, "run a command outside the sandbox");
   check(await afterCutOffCommand(engine, header));

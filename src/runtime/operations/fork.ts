@@ -7,6 +7,7 @@ import type { Engine } from "../engine/engine.js";
 import { branchWorkspace } from "../resources/branch-workspace.js";
 import { checkpointAt, checkpointNow } from "../resources/checkpoints.js";
 import { TOOLCHAIN, usesWorkspace } from "../resources/session-resources.js";
+import { checkNotSubagent } from "./checks.js";
 import { stateAt } from "./state-at.js";
 import { viewOf } from "./view.js";
 
@@ -29,6 +30,7 @@ async function forkPoint(
 
 /** One entry. The conversation is shared with the parent, and the files are made at first use. */
 export async function fork(engine: Engine, header: Header, { at, name }: Fork): Promise<Session> {
+  checkNotSubagent(header);
   const { records } = engine.store;
   const id = newSessionId();
   const { from, checkpoint } = await forkPoint(engine, header, at);

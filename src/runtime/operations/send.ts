@@ -3,10 +3,12 @@ import { hasCode, PerdureError } from "../../base/errors.js";
 import type { EventOf } from "../../session/format/events.js";
 import type { Address } from "../../session/format/schedule.js";
 import type { Header, Source } from "../../session/format/state.js";
+import { promptFor } from "../../session/policy/answers.js";
+import { oldestAsked } from "../../session/policy/status.js";
 import { chargeRequest } from "../access/owner-limits.js";
 import type { Engine } from "../engine/engine.js";
 import { type NewFile, storeFile } from "../log/contents.js";
-import { checkTextSize } from "./checks.js";
+import { checkNotSubagent, checkTextSize } from "./checks.js";
 import { replaceStandIn } from "./stand-in-model.js";
 
 /** Where a message came from, and where the run that it starts will answer. */
@@ -58,6 +60,12 @@ async function chargeOrFind(
   }
 }
 
+/** A chat shows no status, so a message that must wait for the operator is answered with that. */
+function stillWaiting(header: Header, { replyTo: to }: Origin): EventOf<"outgoing">[] {
+  const pending = header.pending.find(({ by }) => by);
+  return to && pending && !oldestAsked(header) ? [{ type: "outgoing", to, message: promptFor(pending) }] : [];
+}
+
 /** Resolves once the message is on disk. */
 export async function send(
   engine: Engine,
@@ -65,6 +73,7 @@ export async function send(
   message: NewMessage,
   origin: Origin = { source: { kind: message.automated ? "program" : "person" } },
 ): Promise<{ seq: number }> {
+  checkNotSubagent(header);
   const files = checkedFiles(engine, message);
   const input: EventOf<"input"> = {
     type: "input",
@@ -80,10 +89,12 @@ export async function send(
   await replaceStandIn(engine, header);
   const appended = await engine.gcHold.during(async () => {
     if (files.length > 0) input.attachments = await Promise.all(files.map((file) => storeFile(engine, file)));
-    return engine.log.append(header.id, [input], { maxWaiting: engine.settings.limits.waitingInputs });
+    return engine.log.append(header.id, [input, ...stillWaiting(header, origin)], {
+      maxWaiting: engine.settings.limits.waitingInputs,
+    });
   });
   engine.scheduler.wake(header.id);
   if (appended.kind === "duplicate") return { seq: appended.seq };
   if (appended.kind !== "appended") throw new Error(`An input needs no lease, but the store said ${appended.kind}.`);
-  return { seq: appended.header.head };
+  return { seq: appended.entries[0]?.seq ?? appended.header.head };
 }

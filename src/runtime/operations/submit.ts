@@ -11,7 +11,7 @@ import type { Engine } from "../engine/engine.js";
 import { storeFile, storeOutput } from "../log/contents.js";
 import { listingOf } from "../services.js";
 import { askerOf } from "../steps/converse.js";
-import { checkTextSize, isAtWork, stillAtWork } from "./checks.js";
+import { checkNotSubagent, checkTextSize, isAtWork, stillAtWork } from "./checks.js";
 import { checkedFiles } from "./send.js";
 import { keepModel } from "./stand-in-model.js";
 import { viewOf } from "./view.js";
@@ -34,6 +34,7 @@ async function pastEvent(engine: Engine, header: Header, { role, ...message }: P
 async function append(engine: Engine, header: Header, batch: Batch): Promise<Entry[] | undefined> {
   const { annotation, configure = {}, history, approvals = [], message, outputs = [] } = batch;
   const events: SessionEvent[] = annotation ? [{ type: "annotated", ...annotation }] : [];
+  checkNotSubagent(header);
   const also = [];
   const toWake = [header.id];
   if (batch.charge) await chargeRequest(engine.store.records, header.owner, engine.now());

@@ -3,7 +3,7 @@ import type { Session } from "../../api/views.js";
 import { parentOf } from "../../session/family.js";
 import { ADMIN, type Header, type Pending } from "../../session/format/state.js";
 import { modelOf } from "../../session/policy/outage.js";
-import { isBlocked, statusOf } from "../../session/policy/status.js";
+import { dueAt, isBlocked, statusOf } from "../../session/policy/status.js";
 import type { Listed } from "../../store/store.js";
 import type { Engine } from "../engine/engine.js";
 import { whyStuck } from "../engine/runnable.js";
@@ -22,7 +22,10 @@ function outageOf(header: Header): Session["outage"] {
 export function viewOf(engine: Engine, { header, held, heldBy }: Listed): Session {
   const { id, name, title, owner, model, approve, project, head, parent, tasks, todos, usage } = header;
   const status = statusOf(header);
-  const stuck = status === "running" && !held ? whyStuck(engine, header) : undefined;
+  const stuck =
+    !held && (status === "running" || (dueAt(header) ?? Infinity) <= engine.now())
+      ? whyStuck(engine, header)
+      : undefined;
   return {
     id,
     name,

@@ -1,6 +1,7 @@
 import type { RunResult } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import { textOf } from "../../session/format/calls.js";
+import { NO_USAGE } from "../../session/format/content.js";
 import type { EntryOf } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
 import { statusOf } from "../../session/policy/status.js";
@@ -64,13 +65,28 @@ async function endedRun(
   return { ending, text: ending ? await lastWords(engine, header.id, ending.seq) : "" };
 }
 
-export async function wait(engine: Engine, { id }: Header, options: WaitOptions): Promise<RunResult> {
+export async function wait(engine: Engine, asked: Header, options: WaitOptions): Promise<RunResult> {
+  const { id } = asked;
   const { input, signal } = options;
+  if (input === undefined && !engine.scheduler.held(id)) engine.scheduler.callers.adopt(asked);
   const header = await until(engine, id, (now) => isOver(now, options, engine.now()), signal);
   const standing = { session: id, status: statusOf(header), head: header.head, pending: pendingOf(header) };
   if (input === undefined ? header.run : isUnfinished(header, input)) {
-    return { ...standing, text: await lastWords(engine, id, header.head + 1), outcome: null, error: null };
+    return {
+      ...standing,
+      text: await lastWords(engine, id, header.head + 1),
+      outcome: null,
+      error: null,
+      usage: header.run?.usage ?? NO_USAGE,
+    };
   }
   const { ending, text } = await endedRun(engine, header, input);
-  return { ...standing, text, outcome: ending?.outcome ?? "completed", error: ending?.error ?? null };
+  return {
+    ...standing,
+    text,
+    outcome: ending?.outcome ?? "completed",
+    error: ending?.error ?? null,
+    usage: ending?.usage ?? NO_USAGE,
+    ...ending?.result,
+  };
 }

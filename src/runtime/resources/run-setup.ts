@@ -18,6 +18,8 @@ export interface RunSetup {
   specs: readonly ToolSpec[];
   /** What the agent's `context` loaded. */
   agentContext: unknown;
+  /** Whether the agent has a `beforeTool`. */
+  reviewsCalls: boolean;
 }
 
 export function fits({ madeFor }: RunSetup, { header, context }: State): boolean {

@@ -1,8 +1,11 @@
+import { inspect } from "node:util";
 import { messageOf } from "../../base/errors.js";
+import { fingerprint } from "../../base/hash.js";
 import type { Pending } from "../../session/format/state.js";
 import { termsOf } from "../../session/policy/permissions.js";
 import { digest } from "../../tools/text.js";
 import type { Previewed, Tool, ToolContext } from "../../tools/tool.js";
+import { mayWaiveApprovals } from "../access/rules.js";
 import { ask } from "./converse.js";
 import { parseCall, reachOf } from "./plan.js";
 import type { Commit, SessionView } from "./step.js";
@@ -10,9 +13,15 @@ import { contextOf, type ToolNeeds } from "./tool-context.js";
 
 // An approval is for one call of one tool, and for the change that the person was shown.
 
+const WHOLE = { depth: null, maxArrayLength: null, maxStringLength: null, sorted: true };
 const OUTDATED =
   "The call did not run: its tool, or what it would replace, changed while it waited for approval. " +
-  "Read the file again if there is one, and then repeat the call.";
+  "Read the file again if there is one, and then repeat the call, which needs a new approval.";
+
+/** The tool's schema, and what that makes of the arguments. */
+function formOf({ tool, args }: ToolCall): string {
+  return [tool.parameters, args].map((value) => fingerprint(inspect(value, WHOLE))).join("/");
+}
 
 interface ToolCall {
   tool: Tool;
@@ -23,7 +32,7 @@ interface ToolCall {
 async function previewOf({ tool, args, context }: ToolCall): Promise<Previewed | { error: string }> {
   try {
     const { preview, basis = "" } = (await tool.preview?.(args, context)) ?? {};
-    return { preview, basis: digest([tool.custom === true, basis], 16) };
+    return { preview, basis: `${digest([tool.custom === true, basis], 16)}/${formOf({ tool, args, context })}` };
   } catch (error) {
     return { error: messageOf(error) };
   }
@@ -37,7 +46,11 @@ export async function askApproval(services: ToolNeeds, session: SessionView, pen
   if ("error" in parsed) return failed(parsed.error);
   const shown = await previewOf({ ...parsed, context: contextOf(services, session, call) });
   if ("error" in shown) return failed(shown.error);
-  const terms = termsOf(session.header, await reachOf(services, parsed.tool, parsed.args));
+  const { header } = session;
+  const { verdict = "none" } = header.run?.calls.find(({ id }) => id === call) ?? {};
+  // No rule or mode would spare the next such call, so none is offered.
+  const asksEachTime = verdict !== "none" || !mayWaiveApprovals(services, header.owner);
+  const terms = asksEachTime ? { once: true } : termsOf(header, await reachOf(services, parsed.tool, parsed.args));
   return ask(
     services,
     session,
@@ -50,5 +63,7 @@ export async function askApproval(services: ToolNeeds, session: SessionView, pen
 export async function checkApproval(call: ToolCall, basis: string): Promise<string | undefined> {
   const now = await previewOf(call);
   if ("error" in now) return now.error;
-  return now.basis === basis ? undefined : OUTDATED;
+  const [shown, schema, args] = basis.split("/").map((part, at) => part === now.basis?.split("/")[at]);
+  // A schema may change and leave the arguments as they were, and a default may be the time or a random id.
+  return shown && (schema || args !== false) ? undefined : OUTDATED;
 }

@@ -2,7 +2,7 @@ import { PerdureError } from "../../base/errors.js";
 import { rootOf, toAncestors, toOthersAsking } from "../../session/family.js";
 import type { EventOf, SessionEvent } from "../../session/format/events.js";
 import type { Header, Pending } from "../../session/format/state.js";
-import { answerByMessage } from "../../session/policy/answers.js";
+import { answerByMessage, promptFor } from "../../session/policy/answers.js";
 import type { DecisionOf } from "../../session/policy/decision.js";
 import { entryAt } from "../log/contents.js";
 import type { Uses } from "../services.js";
@@ -28,7 +28,7 @@ export async function ask(
   const root = rootOf(header);
   const shown = header.spawn ? { ...pending, child: header.id } : pending;
   const to = (await store.get(root))?.header.run?.replyTo;
-  const prompt: SessionEvent[] = to ? [{ type: "outgoing", to, message: { kind: "pending", pending: shown } }] : [];
+  const prompt: SessionEvent[] = to ? [{ type: "outgoing", to, message: promptFor(shown) }] : [];
   const also = toAncestors(header, [{ type: "asked", pending: shown }]).map(({ session, events }) => ({
     session,
     events: session === root ? [...events, ...prompt] : events,

@@ -5,6 +5,7 @@ import type { SessionEvent } from "../../session/format/events.js";
 import type { Header, State } from "../../session/format/state.js";
 import type { DecisionOf } from "../../session/policy/decision.js";
 import { conclusionOf, endingEvents } from "../../session/policy/ending.js";
+import { checkedConclusion } from "../agents/conclusion.js";
 import { storeOutput } from "../log/contents.js";
 import { changesBetween } from "../resources/checkpoints.js";
 import type { Uses } from "../services.js";
@@ -26,6 +27,8 @@ async function changesOfFork(services: Uses<"workspaces">, header: Header): Prom
 /** The pieces of a reply that was cut off are read from the log, since a compaction may have come between them. */
 async function answerOf({ store }: Uses<"store">, state: State): Promise<string> {
   const { id, run } = state.header;
+  // A parent reads the result as data. A person gets it only where the model wrote them nothing.
+  if (run?.result) return (!state.header.spawn && run.result.text) || JSON.stringify(run.result.output);
   const [first, last] = [run?.pieces?.[0], run?.pieces?.at(-1)];
   if (first === undefined || last === undefined) return lastTextOfRun(state);
   const stored = await store.read(id, { after: first - 1, before: last + 1, types: ["reply"] });
@@ -38,7 +41,7 @@ async function answerOf({ store }: Uses<"store">, state: State): Promise<string>
 
 /** A sub-agent's conclusion is its parent's result. One commit holds both, so the parent gets exactly one. */
 export async function endRun(
-  services: Uses<"workspaces" | "settings" | "store" | "blobs" | "mask">,
+  services: Uses<"agents" | "warn" | "workspaces" | "settings" | "store" | "blobs" | "mask">,
   { header, state, setup }: SessionView,
   decision: DecisionOf<"end">,
 ): Promise<Commit> {
@@ -46,7 +49,7 @@ export async function endRun(
   const events = endingEvents(state, ending);
   const parent = parentOf(header);
   if (!header.spawn || !parent) return { events };
-  const { status, output } = conclusionOf(ending);
+  const { status, output } = await checkedConclusion(services, header, conclusionOf(ending));
   const room = roomOf(setup?.model ?? SMALLEST_WINDOW);
   const result = await storeOutput(services, output + (await changesOfFork(services, header)), room);
   const withdrawn = header.pending.map(({ id }): SessionEvent => ({ type: "withdrawn", id }));

@@ -4,6 +4,7 @@ import { isConversation } from "../../session/context/cache.js";
 import { shownMedia, unseenMedia } from "../../session/context/media.js";
 import { buildPrompt } from "../../session/context/prompt.js";
 import { toAncestors } from "../../session/family.js";
+import { saidSinceReply } from "../../session/format/calls.js";
 import type { Attachment } from "../../session/format/content.js";
 import { eventsOfOutcome, spendingOf } from "../../session/policy/reply.js";
 import type { Uses } from "../services.js";
@@ -29,7 +30,7 @@ export async function generate(
   session: SessionView,
 ): Promise<Commit> {
   const { id, state, header, resources, signal, justWoke } = session;
-  const { model, specs } = setupOf(session);
+  const { model, specs, agentContext } = setupOf(session);
   resources.media = await loadMedia(services, session);
   const { promptCache } = services.settings;
   const warnings: string[] = [];
@@ -43,7 +44,7 @@ export async function generate(
     onDelta: (delta) => services.live.write(id, header.head, delta),
   };
   const outcome = await services.effects
-    .model({ header, purpose: "reply", model, request })
+    .model({ header, purpose: "reply", model, request, agentContext, said: saidSinceReply(state.context) })
     .finally(() => services.live.endDraft(id));
   const unseen = outcome.kind === "reply" ? unseenMedia(state.context, model) : [];
   return {

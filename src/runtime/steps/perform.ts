@@ -11,6 +11,7 @@ import { finishOperation } from "./finish-operation.js";
 import { generate } from "./generate.js";
 import { prepare } from "./prepare.js";
 import { abandon, reportCrash, reportExec, reportTask } from "./report.js";
+import { review } from "./review.js";
 import type { Commit, SessionView } from "./step.js";
 
 export async function perform(services: Services, session: SessionView, step: Step): Promise<Commit> {
@@ -25,6 +26,8 @@ export async function perform(services: Services, session: SessionView, step: St
       return prepare(services, session);
     case "generate":
       return generate(services, session);
+    case "review":
+      return review(services, session, step.calls);
     case "ask":
       return (step.pending.kind === "approval" ? askApproval : ask)(services, session, step.pending);
     case "checkpoint":

@@ -9,7 +9,7 @@ import type { CallPlan } from "../../session/policy/decision.js";
 import { isGuarded, planCall, type Reach } from "../../session/policy/permissions.js";
 import { MASK_REFUSAL } from "../../tools/files/refuse-mask.js";
 import type { Tool } from "../../tools/tool.js";
-import { isAllowedByRule } from "../access/rules.js";
+import { isAllowedByRule, mayWaiveApprovals } from "../access/rules.js";
 import type { Uses } from "../services.js";
 import { repairArgs } from "./repair-args.js";
 import { type SessionView, setupOf } from "./step.js";
@@ -75,11 +75,16 @@ export async function reachOf({ workspaces }: Uses<"workspaces">, tool: Tool, ar
 }
 
 export async function planOf(
-  services: Uses<"store" | "workspaces">,
+  services: Uses<"store" | "settings" | "workspaces">,
   session: SessionView,
   id: string,
 ): Promise<CallPlan> {
-  const { header, context } = session.state;
+  const { context } = session.state;
+  // What an owner had waived before the operator forbade it no longer counts.
+  const { owner, approve } = session.header;
+  const mayWaive = mayWaiveApprovals(services, owner);
+  const header =
+    mayWaive || approve === "ask" ? session.header : { ...session.header, approve: services.settings.approve };
   const call = findCall(context, id);
   // A caller gets the call from the log, and nothing says what its tool would do with a mask.
   if (call && context.callerTools.some(({ name }) => name === call.name))
@@ -87,14 +92,26 @@ export async function planOf(
   const parsed = await parseCall(session, id);
   if ("error" in parsed) return { kind: "invalid", error: parsed.error };
   const { tool, args, repaired } = parsed;
-  if (tool.asksPerson) return { kind: "question", repaired };
+  if (tool.givesResult) return { kind: "result", output: JSON.parse(JSON.stringify(args) ?? "null") };
+  const needsReview = setupOf(session).reviewsCalls;
+  if (tool.asksPerson) return { kind: "question", repaired, needsReview };
   const reach = await reachOf(services, tool, args);
   const guarded = isGuarded(header, reach);
   // A rule must allow what will run, and the log has only its masked form.
   const exact = (session.exactCall(id) ?? call)?.args;
   const allowedByRule =
-    guarded && reach.effect !== "host" && (await isAllowedByRule(services, header, tool.name, repaired ?? exact));
-  const asksAboutCommand = guarded && !allowedByRule && tool.uses?.includes("commands");
+    mayWaive &&
+    guarded &&
+    reach.effect !== "host" &&
+    (await isAllowedByRule(services, header, tool.name, repaired ?? exact));
+  const { verdict } = header.run?.calls.find((open) => open.id === id) ?? {};
+  const asks = verdict === "owner" || verdict === "operator" || (guarded && !allowedByRule);
+  const asksAboutCommand = asks && tool.uses?.includes("commands");
   if (asksAboutCommand && wordsIn(exact) > wordsIn(call?.args)) return { kind: "invalid", error: HIDDEN };
-  return { ...planCall(header, { ...reach, rerun: tool.afterCrash(args) === "rerun", allowedByRule }), repaired };
+  return {
+    ...planCall(header, { ...reach, rerun: tool.afterCrash(args) === "rerun", allowedByRule }),
+    repaired,
+    needsReview,
+    needsPerson: reach.effect === "host",
+  };
 }

@@ -4,6 +4,7 @@ import { BRIEFING_SECTIONS } from "../../session/format/state.js";
 import { modelOf } from "../../session/policy/outage.js";
 import { costLimitOf } from "../../session/policy/permissions.js";
 import type { Workspace } from "../../workspace/workspace.js";
+import { agentOf } from "../agents/agent.js";
 import { loadContext } from "../agents/context.js";
 import { redeployment } from "../agents/deployed.js";
 import { briefingOf, MCP_PREFIX, specsOf, toolsOf } from "../resources/run-setup.js";
@@ -59,8 +60,9 @@ export async function prepare(
   if (notes.length > 0) events.push({ type: "notice", audience: "both", text: notes.join("\n") });
   events.push(...warnOnce(services, session, [...warnings, ...unreadable, ...(mcp?.warnings ?? [])]));
   resources.checkpointed = false;
+  const reviewsCalls = agentOf(services, state.header)?.hooks.beforeTool !== undefined;
   return {
     events,
-    setup: { madeFor: state, model, tools, specs: specsOf(state, tools), agentContext: loaded.context },
+    setup: { madeFor: state, model, tools, specs: specsOf(state, tools), agentContext: loaded.context, reviewsCalls },
   };
 }

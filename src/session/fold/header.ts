@@ -3,6 +3,7 @@ import { oneLine } from "../../base/text.js";
 import type { Checkpoint } from "../format/checkpoint.js";
 import { addUsage, NO_USAGE } from "../format/content.js";
 import type { BaseEntry, Entry, EntryOf } from "../format/events.js";
+import { isForOwner } from "../format/pending.js";
 import type { Header, Said, State } from "../format/state.js";
 import { beginRun, foldRun } from "./run.js";
 
@@ -43,7 +44,7 @@ function received(header: Header, entry: EntryOf<"input">): Partial<Header> {
   if (!entry.queued) return { ...titled(header, entry), run: beginRun(entry) };
   const fromOwner = entry.source.kind === "person" && !entry.source.guest;
   // A message that settles something pending belongs to the run that asked.
-  const settles = fromOwner && header.pending.some(({ kind }) => kind !== "event") && entry.delivery === "queue";
+  const settles = fromOwner && header.pending.some(isForOwner) && entry.delivery === "queue";
   const schedule = entry.source.kind === "schedule" ? entry.source.name : undefined;
   const waiting = { seq: entry.seq, delivery: settles ? "steer" : entry.delivery, fromOwner, schedule } as const;
   return { ...titled(header, entry), inbox: [...header.inbox, waiting] };

@@ -23,6 +23,9 @@ export function dailyCostKey(owner: string, at: number): string {
   return `${new Date(at).toISOString().slice(0, 10)}/${owner}`;
 }
 
+/** One record for each top session in which something waits for the operator. */
+export const AWAITS_OPERATOR = "awaits-operator";
+
 export type RecordChange =
   | { op: "put"; kind: string; key: string; value: unknown; session: string }
   | { op: "remove"; kind: string; key: string }
@@ -43,6 +46,7 @@ export function keyOf(event: SessionEvent): string | undefined {
 /** False for an event that something else has overtaken, such as a late second result. */
 function stillApplies(header: Header, event: SessionEvent): boolean {
   switch (event.type) {
+    case "call_reviewed":
     case "call_started":
     case "call_deferred":
     case "call_finished":
@@ -106,6 +110,13 @@ export function recordChanges(header: Header, entry: Entry): RecordChange[] {
   }
 }
 
+function operatorChanges(before: Header | undefined, after: Header): RecordChange[] {
+  const [was, is] = [before, after].map((header) => header?.id === after.id && header.pending.some(({ by }) => by));
+  if (was === is || after.spawn) return [];
+  const record = { kind: AWAITS_OPERATOR, key: after.id };
+  return [is ? { op: "put", ...record, value: true, session: after.id } : { op: "remove", ...record }];
+}
+
 /**
  * Places events after `before`, which is undefined for a new log and the parent's header for a fork.
  * Throws `limit` for an input past `maxWaiting`.
@@ -130,5 +141,9 @@ export function project(
     if (!options.verbatim) records.push(...recordChanges(header, entry));
   }
   if (!header) throw new Error("A log must begin with `created`.");
-  return { header, entries, records: [...records, ...waitRecords(before, header, entries)] };
+  return {
+    header,
+    entries,
+    records: [...records, ...waitRecords(before, header, entries), ...operatorChanges(before, header)],
+  };
 }

@@ -1,4 +1,5 @@
 import { callId, callsOf } from "../format/calls.js";
+import { addUsage, NO_USAGE } from "../format/content.js";
 import type { Entry, EntryOf } from "../format/events.js";
 import { LIMIT_QUESTION, type OpenCall, type Pending, type Run } from "../format/state.js";
 import { foldDurable } from "./waits.js";
@@ -46,6 +47,7 @@ function replied(run: Run, { seq, parts, usage, unfinished }: EntryOf<"reply">):
     ...NO_FAILURE,
     steps: run.steps + 1,
     cost: run.cost + usage.cost,
+    usage: addUsage(run.usage ?? NO_USAGE, usage),
     calls,
     replied: calls.length === 0 && !unfinished,
     pieces: calls.length === 0 ? pieces : undefined,
@@ -65,6 +67,12 @@ function failed(run: Run, { failure, at }: EntryOf<"model_failed">): Run {
   };
 }
 
+/** An owner's approval from before the hook was deployed does not stand for the operator's. */
+function reviewed(run: Run, { call, verdict: { kind, reason } }: EntryOf<"call_reviewed">): Run {
+  if (kind === "deny") return changeCall(run, call, { verdict: kind, phase: "denied", said: reason });
+  return changeCall(run, call, { verdict: kind, ...(kind === "operator" && { phase: "new" }) });
+}
+
 /** A run that is under way, after one more entry. */
 export function foldRun(run: Run, pending: readonly Pending[], entry: Entry): Run | null {
   switch (entry.type) {
@@ -75,7 +83,7 @@ export function foldRun(run: Run, pending: readonly Pending[], entry: Entry): Ru
     case "reply":
       return replied(run, entry);
     case "spent":
-      return { ...run, cost: run.cost + entry.usage.cost };
+      return { ...run, cost: run.cost + entry.usage.cost, usage: addUsage(run.usage ?? NO_USAGE, entry.usage) };
     case "model_failed":
       return failed(run, entry);
     case "retry_scheduled":
@@ -91,6 +99,12 @@ export function foldRun(run: Run, pending: readonly Pending[], entry: Entry): Ru
     case "configured":
       // Another model deserves a try at once.
       return entry.model === undefined ? run : { ...run, ...NO_FAILURE, fallback: undefined };
+    case "result_requested":
+      return { ...run, replied: false, reminders: (run.reminders ?? 0) + 1, pieces: undefined };
+    case "result_given":
+      return { ...run, replied: true, result: entry.result };
+    case "call_reviewed":
+      return reviewed(run, entry);
     case "call_started":
       return changeCall(run, entry.call, { phase: "started" });
     case "call_deferred":

@@ -24,6 +24,11 @@ export function lastTextOfRun({ header, context }: State): string {
   return reply && header.run && reply.seq > header.run.id ? textOf(reply.parts) : "";
 }
 
+export function saidSinceReply({ items }: Context): string {
+  const since = items.slice(items.findLastIndex(({ kind }) => kind === "reply") + 1);
+  return since.flatMap((item) => (item.kind === "input" ? item.text : [])).join("\n\n");
+}
+
 export function findCall(context: Context, id: string): CallPart | undefined {
   const { reply, position } = parseCallId(id);
   const item = context.items.findLast((candidate) => candidate.seq === reply);

@@ -78,6 +78,8 @@ export const ModelFailure = z.object({
   kind: z.enum(["transient", "overflow", "media", "reasoning", "auth", "rejected", "unusable", "refused"]),
   message: z.string(),
   retryAfterMs: z.number().optional(),
+  /** The program refused, in a hook or in a model's middleware, and the provider was not asked. */
+  guardrail: z.boolean().optional(),
   /** No model server at the address has ever answered this process. */
   unreachable: z.boolean().optional(),
 });

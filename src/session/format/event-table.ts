@@ -59,8 +59,11 @@ const TABLE: { [T in EntryType]: Row<EntryOf<T>> } = {
   todos_set: { todos: listOf(textIn("text")) },
   pinned: { text },
   cancel_requested: {},
-  run_ended: { inputs: exact, error: text },
+  result_requested: {},
+  result_given: { result: text },
+  run_ended: { inputs: exact, error: text, usage: exact, result: text },
 
+  call_reviewed: { call: exact, verdict: textIn("reason") },
   call_started: { call: exact },
   call_deferred: { call: exact, child: exact },
   call_finished: { call: exact, output: searchedText, blob, media: files, checkpoint, seen: listOf(textIn("path")) },

@@ -26,11 +26,13 @@ import {
   Outcome,
   Pending,
   ProjectRef,
+  Result,
   RewindScope,
   Said,
   SeenFile,
   Spawn,
   State,
+  Verdict,
   Wait,
 } from "./state.js";
 
@@ -140,10 +142,20 @@ const conversation = [
   /** `text` is null to unpin. */
   event("pinned", { message: Seq, text: z.string().nullable() }),
   event("cancel_requested", {}),
-  event("run_ended", { outcome: Outcome, inputs: z.array(Seq), error: z.string().optional() }),
+  /** The model ended its turn without the result that its agent's `output` asks for. */
+  event("result_requested", {}),
+  event("result_given", { result: Result }),
+  event("run_ended", {
+    outcome: Outcome,
+    inputs: z.array(Seq),
+    error: z.string().optional(),
+    usage: Usage.optional(),
+    result: Result.optional(),
+  }),
 ] as const;
 
 const calls = [
+  event("call_reviewed", { call: CallId, verdict: Verdict }),
   event("call_started", { call: CallId }),
   /** The result will come from outside: from a sub-agent, or from the caller. */
   event("call_deferred", { call: CallId, child: z.string().optional(), deadline: Time.optional() }),

@@ -82,6 +82,20 @@ export type Preview = z.infer<typeof Preview>;
 export const SeenFile = z.object({ path: z.string(), version: z.string() });
 export type SeenFile = z.infer<typeof SeenFile>;
 
+/** The tool that an agent with an `output` gives its result by. */
+export const RESULT_TOOL = "result";
+
+/** `output` is JSON that fitted the agent's schema, and `text` is the answer that went with it. */
+export const Result = z.object({ output: z.unknown(), text: z.string() });
+export type Result = z.infer<typeof Result>;
+
+/** What an agent's `beforeTool` said of a call. `owner` and `operator` are who must approve it. */
+export const Verdict = z.object({
+  kind: z.enum(["none", "allow", "deny", "owner", "operator"]),
+  reason: z.string().optional(),
+});
+export type Verdict = z.infer<typeof Verdict>;
+
 export const Pending = z.object({
   id: z.string(),
   /** An `event` is a tool's wait, which no person settles. Its `args` are `event` and perhaps `timeoutAt`. */
@@ -94,6 +108,8 @@ export const Pending = z.object({
   /** `approve: "sandbox"` would have let it run, so the answer may turn that on for the project. */
   offersSandbox: z.boolean().optional(),
   call: CallId.optional(),
+  /** Only the operator can settle it, and not the session's owner. */
+  by: z.literal("operator").optional(),
   /** The sub-agent that is really asking. */
   child: z.string().optional(),
 });
@@ -109,6 +125,7 @@ export const OpenCall = z.object({
   waits: z.array(Wait).optional(),
   /** A person's answer, or the reason for a denial. */
   said: z.string().optional(),
+  verdict: Verdict.shape.kind.optional(),
   /** What its approval holds for. */
   basis: z.string().optional(),
   child: z.string().optional(),
@@ -148,6 +165,11 @@ export const Run = z.object({
   fallback: Fallback.extend({ after: z.number() }).optional(),
   /** The replies that were cut off, and that the next or last reply continues. */
   pieces: z.array(Seq).optional(),
+  /** All that it has used, with its sub-agents and summaries. */
+  usage: Usage.optional(),
+  result: Result.optional(),
+  /** How often the model was told to give a result. */
+  reminders: z.number().optional(),
   /** Crashes since the last finished step. */
   recoveries: z.number(),
   stopping: z.boolean(),

@@ -1,5 +1,6 @@
 import { PerdureError } from "../../base/errors.js";
-import type { EventOf, SessionEvent } from "../format/events.js";
+import type { EventOf, Outgoing, SessionEvent } from "../format/events.js";
+import { isForOwner, WAITS_FOR_STAFF } from "../format/pending.js";
 import type { Address } from "../format/schedule.js";
 import { type Header, LIMIT_QUESTION, type Pending } from "../format/state.js";
 
@@ -48,9 +49,15 @@ export function keptAnswer(pending: Pending, answer: string): SessionEvent[] {
 export function answerTo(
   pending: Pending,
   given: { answer: string } | { allow: boolean; reason?: string },
+  by: "owner" | "operator" = "owner",
 ): EventOf<"answered"> {
   const { id, kind } = pending;
   if (kind === "event") throw new PerdureError("invalid", `${id} is a wait for an event: emit it, or cancel the run.`);
+  if ((pending.by ?? "owner") !== by)
+    throw new PerdureError(
+      "forbidden",
+      `${id} waits for ${pending.by ? "staff" : "the session's owner"}, and only they can settle it.`,
+    );
   if ("answer" in given) {
     if (kind === "approval") throw new PerdureError("invalid", `${id} is an approval: approve or deny it.`);
     return { type: "answered", id, allow: !isLimitQuestion(pending) || isYes(given.answer), text: given.answer };
@@ -61,8 +68,7 @@ export function answerTo(
 }
 
 /** The reply's other calls were made before the message too, and would each ask again. */
-function laterCallsDenied({ run }: Header, pending: Pending): SessionEvent[] {
-  if (pending.child) return [];
+function laterCallsDenied({ run }: Header): SessionEvent[] {
   const output = `It did not run. ${WROTE_INSTEAD}`;
   return (run?.calls ?? [])
     .filter(({ phase }) => phase !== "deferred")
@@ -88,11 +94,28 @@ export function answerByMessage(
 ): [EventOf<"answered">, ...SessionEvent[]] {
   if (isLimitQuestion(pending)) return answerAtLimit(pending, message);
   const { id, kind } = pending;
+  // A sub-agent gets no messages, so it hears this one as the reason. Its siblings' approvals go on waiting.
+  if (
+    kind === "approval" &&
+    pending.child &&
+    header.pending.filter(isForOwner).length > 1 &&
+    !message.attachments?.length
+  )
+    return [
+      { type: "answered", id, allow: false, text: message.text },
+      { ...message, answer: true },
+    ];
+  if (kind === "approval" && pending.child) return [{ type: "answered", id, allow: false, text: message.text }];
   if (kind === "approval")
-    return [{ type: "answered", id, allow: false, text: WROTE_INSTEAD }, ...laterCallsDenied(header, pending)];
+    return [{ type: "answered", id, allow: false, text: WROTE_INSTEAD }, ...laterCallsDenied(header)];
   if (message.attachments?.length) return [{ type: "answered", id, allow: true, text: IN_NEXT_MESSAGE }];
   return [
     { type: "answered", id, allow: true, text: message.text },
     { ...message, answer: true },
   ];
+}
+
+/** What a chat is told of something pending. It gets no buttons for what only the operator can settle. */
+export function promptFor(pending: Pending): Outgoing {
+  return pending.by ? { kind: "text", text: WAITS_FOR_STAFF } : { kind: "pending", pending };
 }

@@ -2,8 +2,12 @@ import { fingerprint } from "../../base/hash.js";
 import { findCall } from "../format/calls.js";
 import type { CallResult, OpenCall, Pending, State } from "../format/state.js";
 import type { CallPlan, Decision, Step } from "./decision.js";
+import { takeResult } from "./result.js";
 
 const MOST_AT_ONCE = 16;
+const ASK_AGAIN =
+  "The tools may have changed while this call waited. If it is still wanted, make it again as they are now. " +
+  "Its approval does not carry over.";
 
 /** The same after a restart, and different on every branch. */
 export function pendingId(session: string, about: string): string {
@@ -16,23 +20,32 @@ function finish(call: OpenCall, status: CallResult["status"], output: string): D
 
 function ask({ header, context }: State, call: OpenCall, kind: Pending["kind"], { repaired }: CallPlan): Decision {
   const { name = "", args = {} } = findCall(context, call.id) ?? {};
-  return {
-    kind: "ask",
-    pending: { id: pendingId(header.id, call.id), kind, tool: name, args: repaired ?? args, call: call.id },
-  };
+  const by = kind === "approval" && call.verdict === "operator" ? call.verdict : undefined;
+  const id = pendingId(header.id, by ? `${call.id}/${by}` : call.id);
+  return { kind: "ask", pending: { id, kind, tool: name, args: repaired ?? args, call: call.id, ...(by && { by }) } };
 }
 
 function denial(call: OpenCall, plan: CallPlan): string {
+  if (call.verdict === "deny") return `This call was refused, so it did not run. ${call.said ?? ""}`.trim();
+  const who = call.verdict === "operator" ? "A member of staff" : "The user";
   const what =
-    plan.kind === "question" ? "The user declined to answer." : "The user denied this call, so it did not run.";
+    plan.kind === "question" ? "The user declined to answer." : `${who} denied this call, so it did not run.`;
   return call.said ? `${what} Their reason: ${call.said}` : what;
+}
+
+/** A verdict outranks the session's setting and its rules. */
+function needsApproval(
+  { verdict = "none" }: OpenCall,
+  plan: { needsApproval: boolean; needsPerson?: boolean },
+): boolean {
+  return verdict === "none" ? plan.needsApproval : verdict !== "allow" || plan.needsPerson === true;
 }
 
 /** The read-only calls at the front, which run side by side. */
 function readsAtFront(calls: readonly OpenCall[], plans: ReadonlyMap<string, CallPlan>): OpenCall[] {
   const end = calls.findIndex((call) => {
     const plan = plans.get(call.id);
-    return call.phase !== "new" || plan?.kind !== "run" || !plan.readOnly || plan.needsApproval;
+    return call.phase !== "new" || plan?.kind !== "run" || !plan.readOnly || needsApproval(call, plan);
   });
   return calls.slice(0, Math.min(end < 0 ? calls.length : end, MOST_AT_ONCE));
 }
@@ -62,14 +75,20 @@ export function decideCall(
     );
   }
   if (call.phase === "denied") return finish(call, "denied", denial(call, plan));
-  if (plan.kind === "invalid") return finish(call, "error", plan.error);
+  if (plan.kind === "invalid")
+    return finish(call, "error", call.phase === "allowed" && call.basis ? `${plan.error}\n${ASK_AGAIN}` : plan.error);
+  if (plan.kind === "result") return takeResult(state, call, plan.output);
+  const reads = readsAtFront(calls, plans);
+  const next = reads.length > 0 ? reads : [call];
+  // Each call is reviewed only when its turn comes, so that the hook sees what earlier calls did.
+  const unreviewed = next.filter(({ id, verdict }) => verdict === undefined && plans.get(id)?.needsReview);
+  if (unreviewed.length > 0) return { kind: "review", calls: unreviewed.map(({ id }) => id) };
   if (plan.kind === "caller") return { kind: "record", events: [{ type: "call_deferred", call: call.id }] };
   if (plan.kind === "question") {
     return call.phase === "allowed" ? finish(call, "ok", call.said ?? "") : ask(state, call, "question", plan);
   }
-  if (plan.needsApproval && call.phase !== "allowed") return ask(state, call, "approval", plan);
-  const reads = readsAtFront(calls, plans);
-  return { kind, calls: (reads.length > 0 ? reads : [call]).map(({ id }) => id) };
+  if (needsApproval(call, plan) && call.phase !== "allowed") return ask(state, call, "approval", plan);
+  return { kind, calls: next.map(({ id }) => id) };
 }
 
 export function abandonCall(call: OpenCall): Step {

@@ -52,7 +52,7 @@ function afterFailure(state: State, run: Run, runtime: RuntimeState, prepared: P
     case "rejected":
       return failOrDropFallback(state.header, run, failure.message);
     case "refused":
-      return fail(`${failure.message} ${AFTER_REFUSAL}`);
+      return fail(failure.guardrail ? failure.message : `${failure.message} ${AFTER_REFUSAL}`);
   }
 }
 

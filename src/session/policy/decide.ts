@@ -4,6 +4,7 @@ import { abandonCall, closeCall, decideCall } from "./decide-calls.js";
 import { decideCutOff } from "./decide-operation.js";
 import { compact, decideRequest } from "./decide-request.js";
 import type { Decision, RuntimeState, Step } from "./decision.js";
+import { afterLastWord } from "./result.js";
 import { isBlocked, nextStepAt, oldestAsked, retryAt, settlingInput } from "./status.js";
 import { resumeAt } from "./waits.js";
 
@@ -46,7 +47,7 @@ function duringRun(state: State, run: Run, runtime: RuntimeState): Decision {
   const due = run.calls.find((call) => (resumeAt(call) ?? Infinity) <= runtime.now);
   if (due) return { kind: "resume", call: due.id };
   if (isBlocked(header)) return requestedCompaction(state, runtime) ?? { kind: "wait", until: nextStepAt(header) };
-  if (run.replied) return { kind: "end", outcome: "completed" };
+  if (run.replied) return afterLastWord(state, run);
   const calls = run.calls.filter(({ phase }) => phase !== "deferred" && phase !== "suspended");
   // A steer would leave the context with a refused turn, and would break an answer that is being continued.
   const takesSteer = calls.length === 0 && run.failure?.kind !== "refused" && !run.pieces;

@@ -9,9 +9,14 @@ import type { OpenCall, OperationPlan, Outcome, Pending } from "../format/state.
 export type CallPlan = {
   /** What a person is asked about, where the arguments were repaired. */
   repaired?: JsonObject;
+  /** The agent has a `beforeTool`, whose verdict must be stored first. */
+  needsReview?: boolean;
+  /** Not even a verdict can allow it. */
+  needsPerson?: boolean;
 } & (
   | { kind: "invalid"; error: string }
   | { kind: "question" }
+  | { kind: "result"; output: unknown }
   /** A tool that the caller runs. */
   | { kind: "caller" }
   | { kind: "run"; readOnly: boolean; rerun: boolean; needsApproval: boolean; changesFiles?: boolean }
@@ -53,6 +58,7 @@ export type Decision =
   | { kind: "settle"; pending: Pending; input: number }
   | { kind: "prepare" }
   | { kind: "generate" }
+  | { kind: "review"; calls: string[] }
   | { kind: "ask"; pending: Pending }
   /** The files must be saved before these calls may change them. */
   | { kind: "checkpoint"; calls: string[] }

@@ -36,7 +36,14 @@ export function endingEvents(state: State, ending: Ending): SessionEvent[] {
     ...chatMessage(run, ending, paused.length > 0),
     ...(run.failure?.kind === "refused" ? [{ type: "turn_refused", from: refusedFrom(state.context) } as const] : []),
     ...(outcome === "cancelled" ? [stopped] : []),
-    { type: "run_ended", outcome, inputs: run.inputs, error },
+    {
+      type: "run_ended",
+      outcome,
+      inputs: run.inputs,
+      error,
+      usage: run.usage,
+      result: outcome === "completed" ? run.result : undefined,
+    },
   ];
 }
 

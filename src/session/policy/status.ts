@@ -1,3 +1,4 @@
+import { isForOwner } from "../format/pending.js";
 import type { Header, Pending, Run, Waiting } from "../format/state.js";
 import { isSuspended, resumeAt } from "./waits.js";
 
@@ -5,7 +6,7 @@ export type Status = "idle" | "running" | "waiting" | "failed";
 
 /** What the owner's next message would settle. */
 export function oldestAsked({ pending }: Header): (Pending & { seq: number }) | undefined {
-  return pending.find(({ kind }) => kind !== "event");
+  return pending.find(isForOwner);
 }
 
 /** The owner's message that arrived after something became pending, and so settles it. */

@@ -16,7 +16,11 @@ x-node: &node
     AWS_ACCESS_KEY_ID: perdure
     AWS_SECRET_ACCESS_KEY: ${S3_SECRET:?Put S3_SECRET in .env}
   # Docker's default profiles forbid the namespaces and mounts that bubblewrap makes.
-  security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
+  # Ubuntu 24.04 and later deny them to an unconfined process too. There, run this on the host,
+  # and put APPARMOR_PROFILE=perdure-bwrap in .env:
+  #   echo 'abi <abi/4.0>, profile perdure-bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' | sudo tee /etc/apparmor.d/perdure-bwrap
+  #   sudo apparmor_parser -r /etc/apparmor.d/perdure-bwrap
+  security_opt: [seccomp=unconfined, "apparmor=${APPARMOR_PROFILE:-unconfined}", systempaths=unconfined]
   depends_on:
     postgres: { condition: service_healthy }
     s3: { condition: service_healthy }

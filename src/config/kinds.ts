@@ -122,6 +122,20 @@ export function list<T>(item: Kind<T>): Kind<T[]> {
   };
 }
 
+const host = textual("a host", (value) => {
+  const [, star = "", name = "", port = ""] =
+    /^(\*\.)?([^\s*/:@?#\\%]+|\[[\da-f:]+\])(:[1-9]\d{0,4})?$/i.exec(value) ?? [];
+  // A mistyped "false" must not pass for a host, so a name has a dot.
+  const isHost = star || /[.:]/.test(name) || name.toLowerCase() === "localhost";
+  if (!isHost || !URL.canParse(`http://${name}${port}`)) return undefined;
+  return `${star}${new URL(`http://${name}`).hostname.replace(/\.$/, "")}${port}`;
+});
+
+export const network: Kind<Settings["network"]> = {
+  expected: "true or false, or a list of hosts such as registry.npmjs.org,*.github.com,localhost:8080",
+  read: (value, context) => toggle.read(value, context) ?? list(host).read(value, context),
+};
+
 export const mount: Kind<Settings["mounts"][number]> = {
   expected: 'PATH, PATH:rw or {"path": PATH, "writable": true}',
   read(value, context) {

@@ -27,6 +27,10 @@ export interface Limits {
   modelRetries: number;
   recoveries: number;
   schedules: number;
+  /** These three bound a sandbox. Undefined means none for the admin, and a default for other owners. */
+  processes: number | undefined;
+  memoryBytes: number | undefined;
+  fileBytes: number | undefined;
 }
 
 /** Dollars for a million tokens. */
@@ -67,7 +71,8 @@ export interface Settings {
   /** Whether owners other than the admin may set `approve: "auto"` and make rules. */
   ownerAutoApprove: boolean;
   sandbox: "auto" | SandboxName;
-  network: boolean;
+  /** Or the hosts that commands may reach: `name`, `*.name` or an address, each with an optional port. */
+  network: boolean | string[];
   /** Whether the commands of owners other than the admin have a network. */
   ownerNetwork: boolean;
   /** Further host variables that commands see. */

@@ -42,7 +42,7 @@ export const GENERAL: Rows<Omit<Settings, "home" | "env" | "limits" | "channels"
   workspace: [kinds.path],
   approve: [kinds.choice("ask", "auto", "sandbox"), "ask"],
   sandbox: [kinds.choice("auto", ...SANDBOXES), "auto"],
-  network: [kinds.toggle, true],
+  network: [kinds.network, true],
   ownerAutoApprove: [kinds.toggle, true],
   ownerNetwork: [kinds.toggle, false],
   passEnv: [kinds.list(kinds.variableName), []],
@@ -88,6 +88,9 @@ export const LIMITS: Rows<Limits> = {
   modelRetries: [kinds.count(0), Infinity],
   recoveries: [kinds.count(1), 5],
   schedules: [kinds.count(0), 100],
+  processes: [kinds.count(8)],
+  memoryBytes: [kinds.bytes],
+  fileBytes: [kinds.bytes],
 };
 
 const SECRET = /^(token|mcpServers|httpHeaders|modelHeaders|.*(Key|[uU]rl))$/;

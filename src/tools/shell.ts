@@ -1,5 +1,7 @@
 import { z } from "zod";
 import type { CommandResult } from "../api/workspace-views.js";
+import type { SessionEvent } from "../session/format/events.js";
+import { isRefusal } from "../workspace/sandbox/network/hosts.js";
 import { builtinTool } from "./define.js";
 import type { Previewed, ToolResult } from "./tool.js";
 
@@ -42,7 +44,11 @@ export const shellTool = builtinTool({
     });
     const notes = [...endingOf(result, timeoutMs), ...result.notes].map((note) => `[${note}]`).join("\n");
     const gap = notes && result.output && !result.output.endsWith("\n") ? "\n" : "";
-    return { output: result.output + gap + notes, isError: result.exitCode !== 0 || result.timedOut };
+    // A person may not open the call's output, and only they can allow the host.
+    const events = result.notes
+      .filter(isRefusal)
+      .map((text): SessionEvent => ({ type: "notice", audience: "people", text }));
+    return { output: result.output + gap + notes, isError: result.exitCode !== 0 || result.timedOut, events };
   },
 });
 

@@ -13,7 +13,6 @@ import type { ChosenSandbox } from "./sandbox/choose.js";
 import { hintsFor } from "./sandbox/hints.js";
 import { sandboxHints } from "./sandbox/host-hints.js";
 import { SandboxManager, type SandboxManagerOptions } from "./sandbox/manager.js";
-import { networkOf } from "./sandbox/network.js";
 import { sessionFolder } from "./session-folder.js";
 import { runReadOnly } from "./shell/apart.js";
 import { planOnHost, runOnHost } from "./shell/host.js";
@@ -91,9 +90,10 @@ export class AwakeWorkspace implements Workspace {
     if (options.readOnly) return runReadOnly(this.place, state, command, options);
     if (options.host) return runOnHost(this.place, state, command, options);
     const result = await this.shell.run(command, options);
-    if (!this.confined) return result;
-    const limits = { trusted: this.place.trusted, openNetwork: networkOf(this.place) === true };
-    const [hint] = [...hintsFor(this.layout, result), ...sandboxHints(result, limits)];
+    const [hint] = [
+      ...(this.confined ? hintsFor(this.layout, result) : []),
+      ...sandboxHints(result, this.place, this.confined),
+    ];
     return hint ? { ...result, notes: [...result.notes, hint] } : result;
   }
 

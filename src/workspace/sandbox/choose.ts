@@ -35,11 +35,11 @@ export function admit(chosen: ChosenSandbox, trusted: boolean, warn: (message: s
     throw new PerdureError("forbidden", `Your commands need a sandbox, and this server has none. ${advice}`);
   }
   if (problem) {
-    const advice = `Install or repair ${name}, or set PERDURE_SANDBOX=none.`;
+    const advice = `${sandbox.fix ?? `Install or repair ${name}.`} Or set PERDURE_SANDBOX=none.`;
     throw new PerdureError("unavailable", `The sandbox can't start: ${problem}. ${advice}`);
   }
   if (!insteadOf || warned.has(chosen)) return;
   warned.add(chosen);
-  const advice = "Set PERDURE_SANDBOX=none to accept that.";
+  const advice = `${insteadOf.sandbox.fix ?? ""} Or set PERDURE_SANDBOX=none to accept that.`;
   warn(`Commands run with no sandbox and all your rights: ${insteadOf.problem}. ${advice}`);
 }

@@ -1,4 +1,7 @@
 import type { CommandResult } from "../../api/workspace-views.js";
+import { limitHints, limitsOf } from "./limits.js";
+import { networkOf } from "./network/hosts.js";
+import type { SandboxPlan } from "./sandbox.js";
 
 const LOOKED_AT = 4000;
 
@@ -20,11 +23,16 @@ const NO_NETWORK =
 /** Tells the model when a failure looks like the sandbox's doing, and the way out if it has one. */
 export function sandboxHints(
   { output, exitCode }: CommandResult,
-  { trusted, openNetwork }: { trusted: boolean; openNetwork: boolean },
+  place: Pick<SandboxPlan, "settings" | "trusted">,
+  confined: boolean,
 ): string[] {
+  const { trusted } = place;
+  const openNetwork = networkOf(place) === true;
   const end = output.slice(-LOOKED_AT);
   // A pipe into `tail` hides the exit code, but git's own word for a failure remains.
   if (exitCode === 0 && !/^fatal: /m.test(end)) return [];
+  const limits = limitHints(limitsOf(place), exitCode, end);
+  if (limits.length > 0 || !confined) return limits;
   const cause =
     SIGNS.find(([sign]) => sign.test(end))?.[1] ?? (!openNetwork && NO_NETWORK.test(end) ? "has no open network" : "");
   const way = trusted ? " If the command must run, call shell with host: true, which asks the user." : "";

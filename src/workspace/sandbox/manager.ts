@@ -46,13 +46,16 @@ export class SandboxManager {
   private hasOrphans = false;
   private closed = false;
 
+  private readonly report = (note: string): void => {
+    if (!this.notes.has(note) && this.notes.size < 20) this.options.warn(note);
+    if (this.notes.size < 20) this.notes.add(note);
+  };
+
   constructor(private readonly options: SandboxManagerOptions) {
-    const { choice, layout, rules, folder, warn } = options;
-    const report = (note: string): void => {
-      if (!this.notes.has(note) && this.notes.size < 20) warn(note);
-      if (this.notes.size < 20) this.notes.add(note);
-    };
-    this.guard = choice.sandbox.confines ? new Guard(layout.root, rules, join(folder, "blocked"), report) : undefined;
+    const { choice, layout, rules, folder } = options;
+    this.guard = choice.sandbox.confines
+      ? new Guard(layout.root, rules, join(folder, "blocked"), this.report)
+      : undefined;
   }
 
   /** Starts one process. `begin` is given the sandbox to start it in. */
@@ -153,6 +156,7 @@ export class SandboxManager {
       crashed,
       readOnly,
       frozen,
+      report: this.report,
       repository,
       toolchain: this.variables,
     };

@@ -22,6 +22,8 @@ export interface SandboxPlan {
   frozen?: boolean;
   /** The workspace's repository, when that lies outside it. */
   repository: Mount[];
+  /** Tells the model and the person what the sandbox refused or stopped. */
+  report(note: string): void;
 }
 
 export interface Streams {
@@ -43,7 +45,7 @@ export interface RunningSandbox {
   /** It was killed, and some of its processes may still run. */
   readonly leftProcesses: boolean;
   /** Starts a script from `scriptFor`. */
-  run(script: string, streams: Streams): Child;
+  run(script: string, streams: Streams, options?: { unlimited: boolean }): Child;
   /** Kills every process at once. */
   stop(): Promise<void>;
 }

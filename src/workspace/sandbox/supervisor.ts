@@ -6,6 +6,7 @@ import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import { deferred, settlesWithin } from "../../base/wait.js";
 import { Child } from "./child.js";
+import { limitsOf, type SandboxLimits, ulimits, watchLimits } from "./limits.js";
 import { Pipes } from "./pipes.js";
 import type { RunningSandbox, SandboxPlan, Streams } from "./sandbox.js";
 import { SUPERVISOR_SCRIPT } from "./supervisor-script.js";
@@ -31,7 +32,8 @@ export interface Launch {
 
 /** Starts the long-lived bash that runs a sandbox's commands, and resolves when it is ready. */
 export async function startSupervisor(plan: SandboxPlan, launch: Launch): Promise<RunningSandbox> {
-  const supervisor = new Supervisor(launch, plan.control, plan.crashed);
+  const supervisor = new Supervisor(launch, plan.control, plan.crashed, limitsOf(plan));
+  supervisor.watch(plan.report);
   await supervisor.whenReady();
   return supervisor;
 }
@@ -54,6 +56,7 @@ class Supervisor implements RunningSandbox {
     private readonly launch: Launch,
     private readonly folder: string,
     crashed: string[],
+    private readonly limits: SandboxLimits,
   ) {
     this.env = launch.env;
     this.control = launch.control ?? folder;
@@ -91,6 +94,21 @@ class Supervisor implements RunningSandbox {
     });
   }
 
+  watch(report: (note: string) => void): void {
+    const { pid } = this.process;
+    if (pid === undefined) return;
+    const unwatch = watchLimits({
+      pid,
+      limits: this.limits,
+      onExcess: (note) => {
+        report(note);
+        if (this.launch.killsOrphans) this.process.kill("SIGKILL");
+        else void this.stop();
+      },
+    });
+    void this.ended.then(unwatch);
+  }
+
   async whenReady(): Promise<void> {
     const closed = new Promise((resolve) => this.process.once("close", resolve));
     let isReady = false;
@@ -104,7 +122,7 @@ class Supervisor implements RunningSandbox {
     throw new PerdureError("unavailable", `The sandbox did not start: ${reason}. Run perdure doctor to check it.`);
   }
 
-  run(script: string, { input, output, errors = output }: Streams): Child {
+  run(script: string, { input, output, errors = output }: Streams, { unlimited } = { unlimited: false }): Child {
     const id = ++this.count;
     const child = new Child({
       signal: (pid, signal) =>
@@ -116,7 +134,8 @@ class Supervisor implements RunningSandbox {
       return child;
     }
     const file = join(this.folder, `${id}.sh`);
-    writeFileSync(file, script, { mode: 0o600 });
+    const limits = unlimited ? "" : ulimits(this.limits, this.launch.killsOrphans === true);
+    writeFileSync(file, limits + script, { mode: 0o600 });
     this.children.set(id, child);
     void child.gone.then(() => rmSync(file, { force: true }));
     this.send(`start ${id} ${input?.name ?? "/dev/null"} ${output.name} ${errors.name}`);

@@ -1,15 +1,28 @@
 import { execFile } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, mkdirSync, openSync } from "node:fs";
 import { join } from "node:path";
 import { requiredProgram, systemProgram } from "../../../base/system-program.js";
 import { oneLine } from "../../../base/text.js";
+import { APPARMOR_PROBLEM, appArmorFix, isAppArmorDenial } from "../apparmor.js";
 import { baseEnvironment, writeGitIdentity } from "../environment.js";
+import { limitsOf } from "../limits.js";
 import { CONTROL, homeOf, mountArguments } from "../mounts.js";
-import type { Sandbox } from "../sandbox.js";
+import { networkOf, proxyVariables } from "../network/hosts.js";
+import type { RunningSandbox, Sandbox, SandboxPlan } from "../sandbox.js";
 import { startSupervisor } from "../supervisor.js";
 
 const ISOLATION = ["--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session"];
 const PROXY = /^(https?|all|no)_proxy$/i;
 
+const NODE = "/run/perdure/node";
+/** In the sandbox's own network, and unlikely to be a dev server's. */
+const PROXY_PORT = 61_080;
+
+let fix =
+  process.platform === "linux"
+    ? "Install bubblewrap, and allow it user namespaces."
+    : "Run Perdure in a Linux container or virtual machine.";
 let probed: Promise<string | undefined> | undefined;
 
 function problem(): Promise<string | undefined> {
@@ -18,6 +31,10 @@ function problem(): Promise<string | undefined> {
     if (!program) return resolve("bubblewrap is not installed");
     const args = [...ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "/bin/sh", "-c", ":"];
     execFile(program, args, { env: {} }, (error, _, stderr) => {
+      if (error && isAppArmorDenial(stderr)) {
+        fix = appArmorFix(program);
+        return resolve(APPARMOR_PROBLEM);
+      }
       resolve(error ? `bubblewrap does not work here (${oneLine(stderr || error.message, 200)})` : undefined);
     });
   });
@@ -30,32 +47,60 @@ function frozen(mounts: string[]): string[] {
   return writable.flatMap((path) => ["--remount-ro", path]);
 }
 
+/** Files in /dev are memory that belongs to no process, and so escapes the limit. */
+function withoutMemoryDisks({ control }: SandboxPlan): string[] {
+  const folder = join(control, "shm");
+  mkdirSync(folder, { mode: 0o700 });
+  return ["--bind", folder, "/dev/shm", "--remount-ro", "/dev"];
+}
+
+async function connectProxy(plan: SandboxPlan, running: RunningSandbox, hosts: string[]): Promise<void> {
+  const [{ HostProxy }, { Relay }] = await Promise.all([import("../network/proxy.js"), import("../network/relay.js")]);
+  const proxy = new HostProxy(hosts, plan);
+  // A socket's path may have 107 bytes, and the folder's has more.
+  const folder = openSync(plan.control, "r");
+  void running.ended.then(() => {
+    proxy.close();
+    closeSync(folder);
+  });
+  await once(proxy.server.listen(`/proc/self/fd/${folder}/proxy`), "listening");
+  await new Relay(plan, running, proxy, {
+    way: join(CONTROL, "proxy"),
+    port: PROXY_PORT,
+    reserved: [PROXY_PORT],
+    node: NODE,
+  }).start();
+}
+
 export const sandbox: Sandbox = {
   confines: true,
   remapsPaths: true,
   problem,
-  fix:
-    process.platform === "linux"
-      ? "Install bubblewrap, and allow it user namespaces."
-      : "Run Perdure in a Linux container or virtual machine.",
-  start(plan) {
-    const { settings, trusted } = plan;
+  get fix(): string {
+    return fix;
+  },
+  async start(plan) {
+    const { settings } = plan;
+    const network = networkOf(plan);
+    const hosts = Array.isArray(network) ? network : undefined;
     const proxies = Object.fromEntries(Object.entries(settings.env).filter(([name]) => PROXY.test(name)));
     const bash = requiredProgram("bash");
     const own = { HOME: homeOf(plan), TMPDIR: "/tmp", SHELL: bash, GIT_CONFIG_SYSTEM: join(CONTROL, "gitconfig") };
-    const env = { ...baseEnvironment(plan, proxies), ...own };
+    const env = { ...baseEnvironment(plan, proxies), ...own, ...(hosts && proxyVariables(hosts, PROXY_PORT)) };
     writeGitIdentity(plan);
     const mounts = mountArguments(plan, env);
     const options = [
       ...ISOLATION,
-      ...(settings.network && (trusted || settings.ownerNetwork) ? ["--share-net"] : []),
+      ...(network === true ? ["--share-net"] : []),
+      ...(hosts ? ["--ro-bind", process.execPath, NODE] : []),
       ...mounts,
+      ...(limitsOf(plan).memoryBytes ? withoutMemoryDisks(plan) : []),
       ...(plan.frozen ? frozen(mounts) : []),
       ...["--chdir", "/", "--clearenv"],
       ...Object.entries(env).flatMap((variable) => ["--setenv", ...variable]),
     ];
     const input = options.map((option) => `${option}\0`).join("");
-    return startSupervisor(plan, {
+    const running = await startSupervisor(plan, {
       program: requiredProgram("bwrap"),
       args: ["--args", "3", bash],
       programEnv: {},
@@ -64,5 +109,11 @@ export const sandbox: Sandbox = {
       control: CONTROL,
       killsOrphans: true,
     });
+    if (!hosts) return running;
+    await connectProxy(plan, running, hosts).catch(async (error: unknown) => {
+      await running.stop();
+      throw error;
+    });
+    return running;
   },
 };

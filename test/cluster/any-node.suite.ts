@@ -61,7 +61,7 @@ export function anyNodeCases(rig: Rig): void {
     const paused = new Promise<void>((resolve) => {
       goOn = resolve;
     });
-    rig.script = () => ({ text: ["one ", long, paused, " two"], hang: true });
+    rig.script = () => ({ text: ["one ", long, paused, " two."], hang: true });
     onTestFinished(() => {
       rig.script = obedient;
     });
@@ -72,7 +72,7 @@ export function anyNodeCases(rig: Rig): void {
     const late = follow(c, id);
     await expect.poll(late.draft).toBe(`one ${long}`);
     goOn();
-    for (const follower of [early, late]) await expect.poll(follower.draft).toBe(`one ${long} two`);
+    for (const follower of [early, late]) await expect.poll(follower.draft).toBe(`one ${long} two.`);
     await c.client.cancel(id);
     expect(await b.client.wait(id, { input: seq })).toMatchObject({ outcome: "cancelled" });
     expect(await rig.holderOf(id)).toBe(rig.nameOf(a));

@@ -168,3 +168,13 @@ test("an AI SDK 7 model is taken, and gets files in its own form", async () => {
   );
   expect(JSON.stringify(prompts)).toContain(JSON.stringify({ type: "data", data }));
 });
+
+test("a schedule that is due, and that this program can't run, shows why", async () => {
+  const [home, model] = [tempDir(), scriptedModel(obedient)];
+  const before = await open({ home, model, tools: [lookup] });
+  const { id } = await before.session("s").get();
+  await before.sessions().schedule(id, { prompt: "Wake up", at: "1s" });
+  await before.close();
+  const sessions = (await open({ home, model, serve: true })).sessions();
+  await expect.poll(async () => (await sessions.get(id)).error).toContain("lookup");
+});

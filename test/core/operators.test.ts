@@ -4,6 +4,7 @@ import { defineAgent, type RuntimeOptions } from "../../src/index.js";
 import { open } from "../support/library.js";
 import { obedient, tool } from "../support/runtime.js";
 import { scriptedModel } from "../support/scripted-model.js";
+import { staffedShop } from "../support/staffed-shop.js";
 import { tempDir } from "../support/temp.js";
 
 const OWNER = "auth0|123";
@@ -136,4 +137,18 @@ test.each([
   await runtime.settle("ticket", pending[0]!.id, { allow: true });
   expect((await session.resume()).text).toContain(said);
   expect(ran).toEqual(said === "refunded 1" ? [{ amount: 5 }] : []);
+});
+
+test("a chat is told that it waits for staff, with no buttons, and again for each message", async () => {
+  const { gateway, session } = await staffedShop();
+  const channels = gateway.host.admin().channels();
+  const origin = { source: { kind: "person" }, replyTo: { channel: "telegram", chat: "7" } } as const;
+  const sessions = gateway.host.sessions(OWNER);
+  for (const text of ["refund {}", "Any news?"]) {
+    const { seq } = await channels.deliver(session, { text, key: text }, origin);
+    expect(await channels.deliver(session, { text, key: text }, origin)).toEqual({ seq });
+    expect((await sessions.wait(session, { input: seq })).status).toBe("waiting");
+  }
+  const told = { kind: "text", text: expect.stringContaining("waiting for staff") };
+  expect((await channels.outbox(session)).map(({ message }) => message)).toEqual([told, told]);
 });

@@ -21,6 +21,8 @@ const session = (name: string) => `perdure run --name ${name} --approve auto "Ma
 
 /** manual.test.ts checks the `perdure` commands and flags of those that are not run. */
 const PLANS: Record<string, Plan> = {
+  "docs/agents.md": { examples: [/"city":"Lisbon","degrees":21,"unit":"C"/] },
+  "docs/hooks.md": { examples: [/waiting\nDone: Refunded order 1017/] },
   "docs/backup.md": { given: (reader) => reader.run(session("work")), examples: [/1 session/, /1 session/] },
   "docs/storage.md": { given: (reader) => reader.run(session("old-session")), examples: [/[Ff]reed/] },
   "docs/chat.md": {

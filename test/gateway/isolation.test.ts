@@ -68,6 +68,7 @@ test("every route in the OpenAPI document gives nothing to no token, a wrong one
   const values: Record<string, string[]> = {
     id: [id, MARKER, id.slice("session-".length, 20)],
     pendingId: [pending[0]!.id],
+    event: ["paid"],
     seq: ["2"],
     name: ["server"],
     scheduleId: [schedule.id],

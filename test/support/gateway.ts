@@ -15,6 +15,7 @@ export interface TestGatewayOptions {
   /** As `perdure serve` starts with no key. */
   noModel?: boolean;
   settings?: Partial<Omit<Settings, "limits">> & { limits?: Partial<Limits> };
+  agents?: HostOptions["agents"];
   tools?: HostOptions["tools"];
   interceptors?: HostOptions["interceptors"];
 }
@@ -42,6 +43,7 @@ export async function testGateway(options: TestGatewayOptions = {}) {
       settings,
       serve: true,
       ...models,
+      agents: options.agents,
       tools: options.tools,
       interceptors: options.interceptors,
       warn: logger.warn,

@@ -8,6 +8,19 @@ test.each([
   ["write", { path: "a", content: "" }, { file: "a", change: { newText: "" } }, { path: "a" }],
   ["edit", { path: "a", oldText: "x", newText: "y" }, { change: { oldText: "x", newText: "y" } }, { path: "a" }],
   ["edit", { path: "a", newText: "y" }, { change: undefined }, { path: "a", newText: "y" }],
+  [
+    "edit",
+    {
+      path: "a",
+      edits: [
+        { oldText: "x", newText: "y" },
+        { oldText: "1", newText: "2" },
+      ],
+    },
+    { change: { oldText: "x\n⋮\n1", newText: "y\n⋮\n2" } },
+    { path: "a" },
+  ],
+  ["edit", { edits: [{ oldText: "x", newText: "y", replaceAll: true }] }, {}, { edits: [expect.anything()] }],
   ["mcp__a__b", { path: "a", command: "ls" }, { file: undefined }, { path: "a", command: "ls" }],
 ])("%s %j shows every argument, in its role or among the rest", (name, args, roles, rest) => {
   expect(displayOf(name, args)).toMatchObject(roles);

@@ -1,4 +1,5 @@
-function distance(a: string, b: string): number {
+/** How many characters must be added, removed or changed to turn one into the other. */
+export function distance(a: string, b: string): number {
   let row = Array.from({ length: b.length + 1 }, (_, index) => index);
   for (let i = 0; i < a.length; i++) {
     const next = [i + 1];

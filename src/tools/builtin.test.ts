@@ -1,15 +1,16 @@
 import { expect, test } from "vitest";
 import { toolBench } from "../../test/support/tool-bench.js";
+import { textTokens } from "../session/context/tokens.js";
 import { BUILTIN_TOOLS, builtinNamed } from "./builtin.js";
 import { defaultInstructions } from "./instructions.js";
 
 const chat = { channel: "telegram", chat: "7" };
 const names = BUILTIN_TOOLS.map(({ name }) => name);
 
-test("the definitions leave room in a small window", () => {
+test("the default instructions and the definitions stay under 2,600 tokens, by an estimate that leans high", () => {
   const specs = BUILTIN_TOOLS.map(({ name, description, parameters }) => ({ name, description, parameters }));
   expect(new Set(names).size).toBe(16);
-  expect(JSON.stringify(specs).length).toBeLessThan(5500);
+  expect(textTokens(defaultInstructions(BUILTIN_TOOLS) + JSON.stringify(specs))).toBeLessThan(2600);
 });
 
 test("the instructions name only tools that are on", () => {

@@ -33,6 +33,8 @@ export function failure(output: string): ToolResult {
 
 /** Some models send null for each optional argument that they don't use. */
 function withoutNulls(args: unknown): unknown {
-  if (typeof args !== "object" || args === null || Array.isArray(args)) return args;
-  return Object.fromEntries(Object.entries(args).filter(([, value]) => value !== null));
+  if (Array.isArray(args)) return args.map(withoutNulls);
+  if (typeof args !== "object" || args === null) return args;
+  const given = Object.entries(args).filter(([, value]) => value !== null);
+  return Object.fromEntries(given.map(([name, value]) => [name, withoutNulls(value)]));
 }

@@ -5,7 +5,7 @@ import type { ToolResult } from "./tool.js";
 
 export const fetchTool = builtinTool({
   name: "fetch",
-  description: "Read a web page as text.",
+  description: "Read a public web page as text.",
   input: z.strictObject({ url: z.string().min(1).max(8000) }),
   // A GET can still do something, as an unsubscribe link does.
   afterCrash: "report",
@@ -16,6 +16,9 @@ export const fetchTool = builtinTool({
     pattern:
       /^https?:/i.test(url) && URL.canParse(url) ? `fetch from: ${new URL(url).origin}` : `fetch exactly: ${url}`,
   }),
+  async check({ url }, { settings, header }): Promise<void> {
+    (await import("./web/download.js")).checkAddress(url, settings.fetchPrivate && header.owner === ADMIN);
+  },
   async run({ url }, { settings, signal, header }): Promise<ToolResult> {
     const [{ download }, { present }, { webNetwork }] = await Promise.all([
       import("./web/download.js"),

@@ -4,7 +4,7 @@ import type { ToolResult } from "./tool.js";
 
 export const globTool = builtinTool({
   name: "glob",
-  description: "Find files by a pattern such as src/**/*.ts. Skips ignored files.",
+  description: "Find files by a pattern such as src/**/*.ts, or *.ts at any depth. Skips ignored files.",
   input: z.strictObject({ pattern: z.string().min(1).max(1000), path: z.string().optional() }),
   afterCrash: "rerun",
   effect: "none",

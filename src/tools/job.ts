@@ -1,9 +1,12 @@
 import { z } from "zod";
 import { type Job, JobKind } from "../api/workspace-views.js";
+import { PerdureError } from "../base/errors.js";
 import { oneLine, tail } from "../base/text.js";
 import { builtinTool, failure } from "./define.js";
 import { pageSize } from "./text.js";
 import type { ToolResult } from "./tool.js";
+
+const NO_COMMAND = "To start a job, give a command.";
 
 const looksOnly = (action: string): boolean => action === "logs" || action === "list";
 
@@ -21,11 +24,21 @@ export const jobTool = builtinTool({
   uses: ["workspace", "commands"],
   display: { kind: "execute", roles: { command: "command" } },
   always: ({ action, command = "" }) => (action === "start" ? { command } : { pattern: `job: ${action ?? ""}` }),
+  async check({ action, name, command }, context): Promise<void> {
+    if (action === "start" && !command?.trim()) throw new PerdureError("invalid", NO_COMMAND);
+    if (action !== "stop") return;
+    const names = (await context.workspace()).jobs.list().map((job) => job.name);
+    if (!names.includes(name ?? ""))
+      throw new PerdureError(
+        "not_found",
+        `Give the name of a job to stop. The jobs are: ${names.join(", ") || "none"}.`,
+      );
+  },
   async run({ action, name, command, kind = "service" }, context): Promise<ToolResult> {
     const { jobs } = await context.workspace();
     if (action === "list") return { output: jobs.list().map(describe).join("\n") || "There are no jobs." };
     if (action === "start") {
-      if (!command?.trim()) return failure("To start a job, give a command.");
+      if (!command?.trim()) return failure(NO_COMMAND);
       const job = await jobs.start({ name: name || freeName(kind, jobs.list()), command, kind });
       if (kind === "service") return { output: `Started ${describe(job)}` };
       return {

@@ -23,6 +23,11 @@ export const memoryTool = builtinTool({
   },
   uses: ["memory"],
   advice: [6, "Save lasting preferences and facts with `memory`, never secrets."],
+  async check({ action, text, scope }, context): Promise<void> {
+    if (action !== "read" && !text) throw new PerdureError("invalid", `Give the text to ${action}.`);
+    if (action === "remove" && text && scope === "project")
+      withoutLine(await projectNotes(await context.workspace(), context.records).read(), text);
+  },
   async run({ action, text = "", scope, offset = 1 }, context): Promise<ToolResult> {
     const notebook =
       scope === "project"

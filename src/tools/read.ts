@@ -5,6 +5,7 @@ import { decodeStream, decodeText, doubtAbout, formatOf, isBinary } from "../con
 import { builtinTool, failure } from "./define.js";
 import { attempt, withFile } from "./files/disk.js";
 import { Encoding, sampleOf } from "./files/encoding.js";
+import { locate } from "./files/locate.js";
 import { imageTypeOf } from "./files/media-type.js";
 import { type PageRequest, pageOf } from "./files/page.js";
 import { seenAs, versionAt } from "./files/versions.js";
@@ -21,7 +22,8 @@ interface Request extends PageRequest {
 
 export const readTool = builtinTool({
   name: "read",
-  description: "Read a text file as numbered lines, view an image, or list a directory. offset and limit count lines.",
+  description:
+    "Read a text file as numbered lines, view an image, or list a directory. offset (default 1) and limit (default: all that fits) count lines.",
   input: z.strictObject({
     path: z.string().min(1),
     offset: z.int().min(0).optional(),
@@ -35,7 +37,7 @@ export const readTool = builtinTool({
   display: { kind: "read", quiet: true, roles: { file: "path" } },
   async run({ path, offset = 1, limit = Number.POSITIVE_INFINITY, encoding }, context): Promise<ToolResult> {
     const workspace = await context.workspace();
-    const real = await workspace.resolve(path, "read");
+    const real = await locate(context, "read", path);
     const page = { path, offset, limit, room: context.room, encoding: encoding || undefined };
     return attempt(`read ${path}`, async () => {
       if (!(await stat(real)).isDirectory()) {

@@ -2,6 +2,7 @@ import { basename } from "node:path";
 import { z } from "zod";
 import { builtinTool, failure } from "./define.js";
 import { attempt, readBytes } from "./files/disk.js";
+import { locate } from "./files/locate.js";
 import { mediaTypeOf } from "./files/media-type.js";
 import { sizeOf } from "./text.js";
 import type { ToolResult } from "./tool.js";
@@ -19,7 +20,7 @@ export const sendFileTool = builtinTool({
     const to = context.header.run?.replyTo;
     if (!to)
       return failure("Nothing was sent: this run did not come from a chat. Tell the user the file's path instead.");
-    const real = await (await context.workspace()).resolve(path, "read");
+    const real = await locate(context, "send", path);
     const bytes = await attempt(`send ${path}`, () => readBytes(real, context.settings.limits.attachmentBytes));
     if (bytes.length === 0) return failure(`Can't send ${path}: it is empty.`);
     const name = basename(path);

@@ -109,6 +109,8 @@ export interface Tool<Args = unknown> {
    * same pattern. The default is every call. Patterns are stored, so their wording must never change.
    */
   always?(args: Partial<Record<string, string>>): { command: string } | { pattern: string };
+  /** Throws if the call can't work, so that nobody is asked about it. It has no effect, and sends nothing out. */
+  check?(args: Args, context: ToolContext): Promise<void>;
   /** What an approval must show besides the arguments. If it throws, nobody is asked and the call fails. */
   preview?(args: Args, context: ToolContext): Promise<Previewed>;
   /** What it throws becomes an error result. */

@@ -4,16 +4,15 @@ import { decodeText, formatOf, isBinary } from "../config/text-file.js";
 import type { Preview } from "../session/format/state.js";
 import { builtinTool } from "./define.js";
 import { editTool } from "./edit.js";
-import { attempt, isMissing, replaceFile, withFile } from "./files/disk.js";
+import { attempt, isMissing, replaceFile, requireWritable, withFile } from "./files/disk.js";
 import { Encoding, sampleOf, savedLike } from "./files/encoding.js";
+import { placeRemarks } from "./files/locate.js";
 import { refuseNewMaskedLines } from "./files/refuse-mask.js";
-import { checkSeen, MAX_FILE_BYTES, seenAs, versionAt, versionOf } from "./files/versions.js";
+import { checkSeen, MAX_DIFFED_BYTES, MAX_FILE_BYTES, seenAs, versionAt, versionOf } from "./files/versions.js";
 import { sizeOf } from "./text.js";
 import type { Previewed, ToolContext, ToolResult } from "./tool.js";
 
 const Input = z.strictObject({ path: z.string().min(1), content: z.string(), encoding: Encoding });
-/** An approval is stored in the session's header, which must stay small. */
-const MAX_DIFFED_BYTES = 1e6;
 
 interface OldFile {
   size: number;
@@ -50,13 +49,14 @@ async function planOf({ path, content, encoding }: z.infer<typeof Input>, contex
   const workspace = await context.workspace();
   const real = await workspace.resolve(path, "write");
   const old = await attempt(`write ${path}`, () => oldFile(real));
+  await attempt(`write ${path}`, () => requireWritable(real));
   const before = old?.bytes ?? Buffer.alloc(0);
   const format = formatOf(before, encoding || undefined);
   const oldText = old?.bytes && decodeText(before, format.encoding);
   refuseNewMaskedLines(content, oldText ?? "");
   const saved = savedLike(before, format, content);
   if (!saved.ok) throw new PerdureError("invalid", `${path} is unchanged: ${saved.why} encoding can name another.`);
-  const remarks: string[] = [];
+  const remarks = placeRemarks(workspace, path, real);
   // A rerun after a crash may find its own work, which replaces nothing.
   if (old && old.version !== versionOf(saved.bytes) && !checkSeen(context, seenAs(workspace, real, old.version)))
     remarks.push(`It replaced a file of ${sizeOf(old.size)} that you had not read.`);
@@ -84,7 +84,8 @@ async function previewOf(
 
 export const writeTool = builtinTool({
   name: "write",
-  description: "Create or replace a whole file.",
+  description:
+    "Create or replace a whole file, and its folders. File tools' paths start at the workspace root, even after cd.",
   input: Input,
   afterCrash: "rerun",
   effect: "workspace",

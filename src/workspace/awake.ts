@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { join, relative, resolve } from "node:path";
 import type { CommandResult } from "../api/workspace-views.js";
 import { hasCode, messageOf } from "../base/errors.js";
 import { Lock } from "../base/lock.js";
@@ -13,12 +13,15 @@ import type { ChosenSandbox } from "./sandbox/choose.js";
 import { hintsFor } from "./sandbox/hints.js";
 import { sandboxHints } from "./sandbox/host-hints.js";
 import { SandboxManager, type SandboxManagerOptions } from "./sandbox/manager.js";
+import { ownMounts } from "./sandbox/mounts.js";
+import { Scratch } from "./scratch.js";
 import { sessionFolder } from "./session-folder.js";
 import { runReadOnly } from "./shell/apart.js";
 import { planOnHost, runOnHost } from "./shell/host.js";
 import { Shell } from "./shell/shell.js";
 import { spawnIn } from "./shell/spawn.js";
 import { encodeSaved, FRESH, loadSaved, NOTHING_SAVED, type Saved } from "./shell/state.js";
+import { isWithin } from "./snapshots/raw-path.js";
 import type { Snapshots, TakeOptions } from "./snapshots/snapshots.js";
 import { checkShell, runSetup } from "./wake.js";
 import type { CheckpointResult, HostPlan, OpenOptions, Process, RunOptions, Workspace } from "./workspace.js";
@@ -42,6 +45,7 @@ export class AwakeWorkspace implements Workspace {
   private readonly place: SandboxManagerOptions;
   private readonly manager: SandboxManager;
   private readonly shell: Shell;
+  private readonly scratch: Scratch;
   private readonly reported = new Set<string>();
   private readonly lock = new Lock();
   private latest: Checkpoint | null;
@@ -67,6 +71,11 @@ export class AwakeWorkspace implements Workspace {
     this.rules = new Rules(layout, [...settings.protectedPaths, ...options.protectedPaths]);
     const controls = join(folder, "control");
     this.place = { settings, layout, trusted, folder, controls, choice, rules: this.rules, toolchain, warn };
+    this.scratch = new Scratch(
+      layout,
+      settings.mounts.map(({ path }) => path),
+      choice.sandbox.remapsPaths ? ownMounts({ ...this.place, toolchain: toolchain?.env ?? {} }) : [],
+    );
     const manager = new SandboxManager(this.place);
     this.manager = manager;
     this.shell = new Shell(FRESH, manager, root, settings.limits.outputBytes);
@@ -81,8 +90,18 @@ export class AwakeWorkspace implements Workspace {
     this.wakeNotes.push(...(await this.adopt(saved)));
   }
 
-  async resolve(path: string, access: "read" | "write"): Promise<string> {
-    return access === "write" ? this.rules.writable(path) : confine(this.layout, path).path;
+  get directory(): string {
+    return resolve(this.visibleRoot, this.shell.state.cwd);
+  }
+
+  async resolve(given: string, access: "read" | "write"): Promise<string> {
+    const path = this.scratch.expand(given);
+    const own = this.scratch.resolve(path, access);
+    return own ?? (access === "write" ? this.rules.writable(path) : confine(this.layout, path).path);
+  }
+
+  nameOf(real: string): string {
+    return (isWithin(this.root, real) ? undefined : this.scratch.nameOf(real)) ?? relative(this.root, real);
   }
 
   async run(command: string, options: RunOptions): Promise<CommandResult> {

@@ -73,6 +73,8 @@ export interface Workspace {
   readonly root: string;
   /** The same directory as commands and the model see it. */
   readonly visibleRoot: string;
+  /** The shell's current directory, as commands see it. */
+  readonly directory: string;
   readonly sandbox: SandboxName;
   /** Whether the sandbox keeps commands from the host. */
   readonly confined: boolean;
@@ -82,9 +84,11 @@ export interface Workspace {
   /**
    * The real host path for a path that the model gave, relative to the root or absolute as it sees it.
    * Throws `forbidden` when it leads outside the workspace or into the Perdure home, symlinks included, and for
-   * "write" when it is protected.
+   * "write" when it is protected. A sandbox's private home and /tmp count as inside.
    */
   resolve(path: string, access: "read" | "write"): Promise<string>;
+  /** What the model calls a path that `resolve` gave: relative to the root, or absolute in the private home and /tmp. */
+  nameOf(real: string): string;
   /** Host directories under the root that tools must not look into. */
   readonly hidden: readonly string[];
   run(command: string, options: RunOptions): Promise<CommandResult>;

@@ -184,3 +184,21 @@ describe("importing again", () => {
     expect((await bench.runtime.ask(id, "go on")).text).toBe("You said: go on");
   });
 });
+
+test("Claude Code's warm-ups and files of bookkeeping alone are passed over in silence", async () => {
+  const bench = await transferBench();
+  const warmUp = (agentId) => [
+    claude.user(`${agentId}1`, null, "Warmup", { isSidechain: true, agentId }),
+    claude.reply(`${agentId}2`, `${agentId}1`, "Ready.", "m", { isSidechain: true, agentId }),
+  ];
+  bench.write("p/real.jsonl", [claude.user("u", null, "Warmup"), claude.reply("r", "u", "Stretch first.")]);
+  bench.write("p/agent-a.jsonl", warmUp("a"));
+  bench.write("p/agent-b.jsonl", warmUp("b").slice(0, 1));
+  bench.write("p/real/subagents/agent-c.jsonl", warmUp("c"));
+  bench.write("p/snapshots.jsonl", [{ type: "file-history-snapshot", messageId: "m", snapshot: {} }]);
+  bench.write("p/queue.jsonl", [{ type: "queue-operation", operation: "dequeue", sessionId: "q" }]);
+  bench.write("p/mode.jsonl", [{ type: "permission-mode", permissionMode: "default", sessionId: "z" }]);
+  const id = await bench.importFile(`${bench.runtime.root}/p`);
+  expect(await bench.lines(id)).toEqual(["user: Warmup", "assistant: Stretch first."]);
+  expect([await bench.count(), bench.warnings]).toEqual([1, []]);
+});

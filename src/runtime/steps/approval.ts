@@ -31,6 +31,7 @@ interface ToolCall {
 
 async function previewOf({ tool, args, context }: ToolCall): Promise<Previewed | { error: string }> {
   try {
+    await tool.check?.(args, context);
     const { preview, basis = "" } = (await tool.preview?.(args, context)) ?? {};
     return { preview, basis: `${digest([tool.custom === true, basis], 16)}/${formOf({ tool, args, context })}` };
   } catch (error) {

@@ -59,6 +59,14 @@ export function readBytes(path: string, maxBytes: number): Promise<Buffer> {
   });
 }
 
+/** Throws unless a file can be put at `path`. Returns the one that is there. */
+export async function requireWritable(path: string): Promise<Stats | undefined> {
+  const old = await lstat(path).catch((error) => (codeOf(error) === "ENOENT" ? undefined : Promise.reject(error)));
+  if (old) requireRegular(old);
+  if (old && (old.mode & 0o222) === 0) throw new Error("it is read-only");
+  return old;
+}
+
 /**
  * Replaces a file in one step, keeping its mode and owner, and makes missing directories. Writers that may run at
  * the same time need different tags. The same tag clears away what a crashed attempt left.
@@ -67,9 +75,7 @@ export async function replaceFile(path: string, bytes: Uint8Array, tag: string, 
   await inDirectory(dirname(path), async (directory, handle) => {
     const target = join(directory, basename(path));
     const temporary = join(directory, `.perdure-${digest(tag, 12)}.tmp`);
-    const old = await lstat(target).catch((error) => (isMissing(error) ? undefined : Promise.reject(error)));
-    if (old) requireRegular(old);
-    if (old && (old.mode & 0o222) === 0) throw new Error("it is read-only");
+    const old = await requireWritable(target);
     await rm(temporary, { force: true });
     const file = await open(temporary, "wx", old ? 0o600 : newMode);
     try {

@@ -1,6 +1,7 @@
 import type { FileHandle } from "node:fs/promises";
 import { z } from "zod";
 import { decodeText, encodeText, formatOf, isEncoding, type TextFormat } from "../../config/text-file.js";
+import { type Splice, spliced } from "./replace-text.js";
 
 export const Encoding = z
   .string()
@@ -10,6 +11,8 @@ export const Encoding = z
 export type Encoded = { ok: true; bytes: Buffer } | { ok: false; why: string };
 
 const SAMPLE_BYTES = 1 << 20;
+/** The bytes that one edit may go through, where each of its places takes a pass over the file. */
+const MAX_WORK = 5e7;
 const UNREADABLE = "\uFFFD";
 
 /** The start of a file, by which to tell its format. It ends with a line, so that no UTF-8 character is cut in two. */
@@ -87,6 +90,21 @@ export function withChange(bytes: Buffer, format: TextFormat, after: string): En
   const changed = Buffer.concat([bytes.subarray(0, from), middle, bytes.subarray(to)]);
   if (decodeText(changed, format.encoding) === after.toWellFormed()) return { ok: true, bytes: changed };
   return { ok: false, why: `it holds bytes that are not ${format.encoding} text, which an edit would damage.` };
+}
+
+/** `bytes` with the splices of their text made. The bytes between two splices stay as they were too. */
+export function withSplices(bytes: Buffer, format: TextFormat, splices: readonly Splice[]): Encoded {
+  let text = decodeText(bytes, format.encoding);
+  const isLossless = !format.guessed && encodeText(text, format)?.equals(bytes);
+  if (isLossless) return withChange(bytes, format, spliced(text, splices));
+  if (splices.length * bytes.length > MAX_WORK)
+    return { ok: false, why: `it has too many matches for a file that may not be ${format.encoding} throughout.` };
+  let changed: Encoded = { ok: true, bytes };
+  for (const splice of splices.toReversed()) {
+    text = spliced(text, [splice]);
+    if (changed.ok) changed = withChange(changed.bytes, format, text);
+  }
+  return changed;
 }
 
 /** A whole new text, saved as the old one was: its encoding, byte order mark and usual line end. */

@@ -1,34 +1,68 @@
-import { head } from "../../base/text.js";
-import { containsMask, MASK } from "../../session/format/mask.js";
+import { closestText } from "./closest-text.js";
 
-export type Replaced = { ok: true; text: string; line: number } | { ok: false; why: string };
-
-/** Replaces the one occurrence of `oldText`. Either kind of line end matches, and the new lines get the file's own. */
-export function replaceOnce(text: string, oldText: string, newText: string): Replaced {
-  const plain = withLf(text);
-  const wanted = withLf(oldText);
-  const at = plain.indexOf(wanted);
-  if (at < 0) return { ok: false, why: `oldText is not in the file. ${hintFor(plain, wanted)}` };
-  const line = lineAt(plain, at);
-  const again = plain.indexOf(wanted, at + 1);
-  if (again >= 0) {
-    const places = `first at lines ${line} and ${lineAt(plain, again)}`;
-    return { ok: false, why: `oldText occurs more than once, ${places}. Include more of the text around it.` };
-  }
-  const start = advance(text, 0, at);
-  const end = advance(text, start, wanted.length);
-  const nextNewline = text.indexOf("\n", start);
-  const isCrlf = text[(nextNewline < 0 ? text.lastIndexOf("\n") : nextNewline) - 1] === "\r";
-  const replacement = isCrlf ? withLf(newText).replaceAll("\n", "\r\n") : newText;
-  return { ok: true, text: text.slice(0, start) + replacement + text.slice(end), line };
+export interface Edit {
+  oldText: string;
+  newText: string;
+  replaceAll?: boolean | undefined;
 }
 
-function squeeze(line: string): string {
-  return line.replace(/\s+/g, " ").trim();
+/** A range of a text, what takes its place, and the line where it starts. */
+export interface Splice {
+  start: number;
+  end: number;
+  text: string;
+  line: number;
+}
+
+export type Found = { ok: true; splices: Splice[] } | { ok: false; why: string };
+
+const MOST_LINES_NAMED = 10;
+
+/** Where an edit applies, in order. Either kind of line end matches, and the new lines get the file's own. */
+export function splicesOf(text: string, { oldText, newText, replaceAll }: Edit): Found {
+  const plain = withLf(text);
+  const wanted = withLf(oldText);
+  const withCrlf = withLf(newText).replaceAll("\n", "\r\n");
+  const lastNewline = text.lastIndexOf("\n");
+  const splices: Splice[] = [];
+  let [passed, start, line, newline] = [0, 0, 1, -1];
+  // Occurrences that overlap make a single edit ambiguous too.
+  const stride = replaceAll ? wanted.length : 1;
+  for (let at = plain.indexOf(wanted); at >= 0; at = plain.indexOf(wanted, at + stride)) {
+    start = advance(text, start, at - passed);
+    for (; passed < at; passed++) if (plain[passed] === "\n") line++;
+    if (newline < start) newline = lineEndAfter(text, start);
+    const isCrlf = text[(newline < text.length ? newline : lastNewline) - 1] === "\r";
+    splices.push({ start, end: advance(text, start, wanted.length), text: isCrlf ? withCrlf : newText, line });
+    if (!replaceAll && splices.length === 2) {
+      const places = `first at lines ${splices[0]?.line} and ${line}`;
+      const advice = "Include more of the text around it, or set replaceAll.";
+      return { ok: false, why: `oldText occurs more than once, ${places}. ${advice}` };
+    }
+  }
+  if (splices.length > 0) return { ok: true, splices };
+  return { ok: false, why: `oldText is not in the file. ${closestText(plain, wanted)}` };
+}
+
+export function spliced(text: string, splices: readonly Splice[]): string {
+  const pieces = splices.map((splice, at) => text.slice(splices[at - 1]?.end ?? 0, splice.start) + splice.text);
+  return pieces.join("") + text.slice(splices.at(-1)?.end ?? 0);
+}
+
+/** Such as "line 3" or "lines 3, 8". */
+export function linesNamed(lines: readonly number[]): string {
+  const distinct = [...new Set(lines)];
+  const more = distinct.length > MOST_LINES_NAMED ? ` and ${distinct.length - MOST_LINES_NAMED} more` : "";
+  return `line${distinct.length > 1 ? "s" : ""} ${distinct.slice(0, MOST_LINES_NAMED).join(", ")}${more}`;
 }
 
 function withLf(text: string): string {
   return text.replaceAll("\r\n", "\n");
+}
+
+function lineEndAfter(text: string, from: number): number {
+  const at = text.indexOf("\n", from);
+  return at < 0 ? text.length : at;
 }
 
 /** The position `steps` characters on, where CRLF counts as one. */
@@ -36,29 +70,4 @@ function advance(text: string, from: number, steps: number): number {
   let at = from;
   for (let step = 0; step < steps; step++) at += text[at] === "\r" && text[at + 1] === "\n" ? 2 : 1;
   return at;
-}
-
-function lineAt(text: string, position: number): number {
-  return text.slice(0, position).split("\n").length;
-}
-
-/** Quotes the text closest to `oldText`, so that the model can retry without reading the file. */
-function hintFor(text: string, wanted: string): string {
-  if (containsMask(wanted)) return `${MASK} stands for a secret that is hidden from you. Match the text beside it.`;
-  const wantedLines = wanted.split("\n").map(squeeze);
-  if (/^\d+\t/.test(wanted)) return "Leave out the line numbers that read puts before each line.";
-  const lines = text.split("\n");
-  const positions = new Map(wantedLines.slice(0, 200).map((line, index) => [line, index]));
-  const votes = new Map<number, number>();
-  lines.forEach((line, index) => {
-    const bare = squeeze(line);
-    const position = positions.get(bare);
-    if (position !== undefined && bare) votes.set(index - position, (votes.get(index - position) ?? 0) + bare.length);
-  });
-  const [best] = [...votes].sort((a, b) => b[1] - a[1]);
-  if (!best) return "Read the file again and copy the text exactly.";
-  const first = Math.max(best[0], 0);
-  const shown = lines.slice(first, first + Math.min(wantedLines.length, 20));
-  const numbered = shown.map((line, index) => `${first + index + 1}\t${head(line, 300)}`);
-  return `Whitespace counts. The closest text is:\n${numbered.join("\n")}`;
 }

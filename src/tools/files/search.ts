@@ -1,11 +1,12 @@
 import { stat } from "node:fs/promises";
 import { basename, relative } from "node:path";
-import picomatch from "picomatch";
 import { decodeText, isBinary } from "../../config/text-file.js";
 import type { Workspace } from "../../workspace/workspace.js";
 import { count, linesThatFit, pageSize, sizeOf } from "../text.js";
 import type { ToolContext } from "../tool.js";
 import { attempt, withFile } from "./disk.js";
+import { readingsOf } from "./glob-readings.js";
+import { locate } from "./locate.js";
 import { Matcher } from "./matcher.js";
 import { type Listing, listFiles } from "./walk.js";
 
@@ -25,14 +26,14 @@ interface Found {
 }
 
 export function findFiles(scope: Scope, context: ToolContext): Promise<string> {
-  return search(scope, context, async (files, { root }) => ({
-    lines: files.map((file) => relative(root, file)),
+  return search(scope, context, async (files, workspace) => ({
+    lines: files.map((file) => workspace.nameOf(file)),
     notes: [],
   }));
 }
 
-export function findLines(pattern: RegExp, scope: Scope, context: ToolContext): Promise<string> {
-  return search(scope, context, async (files, { root }, matcher) => {
+export function findLines(pattern: RegExp, around: number, scope: Scope, context: ToolContext): Promise<string> {
+  return search(scope, context, async (files, workspace, matcher) => {
     const deadline = Date.now() + MAX_SEARCH_MS;
     const lines: string[] = [];
     let large = 0;
@@ -42,8 +43,11 @@ export function findLines(pattern: RegExp, scope: Scope, context: ToolContext): 
       large += read.filter((file) => file === "large").length;
       const batch = read.filter((file) => typeof file === "object");
       const texts = batch.map(({ text }) => text);
-      for (const hit of await matcher.match(pattern, texts, MAX_HITS + 1 - lines.length)) {
-        lines.push(`${relative(root, batch[hit.index]?.path ?? root)}:${hit.line}:${hit.excerpt}`);
+      const hits = await matcher.match(pattern, texts, MAX_HITS + 1 - lines.length, around);
+      for (const [position, { index, line, excerpt, isContext }] of hits.entries()) {
+        const last = hits[position - 1];
+        if (around > 0 && lines.length > 0 && (last?.index !== index || last.line !== line - 1)) lines.push("--");
+        lines.push([workspace.nameOf(batch[index]?.path ?? ""), line, excerpt].join(isContext ? "-" : ":"));
       }
     }
     const notes = large > 0 ? [`Skipped ${count(large, "file")} over ${sizeOf(MAX_FILE_BYTES)}.`] : [];
@@ -60,7 +64,7 @@ async function search(
   const workspace = await context.workspace();
   const matcher = new Matcher(context.signal);
   try {
-    const { files, complete } = await filesIn(scope, workspace, matcher, context.signal);
+    const { files, complete } = await filesIn(scope, workspace, matcher, context);
     const { lines, notes } = await look(files, workspace, matcher);
     const shown = linesThatFit(lines.slice(0, MAX_HITS), pageSize(context.room));
     if (lines.length === 0)
@@ -73,11 +77,11 @@ async function search(
   }
 }
 
-async function filesIn(scope: Scope, workspace: Workspace, matcher: Matcher, signal: AbortSignal): Promise<Listing> {
+async function filesIn(scope: Scope, workspace: Workspace, matcher: Matcher, context: ToolContext): Promise<Listing> {
   const { path = "." } = scope;
-  const start = await workspace.resolve(path, "read");
+  const start = await locate(context, "search", path);
   const isDirectory = (await attempt(`search ${path}`, () => stat(start))).isDirectory();
-  const listing = isDirectory ? await listFiles(workspace, start, signal) : { files: [start], complete: true };
+  const listing = isDirectory ? await listFiles(workspace, start, context.signal) : { files: [start], complete: true };
   if (!scope.glob) return listing;
 
   const inside = `${workspace.visibleRoot}/`;
@@ -88,9 +92,11 @@ async function filesIn(scope: Scope, workspace: Workspace, matcher: Matcher, sig
   const names = listing.files.map((file) =>
     byName ? basename(file) : relative(absolute ? workspace.root : start, file),
   );
-  const hits = await matcher.match(picomatch.makeRe(glob, { dot: true }), names, Number.POSITIVE_INFINITY);
-  const matched = new Set(hits.map(({ index }) => index));
-  return { ...listing, files: listing.files.filter((_, index) => matched.has(index)) };
+  for (const reading of readingsOf(glob, names)) {
+    const matched = new Set((await matcher.match(reading, names, Number.POSITIVE_INFINITY)).map(({ index }) => index));
+    if (matched.size > 0) return { ...listing, files: listing.files.filter((_, index) => matched.has(index)) };
+  }
+  return { ...listing, files: [] };
 }
 
 /** Undefined for what has no text to search: binary and empty files, symlinks, and files that can't be read. */

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { basename, relative } from "node:path";
+import { basename } from "node:path";
 import { PerdureError } from "../../base/errors.js";
 import type { SeenFile } from "../../session/format/state.js";
 import type { Workspace } from "../../workspace/workspace.js";
@@ -10,6 +10,8 @@ import { withFile } from "./disk.js";
 
 /** The largest file that is held in memory whole. */
 export const MAX_FILE_BYTES = 20e6;
+/** An approval is stored in the session's header, which must stay small. */
+export const MAX_DIFFED_BYTES = 1e6;
 
 export function versionOf(bytes: Uint8Array): string {
   return createHash("sha256").update(bytes).digest("hex").slice(0, 16);
@@ -23,8 +25,8 @@ export function versionAt(real: string): Promise<string> {
 }
 
 /** The path is relative, so it holds in a fork too. */
-export function seenAs({ root }: Workspace, real: string, version: string): SeenFile {
-  return { path: relative(root, real), version };
+export function seenAs(workspace: Workspace, real: string, version: string): SeenFile {
+  return { path: workspace.nameOf(real), version };
 }
 
 /** Whether the model has seen this file. Throws if what it saw was another version. */

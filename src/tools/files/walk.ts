@@ -2,6 +2,7 @@ import { readdir } from "node:fs/promises";
 import { join, relative, sep } from "node:path";
 import ignore, { type Ignore } from "ignore";
 import { decodeText } from "../../config/text-file.js";
+import { isWithin } from "../../workspace/snapshots/raw-path.js";
 import type { Workspace } from "../../workspace/workspace.js";
 import { readBytes } from "./disk.js";
 
@@ -21,7 +22,12 @@ export interface Listing {
 }
 
 /** The files under `start` that the ignore rules leave. A `start` that is itself ignored was asked for, so it is listed. */
-export async function listFiles(workspace: Workspace, start: string, signal: AbortSignal): Promise<Listing> {
+export async function listFiles(
+  workspace: Workspace,
+  start: string,
+  signal: AbortSignal,
+  most = MAX_ENTRIES,
+): Promise<Listing> {
   const files: string[] = [];
   let seen = 0;
   const visit = async (directory: string, above: Rules[]): Promise<void> => {
@@ -30,7 +36,7 @@ export async function listFiles(workspace: Workspace, start: string, signal: Abo
     const hasRules = entries.some(({ name }) => name === ".gitignore");
     const rules = hasRules ? [...(await rulesIn(directory, ".gitignore")), ...above] : above;
     for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
-      if (++seen > MAX_ENTRIES) return;
+      if (++seen > most) return;
       const path = join(directory, entry.name);
       if (NEVER_ENTERED.has(entry.name) || workspace.hidden.includes(path)) continue;
       if (isIgnored(rules, path, entry.isDirectory())) continue;
@@ -38,8 +44,8 @@ export async function listFiles(workspace: Workspace, start: string, signal: Abo
       else if (entry.isFile() || entry.isSymbolicLink()) files.push(path);
     }
   };
-  await visit(start, await rulesAbove(workspace.root, start));
-  return { files, complete: seen <= MAX_ENTRIES };
+  await visit(start, isWithin(workspace.root, start) ? await rulesAbove(workspace.root, start) : []);
+  return { files, complete: seen <= most };
 }
 
 async function rulesAbove(root: string, start: string): Promise<Rules[]> {

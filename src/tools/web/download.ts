@@ -51,15 +51,29 @@ export async function download(address: string, options: DownloadOptions, networ
   }
 }
 
+/** Throws what `download` would for the address alone. No name is looked up, since a lookup can carry data out. */
+export function checkAddress(address: string, allowPrivate: boolean): void {
+  const url = webUrl(address);
+  const host = hostOf(url);
+  const isPrivate = isIP(host) ? !isPublic({ address: host, family: isIP(host) }) : /(^|\.)localhost\.?$/.test(host);
+  if (isPrivate && !allowPrivate) throw refusal(address, url.host);
+}
+
+function hostOf(url: URL): string {
+  return url.hostname.replace(/^\[|\]$/g, "");
+}
+
+function refusal(address: string, host: string): PerdureError {
+  return new PerdureError("forbidden", `Refused to fetch ${address}: ${host} is a private or loopback address.`);
+}
+
 async function follow(address: string, options: DownloadOptions, network: Network): Promise<Page> {
   let url = webUrl(address);
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-    const host = url.hostname.replace(/^\[|\]$/g, "");
+    const host = hostOf(url);
     const addresses = isIP(host) ? [{ address: host, family: isIP(host) }] : await addressesOf(host, network);
-    if (!options.allowPrivate && !addresses.every(isPublic)) {
-      const how = redirects > 0 ? `it redirects to ${url.host}, which` : url.host;
-      throw new PerdureError("forbidden", `Refused to fetch ${address}: ${how} is a private or loopback address.`);
-    }
+    if (!options.allowPrivate && !addresses.every(isPublic))
+      throw refusal(address, redirects > 0 ? `it redirects to ${url.host}, which` : url.host);
     options.signal.throwIfAborted();
     const response = await network.get(url, addresses, options.signal);
     const { statusCode: status, headers } = response;

@@ -16,6 +16,8 @@ const NO_CALL = "0.0";
 const AGENT_FILE = /^agent-([\w-]+)\.jsonl$/;
 /** Claude Code's summariser, whose summary is in the session itself. */
 const SUMMARISER = "acompact-";
+/** The prompt of the sub-agents that Claude Code starts by itself, only to fill the provider's cache. */
+const WARM_UP = /^\s*warm-?up\s*$/i;
 const READING_SHARE = 0.4;
 
 export interface TranscriptOptions {
@@ -48,7 +50,10 @@ class FileImport {
 
   async import(options: TranscriptOptions, given: SpawnedBy): Promise<Imported | undefined> {
     const { index, about } = this.#transcript;
-    const [own, ...others] = index.threads();
+    const [own, ...others] = index.threads().filter((thread) => {
+      const opening = thread === MAIN_THREAD ? undefined : index.opening(thread);
+      return opening?.kind !== "said" || !WARM_UP.test(opening.text);
+    });
     if (own === undefined) return undefined;
     for (const thread of others) {
       const opening = index.opening(thread);
@@ -107,7 +112,8 @@ class FileImport {
     try {
       const imported = await importTranscript(this.#engine, path, { bytes: 1, onProgress: () => {} }, spawn);
       if (typeof imported !== "string") return imported;
-      this.#engine.warn(`${path}: skipped this sub-agent, since the file holds no conversation.`);
+      if (imported === "no transcript" || spawn?.call !== NO_CALL)
+        this.#engine.warn(`${path}: skipped this sub-agent, since the file holds no conversation.`);
     } catch (error) {
       if (!isSourceError(error)) throw error;
       this.#engine.warn(`${path}: skipped this sub-agent. ${messageOf(error)}`);

@@ -13,12 +13,14 @@ export const CONTROL = "/run/perdure/control";
 const SPARE_HOME = "/run/perdure/home";
 const MAX_PROTECTED = 1000;
 
-function userHome({ toolchain, settings }: SandboxPlan): string {
+type HomePlan = Pick<SandboxPlan, "toolchain" | "settings" | "layout" | "trusted" | "folder">;
+
+function userHome({ toolchain, settings }: HomePlan): string {
   return resolve(toolchain.HOME ?? settings.env.HOME ?? homedir());
 }
 
 /** The private home takes the place of the person's own, so that toolchains mounted under it are found. */
-export function homeOf(plan: SandboxPlan): string {
+export function homeOf(plan: HomePlan): string {
   const home = userHome(plan);
   const isTaken = /^\/($|tmp$|(usr|etc|bin|dev|opt|proc)(\/|$))/.test(home) || isWithin(plan.layout.visibleRoot, home);
   return plan.trusted && !isTaken ? home : SPARE_HOME;
@@ -118,13 +120,18 @@ function argumentsOf(mount: Mount): string[] {
   }
 }
 
+/** The session's private home and /tmp. */
+export function ownMounts(plan: HomePlan): { kind: "write"; path: string; source: string }[] {
+  return [
+    { kind: "write", path: homeOf(plan), source: join(plan.folder, "home") },
+    { kind: "write", path: "/tmp", source: join(plan.folder, "tmp") },
+  ];
+}
+
 export function mountArguments(plan: SandboxPlan, env: Record<string, string>): string[] {
-  const { layout, trusted, folder } = plan;
+  const { layout, trusted } = plan;
   const system = systemMounts(trusted);
-  const own = [
-    { kind: "write", path: homeOf(plan), source: join(folder, "home") },
-    { kind: "write", path: "/tmp", source: join(folder, "tmp") },
-  ] as const;
+  const own = ownMounts(plan);
   const control: Mount = { kind: "read", path: CONTROL, source: plan.control };
   const shown = [
     ...system,

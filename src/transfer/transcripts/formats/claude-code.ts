@@ -194,11 +194,19 @@ class ClaudeCodeReader implements Reader {
   }
 }
 
+/** A session in which nothing was said leaves a file of these alone. */
+function isBookkeeping(record: JsonObject): boolean {
+  return BOOKKEEPING.has(String(record.type)) || (typeof record.sessionId === "string" && !("message" in record));
+}
+
 export const claudeCode: Format = {
   key: "claude-code",
   name: "Claude Code",
   recognises: (record) =>
     typeof record.type === "string" &&
-    ("parentUuid" in record || ("sessionId" in record && "uuid" in record) || "leafUuid" in record),
+    ("parentUuid" in record ||
+      ("sessionId" in record && "uuid" in record) ||
+      "leafUuid" in record ||
+      isBookkeeping(record)),
   reader: (sink) => new ClaudeCodeReader(sink),
 };

@@ -46,6 +46,27 @@ console.log((await runtime.session("library").ask("$ echo $((6 * 7))")).text);
 await runtime.close();
 `;
 
+const TESTING = `
+import { defineTool } from "perdure";
+import { crashTest, scriptedModel } from "perdure/testing";
+import { z } from "zod";
+
+const { points } = await crashTest(({ effect }) => ({
+  model: scriptedModel([{ calls: [{ name: "pay" }] }, "Paid."]),
+  tools: [
+    defineTool({
+      name: "pay",
+      description: "Pays.",
+      input: z.object({}),
+      afterCrash: "rerun",
+      run: (_, call) => call.step("pay", (key) => effect("payment", key)),
+    }),
+  ],
+  run: (runtime) => runtime.session("testing").ask("Pay."),
+}));
+console.log(points.join());
+`;
+
 /** @type {(program: string, args: string[], env?: NodeJS.ProcessEnv, cwd?: string) => string} */
 const run = (program, args, env = USER_ENV, cwd = APP) =>
   execFileSync(program, args, { cwd, env, encoding: "utf8", stdio: "pipe" });
@@ -118,11 +139,12 @@ function command() {
 function types() {
   writeFileSync(join(APP, "client.ts"), CLIENT);
   writeFileSync(join(APP, "library.ts"), LIBRARY);
+  writeFileSync(join(APP, "testing.ts"), TESTING);
   const strict = { strict: true, skipLibCheck: false, exactOptionalPropertyTypes: true, target: "es2022" };
   const node = { module: "nodenext", lib: ["es2022"], types: ["node"], typeRoots: [join(ROOT, "node_modules/@types")] };
   const bundler = { module: "esnext", moduleResolution: "bundler", lib: ["es2022", "dom"], types: [], noEmit: true };
   for (const options of [node, bundler]) {
-    const config = { compilerOptions: { ...strict, ...options }, files: ["client.ts", "library.ts"] };
+    const config = { compilerOptions: { ...strict, ...options }, files: ["client.ts", "library.ts", "testing.ts"] };
     writeFileSync(join(APP, "tsconfig.json"), JSON.stringify(config));
     execFileSync(installedProgram("tsc"), ["-p", APP], { stdio: "inherit" });
   }
@@ -131,6 +153,7 @@ function types() {
 /** @returns {void} */
 function library() {
   assert.match(run(process.execPath, ["library.js"]), /42/);
+  assert.match(run(process.execPath, ["testing.js"]), /after the step pay/);
   assert.match(run(PERDURE, ["show", "library"]), /42/);
 }
 

@@ -11,7 +11,7 @@ import { type Flags, loadSettings } from "./config/load.js";
 import { idOfCustom } from "./model/models.js";
 import { type SessionHandle, sessionHandle } from "./runtime/library/session-handle.js";
 import { toolsetOf } from "./runtime/library/toolset.js";
-import { openHost } from "./runtime/open-host.js";
+import { OPENER, type Opener, openHost } from "./runtime/open-host.js";
 import { ADMIN } from "./session/format/state.js";
 // The CLI loads these on demand. A program needs them for its first message, which should not wait for them.
 import "./model/load.js";
@@ -90,7 +90,8 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
   const modelId = models[0] ? idOfCustom(models[0]) : named;
   const settings = { ...loadSettings({ ...flags, model: named }, process.env), tools: names };
   const own = { models, tools: [...tools.values()], mcp: names.length > tools.size };
-  const host = await openHost({ settings, serve, ...own, agents, agentModel: modelId, warn });
+  const open: Opener = Reflect.get(options, OPENER) ?? openHost;
+  const host = await open({ settings, serve, ...own, agents, agentModel: modelId, warn });
   const { instructions, approve } = flags;
   const sessions = (owner?: string): LocalSessions =>
     host.sessions(owner === undefined || owner === ADMIN ? ADMIN : validate(OwnerName, owner, "owner"));

@@ -6,7 +6,7 @@ import type { EntryType } from "../../src/session/format/events.js";
 import type { Delivery } from "../../src/session/format/state.js";
 import type { MortalHost } from "../support/mortal-host.js";
 import type { Processes, Request } from "./process.js";
-import { isOperation, linesOf, type Operation, type World } from "./world.js";
+import { isOperation, linesOf, type Operation, TIMEOUT_MS, type World } from "./world.js";
 
 export const SESSION = "session-00000000-0000-4000-8000-000000000000";
 const HOUR = 3_600_000;
@@ -168,6 +168,12 @@ export function createPerson(world: World, processes: Processes) {
       const header = await retry((sessions, life) => rest(sessions, life, session));
       const [pending] = header.pending;
       if (!pending || (header.inbox.length === 0 && instead())) return header;
+      if (pending.kind === "event") {
+        const event = String(pending.args.event);
+        if (event === "never") world.skipped += TIMEOUT_MS;
+        else await retry((_, life) => life.host.admin().emit(event, event));
+        continue;
+      }
       const allow = pending.tool === "shell" || ++counts.settled % 3 > 0;
       const settlement = pending.kind === "question" ? { answer: "That one." } : { allow };
       await retry((sessions) => sessions.settle(session, pending.id, settlement));

@@ -3,6 +3,7 @@ import { expect } from "vitest";
 import { applyEntry } from "../../src/api/transcript.js";
 import type { Call } from "../../src/api/views.js";
 import { foldAll } from "../../src/session/fold/fold.js";
+import { WAITER } from "../../src/session/fold/waits.js";
 import { type Entry, isBase } from "../../src/session/format/events.js";
 import type { Header } from "../../src/session/format/state.js";
 import type { MortalHost } from "../support/mortal-host.js";
@@ -67,11 +68,36 @@ function checkRuns(entries: Entry[]) {
   }
 }
 
+/** What a durable tool gives, whatever crashes. */
+const DURABLE: Record<string, (id: unknown) => unknown[]> = {
+  steps: () => ['["once",2]', '["outcome_unknown",2]'],
+  wait: (id) => [`["keyed","${id}",null]`],
+  early: (id) => [id],
+};
+
+/** A step that reports happens at most once, and any other under one key of its own. */
+function checkSteps({ steps }: World, calls: MadeCall[]) {
+  for (const { name, args, status, output, stopped } of calls.filter((call) => call.name in DURABLE)) {
+    const ran = steps.filter(({ id }) => id === args.id).map((step) => step.name);
+    expect(ran.filter((step) => step === "once").length).toBeLessThanOrEqual(1);
+    if (stopped && status === "interrupted") continue;
+    expect(DURABLE[name]!(args.id)).toContain(output);
+    expect(ran).toEqual(
+      expect.arrayContaining(name === "steps" ? ["keyed 1", "keyed 2"] : name === "wait" ? ["keyed"] : []),
+    );
+  }
+  const distinct = (of: (step: (typeof steps)[number]) => string) => new Set(steps.map(of)).size;
+  const made = distinct(({ id, name }) => `${id} ${name}`);
+  expect([distinct(({ key }) => key), distinct(({ id, name, key }) => `${id} ${name} ${key}`)]).toEqual([made, made]);
+}
+
 function checkEffects({ effects }: World, calls: MadeCall[]) {
   expect(calls.filter(({ status }) => status === "pending")).toEqual([]);
   expect(effects.filter(({ stored, stopping }) => !stored || stopping)).toEqual([]);
   expect(effects.filter(({ id }) => !calls.some(({ args }) => args.id === id))).toEqual([]);
-  for (const { name, args, status, output, stopped } of calls.filter((call) => call.args.id)) {
+  for (const { name, args, status, output, stopped } of calls.filter(
+    (call) => call.args.id && !(call.name in DURABLE),
+  )) {
     const runs = effects.filter(({ id }) => id === args.id);
     const about = `${name} ${args.id}: ${status}, ${output.slice(0, 80)}`;
     if (name === "safe" || name === "look") {
@@ -96,6 +122,9 @@ function checkLog(header: Header, entries: Entry[]) {
   expect(plain(foldAll(entries.slice(Math.max(0, entries.findLastIndex(isBase)))))).toEqual(whole);
   const results = entries.flatMap((entry) => (entry.type === "call_finished" ? [entry.call] : []));
   expect(results).toEqual([...new Set(results)]);
+  // A step whose value is stored never starts again.
+  for (const done of entries.filter((entry) => entry.type === "step_finished"))
+    expect(entries.slice(done.seq)).not.toContainEqual(expect.objectContaining({ call: done.call, name: done.name }));
   expect(plain(header)).toMatchObject({ run: null, inbox: [], pending: [] });
   expect(header.exec).toBeUndefined();
 }
@@ -172,6 +201,8 @@ export async function checkPromises(life: MortalHost, world: World, expected: Ex
     if (header.spawn && header.last?.outcome === "completed") concluded.push(header.id);
   }
   checkEffects(world, calls);
+  checkSteps(world, calls);
+  expect(await life.store.records.list(WAITER)).toEqual([]);
   const tasks = calls.filter(({ name }) => name === "task");
   expect(tasks.flatMap(({ status, child }) => (status === "ok" ? child : [])).sort()).toEqual(concluded.sort());
   expect(tasks.filter(({ status, stopped }) => status !== "ok" && !stopped)).toEqual([]);

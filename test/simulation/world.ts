@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
+import type { ToolCall } from "../../src/api/tool-definition.js";
 import { toolFrom } from "../../src/runtime/library/custom-tool.js";
 import type { Delivery } from "../../src/session/format/state.js";
 import { BUILTIN_TOOLS } from "../../src/tools/builtin.js";
@@ -16,6 +17,9 @@ export const CARDS = [
   "mixed",
   "guarded",
   "question",
+  "steps",
+  "wait",
+  "early",
   "task",
   "long",
   "busy",
@@ -38,6 +42,10 @@ export const isOperation = (card: Card): card is Operation => [...OPERATIONS, "e
 export const linesOf = (file: string) => (existsSync(file) ? readFileSync(file, "utf8").trim().split("\n") : []);
 
 const WINDOW = 6000;
+export const TIMEOUT_MS = 20_000;
+
+/** Makes the work of a step that has an effect. */
+type Act = (name: string) => (key: string) => string;
 
 /** Mulberry32. */
 export function randomFrom(seed: number) {
@@ -100,6 +108,9 @@ export function createWorld(cards: readonly Card[], directory: string, actors: A
       case "unsafe":
       case "safe":
       case "guarded":
+      case "steps":
+      case "wait":
+      case "early":
         return { reasoning: "Next step.", calls: [call(card)] };
       case "reads":
         return { calls: [call("look"), call("look")] };
@@ -171,17 +182,60 @@ export function createWorld(cards: readonly Card[], directory: string, actors: A
     });
   }
 
+  /** What each step did, with the id of its call. */
+  const steps: { id: string; name: string; key: string }[] = [];
+
+  function durableTool(name: string, run: (id: string, call: ToolCall, act: Act) => Promise<unknown>) {
+    return toolFrom({
+      name,
+      description: name,
+      input: z.object({ id: z.string() }),
+      afterCrash: "rerun",
+      run(input, call) {
+        const { id } = input as { id: string };
+        const life = actors.life();
+        return run(id, call, (name) => (key) => {
+          life.point();
+          steps.push({ id, name, key });
+          return name;
+        });
+      },
+    });
+  }
+
+  const durableTools = [
+    durableTool("steps", async (_, { step, loop }, act) => [
+      await step("once", act("once"), { afterCrash: "report" }).catch(({ code }) => code),
+      await loop("loop", 1, async (round, inner) => {
+        await inner.step("keyed", act(`keyed ${round}`));
+        return round < 2 ? { next: round + 1 } : { done: round };
+      }),
+    ]),
+    // The person emits the first event, and lets the second time out.
+    durableTool("wait", async (id, { step, waitFor }, act) => [
+      await step("keyed", act("keyed")),
+      await waitFor(id),
+      await waitFor("never", { timeoutMs: TIMEOUT_MS }),
+    ]),
+    durableTool("early", async (id, { step, waitFor }) => {
+      await step("emit", () => actors.life().host.admin().emit(id, id));
+      return waitFor(id);
+    }),
+  ];
+
   const usesFiles = FILE_CARDS.some((card) => cards.includes(card));
   const tools = [
     effectTool("unsafe", "report"),
     effectTool("guarded", "report", { needsApproval: true }),
     effectTool("safe", "rerun"),
     effectTool("look", "rerun", { readOnly: true }),
+    ...durableTools,
     ...BUILTIN_TOOLS.filter(({ name }) => name === "ask" || name === "task" || (usesFiles && name === "shell")),
   ];
   const world = {
     deck,
     effects,
+    steps,
     faults,
     model,
     tools,

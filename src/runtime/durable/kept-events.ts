@@ -8,7 +8,7 @@ import type { Uses } from "../services.js";
 // Each event's latest emit, for the waits that begin after it.
 
 const KEPT_MS = 7 * 86_400_000;
-const KEPT = "event";
+export const KEPT = "event";
 /** The names of kept events, in the order of their emits. */
 const KEPT_BY_TIME = "event-time";
 /** More than one, so that emits clear old events faster than they add new ones. */

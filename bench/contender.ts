@@ -30,6 +30,8 @@ export interface Opened {
   writeHistory?(turns: number): void;
   /** Adds a session that waits for a far-off time. */
   addSleeper?(): Promise<void>;
+  /** Adds a session whose tool waits for an event, until a far-off time. */
+  addWaiter?(): Promise<void>;
   /** Lists up to 100 sessions, or as few more as it can, and gives their number. */
   firstPage?(): Promise<number>;
   /** Does now what it would do in the background. */

@@ -106,6 +106,13 @@ export const JOBS = {
       return {};
     }),
 
+  waiters: (task: Task) =>
+    using(task, async (opened) => {
+      await inBatches(task.count, () => opened.addWaiter?.() ?? lacking("waiting tools"));
+      await opened.catchUp?.();
+      return {};
+    }),
+
   turns: (task: Task) => turns(task, false),
 
   /** Two runtimes take turns about, so that whatever else the machine does slows both alike. */

@@ -16,7 +16,7 @@ export type Peer = keyof typeof PEER_PACKAGES;
 export type Contender = "perdure" | "floor" | Peer;
 
 /** What a directory holds before a measurement: the job that fills it, and that job's count. */
-export type Contents = readonly [job: "history" | "sessions" | "sleepers", count: number];
+export type Contents = readonly [job: "history" | "sessions" | "sleepers" | "waiters", count: number];
 
 export interface LabOptions {
   sizes: Sizes;

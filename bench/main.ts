@@ -8,7 +8,7 @@ import type { Row } from "./line.js";
 import { conditions, publish, type Report } from "./publish.js";
 import { checkpoint } from "./rows/checkpoint.js";
 import { commands, start } from "./rows/program.js";
-import { concurrent, disk, flat, fork, hooks, page, sleepers, turn, wake } from "./rows/runtime.js";
+import { concurrent, disk, flat, fork, hooks, page, sleepers, turn, waiters, wake } from "./rows/runtime.js";
 import { cluster, state } from "./rows/servers.js";
 import { soak } from "./rows/soak.js";
 import { SIZES } from "./sizes.js";
@@ -16,7 +16,7 @@ import { ROOT } from "./stage.js";
 import { table } from "./table.js";
 
 const ROWS: Readonly<Record<string, Row>> = {
-  ...{ turn, wake, flat, disk, fork, concurrent, sleepers, hooks, page },
+  ...{ turn, wake, flat, disk, fork, concurrent, sleepers, waiters, hooks, page },
   ...{ start, commands, checkpoint, state, cluster },
 };
 

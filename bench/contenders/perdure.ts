@@ -1,5 +1,6 @@
 import type { LanguageModelV3, LanguageModelV3Prompt, LanguageModelV3StreamPart } from "@ai-sdk/provider";
-import { defineAgent, defineTool, openRuntime } from "perdure";
+import { defineAgent, defineTool, openRuntime, type Runtime } from "perdure";
+import { scriptedModel } from "perdure/testing";
 import { z } from "zod";
 import type { Conversation, Open, Script } from "../contender.js";
 
@@ -60,6 +61,18 @@ function modelOf(script: Script): LanguageModelV3 {
 // Node loads its web streams at first use. A provider's package would have done that when it was imported.
 void ReadableStream;
 
+/** A runtime of its own, so that the workload's requests offer no second tool. */
+function openForWaiters(home: string): Promise<Runtime> {
+  const wait = defineTool({
+    name: "wait",
+    description: "Waits.",
+    input: z.object({}),
+    afterCrash: "rerun",
+    run: (_, call) => call.waitFor(call.session, { timeoutMs: 365 * 86_400_000 }),
+  });
+  return openRuntime({ home, model: scriptedModel([{ calls: [{ name: "wait" }] }]), tools: [wait] });
+}
+
 export const open: Open = async (home, script, { timers, hooks }) => {
   const input = z.object({ key: z.string() });
   const lookup = defineTool({ ...script.tool, input, afterCrash: "rerun", readOnly: true, run: () => script.result() });
@@ -90,6 +103,7 @@ export const open: Open = async (home, script, { timers, hooks }) => {
     };
   }
 
+  let waiting: Promise<Runtime> | undefined;
   const newId = (): string => `session-${crypto.randomUUID()}`;
   return {
     main: async () => conversation("main"),
@@ -98,9 +112,17 @@ export const open: Open = async (home, script, { timers, hooks }) => {
       const { id } = await sessions.create();
       await sessions.schedule(id, { prompt: "Wake up.", at: "365d" });
     },
+    async addWaiter() {
+      waiting ??= openForWaiters(home);
+      const { status } = await (await waiting).session(newId()).ask("Wait.");
+      if (status !== "waiting") throw new Error(`A session that should wait is ${status}.`);
+    },
     firstPage: async () => (await sessions.list({ limit: 100 })).sessions.length,
     // A search first brings the index up to date.
     catchUp: async () => void (await sessions.search("zyzzyva")),
-    close: () => runtime.close(),
+    async close() {
+      await (await waiting)?.close();
+      await runtime.close();
+    },
   };
 };

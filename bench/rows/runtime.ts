@@ -102,6 +102,17 @@ export const sleepers: Row = async (lab) => {
   return [...lines, line(`… time beside ${count(someSleepers)}`, "×", values)];
 };
 
+export const waiters: Row = async (lab) => {
+  const { rounds, turns, sleepers } = lab.sizes;
+  const sides = { small: ["sleepers", sleepers], large: ["waiters", sleepers] } as const;
+  const of = await growth(rounds, sides, (on) => lab.measure("perdure", "turnsWithTimers", turns, on));
+  const measure = `Turn beside ${count(sleepers)} waiting tools, against sleeping sessions`;
+  return [
+    line(measure, "×", { perdure: of("ms").times }, { limit: 1.2 }),
+    line("… memory", "×", { perdure: of("rssMib").times }, { limit: 1.2 }),
+  ];
+};
+
 export const page: Row = async (lab) => {
   const { quickRounds, pages, fewSessions, sessions } = lab.sizes;
   const sides = { small: ["sessions", fewSessions], large: ["sessions", sessions] } as const;

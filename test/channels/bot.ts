@@ -2,6 +2,7 @@ import { expect, onTestFinished } from "vitest";
 import { startChannels } from "../../src/channels/index.js";
 import { loadSettings } from "../../src/config/load.js";
 import { pairingsOf } from "../../src/runtime/access/pairings.js";
+import type { HostOptions } from "../../src/runtime/host.js";
 import { OUTBOX } from "../../src/session/fold/projection.js";
 import { openTestHost } from "../support/host.js";
 import {
@@ -33,6 +34,7 @@ export async function startBot(
   script = obey,
   variables: Record<string, string> = {},
   started?: Platform,
+  tools?: HostOptions["tools"],
 ) {
   const platform = started ?? (await startPlatform(name));
   const home = tempDir();
@@ -48,6 +50,7 @@ export async function startBot(
       settings,
       serve: true,
       models: [model],
+      tools,
       warn: note,
       now: () => Date.now() + clock.ahead,
     });

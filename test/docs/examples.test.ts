@@ -59,6 +59,8 @@ const PLANS: Record<string, Plan> = {
       /1 session/,
     ],
   },
+  "docs/durable-tools.md": { examples: [/^Mailed about re_17\nwaiting\nThe money is back/] },
+  "docs/testing.md": { examples: [/Survived \d\d crashes/] },
   "docs/http.md": {
     skip: missing("curl"),
     given: (reader) => reader.serve(),

@@ -337,3 +337,21 @@ test("a pending id is the same after a restart, and differs between calls", () =
   expect(idIn([...log, RECOVERED])).toBe(idIn(log));
   expect(idIn([...log, finished("3.0")])).not.toBe(idIn(log));
 });
+
+const suspendedOn = (wait: { event?: string; deadline?: number }, call = "3.0"): Step[] => [
+  started(call),
+  { type: "wait_started", call, wait: { name: "w", ...wait } },
+  { type: "call_suspended", call, waits: ["w"] },
+];
+const EVENT = asked({ kind: "event", call: "3.0" });
+const WOKEN: Step = { type: "call_resumed", call: "3.0" };
+const READS = [input(), calls("read", "read")];
+
+table("a suspended call", [
+  ["holds up later calls", [...READS, ...suspendedOn({ deadline: NOW + 1 })], wait(NOW + 1)],
+  ["is resumed at its deadline", [...READS, ...suspendedOn({ deadline: NOW })], { kind: "resume", call: "3.0" }],
+  ["is not settled by a message", [...READS, ...suspendedOn({ event: "e" }), EVENT, input("News?")], wait(null)],
+  ["runs again once resumed", [...READS, ...suspendedOn({ event: "e" }), WOKEN], execute("3.0")],
+  ["lets a call that began beside it go on", [...READS, started("3.1"), ...suspendedOn({}), EVENT], execute("3.1")],
+  ["is abandoned by a cancel", [...READS, ...suspendedOn({}), CANCEL], abandon("interrupted", "had a result")],
+]);

@@ -23,7 +23,7 @@ export type { TranscriptMessage } from "./api/completion.js";
 export type { Sessions } from "./api/sessions.js";
 export type { Round, StepOptions, Steps, WaitOptions } from "./api/steps.js";
 export { defineTool, type ToolCall, type ToolDefinition } from "./api/tool-definition.js";
-export type { Message, RunResult, Session, StreamItem } from "./api/views.js";
+export type { Message, ProgressItem, RunResult, Session, StreamItem } from "./api/views.js";
 export { type ErrorCode, PerdureError } from "./base/errors.js";
 export {
   type CompleteOptions,

@@ -1,6 +1,8 @@
 import { isAbsolute } from "node:path";
 import type * as acp from "@agentclientprotocol/sdk";
+import type { NewMessage } from "../api/requests.js";
 import type { Sessions } from "../api/sessions.js";
+import { commandIn } from "../api/typed-text.js";
 import type { Message, Session } from "../api/views.js";
 import { messageOf, PerdureError } from "../base/errors.js";
 import { validate } from "../base/validate.js";
@@ -39,10 +41,12 @@ export class Editor {
     this.#sessions = options.sessions;
   }
 
-  async create(request: acp.NewSessionRequest): Promise<acp.NewSessionResponse> {
+  async create(request: acp.NewSessionRequest, client: acp.AgentContext): Promise<acp.NewSessionResponse> {
     const session = await this.#options.create(this.#directoryOf(request));
     this.#shown.set(session.id, session.head);
-    return { sessionId: session.id, configOptions: await this.#configOf(session) };
+    const configOptions = await this.#configOf(session);
+    this.#offerCommands(session.id, client);
+    return { sessionId: session.id, configOptions };
   }
 
   async list({ cwd, cursor }: acp.ListSessionsRequest): Promise<acp.ListSessionsResponse> {
@@ -70,6 +74,7 @@ export class Editor {
     for (const update of updates) await client.notify("session/update", { sessionId: session.id, update });
     this.#shown.set(session.id, newest.head);
     const configOptions = await this.#configOf(session);
+    this.#offerCommands(session.id, client);
     // An unfinished run goes on, and asks again what it was asking, once the editor has the answer to this request.
     if ((session.status === "running" || session.pending.length > 0) && !this.#prompts.has(session.id)) {
       setImmediate(() => this.#turn(session, client, undefined).catch((error) => this.#options.warn(messageOf(error))));
@@ -91,7 +96,7 @@ export class Editor {
     this.#prompts.set(sessionId, prompting);
     try {
       const session = await this.#sessions.get(sessionId);
-      const { seq } = await this.#sessions.send(session.id, messageOfPrompt(prompt));
+      const { seq } = await this.#sessions.send(session.id, await this.#expanded(session.id, messageOfPrompt(prompt)));
       prompting.sent = true;
       if (prompting.cancelled) await this.#sessions.cancel(session.id);
       const stopReason = await this.#turn(session, client, seq);
@@ -111,6 +116,29 @@ export class Editor {
   /** The runs stay stored, and go on wherever their sessions are next opened. */
   leave(): void {
     for (const turn of this.#turns.values()) turn.leave();
+  }
+
+  /** Tells the editor of the session's commands, once it has the answer that names the session. */
+  #offerCommands(sessionId: string, client: acp.AgentContext): void {
+    const offer = async (): Promise<void> => {
+      const { commands } = await this.#sessions.commands(sessionId);
+      if (commands.length === 0) return;
+      const availableCommands = commands.map(({ name, description, hint }) => ({ name, description, input: { hint } }));
+      await client.notify("session/update", {
+        sessionId,
+        update: { sessionUpdate: "available_commands_update", availableCommands },
+      });
+    };
+    setImmediate(() => offer().catch((error) => this.#options.warn(messageOf(error))));
+  }
+
+  /** Only a command is expanded, since an editor attaches the files that are mentioned by itself. */
+  async #expanded(session: string, message: NewMessage): Promise<NewMessage> {
+    if (!commandIn(message.text)) return message;
+    const { command, text, attachments } = await this.#sessions.expand(session, { text: message.text });
+    return command === null
+      ? message
+      : { ...message, text, attachments: [...(message.attachments ?? []), ...attachments] };
   }
 
   async #turn(session: Session, client: acp.AgentContext, input: number | undefined): Promise<acp.StopReason> {

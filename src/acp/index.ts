@@ -37,7 +37,7 @@ export async function serveAcp(
       },
       authMethods: [],
     }))
-    .onRequest("session/new", ({ params }) => explained(editor.create(params)))
+    .onRequest("session/new", ({ params, client }) => explained(editor.create(params, client)))
     .onRequest("session/list", ({ params }) => explained(editor.list(params)))
     .onRequest("session/load", ({ params, client }) => explained(editor.load(params, client)))
     .onRequest("session/set_config_option", ({ params }) => explained(editor.configure(params)))

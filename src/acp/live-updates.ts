@@ -1,11 +1,11 @@
 import type { SessionUpdate } from "@agentclientprotocol/sdk";
 import { describeOutage } from "../api/outage.js";
 import { messageFrom } from "../api/transcript.js";
-import type { StreamItem } from "../api/views.js";
+import type { ProgressItem, StreamItem } from "../api/views.js";
 import { textOf } from "../session/format/calls.js";
 import type { Delta } from "../session/format/content.js";
 import type { EntryOf } from "../session/format/events.js";
-import { chunk, planOf, resultOf, updatesOf } from "./updates.js";
+import { chunk, planOf, progressOf, resultOf, updatesOf } from "./updates.js";
 
 const SPEAKERS = { text: "agent_message", reasoning: "agent_thought" } as const;
 const NOTHING = { text: "", reasoning: "" };
@@ -23,11 +23,13 @@ export class LiveUpdates {
   }
 
   /** `own` is the input that the editor sent, and so already shows. */
-  of(item: StreamItem, own: number | undefined): SessionUpdate[] {
+  of(item: StreamItem | ProgressItem, own: number | undefined): SessionUpdate[] {
     switch (item.type) {
       case "delta":
         this.#received[item.kind] += item.text;
         return this.#reach(item.kind, this.#received[item.kind]);
+      case "progress":
+        return progressOf(item, this.#tools.get(item.call ?? ""));
       case "caught_up":
         this.#received = { ...NOTHING };
         return [];

@@ -68,7 +68,7 @@ export class Turn {
   async #show(input: number | undefined): Promise<never> {
     const { id, head, workspace } = this.#session;
     const updates = new LiveUpdates(workspace);
-    for await (const item of this.#sessions.follow(id, { after: head, signal: this.#stop.signal })) {
+    for await (const item of this.#sessions.follow(id, { after: head, progress: true, signal: this.#stop.signal })) {
       for (const update of updates.of(item, input)) await this.#send(update);
       if (item.type === "reply") this.#finish = item.finish;
       if (item.type === "model_failed") this.#finish = item.failure.kind === "refused" ? "filtered" : "stop";

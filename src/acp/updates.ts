@@ -2,7 +2,8 @@ import { resolve } from "node:path";
 import type { SessionUpdate, ToolCall, ToolCallContent } from "@agentclientprotocol/sdk";
 import { applyPatch, parsePatch, reversePatch } from "diff";
 import { argumentsBesidePreview } from "../api/approval.js";
-import type { Call, Message } from "../api/views.js";
+import { elapsedText } from "../api/progress.js";
+import type { Call, Message, ProgressItem } from "../api/views.js";
 import { fenced, oneLine } from "../base/text.js";
 import type { Todo } from "../session/format/content.js";
 import type { Pending } from "../session/format/state.js";
@@ -74,6 +75,13 @@ export function resultOf(
     status: status === "ok" ? "completed" : "failed",
     ...(!showsDiff && { content: [verbatim(output)] }),
   };
+}
+
+/** The content is replaced, and at the end the result takes its place. An edit keeps its diff. */
+export function progressOf({ call, elapsedMs, output, step }: ProgressItem, name: string | undefined): SessionUpdate[] {
+  if (call === null || displayOf(name ?? "").kind === "edit") return [];
+  const text = [step ?? output, `[${elapsedText(elapsedMs)}]`].filter(Boolean).join("\n");
+  return [{ sessionUpdate: "tool_call_update", toolCallId: call, status: "in_progress", content: [verbatim(text)] }];
 }
 
 export function planOf(todos: readonly Todo[]): SessionUpdate {

@@ -155,3 +155,17 @@ export const NewSchedule = z.strictObject({
   timeZone: z.string().optional(),
 });
 export type NewSchedule = z.infer<typeof NewSchedule>;
+
+export const Expand = z.strictObject({ text: z.string() });
+export type Expand = z.infer<typeof Expand>;
+
+export const FindPaths = z.strictObject({
+  /** Part of a path. Its letters need not be next to each other. */
+  query: z.string().max(4096).optional(),
+  limit: z.number().int().min(1).max(200).optional(),
+});
+export type FindPaths = z.infer<typeof FindPaths>;
+
+/** Where a session that is yet to be made would work, as `create` takes it. */
+export const InDirectory = z.strictObject({ cwd: Path.optional() });
+export type InDirectory = z.infer<typeof InDirectory>;

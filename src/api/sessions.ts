@@ -7,6 +7,12 @@ export interface Abortable {
   signal?: AbortSignal;
 }
 
+export interface FollowOptions<Progress extends boolean = false> extends Abortable {
+  after?: number;
+  /** Also send how running commands and sub-agents are going. */
+  progress?: Progress;
+}
+
 /** `ready` opens each connection: list the sessions then, and no later change is missed. */
 export type SessionChange =
   { type: "ready" } | { type: "changed"; session: views.Session } | { type: "deleted"; id: string };
@@ -41,7 +47,10 @@ export interface Sessions {
 
   messages(session: string, query?: requests.ListMessages): Promise<views.MessagePage>;
   /** Stored entries after `after`, a `caught_up` marker, then live entries and deltas. It ends on abort or deletion. */
-  follow(session: string, options?: { after?: number } & Abortable): AsyncIterable<views.StreamItem>;
+  follow<Progress extends boolean = false>(
+    session: string,
+    options?: FollowOptions<Progress>,
+  ): AsyncIterable<views.Followed<Progress>>;
   /** The whole output in entry `seq`, or its attachment or image at `index`. */
   content(
     session: string,
@@ -49,6 +58,16 @@ export interface Sessions {
     index?: number,
   ): Promise<{ bytes: Uint8Array; mediaType: string; name: string }>;
   search(text: string, options?: { limit?: number }): Promise<views.Hit[]>;
+
+  /** The Markdown commands and skills that a message can begin with, as `/name`. */
+  commands(session: string): Promise<views.CommandList>;
+  /** The message to `send` for what a person typed: a leading `/name` is expanded, and each `@path` attached. */
+  expand(session: string, request: requests.Expand): Promise<views.Expansion>;
+  /** The workspace's files and folders that match, best first. A folder ends in a slash. */
+  paths(session: string, request?: requests.FindPaths): Promise<string[]>;
+  /** `commands` and `paths` for a session that is yet to be made. */
+  commandsIn(request?: requests.InDirectory): Promise<views.CommandList>;
+  pathsIn(request?: requests.InDirectory & requests.FindPaths): Promise<string[]>;
 
   context(session: string): Promise<views.ContextView>;
   /** Resolves when the summary is stored. */
@@ -124,6 +143,35 @@ export const SESSION_ROUTES: Record<Exclude<keyof Sessions, Custom>, Route> = {
   sleep: sessions("POST /v1/sessions/:id/sleep", "End a session's processes now", {
     result: (s) => s.Session,
     node: "preferred",
+  }),
+
+  commands: sessions("GET /v1/sessions/:id/commands", "List the commands and skills that a message can begin with", {
+    result: (s) => s.CommandList,
+    node: "preferred",
+  }),
+  expand: sessions(
+    "POST /v1/sessions/:id/expand",
+    "Expand a text's leading `/name` and its `@path`s. Nothing is sent",
+    {
+      body: (s) => s.Expand,
+      result: (s) => s.Expansion,
+      node: "preferred",
+    },
+  ),
+  paths: workspace("GET /v1/sessions/:id/paths", "Complete a path of the workspace", {
+    query: (s) => s.FindPaths,
+    result: (s) => s.z.string().array(),
+    wrap: "paths",
+    node: "preferred",
+  }),
+  commandsIn: sessions("GET /v1/commands", "List a new session's commands. Only the admin may choose `cwd`", {
+    query: (s) => s.InDirectory,
+    result: (s) => s.CommandList,
+  }),
+  pathsIn: workspace("GET /v1/paths", "Complete a path for a new session. Only the admin may choose `cwd`", {
+    query: (s) => s.FindPaths.extend(s.InDirectory.shape),
+    result: (s) => s.z.string().array(),
+    wrap: "paths",
   }),
 
   context: context("GET /v1/sessions/:id/context", "See what the next request holds", {

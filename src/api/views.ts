@@ -127,6 +127,25 @@ export const DeltaItem = Delta.extend({ type: z.literal("delta") });
 export const CaughtUp = z.object({ type: z.literal("caught_up"), head: Seq });
 export type StreamItem = Entry | z.infer<typeof DeltaItem> | z.infer<typeof CaughtUp>;
 
+/**
+ * How a call is going. It replaces the call's earlier one, and is never stored. Drop it at the call's `call_finished`,
+ * and all of them at `exec_finished`, `recovered`, `run_ended` and `caught_up`.
+ */
+export const ProgressItem = z.object({
+  type: z.literal("progress"),
+  /** Null for a command that `exec` runs. */
+  call: z.string().nullable(),
+  elapsedMs: z.number(),
+  /** A command's last lines, as plain text. */
+  output: z.string().optional(),
+  /** What the call's sub-agent is doing. */
+  step: z.string().optional(),
+});
+export type ProgressItem = z.infer<typeof ProgressItem>;
+
+/** What `follow` gives: progress comes only to a follower that asks for it. */
+export type Followed<Progress extends boolean> = Progress extends true ? StreamItem | ProgressItem : StreamItem;
+
 export const Hit = z.object({ session: z.string(), seq: Seq, snippet: z.string() });
 export type Hit = z.infer<typeof Hit>;
 
@@ -203,6 +222,28 @@ export const ModelList = z.object({
   advice: z.string().nullable(),
 });
 export type ModelList = z.infer<typeof ModelList>;
+
+export const CommandView = z.object({
+  /** Without its slash. */
+  name: z.string(),
+  description: z.string(),
+  /** What its arguments are, such as `[issue]`. */
+  hint: z.string(),
+  source: z.enum(["file", "skill", "mcp"]),
+});
+export type CommandView = z.infer<typeof CommandView>;
+
+/** `warnings` name the files that could not be read. */
+export const CommandList = z.object({ commands: z.array(CommandView), warnings: z.array(z.string()) });
+export type CommandList = z.infer<typeof CommandList>;
+
+export const Expansion = z.object({
+  /** The command that the text began with. Null if none, and the text is then as it was. */
+  command: z.string().nullable(),
+  text: z.string(),
+  attachments: z.array(z.object({ name: z.string(), mediaType: z.string(), data: z.string() })),
+});
+export type Expansion = z.infer<typeof Expansion>;
 
 export const AgentView = z.object({ name: z.string(), description: z.string() });
 export type AgentView = z.infer<typeof AgentView>;

@@ -1,7 +1,5 @@
 import type { Session } from "../api/views.js";
 import { oneLine } from "../base/text.js";
-import type { JsonObject } from "../session/format/content.js";
-import { displayOf } from "../tools/builtin.js";
 import { quote } from "../workspace/shell/script.js";
 
 /** How this program was started, for the commands that it suggests. */
@@ -47,13 +45,4 @@ export function table(heading: readonly string[], rows: readonly (readonly strin
   const widths = heading.map((_, at) => lines.reduce((most, row) => Math.max(most, row[at]?.length ?? 0), 0));
   const padded = lines.map((row) => row.map((cell, at) => cell.padEnd(widths[at] ?? 0)).join("  "));
   return padded.map((line) => line.trimEnd()).join("\n");
-}
-
-const TELLING = ["action", "name", "command", "pattern", "path", "url", "query", "question", "prompt"];
-
-/** A call on one line. */
-export function callLine(name: string, args: JsonObject): string {
-  const { subject } = displayOf(name, args);
-  const telling = subject ? [subject] : TELLING.map((key) => args[key]).filter((value) => typeof value === "string");
-  return oneLine(`${name} ${telling.length > 0 ? telling.join(" ") : JSON.stringify(args)}`, 160);
 }

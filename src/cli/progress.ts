@@ -4,7 +4,7 @@ import type { StreamItem } from "../api/views.js";
 import { oneLine } from "../base/text.js";
 import { callsOf, textOf } from "../session/format/calls.js";
 import type { EntryOf } from "../session/format/events.js";
-import { callLine } from "./format.js";
+import { callLine } from "../tools/call-line.js";
 import { note, printable } from "./output.js";
 
 function lineFor(item: StreamItem): string | undefined {

@@ -1,8 +1,8 @@
 import type { Admin } from "../api/admin.js";
 import { ADMIN_ROUTES } from "../api/admin-routes.js";
 import type { ProjectView } from "../api/project-views.js";
-import type { SessionChange, Sessions } from "../api/sessions.js";
-import type { StreamItem } from "../api/views.js";
+import type { FollowOptions, SessionChange, Sessions } from "../api/sessions.js";
+import type { Followed } from "../api/views.js";
 import { methodsOf, route } from "./routes.js";
 import { idOf, sessionsOver } from "./sessions.js";
 import { changes, follow, type StreamOptions } from "./streams.js";
@@ -11,7 +11,7 @@ import { type ClientOptions, Transport } from "./transport.js";
 export type { Admin } from "../api/admin.js";
 export type { ProjectView } from "../api/project-views.js";
 export type { SessionChange, Sessions } from "../api/sessions.js";
-export type { Message, RunResult, Session, StreamItem } from "../api/views.js";
+export type { Message, ProgressItem, RunResult, Session, StreamItem } from "../api/views.js";
 export { type ErrorCode, PerdureError } from "../base/errors.js";
 export type { Connection, StreamOptions } from "./streams.js";
 export type { ClientOptions } from "./transport.js";
@@ -21,7 +21,10 @@ export interface Client extends Sessions {
    * Reconnects by itself, and each entry comes once and in order. Every connection brings a `caught_up`: drop the
    * deltas gathered so far, since a reply under way is then sent from its start.
    */
-  follow(session: string, options?: { after?: number } & StreamOptions): AsyncIterable<StreamItem>;
+  follow<Progress extends boolean = false>(
+    session: string,
+    options?: FollowOptions<Progress> & StreamOptions,
+  ): AsyncIterable<Followed<Progress>>;
   /** Changes to the list of sessions. Reconnects by itself. */
   changes(options?: StreamOptions): AsyncIterable<SessionChange>;
   /** The long-running projects of the gateway's home, the most recently changed first. Only for the admin. */

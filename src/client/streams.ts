@@ -1,6 +1,6 @@
 import { createParser } from "eventsource-parser";
-import type { Abortable, SessionChange } from "../api/sessions.js";
-import type { StreamItem } from "../api/views.js";
+import type { Abortable, FollowOptions, SessionChange } from "../api/sessions.js";
+import type { Followed } from "../api/views.js";
 import { hasCode, PerdureError } from "../base/errors.js";
 import { isOutage, Reconnection } from "./reconnect.js";
 import type { Call, Transport } from "./transport.js";
@@ -58,19 +58,22 @@ async function* reconnecting<T>(
   }
 }
 
-export async function* follow(
+export async function* follow<Progress extends boolean>(
   transport: Transport,
   pathOf: () => Promise<string>,
-  options: StreamOptions & { after?: number },
-): AsyncGenerator<StreamItem> {
+  options: StreamOptions & FollowOptions<Progress>,
+): AsyncGenerator<Followed<Progress>> {
   let { after } = options;
   let path: string | undefined;
-  async function* connect(): AsyncGenerator<StreamItem> {
+  async function* connect(): AsyncGenerator<Followed<Progress>> {
     path ??= await pathOf();
-    yield* itemsOf<StreamItem>(transport, path, { query: { after }, signal: options.signal });
+    yield* itemsOf<Followed<Progress>>(transport, path, {
+      query: { after, progress: options.progress || undefined },
+      signal: options.signal,
+    });
   }
   for await (const item of reconnecting(transport, connect, options)) {
-    if (item.type !== "caught_up" && item.type !== "delta") after = item.seq;
+    if ("seq" in item) after = item.seq;
     yield item;
   }
 }

@@ -67,13 +67,14 @@ export const CUSTOM_ROUTES: readonly Mounted[] = [
     },
   }),
   sessionsRoute("follow", "GET", "/v1/sessions/:id/events", {
-    summary: "Follow the log from `after`, or from a `Last-Event-ID` header, which takes precedence",
-    query: z.object({ after: Seq.optional() }),
+    summary:
+      "Follow the log from `after`, or from a `Last-Event-ID` header, which takes precedence. `progress` adds how calls are going",
+    query: z.object({ after: Seq.optional(), progress: z.boolean().optional() }),
     answers: { 200: { events: "session" } },
     async handle({ sessions, params, query, header, stream }) {
       const last = header("last-event-id");
       const after = last ? readSeq(last, "Last-Event-ID") : query.after;
-      return stream((signal) => framesOf(sessions.follow(params.id, { after, signal })));
+      return stream((signal) => framesOf(sessions.follow(params.id, { after, signal, progress: query.progress })));
     },
   }),
   sessionsRoute("wait", "POST", "/v1/sessions/:id/wait", {

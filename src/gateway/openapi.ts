@@ -39,9 +39,21 @@ class Components {
       const { state: _state, ...shape } = entry.shape;
       return [`${pascal((shape.type as z.ZodLiteral<string>).value)}Entry`, z.object(shape)] as const;
     });
-    const SessionEvent = z.union([...entries.map(([, schema]) => schema), views.DeltaItem, views.CaughtUp]);
+    const SessionEvent = z.union([
+      ...entries.map(([, schema]) => schema),
+      views.DeltaItem,
+      views.ProgressItem,
+      views.CaughtUp,
+    ]);
     const shared = { Address, Attachment, Checkpoint, Pending, ReplyPart, Schedule, Source, Todo, Usage, WorkspaceRef };
-    const { ListSessions: _list, ListMessages: _messages, Compare: _compare, ...bodies } = requests;
+    const {
+      ListSessions: _list,
+      ListMessages: _messages,
+      Compare: _compare,
+      FindPaths: _paths,
+      InDirectory: _in,
+      ...bodies
+    } = requests;
     const named = { ...bodies, ...views, ...workspace, ...admin, ...shared, ErrorBody, SessionChange, SessionEvent };
     for (const [id, schema] of [...Object.entries(named), ...entries]) {
       if (schema instanceof z.ZodType) this.#registry.add(schema, { id });

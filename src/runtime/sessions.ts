@@ -1,7 +1,8 @@
 import { z } from "zod";
 import type { LocalSessions } from "../api/local-sessions.js";
 import * as requests from "../api/requests.js";
-import type { Session } from "../api/views.js";
+import type { FollowOptions } from "../api/sessions.js";
+import type { Followed, Session } from "../api/views.js";
 import { validate } from "../base/validate.js";
 import { Seq } from "../session/format/content.js";
 import type { Header } from "../session/format/state.js";
@@ -12,6 +13,7 @@ import { assignAgent, listAgents } from "./operations/agents.js";
 import { apply } from "./operations/apply.js";
 import { changesOf } from "./operations/changes.js";
 import { collect } from "./operations/collect.js";
+import { commandsOf, expand, pathsOf, unmadeSession } from "./operations/compose.js";
 import { create, update } from "./operations/configure.js";
 import { clear, compact, contextOf, pin } from "./operations/context.js";
 import { cancel, settle, sleep } from "./operations/control.js";
@@ -92,13 +94,29 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
 
     messages: async (session, query = {}) =>
       messagesOf(engine, await find(session), validate(requests.ListMessages, query, "query")),
-    async *follow(session, { after, signal } = {}) {
-      yield* follow(engine, await find(session), validate(OptionalSeq, after, "position") ?? 0, signal);
+    async *follow<Progress extends boolean>(
+      session: string,
+      { after, signal, progress }: FollowOptions<Progress> = {},
+    ) {
+      const options = { after: validate(OptionalSeq, after, "position") ?? 0, signal, progress: progress === true };
+      yield* follow(engine, await find(session), options) as AsyncIterable<Followed<Progress>>;
     },
     content: async (session, seq, index) =>
       contentOf(engine, await find(session), validate(Seq, seq, "entry"), validate(OptionalSeq, index, "index")),
     search: async (text, options) =>
       search(engine, owner, validate(Text, text, "search text"), validate(HitLimit, options?.limit, "limit")),
+
+    commands: async (session) => commandsOf(engine, await find(session)),
+    expand: async (session, request) =>
+      expand(engine, await find(session), validate(requests.Expand, request, "request")),
+    paths: async (session, request = {}) =>
+      pathsOf(engine, await find(session), validate(requests.FindPaths, request, "query")),
+    commandsIn: async (request = {}) =>
+      commandsOf(engine, await unmadeSession(engine, owner, validate(requests.InDirectory, request, "query"))),
+    async pathsIn(request = {}) {
+      const query = validate(requests.FindPaths.extend(requests.InDirectory.shape), request, "query");
+      return pathsOf(engine, await unmadeSession(engine, owner, query), query);
+    },
 
     context: async (session) => contextOf(engine, await find(session)),
     compact: (session, request = {}) =>

@@ -40,6 +40,7 @@ export const shellTool = builtinTool({
     const result = await (await context.workspace()).run(args.command, {
       timeoutMs,
       signal: context.signal,
+      onOutput: context.onOutput,
       host: args.host,
     });
     const notes = [...endingOf(result, timeoutMs), ...result.notes].map((note) => `[${note}]`).join("\n");

@@ -74,6 +74,8 @@ export interface ToolContext {
 /** A call that is really running, and not only being previewed, can also store steps. */
 export interface RunContext extends ToolContext {
   steps: Steps;
+  /** Takes output as it comes. Followers see its last lines, masked, until the call ends. */
+  onOutput?: (chunk: Buffer) => void;
 }
 
 /** What the runtime provides, and tells the model about, only in sessions with a tool that uses it. */

@@ -36,6 +36,8 @@ export interface RunOptions {
   readOnly?: boolean;
   /** Outside the sandbox, as `planOnHost` says. The caller must have a person's word for this very command. */
   host?: boolean;
+  /** Gets the output as it comes, unmasked. */
+  onOutput?: (chunk: Buffer) => void;
 }
 
 export interface HostPlan {
@@ -107,6 +109,9 @@ export interface Workspace {
   close(): Promise<void>;
 }
 
+/** What reading a workspace's files needs. */
+export type WorkspaceFiles = Pick<Workspace, "root" | "visibleRoot" | "hidden" | "resolve">;
+
 export interface Project {
   /** The same after the directory moves, and different for an unrelated directory. */
   id: string;
@@ -126,6 +131,8 @@ export interface Workspaces extends Pick<Snapshots, "diff" | "apply"> {
   shellOf(place: SessionFiles): Promise<ShellView>;
   /** A file or a listing, waking nothing, with the confinement of `resolve`. An unfilled fork is read from its snapshot. */
   view(place: SessionFiles, path: string): Promise<FileView>;
+  /** The files for reading, waking nothing. Undefined for a managed directory that is yet to be filled. */
+  files(place: Omit<SessionFiles, "session">): Promise<WorkspaceFiles | undefined>;
   /** Logs outlast sleep. */
   jobLog(session: string, name: string): Promise<string>;
   /** Removes a session's private home, logs and own managed directory. Never a person's directory. */

@@ -5,6 +5,7 @@ import type { WorkspaceRef } from "../session/format/checkpoint.js";
 import type { WorkspaceServices } from "./awake.js";
 import { JobLog } from "./job-log.js";
 import { type Layout, layoutOf, realOf, rebase } from "./layout.js";
+import { confine } from "./resolve.js";
 import type { ChosenSandbox } from "./sandbox/choose.js";
 import { isFolderName, removeIfOlder, removeTree, sessionFolder } from "./session-folder.js";
 import { loadSaved, viewOf } from "./shell/state.js";
@@ -12,7 +13,14 @@ import { namesIn } from "./snapshots/durable.js";
 import { createSnapshots } from "./snapshots/index.js";
 import type { Context } from "./snapshots/store.js";
 import { viewFiles } from "./view.js";
-import type { CheckpointResult, OpenOptions, SessionFiles, Workspace, Workspaces } from "./workspace.js";
+import type {
+  CheckpointResult,
+  OpenOptions,
+  SessionFiles,
+  Workspace,
+  WorkspaceFiles,
+  Workspaces,
+} from "./workspace.js";
 
 function movedNote(from: string, to: string): string {
   return (
@@ -53,7 +61,7 @@ export function createWorkspaces(
     return layoutOf(settings, pathOf(ref), await mountOf(ref));
   }
 
-  async function isUnfilled({ ref, checkpoint }: SessionFiles): Promise<boolean> {
+  async function isUnfilled({ ref, checkpoint }: Omit<SessionFiles, "session">): Promise<boolean> {
     return ref.kind === "managed" && !(await snapshots.isFilled(pathOf(ref), checkpoint));
   }
 
@@ -94,6 +102,12 @@ export function createWorkspaces(
     return snapshots.view(place.checkpoint, inside ?? path);
   }
 
+  async function files(place: Omit<SessionFiles, "session">): Promise<WorkspaceFiles | undefined> {
+    if (await isUnfilled(place)) return undefined;
+    const layout = await layoutFor(place.ref);
+    return { ...layout, resolve: async (path) => confine(layout, path).path };
+  }
+
   async function remove(session: string): Promise<void> {
     await removeTree(sessionFolder(settings.home, session));
     await removeTree(join(managed, session));
@@ -120,6 +134,7 @@ export function createWorkspaces(
     open,
     capture,
     view,
+    files,
     remove,
     collect,
     diff: snapshots.diff,

@@ -9,6 +9,7 @@ function bodies(response: string, conversation: string): Record<string, unknown[
     "PATCH /v1/sessions/{id}": [{ name: "taken" }],
     "POST /v1/sessions/{id}/messages": [{ text: "hello" }],
     "POST /v1/sessions/{id}/pending/{pendingId}": [{ allow: true }],
+    "POST /v1/sessions/{id}/expand": [{ text: "@a" }],
     "POST /v1/sessions/{id}/exec": [{ command: "true" }],
     "POST /v1/sessions/{id}/rewind": [{ to: 1 }],
     "POST /v1/sessions/{id}/schedules": [{ prompt: "hello", every: "1d" }],
@@ -25,6 +26,8 @@ function bodies(response: string, conversation: string): Record<string, unknown[
 
 /** The routes that name nothing of anyone's, and so work for every owner. */
 const OWN = [
+  "GET /v1/commands",
+  "GET /v1/paths",
   "GET /v1/models",
   "GET /v1/models/{model}",
   "GET /v1/rules",

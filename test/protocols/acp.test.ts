@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Readable, Writable } from "node:stream";
 import * as acp from "@agentclientprotocol/sdk";
@@ -142,4 +142,18 @@ test("an editor is told of an outage, a refusal and a run with no answer", async
   expect(await editor.prompt(session, "One")).toBe("refusal");
   expect(editor.said("agent")).toMatch(/Overloaded\. Trying again at .*content filter/s);
   await expect(editor.prompt(session, "Two")).rejects.toThrow("empty reply");
+});
+
+test("an editor is offered the project's commands, and sees a command's output while it runs", async () => {
+  const command = "echo $((6 * 7)); until [ -e go ]; do sleep 0.05; done";
+  const cli = await scriptedCli(inTurn(call("shell", { command }), "Done."), { PERDURE_APPROVE: "auto" });
+  mkdirSync(join(cli.cwd, ".claude/commands"), { recursive: true });
+  writeFileSync(join(cli.cwd, ".claude/commands/check.md"), "Check $1");
+  const editor = await openEditor(cli);
+  const id = await editor.create();
+  await expect.poll(() => editor.updates).toMatchObject([{ availableCommands: [{ name: "check" }] }]);
+  const ended = editor.prompt(id, "/check all");
+  await expect.poll(() => JSON.stringify(editor.updates.at(-1))).toMatch(/in_progress.*42\\n\[\d+s\]/);
+  writeFileSync(join(cli.cwd, "go"), "");
+  expect([await ended, cli.provider.requests[0]!.lastUser]).toEqual(["end_turn", "Check all"]);
 });

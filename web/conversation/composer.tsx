@@ -1,9 +1,11 @@
 import { type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useRef, useState } from "react";
 import type { NewAttachment, NewMessage } from "../../src/api/requests.js";
 import { draftFiles, draftOf, saveDraft } from "../state/memory.js";
+import { useWorkspace } from "../state/workspace.js";
 import { Button, IconButton } from "../ui/controls.js";
 import { Icon } from "../ui/icon.js";
 import { attempt } from "../ui/toast.js";
+import { Commands, pageCommand, useCommands } from "./commands.js";
 
 /** The gateway's own limit is a setting, and it names that when it refuses. This only keeps the tab alive. */
 const LARGEST_FILE = 200e6;
@@ -23,6 +25,8 @@ function readAttachment(file: File): Promise<NewAttachment> {
 
 interface ComposerProps {
   session: string | null;
+  /** Where a new session would work. */
+  cwd?: string;
   /** Shows Steer and Queue in place of Send. */
   running?: boolean;
   placeholder?: string;
@@ -32,11 +36,13 @@ interface ComposerProps {
   children?: ReactNode;
 }
 
-export function Composer({ session, running, placeholder, onSend, onStop, children }: ComposerProps): ReactNode {
+export function Composer({ session, cwd, running, placeholder, onSend, onStop, children }: ComposerProps): ReactNode {
   const [text, setText] = useState(() => draftOf(session));
   const [files, setFiles] = useState(draftFiles.get(session) ?? []);
   const box = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
+  const { client } = useWorkspace();
+  const offers = useCommands(text, session, cwd);
   const touch = matchMedia("(pointer: coarse)").matches;
   const empty = text.trim() === "" && files.length === 0;
 
@@ -66,11 +72,24 @@ export function Composer({ session, running, placeholder, onSend, onStop, childr
   const send = (delivery: "queue" | "steer"): void => {
     if (empty) return;
     write("");
+    const command = pageCommand(text);
+    if (command && session !== null) {
+      attempt(() => command.run(client, session));
+      return;
+    }
     keep([]);
     onSend({ text, delivery, ...(files.length > 0 && { attachments: [...files] }) });
     box.current?.focus();
   };
+  const complete = (name: string): void => {
+    write(`/${name} `);
+    box.current?.focus();
+  };
   const onKeyDown = (event: KeyboardEvent): void => {
+    if (event.key === "Tab" && !event.shiftKey && offers[0]) {
+      event.preventDefault();
+      complete(offers[0].name);
+    }
     if (event.key !== "Enter" || event.shiftKey || event.nativeEvent.isComposing || touch) return;
     event.preventDefault();
     send(running && (event.ctrlKey || event.metaKey) ? "steer" : "queue");
@@ -86,6 +105,7 @@ export function Composer({ session, running, placeholder, onSend, onStop, childr
         attach(event.dataTransfer.files);
       }}
     >
+      <Commands offers={offers} onChoose={complete} />
       {files.length > 0 && (
         <ul className="attachments">
           {files.map((file, at) => (

@@ -53,7 +53,7 @@ export function NewSession(): ReactNode {
           <img src={logo} alt="" width={40} height={40} />
           <h2>What shall we work on?</h2>
           <p className="muted">Close the tab whenever you like. The session carries on, and waits for you here.</p>
-          <Composer session={null} onSend={start}>
+          <Composer session={null} cwd={directory.trim() || undefined} onSend={start}>
             {models && <ModelPicker value={model ?? models.default} onChange={async (next) => setModel(next)} />}
           </Composer>
           <label className="row directory">

@@ -27,6 +27,11 @@ function choose(tab: Tab): void {
   store("tab", tab);
 }
 
+export function openPane(tab: Tab): void {
+  go({ file: "" });
+  choose(tab);
+}
+
 export function SecondPane({ session, file }: { session: Session; file: string }): ReactNode {
   const tab = useStore(current);
   const close = <IconButton icon="close" label="Close the pane" onClick={() => go({ file: null })} />;

@@ -1,4 +1,5 @@
 import type { CreateSession, NewMessage } from "../../src/api/requests.js";
+import { commandIn, mentionsIn } from "../../src/api/typed-text.js";
 import { codeOf, messageOf } from "../../src/base/errors.js";
 import type { Client } from "../../src/client/index.js";
 import { isSessionId, uuid } from "./memory.js";
@@ -86,11 +87,19 @@ export class Outbox extends Store<readonly Letter[]> {
         letter = { ...letter, create: undefined };
         this.#save(letter);
       }
-      this.#save({ ...letter, ...(await this.#client.send(session, { ...message, key })) });
+      const expanded = await this.#expanded(session, message);
+      this.#save({ ...letter, ...(await this.#client.send(session, { ...expanded, key })) });
       setTimeout(() => this.remove(key), LINGER_MS);
     } catch (error) {
       this.#save({ ...letter, error: messageOf(error) });
     }
+  }
+
+  /** The letter keeps what was typed, so that it can be edited if this fails. */
+  async #expanded(session: string, message: NewMessage): Promise<NewMessage> {
+    if (!commandIn(message.text) && mentionsIn(message.text).length === 0) return message;
+    const { text, attachments } = await retrying(() => this.#client.expand(session, { text: message.text }));
+    return { ...message, text, attachments: [...(message.attachments ?? []), ...attachments] };
   }
 
   async #create(options: CreateSession & { id: string }): Promise<void> {

@@ -7,8 +7,9 @@ import { Todo } from "../../session/format/content.js";
 import { WAITS_FOR_STAFF } from "../../session/format/pending.js";
 import type { Pending } from "../../session/format/state.js";
 import { builtinNamed, displayOf } from "../../tools/builtin.js";
+import { callLine } from "../../tools/call-line.js";
 import { patternsFor } from "../../tools/rules.js";
-import { callLine, counted, shortId } from "../format.js";
+import { counted, shortId } from "../format.js";
 import { argumentLines } from "../pending.js";
 import {
   bold,

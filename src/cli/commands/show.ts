@@ -3,9 +3,10 @@ import type { Command } from "commander";
 import { describeOutage } from "../../api/outage.js";
 import type { Sessions } from "../../api/sessions.js";
 import type { Call, Message, Session } from "../../api/views.js";
+import { callLine } from "../../tools/call-line.js";
 import { onSession, seq } from "../arguments.js";
 import { type Connection, connected } from "../connect.js";
-import { callLine, commandLine, counted, handle, indented, minuteOf } from "../format.js";
+import { commandLine, counted, handle, indented, minuteOf } from "../format.js";
 import { type JsonOption, print, printExact, printJson } from "../output.js";
 import { describePending } from "../pending.js";
 

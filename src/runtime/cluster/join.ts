@@ -4,6 +4,7 @@ import type { Peers } from "../../store/peers.js";
 import type { Engine } from "../engine/engine.js";
 import { DraftRelay } from "./drafts.js";
 import { Forwarder } from "./forward.js";
+import { relayProgress } from "./progress.js";
 
 const Deleted = z.object({ type: z.literal("deleted"), session: z.string() });
 
@@ -19,6 +20,7 @@ export function joinCluster(engine: Engine, peers: Peers): void {
   const forwarder = new Forwarder(engine, peers);
   engine.acrossNodes = (here, owner) => forwarder.wrap(here, owner);
   engine.live.relay = new DraftRelay(peers, engine.live);
+  relayProgress(peers, engine.live);
   peers.onContact((connected) => (connected ? engine.scheduler.retryFaults() : engine.scheduler.loseLeases()));
   peers.listen((message) => {
     const deleted = Deleted.safeParse(message).data;

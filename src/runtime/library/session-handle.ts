@@ -1,7 +1,7 @@
 import type { LocalSessions } from "../../api/local-sessions.js";
 import { type CreateSession, Name, type NewMessage, SessionId, type Settlement } from "../../api/requests.js";
-import type { Abortable } from "../../api/sessions.js";
-import type { Message, RunResult, Session, StreamItem } from "../../api/views.js";
+import type { Abortable, FollowOptions } from "../../api/sessions.js";
+import type { Followed, Message, RunResult, Session } from "../../api/views.js";
 import { hasCode, PerdureError } from "../../base/errors.js";
 import { validate } from "../../base/validate.js";
 import { isMaskOf } from "../../session/format/mask.js";
@@ -23,7 +23,7 @@ export interface SessionHandle<Output = unknown> {
   settle(pendingId: string, settlement: Settlement, options?: Abortable): Promise<Result<Output>>;
   cancel(): Promise<Session>;
   /** Stored entries after `after`, a `caught_up` marker, then live entries and deltas. */
-  follow(options?: { after?: number } & Abortable): AsyncIterable<StreamItem>;
+  follow<Progress extends boolean = false>(options?: FollowOptions<Progress>): AsyncIterable<Followed<Progress>>;
   /** The whole transcript, oldest first. */
   messages(): Promise<Message[]>;
   get(): Promise<Session>;

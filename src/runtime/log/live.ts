@@ -1,3 +1,4 @@
+import type { ProgressItem } from "../../api/views.js";
 import type { Delta } from "../../session/format/content.js";
 
 /** A reply that is being written. Followers share it, so a slow one costs no memory of its own. */
@@ -10,6 +11,7 @@ export interface Draft {
 export interface Listener {
   changed(): void;
   drafted?(draft: Draft): void;
+  progressed?(progress: ProgressItem): void;
 }
 
 /** Carries drafts between machines. */
@@ -19,11 +21,13 @@ export interface Relay {
   ended(session: string): void;
 }
 
-/** Tells those in this process who wait on a session that its log changed, or that its reply grew. */
+/** Tells those in this process who wait on a session that its log changed, its reply grew or a call went on. */
 export class Live {
   /** The runtime has closed, and nothing more will come. */
   ended = false;
   relay: Relay | undefined;
+  /** Carries progress to other machines. */
+  relayProgress: ((session: string, progress: ProgressItem) => void) | undefined;
   readonly #listeners = new Map<string, Set<Listener>>();
   readonly #drafts = new Map<string, Draft>();
   /** Other processes' drafts, kept only while someone here follows them. */
@@ -69,6 +73,15 @@ export class Live {
     this.#mirrors.set(session, draft);
     for (const delta of deltas.slice(draft.deltas.length - start)) draft.deltas.push(delta);
     for (const listener of this.#listeners.get(session) ?? []) listener.drafted?.(draft);
+  }
+
+  wantsProgress(session: string): boolean {
+    return [...(this.#listeners.get(session) ?? [])].some((listener) => listener.progressed);
+  }
+
+  /** Nothing is kept: a call repeats its progress each second, which serves a follower that comes late. */
+  progress(session: string, progress: ProgressItem): void {
+    for (const listener of this.#listeners.get(session) ?? []) listener.progressed?.(progress);
   }
 
   end(): void {

@@ -4,6 +4,7 @@ import { isDiskFull } from "../../base/errors.js";
 import type { SessionEvent } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
 import type { Engine } from "../engine/engine.js";
+import { withProgress } from "../log/call-progress.js";
 import { storeOutput } from "../log/contents.js";
 import { checkpointAfterStep, checkpointOutsideChanges } from "../resources/checkpoints.js";
 import { toolsUse } from "../services.js";
@@ -30,12 +31,10 @@ async function runLogged(
   const woke = session.resources.wakeNotes.splice(0).map(engine.mask);
   if (woke.length > 0) before.push({ type: "notice", audience: "both", text: woke.join("\n") });
   await session.commit({ events: before });
-  const result = await (await session.resources.workspace()).run(request.command, {
-    timeoutMs,
-    signal,
-    pristine,
-    host,
-  });
+  const workspace = await session.resources.workspace();
+  const result = await withProgress(engine, session.id, null, (onOutput) =>
+    workspace.run(request.command, { timeoutMs, signal, pristine, host, onOutput }),
+  );
   const { checkpoint, events } = await checkpointAfterStep(session);
   const stored = await storeOutput(engine, [result.output, ...result.notes].join("\n"), SHOWN_CHARACTERS);
   const finished = { command: request.command, exitCode: result.exitCode, ...stored, quiet, checkpoint };

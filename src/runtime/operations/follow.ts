@@ -1,4 +1,4 @@
-import type { StreamItem } from "../../api/views.js";
+import type { ProgressItem, StreamItem } from "../../api/views.js";
 import { hasCode } from "../../base/errors.js";
 import { Wakeup } from "../../base/wakeup.js";
 import { withoutState } from "../../session/format/event-table.js";
@@ -6,6 +6,7 @@ import type { Entry, EntryType } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
 import type { Engine } from "../engine/engine.js";
 import type { Draft } from "../log/live.js";
+import { ProgressQueue } from "./follow-progress.js";
 
 const PAGE = 100;
 const DRAFT_ENDINGS: readonly EntryType[] = ["reply", "model_failed", "recovered", "run_ended"];
@@ -24,9 +25,8 @@ async function pageAfter(engine: Engine, session: string, after: number): Promis
 export async function* follow(
   engine: Engine,
   header: Header,
-  after: number,
-  signal?: AbortSignal,
-): AsyncIterable<StreamItem> {
+  { after, signal, progress }: { after: number; signal?: AbortSignal; progress?: boolean },
+): AsyncIterable<StreamItem | ProgressItem> {
   const { id } = header;
   const wakeup = new Wakeup();
   let cursor = Math.min(after, header.head);
@@ -44,6 +44,7 @@ export async function* follow(
       wakeup.notify();
     },
   });
+  const queue = progress ? new ProgressQueue(engine, header, wakeup.notify) : undefined;
   signal?.addEventListener("abort", wakeup.notify);
   try {
     if (writing) {
@@ -65,17 +66,22 @@ export async function* follow(
           if (signal?.aborted) return;
           cursor = entry.seq;
           if (DRAFT_ENDINGS.includes(entry.type)) lastEnding = entry.seq;
+          if (entry.seq > header.head) queue?.see(entry);
           yield withoutState(entry);
         }
         if (caughtUp || page.length === PAGE) continue;
         caughtUp = true;
         yield { type: "caught_up", head: cursor };
+      } else if (queue && !queue.isEmpty) {
+        const item = await queue.take();
+        if (item) yield item;
       } else {
         await wakeup.wait(Infinity, { keepAlive: true });
       }
     }
   } finally {
     stopListening();
+    queue?.close();
     signal?.removeEventListener("abort", wakeup.notify);
   }
 }

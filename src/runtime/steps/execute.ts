@@ -4,8 +4,10 @@ import type { CallResult } from "../../session/format/state.js";
 import { changesFiles } from "../../session/policy/permissions.js";
 import { watchNamedFiles } from "../../tools/files/versions.js";
 import type { Deferral, ToolResult } from "../../tools/tool.js";
+import { agentOf } from "../agents/agent.js";
 import { DurableCall, type DurableNeeds } from "../durable/durable-call.js";
 import type { ToolCall } from "../effects.js";
+import { withProgress } from "../log/call-progress.js";
 import { storeFile, storeOutput } from "../log/contents.js";
 import { checkpointAfterStep, checkpointOutsideChanges } from "../resources/checkpoints.js";
 import type { Uses } from "../services.js";
@@ -14,7 +16,7 @@ import { parseCall } from "./plan.js";
 import type { Commit, SessionView } from "./step.js";
 import { contextOf, type ToolNeeds } from "./tool-context.js";
 
-type Needs = ToolNeeds & DurableNeeds;
+type Needs = ToolNeeds & Uses<"live"> & DurableNeeds;
 
 /** How long a tool may take to stop once it is told to. */
 const STOP_GRACE_MS = 3000;
@@ -66,7 +68,11 @@ async function outcomeOf(
   if (outdated) return failed(id, outdated);
   const effect = tool.effect(args);
   const ownChanges = changesFiles(effect) ? await watchNamedFiles(context, args) : undefined;
-  const result = await runTool(services, { tool, args, context, halted });
+  // An agent's `afterTool` may take things out of a result, which must not be seen before it does.
+  const isScreened = agentOf(services, session.header)?.hooks.afterTool !== undefined;
+  const result = await withProgress(services, session.id, id, (onOutput) =>
+    runTool(services, { tool, args, context: isScreened ? context : { ...context, onOutput }, halted }),
+  );
   if ("suspended" in result) return durable.suspension();
   if ("child" in result)
     return { create, events: [{ type: "call_deferred", call: id, ...result }], wake: [result.child] };

@@ -1,13 +1,12 @@
 import { readdir } from "node:fs/promises";
-import { join, relative, resolve } from "node:path";
-import { isWithin } from "../../workspace/snapshots/raw-path.js";
+import { resolve } from "node:path";
 import { failure } from "../define.js";
 import { attempt } from "../files/disk.js";
 import { pageOf } from "../files/page.js";
 import { pageSize } from "../text.js";
 import type { ToolContext, ToolResult } from "../tool.js";
 import { readText } from "./search-roots.js";
-import { findSkills, type Skill } from "./skills.js";
+import { findSkills, type Skill, whereIs } from "./skills.js";
 
 export async function openSkill(
   { name, file, offset = 1 }: { name: string; file?: string; offset?: number },
@@ -22,10 +21,7 @@ export async function openSkill(
       `There is no skill named "${name}". ${names.length > 0 ? `There are: ${names.join(", ")}.` : ""}`.trim(),
     );
   }
-  const { directory } = skill.searchRoot;
-  const where = isWithin(workspace.root, directory)
-    ? `Its paths are relative to ${join(workspace.visibleRoot, relative(workspace.root, directory))}.`
-    : `Its folder is ${directory}, outside the workspace. Get its files with this tool's file argument.`;
+  const where = whereIs(skill, workspace, "this tool");
   const text = file
     ? await attempt(`read ${file} of ${name}`, () => contentOf(skill, file))
     : `[${where}]\n${skill.body}`;

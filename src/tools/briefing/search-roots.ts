@@ -5,7 +5,7 @@ import type { Settings } from "../../config/settings.js";
 import { decodeText, doubtAbout, formatOf, isBinary } from "../../config/text-file.js";
 import { ADMIN, type Header } from "../../session/format/state.js";
 import { isWithin } from "../../workspace/snapshots/raw-path.js";
-import type { Workspace } from "../../workspace/workspace.js";
+import type { Workspace, WorkspaceFiles } from "../../workspace/workspace.js";
 import { readBytes } from "../files/disk.js";
 
 const MAX_BYTES = 1e6;
@@ -14,6 +14,13 @@ export interface BriefingContext {
   header: Header;
   settings: Settings;
   workspace: Workspace | undefined;
+}
+
+/** Enough to find a project's files, also for a session that is asleep or yet to be made. */
+export interface FileReader {
+  header: Pick<Header, "owner" | "group" | "workspace" | "project">;
+  settings: Settings;
+  workspace: WorkspaceFiles | undefined;
 }
 
 /** A directory that may hold conventions or skills, and how far the links and imports in it may lead. */
@@ -26,12 +33,12 @@ export interface SearchRoot {
 }
 
 /** Whether the files of the person who runs Perdure belong in this session. */
-export function isAdminsOwn(header: Header): boolean {
+export function isAdminsOwn(header: FileReader["header"]): boolean {
   return header.owner === ADMIN && !header.group;
 }
 
 /** The directories from the project's root down to the workspace. */
-export function projectRoots({ header, settings, workspace }: BriefingContext): SearchRoot[] {
+export function projectRoots({ header, settings, workspace }: FileReader): SearchRoot[] {
   if (!workspace) return [];
   const { root } = workspace;
   const inside: SearchRoot = {

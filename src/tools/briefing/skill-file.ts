@@ -9,30 +9,48 @@ export interface SkillFile {
   description: string;
   /** False for a skill that only a person may call for. */
   listed: boolean;
+  /** False for a skill that only the model may call for. */
+  isCommand: boolean;
+  hint: string;
   body: string;
 }
 
-/** Throws the reason when the text is no skill. A missing or unusable name is replaced by the folder's. */
-export async function parseSkill(text: string, folder: string): Promise<SkillFile> {
+/** Undefined for a text that has no front matter. Throws the reason when it can't be read. */
+export async function frontMatterOf(text: string): Promise<{ field(key: string): string; body: string } | undefined> {
   const lines = text.trimStart().split("\n");
-  if (lines[0]?.trimEnd() !== "---") throw new Error("it does not start with front matter between --- lines");
+  if (lines[0]?.trimEnd() !== "---") return undefined;
   const end = lines.findIndex((line, index) => index > 0 && /^(---|\.\.\.)\s*$/.test(line));
   if (end < 0) throw new Error("its front matter has no closing --- line");
   const fields = await fieldsOf(lines.slice(1, end).join("\n").replaceAll("\u00A0", " "));
   const field = (key: string): string => {
     const value: unknown = fields.get(key);
+    // A hint such as [issue] is a list to YAML.
+    if (key === "argument-hint" && Array.isArray(value)) return `[${value.join(", ")}]`;
     return typeof value === "string" ? value.trim() : "";
   };
+  return {
+    field,
+    body: lines
+      .slice(end + 1)
+      .join("\n")
+      .trim(),
+  };
+}
+
+/** Throws the reason when the text is no skill. A missing or unusable name is replaced by the folder's. */
+export async function parseSkill(text: string, folder: string): Promise<SkillFile> {
+  const parsed = await frontMatterOf(text);
+  if (!parsed) throw new Error("it does not start with front matter between --- lines");
+  const { field, body } = parsed;
   const description = oneLine(field("description"), MAX_DESCRIPTION);
   if (!description) throw new Error("its front matter has no description");
   return {
     name: /^[\p{L}\p{N}][\p{L}\p{N} _.:-]{0,63}$/u.test(field("name")) ? field("name") : oneLine(folder, 64),
     description,
     listed: field("disable-model-invocation").toLowerCase() !== "true",
-    body: lines
-      .slice(end + 1)
-      .join("\n")
-      .trim(),
+    isCommand: field("user-invocable").toLowerCase() !== "false",
+    hint: field("argument-hint"),
+    body,
   };
 }
 

@@ -1,21 +1,14 @@
 import { existsSync } from "node:fs";
 import { readdir, realpath } from "node:fs/promises";
-import { basename, join } from "node:path";
+import { basename, join, relative } from "node:path";
 import { oneLine } from "../../base/text.js";
 import { isWithin } from "../../workspace/snapshots/raw-path.js";
 import { isMissing, reasonOf } from "../files/disk.js";
 import { linesThatFit } from "../text.js";
-import {
-  type BriefingContext,
-  confinedTo,
-  isAdminsOwn,
-  projectRoots,
-  readText,
-  type SearchRoot,
-} from "./search-roots.js";
+import { confinedTo, type FileReader, isAdminsOwn, projectRoots, readText, type SearchRoot } from "./search-roots.js";
 import { parseSkill, type SkillFile } from "./skill-file.js";
 
-const FOLDERS = [".perdure/skills", ".agents/skills", ".claude/skills"];
+const FOLDERS = [".perdure", ".agents", ".claude"];
 const MAX_SKILLS = 500;
 
 export interface Skill extends SkillFile {
@@ -24,9 +17,9 @@ export interface Skill extends SkillFile {
 }
 
 /** Sorted by name. The nearest folder wins a clash. */
-export async function findSkills(reader: BriefingContext, warnings: string[]): Promise<Skill[]> {
+export async function findSkills(reader: FileReader, warnings: string[]): Promise<Skill[]> {
   const skills = new Map<string, Skill>();
-  for (const shelf of shelvesOf(reader).filter(({ directory }) => existsSync(directory))) {
+  for (const shelf of shelvesOf(reader, "skills").filter(({ directory }) => existsSync(directory))) {
     const skip = (path: string, error: unknown): undefined => {
       if (!isMissing(error)) warnings.push(`Skipped ${shelf.label(path)}: ${reasonOf(error)}.`);
       return undefined;
@@ -61,11 +54,12 @@ export function renderSkills(skills: readonly Skill[], room: number): string {
   return shown.join("\n");
 }
 
-function shelvesOf(reader: BriefingContext): SearchRoot[] {
+/** The folders of that kind which the session may read, nearest first. */
+export function shelvesOf(reader: FileReader, kind: "skills" | "commands"): SearchRoot[] {
   const { header, settings, workspace } = reader;
   const project = projectRoots(reader).toReversed();
   const shelves = project.flatMap((searchRoot) =>
-    FOLDERS.map((name) => ({ ...searchRoot, directory: join(searchRoot.directory, name) })),
+    FOLDERS.map((name) => ({ ...searchRoot, directory: join(searchRoot.directory, name, kind) })),
   );
   if (!isAdminsOwn(header)) return shelves;
   const own = (directory: string): SearchRoot => ({
@@ -74,7 +68,7 @@ function shelvesOf(reader: BriefingContext): SearchRoot[] {
     label: (path) => path,
   });
   const { HOME } = settings.env;
-  const personal = HOME ? FOLDERS.slice(1).map((name) => own(join(HOME, name))) : [];
+  const personal = HOME ? FOLDERS.slice(1).map((name) => own(join(HOME, name, kind))) : [];
   // People link skills in from anywhere. Where the agent could have made the link, the workspace's bounds hold.
   const guarded = personal.map((shelf) => ({
     ...shelf,
@@ -83,10 +77,21 @@ function shelvesOf(reader: BriefingContext): SearchRoot[] {
       return (writable && project[0] ? project[0] : shelf).confine(path);
     },
   }));
-  return [...shelves, own(join(settings.home, "skills")), ...guarded];
+  return [...shelves, own(join(settings.home, kind)), ...guarded];
 }
 
-async function load(folder: SearchRoot, { settings }: BriefingContext): Promise<Skill> {
+/** Tells the model where the paths in a skill lead. */
+export function whereIs(
+  { searchRoot: { directory } }: Skill,
+  workspace: FileReader["workspace"],
+  tool: string,
+): string {
+  return workspace && isWithin(workspace.root, directory)
+    ? `Its paths are relative to ${join(workspace.visibleRoot, relative(workspace.root, directory))}.`
+    : `Its folder is ${directory}, outside the workspace. Get its files with ${tool}'s file argument.`;
+}
+
+async function load(folder: SearchRoot, { settings }: FileReader): Promise<Skill> {
   const real = await folder.confine(folder.directory);
   const inFolder = confinedTo(real, settings, "the skill's folder");
   const text = await readText(await folder.confine(join(real, "SKILL.md")));

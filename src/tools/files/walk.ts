@@ -3,7 +3,7 @@ import { join, relative, sep } from "node:path";
 import ignore, { type Ignore } from "ignore";
 import { decodeText } from "../../config/text-file.js";
 import { isWithin } from "../../workspace/snapshots/raw-path.js";
-import type { Workspace } from "../../workspace/workspace.js";
+import type { WorkspaceFiles } from "../../workspace/workspace.js";
 import { readBytes } from "./disk.js";
 
 const MAX_ENTRIES = 200_000;
@@ -23,7 +23,7 @@ export interface Listing {
 
 /** The files under `start` that the ignore rules leave. A `start` that is itself ignored was asked for, so it is listed. */
 export async function listFiles(
-  workspace: Workspace,
+  workspace: WorkspaceFiles,
   start: string,
   signal: AbortSignal,
   most = MAX_ENTRIES,

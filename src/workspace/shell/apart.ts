@@ -15,13 +15,13 @@ export async function runApart(
   place: SandboxManagerOptions,
   state: ShellState,
   command: string,
-  { timeoutMs, signal }: RunOptions,
+  { timeoutMs, signal, onOutput }: RunOptions,
 ): Promise<CommandResult> {
   const controls = join(place.controls, `apart-${randomUUID()}`);
   const manager = new SandboxManager({ ...place, controls });
   try {
     const shell = new Shell(state, manager, place.layout.visibleRoot, place.settings.limits.outputBytes);
-    const result = await shell.run(command, { timeoutMs, signal });
+    const result = await shell.run(command, { timeoutMs, signal, onOutput });
     return { ...result, notes: result.notes.map((note) => (note === LEFT_BEHIND ? ENDED : note)) };
   } finally {
     await manager.close();

@@ -26,9 +26,14 @@ class Collector {
   private room: number;
   dropped = 0;
 
-  constructor(pipe: Pipe, limit: number) {
+  constructor(
+    pipe: Pipe,
+    limit: number,
+    public onChunk?: (chunk: Buffer) => void,
+  ) {
     this.room = limit;
     pipe.stream.on("data", (chunk: Buffer) => {
+      this.onChunk?.(chunk);
       const kept = Math.min(this.room, chunk.length);
       if (kept > 0) this.chunks.push(chunk.subarray(0, kept));
       this.room -= kept;
@@ -39,6 +44,7 @@ class Collector {
   /** Returns the output so far, and discards any more. */
   finish(): string {
     this.room = 0;
+    this.onChunk = undefined;
     return Buffer.concat(this.chunks.splice(0)).toString();
   }
 }
@@ -66,10 +72,10 @@ export class Shell {
     private readonly outputBytes: number,
   ) {}
 
-  async run(command: string, { timeoutMs, signal, pristine = false }: RunOptions): Promise<CommandResult> {
+  async run(command: string, { timeoutMs, signal, pristine = false, onOutput }: RunOptions): Promise<CommandResult> {
     checkCommand(command);
     if (signal.aborted) return { output: "", exitCode: null, timedOut: false, notes: [] };
-    const started = await this.start(command, pristine);
+    const started = await this.start(command, pristine, onOutput);
     const { child, pipes, output } = started;
     const stopped = !(await settlesWithin(child.exited, timeoutMs, signal));
     const timedOut = stopped && !signal.aborted;
@@ -89,10 +95,10 @@ export class Shell {
     return { output: output.finish(), exitCode: stopped ? null : code, timedOut, notes };
   }
 
-  private start(command: string, pristine: boolean): Promise<Started> {
+  private start(command: string, pristine: boolean, onOutput: RunOptions["onOutput"]): Promise<Started> {
     return this.manager.start(async (sandbox) => {
       const pipes = { output: await sandbox.pipes.take("read"), report: await sandbox.pipes.take("read") };
-      const output = new Collector(pipes.output, this.outputBytes);
+      const output = new Collector(pipes.output, this.outputBytes, onOutput);
       const report = new Collector(pipes.report, STATE_BYTES);
       const base = { root: this.root, env: sandbox.env };
       const before = pristine ? FRESH : this.state;

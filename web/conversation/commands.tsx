@@ -1,0 +1,75 @@
+import type { ReactNode } from "react";
+import { commandIn } from "../../src/api/typed-text.js";
+import { describeUsage } from "../../src/api/usage.js";
+import type { CommandView } from "../../src/api/views.js";
+import type { Client } from "../../src/client/index.js";
+import { openPane } from "../pane/second-pane.js";
+import { useLoad } from "../state/use-load.js";
+import { useWorkspace } from "../state/workspace.js";
+import { count } from "../ui/format.js";
+import { toast } from "../ui/toast.js";
+
+type Offer = Omit<CommandView, "source">;
+
+interface PageCommand extends Offer {
+  run(client: Client, session: string): Promise<void>;
+}
+
+const SHOWN = 8;
+
+const PAGE_COMMANDS: readonly PageCommand[] = [
+  { name: "diff", hint: "", description: "Show what this session has changed", run: async () => openPane("Changes") },
+  {
+    name: "apply",
+    hint: "",
+    description: "Bring this fork's changes back",
+    async run(client, session): Promise<void> {
+      const { files, directory } = await client.apply(session);
+      toast({
+        text: files.length > 0 ? `Applied ${count(files.length, "file")} to ${directory}.` : "Nothing to apply.",
+      });
+    },
+  },
+  { name: "jobs", hint: "", description: "Show services and background tasks", run: async () => openPane("Shell") },
+  {
+    name: "cost",
+    hint: "",
+    description: "Show the tokens and cost so far",
+    run: async (client, session) => toast({ text: describeUsage((await client.get(session)).usage) }),
+  },
+];
+
+/** The command that the page carries out by itself, if the text is one. */
+export function pageCommand(text: string): PageCommand | undefined {
+  return PAGE_COMMANDS.find(({ name }) => text.trimEnd() === `/${name}`);
+}
+
+/** The commands that a name which is being typed may become. They are read each time that a name is begun. */
+export function useCommands(text: string, session: string | null, cwd: string | undefined): Offer[] {
+  const { client } = useWorkspace();
+  const typed = /\s/.test(text) ? undefined : commandIn(text)?.name.toLowerCase();
+  const { value } = useLoad(typed === undefined ? "" : `${session}:${cwd}`, async () => {
+    if (typed === undefined) return [];
+    return (await (session === null ? client.commandsIn({ cwd }) : client.commands(session))).commands;
+  });
+  if (typed === undefined) return [];
+  const own = session === null ? [] : PAGE_COMMANDS;
+  const found = (value ?? []).filter(({ name }) => !own.some((other) => other.name === name));
+  return [...found, ...own].filter(({ name }) => name.toLowerCase().startsWith(typed)).slice(0, SHOWN);
+}
+
+export function Commands({ offers, onChoose }: { offers: Offer[]; onChoose(name: string): void }): ReactNode {
+  if (offers.length === 0) return null;
+  return (
+    <ul className="commands" aria-label="Commands">
+      {offers.map(({ name, hint, description }) => (
+        <li key={name}>
+          <button type="button" className="row" onClick={() => onChoose(name)}>
+            <code>{`/${name} ${hint}`.trim()}</code>
+            <span className="clip muted">{description}</span>
+          </button>
+        </li>
+      ))}
+    </ul>
+  );
+}

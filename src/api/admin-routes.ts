@@ -38,7 +38,7 @@ export const ADMIN_ROUTES: Record<keyof Admin, Route> = {
     wrap: "approvals",
   }),
   settleApproval: admin(
-    "POST /v1/approvals/:id/:pendingId",
+    "POST /v1/approvals/:sessionId/:pendingId",
     "Allow or deny as the operator. A repeat changes nothing",
     {
       body: (s) => s.OperatorAnswer,

@@ -72,6 +72,7 @@ test("every route in the OpenAPI document gives nothing to no token, a wrong one
     id: [id, MARKER, id.slice("session-".length, 20)],
     pendingId: [pending[0]!.id],
     event: ["paid"],
+    sessionId: [id],
     seq: ["2"],
     name: ["server"],
     scheduleId: [schedule.id],

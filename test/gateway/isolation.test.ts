@@ -28,6 +28,7 @@ function bodies(response: string, conversation: string): Record<string, unknown[
 const OWN = [
   "GET /v1/commands",
   "GET /v1/paths",
+  "GET /v1/agents",
   "GET /v1/models",
   "GET /v1/models/{model}",
   "GET /v1/rules",

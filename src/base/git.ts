@@ -70,8 +70,15 @@ export async function runGit(args: string[], options?: GitOptions): Promise<Buff
 }
 
 /** For a quick look at settings. The output is empty when git fails or is missing. */
-export function runGitSync(args: string[], { cwd, env = {} }: GitOptions): string {
+export function runGitSync(args: string[], options: Pick<GitOptions, "cwd" | "env"> & { input?: Uint8Array }): string {
   const program = systemProgram("git");
   if (!program) return "";
-  return spawnSync(program, [...SETTINGS, ...args], { cwd, env, timeout: SYNC_TIMEOUT_MS }).stdout?.toString() ?? "";
+  const { cwd, env = {}, input } = options;
+  const { error, signal, stdout } = spawnSync(program, [...SETTINGS, ...args], {
+    cwd,
+    env,
+    input,
+    timeout: SYNC_TIMEOUT_MS,
+  });
+  return error || signal ? "" : stdout.toString();
 }

@@ -5,6 +5,8 @@ import { Lock } from "../base/lock.js";
 import type { Settings } from "../config/settings.js";
 import type { Checkpoint } from "../session/format/checkpoint.js";
 import type { Blobs } from "../store/blobs.js";
+import { gitStateOf } from "./git/status.js";
+import { forgetPrivateWorkTrees } from "./git/work-trees.js";
 import { JobTable } from "./jobs.js";
 import type { Layout } from "./layout.js";
 import { Rules } from "./protection/rules.js";
@@ -13,18 +15,18 @@ import type { ChosenSandbox } from "./sandbox/choose.js";
 import { hintsFor } from "./sandbox/hints.js";
 import { sandboxHints } from "./sandbox/host-hints.js";
 import { SandboxManager, type SandboxManagerOptions } from "./sandbox/manager.js";
-import { ownMounts } from "./sandbox/mounts.js";
 import { Scratch } from "./scratch.js";
 import { sessionFolder } from "./session-folder.js";
-import { runReadOnly } from "./shell/apart.js";
+import { runReadOnly, runWithEmptyHome } from "./shell/apart.js";
 import { planOnHost, runOnHost } from "./shell/host.js";
 import { Shell } from "./shell/shell.js";
 import { spawnIn } from "./shell/spawn.js";
 import { encodeSaved, FRESH, loadSaved, NOTHING_SAVED, type Saved } from "./shell/state.js";
-import { isWithin } from "./snapshots/raw-path.js";
+import { isWithin, toText } from "./snapshots/raw-path.js";
 import type { Snapshots, TakeOptions } from "./snapshots/snapshots.js";
+import { Surroundings } from "./surroundings.js";
 import { checkShell, runSetup } from "./wake.js";
-import type { CheckpointResult, HostPlan, OpenOptions, Process, RunOptions, Workspace } from "./workspace.js";
+import type { CheckpointResult, GitState, HostPlan, OpenOptions, Process, RunOptions, Workspace } from "./workspace.js";
 
 export interface WorkspaceServices {
   settings: Settings;
@@ -41,6 +43,8 @@ export class AwakeWorkspace implements Workspace {
   readonly confined: boolean;
   readonly jobs: JobTable;
   readonly wakeNotes: string[] = [];
+  readonly sharesHome: boolean;
+  private readonly around: Surroundings;
   private readonly rules: Rules;
   private readonly place: SandboxManagerOptions;
   private readonly manager: SandboxManager;
@@ -68,13 +72,30 @@ export class AwakeWorkspace implements Workspace {
     this.sandbox = choice.name;
     this.confined = choice.sandbox.confines;
     this.latest = options.checkpoint;
-    this.rules = new Rules(layout, [...settings.protectedPaths, ...options.protectedPaths]);
+    this.around = new Surroundings(settings, layout, choice.sandbox, options);
+    const { home, enclosing, userGit } = this.around;
+    this.sharesHome = home.shared;
+    this.rules = new Rules(layout, [...settings.protectedPaths, ...options.protectedPaths], () => userGit().sources);
     const controls = join(folder, "control");
-    this.place = { settings, layout, trusted, folder, controls, choice, rules: this.rules, toolchain, warn };
+    this.place = {
+      settings,
+      layout,
+      trusted,
+      folder,
+      controls,
+      choice,
+      rules: this.rules,
+      toolchain,
+      warn,
+      home,
+      enclosing,
+      userGit,
+    };
+    const mounted = [...settings.mounts.map(({ path }) => path), ...(enclosing ? [enclosing.top] : [])];
     this.scratch = new Scratch(
       layout,
-      settings.mounts.map(({ path }) => path),
-      choice.sandbox.remapsPaths ? ownMounts({ ...this.place, toolchain: toolchain?.env ?? {} }) : [],
+      mounted,
+      this.around.own.filter((area) => !area.isOnTheWay),
     );
     const manager = new SandboxManager(this.place);
     this.manager = manager;
@@ -96,21 +117,27 @@ export class AwakeWorkspace implements Workspace {
 
   async resolve(given: string, access: "read" | "write"): Promise<string> {
     const path = this.scratch.expand(given);
-    const own = this.scratch.resolve(path, access);
+    const own = this.around.inRepository(path, access) ?? this.scratch.resolve(path, access);
     return own ?? (access === "write" ? this.rules.writable(path) : confine(this.layout, path).path);
   }
 
   nameOf(real: string): string {
-    return (isWithin(this.root, real) ? undefined : this.scratch.nameOf(real)) ?? relative(this.root, real);
+    if (isWithin(this.root, real)) return relative(this.root, real);
+    return this.scratch.nameOf(real) ?? relative(this.visibleRoot, real);
+  }
+
+  gitState(): Promise<GitState | undefined> {
+    return gitStateOf(this, this.around);
   }
 
   async run(command: string, options: RunOptions): Promise<CommandResult> {
     const state = options.pristine ? FRESH : this.shell.state;
     if (options.readOnly) return runReadOnly(this.place, state, command, options);
+    if (options.emptyHome) return runWithEmptyHome(this.place, state, command, options);
     if (options.host) return runOnHost(this.place, state, command, options);
     const result = await this.shell.run(command, options);
     const [hint] = [
-      ...(this.confined ? hintsFor(this.layout, result) : []),
+      ...(this.confined ? hintsFor(this.layout, this.around.enclosing, result) : []),
       ...sandboxHints(result, this.place, this.confined),
     ];
     return hint ? { ...result, notes: [...result.notes, hint] } : result;
@@ -161,6 +188,8 @@ export class AwakeWorkspace implements Workspace {
 
   async close(): Promise<void> {
     await Promise.all([this.jobs.suspend(), this.manager.close()]);
+    const common = this.around.repository()?.commonDir;
+    if (common && this.root === this.visibleRoot) forgetPrivateWorkTrees(toText(common), this.around.own);
     await this.lock.run(async () => this.parts.snapshots.release(this.root));
   }
 

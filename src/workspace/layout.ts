@@ -17,6 +17,18 @@ export interface Layout {
   hidden: string[];
 }
 
+/** A folder that commands see at `path`, and that is `source` on the host. */
+export interface Area {
+  path: string;
+  source: string;
+}
+
+/** Where a path that commands see is on the host, by the innermost area that holds it. */
+export function hostPathIn(areas: readonly Area[], seen: string): { path: string; area: Area } | undefined {
+  const [area] = areas.filter(({ path }) => isWithin(path, seen)).sort((a, b) => b.path.length - a.path.length);
+  return area && { path: join(area.source, relative(area.path, seen)), area };
+}
+
 export function realOf(path: string): string | undefined {
   return ifReachable(() => realpathSync.native(path));
 }

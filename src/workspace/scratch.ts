@@ -1,23 +1,17 @@
 import { existsSync, mkdirSync, realpathSync } from "node:fs";
 import { dirname, isAbsolute } from "node:path";
-import { isDirectory, type Layout, rebase } from "./layout.js";
+import { type Area, hostPathIn, isDirectory, type Layout, rebase } from "./layout.js";
 import { follow } from "./resolve.js";
 import { isWithin } from "./snapshots/raw-path.js";
-
-/** A folder of the session's own, and where its commands see it. */
-interface Folder {
-  path: string;
-  source: string;
-}
 
 /** The sandbox's private home and /tmp, for file tools. */
 export class Scratch {
   readonly #layout: Layout;
-  readonly #folders: readonly Folder[];
+  readonly #folders: readonly Area[];
   readonly #mountedAt: readonly string[];
 
   /** The home comes first. */
-  constructor(layout: Layout, mounts: readonly string[], folders: readonly Folder[]) {
+  constructor(layout: Layout, mounts: readonly string[], folders: readonly Area[]) {
     this.#layout = layout;
     this.#folders = folders;
     this.#mountedAt = [layout.visibleRoot, ...mounts.map((path) => this.expand(path))];
@@ -36,7 +30,7 @@ export class Scratch {
   resolve(given: string, access: "read" | "write"): string | undefined {
     const { visibleRoot } = this.#layout;
     if (!isAbsolute(given) || given.includes("\0") || isWithin(visibleRoot, given)) return undefined;
-    const folder = this.#folders.find(({ path }) => isWithin(path, given));
+    const folder = hostPathIn(this.#folders, given)?.area;
     if (!folder) return undefined;
     mkdirSync(folder.source, { recursive: true, mode: 0o700 });
     const root = realpathSync(folder.source);

@@ -7,14 +7,14 @@ export function isFolderName(name: string): boolean {
   return /^[\w-]{1,200}$/.test(name);
 }
 
-/** Holds a session's private home and tmp, its job logs, and the pipes of its running sandbox. */
+/** Holds a session's tmp and what it has of its own in `$HOME`, its job logs, and the pipes of its running sandbox. */
 export function sessionFolder(home: string, session: string): string {
   if (!isFolderName(session)) throw new PerdureError("invalid", `${JSON.stringify(session)} is not a session's id.`);
   return join(home, "sandboxes", session);
 }
 
 /** Visits a folder before its contents, and follows no symlink. */
-async function measure(path: string, unlock: boolean): Promise<{ bytes: number; changedAt: number }> {
+export async function measure(path: string, unlock: boolean): Promise<{ bytes: number; changedAt: number }> {
   const stats = await lstat(path).catch(undefinedIfGone);
   if (!stats?.isDirectory()) return { bytes: stats?.size ?? 0, changedAt: stats?.mtimeMs ?? 0 };
   if (unlock && (stats.mode & 0o700) !== 0o700) await chmod(path, 0o700);

@@ -18,6 +18,10 @@ export interface OpenOptions extends SessionFiles {
   toolchain: Toolchain | undefined;
   /** Protected in addition to those in the settings. */
   protectedPaths: readonly string[];
+  /** Sessions with the same key, from `homeKeyOf`, have one `$HOME`. Without one, the session has its own. */
+  homeKey?: string;
+  /** Folders under `$HOME`, such as `.claude`, of which this session has its own. They start empty. */
+  privatePaths?: readonly string[];
   /** Never run the setup command. */
   noSetup?: boolean;
   /** Not called for a task that `stop` or `close` ended. */
@@ -29,6 +33,11 @@ export interface RunOptions {
   signal: AbortSignal;
   /** Start at the root with a fresh shell state, and save none. For checks that the agent must not steer. */
   pristine?: boolean;
+  /**
+   * `$HOME` holds only what comes from the user, and is thrown away afterwards. It saves no shell state and leaves no
+   * process. With no real sandbox, `$HOME` is the user's as ever.
+   */
+  emptyHome?: boolean;
   /**
    * It can write only to /tmp, has no network, saves no shell state and leaves no process. Throws `forbidden` with no
    * real sandbox.
@@ -45,6 +54,17 @@ export interface HostPlan {
   directory: string;
   /** Git's hooks folder, when the agent can write what is in it. Those hooks are then turned off. */
   skippedHooks: string | undefined;
+}
+
+export interface GitState {
+  /** The top of the repository, as commands see it. */
+  top: string;
+  /** Git can't change it, as in a fork of one of its folders. */
+  readOnly: boolean;
+  head: string | null;
+  branch: string | null;
+  /** Undefined when git could not tell. */
+  clean: boolean | undefined;
 }
 
 export interface Jobs {
@@ -86,11 +106,16 @@ export interface Workspace {
   /**
    * The real host path for a path that the model gave, relative to the root or absolute as it sees it.
    * Throws `forbidden` when it leads outside the workspace or into the Perdure home, symlinks included, and for
-   * "write" when it is protected. A sandbox's private home and /tmp count as inside.
+   * "write" when it is protected. The sandbox's own `$HOME` and `/tmp` count as inside, and for "read" so does the
+   * rest of the workspace's repository.
    */
   resolve(path: string, access: "read" | "write"): Promise<string>;
-  /** What the model calls a path that `resolve` gave: relative to the root, or absolute in the private home and /tmp. */
+  /** What the model calls a path from `resolve`. It is relative to the root, unless it is in `$HOME` or `/tmp`. */
   nameOf(real: string): string;
+  /** Undefined outside a repository. It starts the sandbox. */
+  gitState(): Promise<GitState | undefined>;
+  /** Other sessions have the same `$HOME`. */
+  readonly sharesHome: boolean;
   /** Host directories under the root that tools must not look into. */
   readonly hidden: readonly string[];
   run(command: string, options: RunOptions): Promise<CommandResult>;
@@ -135,10 +160,15 @@ export interface Workspaces extends Pick<Snapshots, "diff" | "apply"> {
   files(place: Omit<SessionFiles, "session">): Promise<WorkspaceFiles | undefined>;
   /** Logs outlast sleep. */
   jobLog(session: string, name: string): Promise<string>;
-  /** Removes a session's private home, logs and own managed directory. Never a person's directory. */
+  /** Removes a session's tmp, logs and own managed directory. Never a person's directory. */
   remove(session: string): Promise<void>;
   /** The blobs that a checkpoint needs. */
   blobsOf(checkpoint: Checkpoint): Promise<string[]>;
-  /** Frees snapshots and session folders that are not listed, sparing what was written after `before`. */
-  collect(keep: { checkpoints: Checkpoint[]; sessions: Set<string>; before: number }): Promise<{ bytes: number }>;
+  /** Frees snapshots, session folders and homes that are not listed, sparing what was written after `before`. */
+  collect(keep: {
+    checkpoints: Checkpoint[];
+    sessions: Set<string>;
+    homes: Set<string>;
+    before: number;
+  }): Promise<{ bytes: number }>;
 }

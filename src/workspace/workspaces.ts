@@ -3,6 +3,7 @@ import type { FileView } from "../api/workspace-views.js";
 import { PerdureError } from "../base/errors.js";
 import type { WorkspaceRef } from "../session/format/checkpoint.js";
 import type { WorkspaceServices } from "./awake.js";
+import { homesFolder } from "./homes.js";
 import { JobLog } from "./job-log.js";
 import { type Layout, layoutOf, realOf, rebase } from "./layout.js";
 import { confine } from "./resolve.js";
@@ -116,9 +117,14 @@ export function createWorkspaces(
 
   async function collect(keep: Parameters<Workspaces["collect"]>[0]): Promise<{ bytes: number }> {
     let bytes = 0;
-    for (const parent of [join(settings.home, "sandboxes"), managed]) {
+    const kept = {
+      [join(settings.home, "sandboxes")]: keep.sessions,
+      [managed]: keep.sessions,
+      [homesFolder(settings.home)]: keep.homes,
+    };
+    for (const [parent, names] of Object.entries(kept)) {
       for (const name of await namesIn(parent)) {
-        if (!isFolderName(name) || keep.sessions.has(name)) continue;
+        if (!isFolderName(name) || names.has(name)) continue;
         const freed = await removeIfOlder(join(parent, name), keep.before);
         if (freed !== undefined && parent === managed) await snapshots.forget(join(parent, name));
         bytes += freed ?? 0;

@@ -2,6 +2,7 @@ import type { Collected } from "../../api/views.js";
 import { isDiskFull } from "../../base/errors.js";
 import type { Checkpoint } from "../../session/format/checkpoint.js";
 import { blobsOf, checkpointsOf, typesWith } from "../../session/format/event-table.js";
+import { homeKeyOf } from "../../workspace/homes.js";
 import { removeOldEvents } from "../durable/kept-events.js";
 import type { Engine } from "../engine/engine.js";
 import { GcRun } from "../log/gc-run.js";
@@ -33,12 +34,15 @@ async function freeFiles(engine: Engine, run: GcRun): Promise<Collected> {
   // Snapshots and folders never leave their machine, so one clock dates both them and the holds on them.
   const before = Math.min(began, ...holds.map(({ since }) => since)) - 1;
   const sessions = new Set<string>();
-  for await (const { id, workspace } of everyHeader(engine, { scope: "all" })) {
+  const homes = new Set<string>();
+  for await (const header of everyHeader(engine, { scope: "all" })) {
+    const { id, workspace } = header;
+    homes.add(homeKeyOf(header) ?? id);
     sessions.add(id).add(workspace.kind === "managed" ? workspace.name : id);
   }
   const { blobs, checkpoints } = await referredTo(engine);
   const freed = await run.free(engine.blobs, await engine.marks.unneeded(blobs));
-  const local = await engine.workspaces.collect({ checkpoints, sessions, before });
+  const local = await engine.workspaces.collect({ checkpoints, sessions, homes, before });
   return { blobs: freed.length, bytes: freed.reduce((sum, { bytes }) => sum + bytes, local.bytes) };
 }
 

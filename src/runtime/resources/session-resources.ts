@@ -6,6 +6,7 @@ import { rootOf } from "../../session/family.js";
 import type { Attachment } from "../../session/format/content.js";
 import { ADMIN, type Header } from "../../session/format/state.js";
 import type { Tool } from "../../tools/tool.js";
+import { homeKeyOf } from "../../workspace/homes.js";
 import type { SessionFiles, Workspace } from "../../workspace/workspace.js";
 import { toolboxOf } from "../agents/agent.js";
 import { boundElsewhere, nodeIsAway } from "../cluster/bound.js";
@@ -135,6 +136,7 @@ export class SessionResources {
       ...(await filesToOpen(services, header)),
       trusted: header.owner === ADMIN,
       toolchain: Toolchain.safeParse(stored?.value).data,
+      homeKey: homeKeyOf(header),
       protectedPaths: [],
       noSetup: Boolean(
         services.blobs.shared && header.checkpoint && (await records.get(UNTRUSTED_FILES, header.checkpoint.store)),

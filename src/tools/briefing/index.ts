@@ -1,7 +1,8 @@
-import { ADMIN, type Briefing, type Header } from "../../session/format/state.js";
+import type { Briefing, Header } from "../../session/format/state.js";
 import { anyToolUses } from "../builtin.js";
 import type { MemoryContext } from "../memory-store.js";
 import { findConventions, renderConventions } from "./conventions.js";
+import { environmentOf } from "./environment.js";
 import { findNotes, renderNotes } from "./memory-index.js";
 import type { BriefingContext } from "./search-roots.js";
 import { findSkills, renderSkills } from "./skills.js";
@@ -26,7 +27,7 @@ export async function loadBriefing(request: BriefingRequest): Promise<LoadedBrie
   const notes = anyToolUses(tools, "memory") ? await findNotes(request, warnings) : [];
   const found = anyToolUses(tools, "skills") ? await findSkills(request, warnings) : [];
 
-  const environment = environmentOf(request);
+  const environment = await environmentOf(request, anyToolUses(tools, "commands"));
   let room = Math.max(request.budgetChars - environment.length, 0);
   const memoryWanted = renderNotes(notes, MAX_MEMORY_CHARS).length;
   const skillsWanted = renderSkills(found, MAX_SKILLS_CHARS).length;
@@ -40,19 +41,4 @@ export async function loadBriefing(request: BriefingRequest): Promise<LoadedBrie
 
 function builtinsOf({ tools, customTools = [] }: Header): string[] {
   return tools.filter((name) => !customTools.includes(name));
-}
-
-function environmentOf({ header, settings, workspace }: BriefingContext): string {
-  if (!workspace) return "";
-  const lines = [`Workspace: ${workspace.visibleRoot} (${process.platform})`];
-  if (anyToolUses(builtinsOf(header), "commands")) {
-    const network = settings.network && (header.owner === ADMIN || settings.ownerNetwork) ? "with" : "without";
-    lines.push(
-      workspace.confined
-        ? `Commands run in a sandbox ${network} network. They can write to the workspace, $HOME and /tmp.`
-        : "Commands run directly on the host, with no sandbox.",
-    );
-  }
-  if (settings.protectedPaths.length > 0) lines.push(`Protected from changes: ${settings.protectedPaths.join(", ")}`);
-  return lines.join("\n");
 }

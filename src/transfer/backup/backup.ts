@@ -19,7 +19,7 @@ import { References } from "../shared/references.js";
 
 /** What belongs to running processes, by its path in the home. */
 const TRANSIENT = /^(perdure\.db(-\w+)?|holders|reserve|transfers|gateway\.json.*|snapshots\/collecting)$/;
-const WORKING_FILES = /^(workspaces|sandboxes)\//;
+const WORKING_FILES = /^(workspaces|sandboxes|homes)\//;
 const AT_ONCE = 16;
 
 export const POSTGRES_BACKUP =

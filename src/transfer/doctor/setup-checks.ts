@@ -10,7 +10,10 @@ import { SANDBOXES, type Settings } from "../../config/settings.js";
 import { CONNECT_ADVICE } from "../../model/advice.js";
 import { createModels } from "../../model/models.js";
 import { createMasker } from "../../session/format/mask.js";
+import { homesFolder } from "../../workspace/homes.js";
 import { chooseSandbox } from "../../workspace/sandbox/choose.js";
+import { measure } from "../../workspace/session-folder.js";
+import { namesIn } from "../../workspace/snapshots/durable.js";
 import { type Check, failed, ok, warning } from "./check.js";
 import { checkNetwork } from "./network-checks.js";
 
@@ -133,6 +136,14 @@ async function checkDisk({ home }: Settings): Promise<Check[]> {
   ];
 }
 
+async function checkHomes({ home }: Settings): Promise<Check[]> {
+  const folder = homesFolder(home);
+  const { length } = await namesIn(folder).catch(() => []);
+  if (length === 0) return [];
+  const size = ((await measure(folder, false)).bytes / 1e6).toFixed(1);
+  return [ok("sandbox homes", `${length} in ${folder}, ${size} MB. \`perdure gc\` frees those that no session has`)];
+}
+
 /** With `connect`, each model gets one short request, and each chat platform is asked about its token. */
 export async function checkSetup(settings: Settings, connect: boolean): Promise<Check[]> {
   const channels = configuredChannels(settings).map((channel) => checkChannel(settings, channel, connect));
@@ -147,6 +158,7 @@ export async function checkSetup(settings: Settings, connect: boolean): Promise<
     checkNetwork(settings, connect),
     checkPermissions(settings),
     checkDisk(settings),
+    checkHomes(settings),
   ]);
   const mask = createMasker(secretValues(settings));
   return checks.flat().map((check) => ({ ...check, found: mask(check.found) }));

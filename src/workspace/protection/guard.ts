@@ -2,10 +2,19 @@ import { randomUUID } from "node:crypto";
 import { type FSWatcher, mkdirSync, renameSync, symlinkSync, watch, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { codeOf, messageOf } from "../../base/errors.js";
+import { changesBetween, formatSettings, MAX_SETTINGS_BYTES, parseSettingsSync, withChanges } from "../git/settings.js";
 import { atPath, isGone, readReal } from "../snapshots/confined.js";
 import { isWithin, toRaw } from "../snapshots/raw-path.js";
-import { harmlessConfig } from "./git-config.js";
-import { type Entry, entriesOf, type Rules, statsOf } from "./rules.js";
+import { FORMAT, type Reach, sortChanges } from "./git-config.js";
+import { type Entry, entriesOf, identityOf, type Rules, statsOf } from "./rules.js";
+
+export interface GuardHooks {
+  report(note: string): void;
+  /** What each running sandbox had to keep read-only when it started. */
+  mounted(): Map<string, Entry>[];
+  /** Ends the sandboxes that did not mount this very file. */
+  endOthers(path: string, identity: string): void;
+}
 
 /**
  * A mount protects only what exists, and a placeholder would litter a person's directory. So a protected path that
@@ -16,15 +25,21 @@ export class Guard {
   private hadRepository = false;
   private watchers: FSWatcher[] = [];
   private armed = false;
+  /** The repository's settings when they were last known to be a person's, or harmless. */
+  private settings: Buffer | undefined;
+  private takenBack = 0;
   private readonly git: string;
+  private readonly config: string;
 
   constructor(
     private readonly root: string,
     private readonly rules: Rules,
     private readonly keepIn: string,
-    private readonly report: (note: string) => void,
+    private readonly reach: Reach,
+    private readonly hooks: GuardHooks,
   ) {
     this.git = join(root, ".git");
+    this.config = join(this.git, "config");
   }
 
   /** Call before a process starts. Returns what has to be mounted read-only. */
@@ -35,6 +50,7 @@ export class Guard {
       this.attempt(this.git, () => atPath(toRaw(join(this.git, "hooks")), (path) => mkdirSync(path)));
     }
     this.known = this.rules.existing();
+    if (!this.armed) [this.settings, this.takenBack] = [this.readSettings(), 0];
     if (!this.armed) this.watchers = [this.root, this.git].flatMap((folder) => this.watch(folder));
     this.armed = true;
     return this.known;
@@ -50,13 +66,15 @@ export class Guard {
   check(): void {
     if (!this.armed) return;
     this.checkPaths();
-    if (!this.hadRepository && statsOf(this.git)?.isDirectory()) this.checkNewRepository();
+    if (this.hadRepository) this.checkSettings();
+    else if (statsOf(this.git)?.isDirectory()) this.checkNewRepository();
   }
 
   private watch(folder: string): FSWatcher[] {
     try {
       const watcher = watch(folder, { persistent: false }, (event, name) => {
         if (event === "rename" && name && this.rules.covers(join(folder, name))) this.checkPaths();
+        if (this.hadRepository && join(folder, name ?? "") === this.config) this.checkSettings();
       });
       return [watcher.on("error", () => watcher.close())];
     } catch {
@@ -94,19 +112,55 @@ export class Guard {
   private checkNewRepository(): void {
     const hooks = join(this.git, "hooks");
     for (const { name } of entriesOf(hooks)) if (!name.endsWith(".sample")) this.setAside(join(hooks, name));
-    const config = join(this.git, "config");
-    const text = readReal(toRaw(config))?.toString();
-    const harmless = harmlessConfig(text ?? "");
-    if (text === harmless || !statsOf(config)) return;
-    this.setAside(config);
-    this.attempt(config, () => atPath(toRaw(config), (path) => writeFileSync(path, harmless, { flag: "wx" })));
+    const text = this.readSettings();
+    if (!statsOf(this.config) || (text && this.settings?.equals(text))) return;
+    const changes = changesBetween([], text ? parseSettingsSync(text) : []);
+    const { allowed, refused } = sortChanges(changes, [], this.reach);
+    const kept = new Map([...changes].filter(([key]) => allowed.has(key) || FORMAT.test(key)));
+    if (changes.size > 0 && refused.every((key) => kept.has(key))) this.settings = text;
+    else this.replaceSettings(Buffer.from(formatSettings(withChanges([], kept))));
+  }
+
+  /**
+   * The kernel drops a mount when its file is replaced from outside, as `git push -u` does. The processes that run
+   * then can write the new file, so until they end only harmless changes stay.
+   */
+  private checkSettings(): void {
+    const [known, text, stats] = [this.settings, this.readSettings(), statsOf(this.config)];
+    const isExposed = this.hooks.mounted().some((entries) => entries.get(this.config)?.identity !== identityOf(stats));
+    if (!isExposed || !known) {
+      this.settings = text;
+      return;
+    }
+    // A second name for the file would be a way to write it later.
+    const isAlone = stats?.nlink === 1;
+    if (isAlone && text?.equals(known)) return;
+    const [before, after] = [parseSettingsSync(known), text ? parseSettingsSync(text) : []];
+    const { allowed, refused } = sortChanges(changesBetween(before, after), before, this.reach);
+    if (isAlone && after.length > 0 && refused.length === 0) {
+      this.settings = text;
+      return;
+    }
+    const keepsSome = after.length > 0 && allowed.size > 0;
+    this.replaceSettings(keepsSome ? Buffer.from(formatSettings(withChanges(before, allowed))) : known);
+    if (++this.takenBack > 1) this.hooks.endOthers(this.config, identityOf(statsOf(this.config)));
+  }
+
+  private readSettings(): Buffer | undefined {
+    return readReal(toRaw(this.config), MAX_SETTINGS_BYTES);
+  }
+
+  private replaceSettings(text: Buffer): void {
+    this.settings = text;
+    this.setAside(this.config);
+    this.attempt(this.config, () => atPath(toRaw(this.config), (path) => writeFileSync(path, text, { flag: "wx" })));
   }
 
   private setAside(path: string): void {
     const name = `${randomUUID().slice(0, 8)}-${basename(path).slice(0, 50)}`;
     const moveTo = (target: string): void => {
       atPath(toRaw(path), (source) => renameSync(source, target));
-      this.report(`${relative(this.root, path)} is protected, so what was written there was moved to ${target}.`);
+      this.hooks.report(`${relative(this.root, path)} is protected, so what was written there was moved to ${target}.`);
     };
     this.attempt(path, () => {
       try {
@@ -123,7 +177,7 @@ export class Guard {
     try {
       change();
     } catch (error) {
-      if (!isGone(error)) this.report(`${relative(this.root, path)} could not be protected: ${messageOf(error)}`);
+      if (!isGone(error)) this.hooks.report(`${relative(this.root, path)} could not be protected: ${messageOf(error)}`);
     }
   }
 }

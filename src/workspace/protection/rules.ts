@@ -2,7 +2,7 @@ import { type Dirent, lstatSync, readdirSync, readlinkSync, type Stats } from "n
 import { dirname, join, posix, relative, resolve } from "node:path";
 import picomatch from "picomatch";
 import { PerdureError } from "../../base/errors.js";
-import { foldersBetween, type Layout, rebase } from "../layout.js";
+import { foldersBetween, type Layout, realOf, rebase } from "../layout.js";
 import { confine, follow } from "../resolve.js";
 import { ifReachable, readReal } from "../snapshots/confined.js";
 import { isWithin, toRaw } from "../snapshots/raw-path.js";
@@ -10,14 +10,19 @@ import { repositoryAt } from "../snapshots/repository.js";
 
 /** What makes git, or an MCP client, run a program outside the sandbox. `commondir` redirects the first two. */
 const GIT_FILES = ["hooks", "config", "config.worktree", "commondir"];
-const BUILT_IN = [".mcp.json", ...GIT_FILES.map((name) => `.git/${name}`)];
+const OF_GIT = GIT_FILES.map((name) => `.git/${name}`);
 const ANY_REPOSITORY = /(^|\/)\.git($|\/((modules|worktrees)\/.+\/)?(hooks|config|config\.worktree|commondir)(\/|$))/i;
 
 export interface Entry {
   /** Changes when a person's editor or git replaces the file. */
-  inode: number;
+  identity: string;
   /** The target, when it is a symlink. */
   link: string | undefined;
+}
+
+/** A file system gives a freed inode to the next file, so one that is replaced twice has its old number. */
+export function identityOf(stats: Stats | undefined): string {
+  return stats ? `${stats.ino}@${stats.isFile() ? stats.birthtimeMs : ""}` : "";
 }
 
 export function entriesOf(folder: string): Dirent[] {
@@ -36,20 +41,42 @@ export class Rules {
   constructor(
     private readonly layout: Layout,
     configured: readonly string[],
+    /** The host paths of the files that git's settings come from. */
+    private readonly gitSources: () => readonly string[] = () => [],
+    /** The folder that commands can write, when `layout` is of the repository above it. */
+    private readonly workspace = layout.root,
   ) {
     const tidy = configured.map((pattern) => {
       const inside = rebase(pattern, layout.visibleRoot, ".") ?? pattern;
       return posix.normalize(inside.replace(/^\/+/, "")).replace(/\/+$/, "");
     });
-    this.patterns = [...new Set([...BUILT_IN, ...tidy])].filter((pattern) => !isWithin("..", pattern));
+    this.patterns = [...new Set([...(workspace === layout.root ? [".mcp.json"] : []), ...OF_GIT, ...tidy])].filter(
+      (pattern) => !isWithin("..", pattern),
+    );
     this.matches = picomatch(this.patterns, { dot: true, nocase: true, nonegate: true });
+  }
+
+  /** The rules for `.git` in `top`, a folder above the workspace. */
+  static ofRepository(layout: Layout, top: string): Rules {
+    return new Rules({ ...layout, root: top, visibleRoot: top }, [], undefined, layout.root);
   }
 
   /** Whether a path, or a folder that it is in, is named by a rule. */
   covers(path: string): boolean {
     const { root } = this.layout;
     if (path === root || this.patterns.includes(".")) return this.patterns.includes(".");
+    if (this.gitFiles().includes(relative(root, path))) return true;
     return [...foldersBetween(root, path), path].some((step) => this.matches(relative(root, step)));
+  }
+
+  /** Files of settings that git includes, and a HEAD, with which git would take the root itself for a repository. */
+  private gitFiles(): string[] {
+    const { root } = this.layout;
+    if (root !== this.workspace) return [];
+    const sources = this.gitSources().flatMap((path) => [path, realOf(path) ?? path]);
+    const inside = sources.filter((path) => isWithin(root, path) && path !== root).map((path) => relative(root, path));
+    // Where case is ignored, a folder called `head` has that name too.
+    return [...inside, ...(statsOf(join(root, "HEAD"))?.isDirectory() ? [] : ["HEAD"])];
   }
 
   /** The host path that a file tool may write. */
@@ -68,9 +95,13 @@ export class Rules {
     const add = (path: string): void => {
       const stats = found.has(path) || this.isHidden(path) ? undefined : statsOf(path);
       const link = stats?.isSymbolicLink() ? ifReachable(() => readlinkSync(path)) : undefined;
-      if (stats) found.set(path, { inode: stats.ino, link });
+      if (stats) found.set(path, { identity: identityOf(stats), link });
     };
-    for (const name of new Set([...this.patterns.flatMap((pattern) => this.expand(pattern)), ...this.gitParts()])) {
+    for (const name of new Set([
+      ...this.patterns.flatMap((pattern) => this.expand(pattern)),
+      ...this.gitParts(),
+      ...this.gitFiles(),
+    ])) {
       const { path, links } = follow(this.layout, name);
       for (const step of path === undefined ? links : [...links, path]) add(step);
     }
@@ -129,7 +160,7 @@ export class Rules {
       const place = pointer && resolve(root, folder, pointer.trim());
       if (
         !place ||
-        isWithin(root, place) ||
+        isWithin(this.workspace, place) ||
         repositoryAt(toRaw(dirname(place)))?.commonDir !== toRaw(join(root, ".git"))
       )
         return [];

@@ -183,7 +183,7 @@ describe.skipIf(noBubblewrap)("in bubblewrap", () => {
     const config = readFileSync(join(root, ".git/config"), "utf8");
     const allowed = ["touch config/other", "git add -A", "git commit -qm first", "git checkout -qb next"];
     const refused = [
-      ...["touch .git/hooks/pre-commit", "mv .git/hooks old", "git config user.name Other", "echo >> .git/config"],
+      ...["touch .git/hooks/pre-commit", "mv .git/hooks old", "git config core.pager less", "echo >> .git/config"],
       ...["mv .git old", "echo >> .mcp.json", "rm .mcp.json", "touch deploy/new", "rm -r deploy"],
       ...["echo >> config/key.pem", "mv config old"],
     ];
@@ -210,7 +210,7 @@ describe.skipIf(noBubblewrap)("in bubblewrap", () => {
     await run(workspace, "true");
     git(root, "config", "user.name", "Grace");
     expect(await output(workspace, "git config user.name")).toBe("Grace");
-    expect(await succeeding(workspace, ["git config user.name Other", "echo >> .git/config"])).toEqual([]);
+    expect(await succeeding(workspace, ["git config core.pager less", "echo >> .git/config"])).toEqual([]);
   });
 
   test("git commits in a linked work tree, and neither side can change what git runs for the other", async () => {
@@ -253,9 +253,11 @@ describe.skipIf(noBubblewrap)("in bubblewrap", () => {
 
   test("git's complaints that are the sandbox's doing are explained", async () => {
     const { open, root } = fixture("bubblewrap");
-    put(root, { "package/file": "" });
+    put(root, { "package/file": "", ".gitignore": "package" });
     git(root, "init", "-q");
-    expect((await run(await open(), "git remote add origin ../x")).notes.join()).toContain("settings are protected");
+    expect((await run(await open(), "/usr/bin/git remote add origin ../x")).notes.join()).toContain(
+      "settings are protected",
+    );
     const below = await open({ session: "session-below", ref: { kind: "directory", path: join(root, "package") } });
     expect((await run(below, "git status")).notes.join()).toContain(`start a session in ${root}.`);
   });

@@ -1,8 +1,7 @@
-import { writeFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { delimiter } from "node:path";
 import { isSecretName, secretValues } from "../../config/secrets.js";
 import type { Env, Settings } from "../../config/settings.js";
-import { IDENTITY_EMAIL, IDENTITY_NAME } from "../toolchain.js";
+import { withoutLogins } from "../credentials.js";
 import type { SandboxPlan } from "./sandbox.js";
 
 const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -35,14 +34,8 @@ export function baseEnvironment({ settings, toolchain, trusted }: SandboxPlan, i
   const passed = Object.fromEntries(
     settings.passEnv.map((name) => [name, settings.env[name]] as const).filter(([, value]) => value !== undefined),
   );
-  return withoutSecrets({ ...inherited, ...UNATTENDED, ...passed, ...toolchain, PATH }, settings);
-}
-
-/** Writes the identity as git's system settings, so that a repository's own still wins. */
-export function writeGitIdentity({ toolchain, control }: SandboxPlan): void {
-  const quote = (value: string): string => `"${value.replace(/\p{Cc}/gu, " ").replace(/["\\]/g, "\\$&")}"`;
-  const name = quote(toolchain[IDENTITY_NAME] ?? "Perdure");
-  const email = quote(toolchain[IDENTITY_EMAIL] ?? "perdure@localhost");
-  const text = `[user]\n\tname = ${name}\n\temail = ${email}\n[include]\n\tpath = /etc/gitconfig\n`;
-  writeFileSync(join(control, "gitconfig"), text, { mode: 0o600 });
+  // The toolchain's address of a registry has lost its login. One that has kept it, and is passed anyway, wins.
+  const given = { ...inherited, ...passed };
+  const own = Object.entries(toolchain).filter(([name, value]) => withoutLogins(given[name] ?? "") !== value);
+  return withoutSecrets({ ...inherited, ...UNATTENDED, ...passed, ...Object.fromEntries(own), PATH }, settings);
 }

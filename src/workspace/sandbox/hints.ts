@@ -1,4 +1,5 @@
 import type { CommandResult } from "../../api/workspace-views.js";
+import type { Enclosing } from "../git/enclosing.js";
 import type { Layout } from "../layout.js";
 import { isWithin, toRaw, toText } from "../snapshots/raw-path.js";
 import { repositoryOf } from "../snapshots/repository.js";
@@ -6,14 +7,27 @@ import { repositoryOf } from "../snapshots/repository.js";
 const LOOKED_AT = 20_000;
 
 /** Explains git's complaints that are the sandbox's doing, which git words as faults of the disk or the project. */
-export function hintsFor({ root, dataFolders }: Layout, { output }: CommandResult): string[] {
+export function hintsFor(
+  { root, visibleRoot, dataFolders }: Layout,
+  enclosing: Enclosing | undefined,
+  { output }: CommandResult,
+): string[] {
   const [home = ""] = dataFolders;
   const end = output.slice(-LOOKED_AT);
   if (/could not (write|lock) config file .*(Device or resource busy|Resource busy|Read-only file system)/.test(end))
-    return ["The repository's settings are protected. Use git -c NAME=VALUE, or ask the user to change them."];
+    return ["The repository's settings are protected, and were not changed. Try git config, or git -c NAME=VALUE."];
+  if (
+    enclosing &&
+    /Read-only file system|\bEROFS\b/.test(end) &&
+    (end.includes(enclosing.top) || /^(error|fatal|warning): /m.test(end))
+  )
+    return [
+      `Outside ${visibleRoot}, the repository can only be read. If git was changing files there, they are as they were: see git status. ` +
+        `Use host: true for that, or ask the user to start a session in ${enclosing.top}.`,
+    ];
   if (!/not a git repository/i.test(end) || dataFolders.some((folder) => isWithin(folder, root))) return [];
   const repository = repositoryOf(toRaw(root), toRaw(home));
   const top = repository && toText(repository.workTree);
-  if (!top || top === root) return [];
+  if (!top || top === root || enclosing) return [];
   return [`The sandbox shows only ${root}, and its repository starts above that. For git, start a session in ${top}.`];
 }

@@ -3,20 +3,23 @@ import { join } from "node:path";
 import type { Toolchain } from "../../api/workspace-views.js";
 import { PerdureError } from "../../base/errors.js";
 import { Lock } from "../../base/lock.js";
-import { Guard } from "../protection/guard.js";
-import { type Entry, type Rules, statsOf } from "../protection/rules.js";
+import { NO_USER_GIT, type UserGit } from "../git/user-settings.js";
+import type { GuardHooks } from "../protection/guard.js";
+import { type Protected, Protection, UNPROTECTED } from "../protection/protection.js";
+import type { Rules } from "../protection/rules.js";
 import { makeFolder, namesIn, removeAll } from "../snapshots/durable.js";
-import { captureToolchain, toolchainVariables } from "../toolchain.js";
+import type { Surroundings } from "../surroundings.js";
+import { toolchainVariables } from "../toolchain.js";
 import type { Child } from "./child.js";
 import { admit, type ChosenSandbox } from "./choose.js";
-import { repositoryMounts } from "./repository-mounts.js";
+import { INBOX } from "./git-setup.js";
 import type { RunningSandbox, SandboxPlan } from "./sandbox.js";
-import type { Mount } from "./system-mounts.js";
 
 const STOPPED = "The session's sandbox was stopped, so the command did not start.";
 
 export interface SandboxManagerOptions
-  extends Pick<SandboxPlan, "settings" | "layout" | "trusted" | "folder" | "frozen"> {
+  extends Pick<SandboxPlan, "settings" | "layout" | "trusted" | "folder" | "frozen" | "home">,
+    Pick<Surroundings, "enclosing" | "userGit"> {
   /** Holds the control folders. No two managers share one, since each takes what it finds there for crashed. */
   controls: string;
   choice: ChosenSandbox;
@@ -27,8 +30,9 @@ export interface SandboxManagerOptions
 
 interface Running {
   sandbox: RunningSandbox;
-  /** Identifies the protected files that it mounted, to tell when one has been replaced. */
-  mounted: string;
+  /** What it started with, to tell when that is out of date. */
+  mounted: Protected;
+  userGit: UserGit;
   children: Set<Child>;
 }
 
@@ -38,10 +42,10 @@ export class SandboxManager {
   onReplace: () => Promise<() => Promise<string[]>> = async () => async () => [];
   private current: Running | undefined;
   private readonly all = new Map<string, Running>();
-  private readonly guard: Guard | undefined;
+  private readonly guard: Protection | undefined;
   private readonly notes = new Set<string>();
   private readonly lock = new Lock();
-  private variables: Record<string, string> | undefined;
+  private readonly variables: Record<string, string>;
   private active = 0;
   private hasOrphans = false;
   private closed = false;
@@ -52,10 +56,20 @@ export class SandboxManager {
   };
 
   constructor(private readonly options: SandboxManagerOptions) {
-    const { choice, layout, rules, folder } = options;
-    this.guard = choice.sandbox.confines
-      ? new Guard(layout.root, rules, join(folder, "blocked"), this.report)
-      : undefined;
+    const { choice, settings, trusted, toolchain } = options;
+    this.variables = trusted ? toolchainVariables(toolchain?.env ?? settings.env) : {};
+    const { report } = this;
+    const live = (): Running[] => [...this.all.values()].filter(({ sandbox }) => !sandbox.hasEnded);
+    const hooks: GuardHooks = {
+      report,
+      mounted: () => live().map(({ mounted }) => mounted.entries),
+      endOthers(path, identity) {
+        report("The session's processes were ended, since git's settings kept changing while they could write them.");
+        for (const { mounted, sandbox } of live())
+          if (mounted.entries.get(path)?.identity !== identity) void sandbox.stop();
+      },
+    };
+    this.guard = choice.sandbox.confines ? new Protection({ ...options, toolchain: this.variables }, hooks) : undefined;
   }
 
   /** Starts one process. `begin` is given the sandbox to start it in. */
@@ -101,7 +115,7 @@ export class SandboxManager {
       };
       await Promise.all([...this.all].map(stop));
       // Starting a sandbox kills the processes that a killed one left, so start one and stop it again.
-      if (this.hasOrphans) await (await this.launch(new Map(), [], "")).sandbox.stop();
+      if (this.hasOrphans) await (await this.launch(UNPROTECTED, NO_USER_GIT)).sandbox.stop();
       await Promise.all([...this.all.keys()].map((id) => this.forget(id)));
       this.guard?.disarm();
     });
@@ -123,30 +137,32 @@ export class SandboxManager {
   private async prepare(): Promise<(() => Promise<string[]>) | undefined> {
     if (this.closed) throw new PerdureError("conflict", STOPPED);
     admit(this.options.choice, this.options.trusted, this.options.warn);
-    const entries = this.guard?.arm() ?? new Map<string, Entry>();
     // The kernel drops a mount when its file is replaced from outside, as `git config` and most editors do.
-    const repository = this.guard && this.options.trusted ? repositoryMounts(this.options.layout) : [];
-    const mounted = JSON.stringify([...entries, ...repository.map(({ path }) => statsOf(path)?.ino)]);
+    const mounted = this.guard?.arm() ?? UNPROTECTED;
+    const userGit = this.guard ? this.options.userGit() : NO_USER_GIT;
     const previous = this.current;
-    if (previous && !previous.sandbox.hasEnded && previous.mounted === mounted) return undefined;
+    if (
+      previous &&
+      !previous.sandbox.hasEnded &&
+      previous.mounted.version === mounted.version &&
+      previous.userGit === userGit
+    )
+      return undefined;
     const resume = previous ? await this.onReplace() : undefined;
     this.current = undefined;
     if (previous?.children.size === 0) await previous.sandbox.stop();
-    this.current = await this.launch(entries, repository, mounted);
+    this.current = await this.launch(mounted, userGit);
     return resume;
   }
 
-  private async launch(entries: Map<string, Entry>, repository: Mount[], mounted: string): Promise<Running> {
-    const { settings, layout, trusted, folder, toolchain, choice, controls, frozen } = this.options;
+  private async launch(mounted: Protected, userGit: UserGit): Promise<Running> {
+    const { settings, layout, trusted, folder, home, choice, controls, frozen } = this.options;
     for (const [id, { sandbox }] of this.all) if (sandbox.hasEnded) await this.forget(id);
     const crashed = (await namesIn(controls)).filter((id) => /^[0-9a-f]+$/.test(id) && !this.all.has(id));
     const id = randomUUID().replaceAll("-", "");
     const control = join(controls, id);
-    await makeFolder(control);
-    this.variables ??= trusted
-      ? toolchainVariables((toolchain ?? captureToolchain(settings.env, layout.root)).env)
-      : {};
-    const readOnly = [...entries].flatMap(([path, { link }]) => (link === undefined ? [path] : []));
+    const { readOnly, repository, gitFolder } = mounted;
+    await makeFolder(gitFolder ? join(control, INBOX) : control);
     const plan = {
       settings,
       layout,
@@ -158,15 +174,19 @@ export class SandboxManager {
       frozen,
       report: this.report,
       repository,
+      gitFolder,
+      home,
+      userGit,
       toolchain: this.variables,
     };
     const sandbox = await choice.sandbox.start(plan).catch(async (error: unknown) => {
       await removeAll(control);
       throw error;
     });
-    const running = { sandbox, mounted, children: new Set<Child>() };
+    const running = { sandbox, mounted, userGit, children: new Set<Child>() };
     this.all.set(id, running);
     this.hasOrphans = false;
+    if (gitFolder) void sandbox.ended.then(this.guard?.serve(join(control, INBOX), gitFolder));
     await Promise.all(crashed.map((name) => removeAll(join(controls, name))));
     return running;
   }

@@ -1,60 +1,45 @@
-import { mkdirSync, rmSync } from "node:fs";
-import { homedir } from "node:os";
-import { isAbsolute, join, resolve } from "node:path";
+import { mkdirSync } from "node:fs";
+import { isAbsolute, join, relative, resolve } from "node:path";
 import { PerdureError } from "../../base/errors.js";
-import { foldersBetween, isDirectory, realOf, rebase } from "../layout.js";
+import { type Area, hostPathIn, isDirectory, realOf, rebase } from "../layout.js";
 import { statsOf } from "../protection/rules.js";
 import { isWithin } from "../snapshots/raw-path.js";
+import { baseEnvironment } from "./environment.js";
+import { Furnisher, LINKED, makeWay, USER_MIRROR } from "./furnish.js";
+import { INBOX } from "./git-setup.js";
+import { homeOf, ownFolders, userHome } from "./own-folders.js";
+import { guardedMounts } from "./repository-mounts.js";
 import type { SandboxPlan } from "./sandbox.js";
-import { type Mount, systemMounts, systemSecrets } from "./system-mounts.js";
+import { type BindMount, type Mount, systemMounts, systemSecrets } from "./system-mounts.js";
 import { toolchainPaths } from "./toolchain-mounts.js";
+import { certificatesIn, homeFiles } from "./user-files.js";
 
 export const CONTROL = "/run/perdure/control";
-const SPARE_HOME = "/run/perdure/home";
 const MAX_PROTECTED = 1000;
-
-type HomePlan = Pick<SandboxPlan, "toolchain" | "settings" | "layout" | "trusted" | "folder">;
-
-function userHome({ toolchain, settings }: HomePlan): string {
-  return resolve(toolchain.HOME ?? settings.env.HOME ?? homedir());
-}
-
-/** The private home takes the place of the person's own, so that toolchains mounted under it are found. */
-export function homeOf(plan: HomePlan): string {
-  const home = userHome(plan);
-  const isTaken = /^\/($|tmp$|(usr|etc|bin|dev|opt|proc)(\/|$))/.test(home) || isWithin(plan.layout.visibleRoot, home);
-  return plan.trusted && !isTaken ? home : SPARE_HOME;
-}
 
 function workspaceMounts({ layout, readOnly }: SandboxPlan): Mount[] {
   if (readOnly.length > MAX_PROTECTED) {
     const found = `${readOnly.length} files are protected, and the sandbox takes ${MAX_PROTECTED}`;
     throw new PerdureError("limit", `${found}. In protectedPaths, name their folders instead.`);
   }
-  const outermost = readOnly.filter((path) => !readOnly.some((other) => other !== path && isWithin(other, path)));
-  // A mount point can't be renamed, so a protected path can't be swapped along with its folder.
-  const pinned = [...outermost, ...layout.hidden].flatMap((path) =>
-    path === layout.root ? [] : foldersBetween(layout.root, path),
-  );
-  const writable = [...new Set([layout.root, ...pinned])].filter(
-    (path) => !outermost.some((other) => isWithin(other, path)),
-  );
-  const mount = (kind: "read" | "write", source: string): Mount => ({
-    kind,
-    source,
-    path: rebase(source, layout.root, layout.visibleRoot) ?? source,
-  });
-  return [...writable.map((path) => mount("write", path)), ...outermost.map((path) => mount("read", path))];
+  return guardedMounts(layout.root, readOnly, layout.hidden).map((mount) => ({
+    ...mount,
+    path: rebase(mount.source, layout.root, layout.visibleRoot) ?? mount.source,
+  }));
 }
 
-function hostMounts(plan: SandboxPlan, env: Record<string, string>, system: Mount[]): Mount[] {
+/** `named` are the files and folders that the user's settings name. */
+function hostMounts(plan: SandboxPlan, env: Record<string, string>, system: Mount[], named: string[]): BindMount[] {
   const { layout, settings } = plan;
   const home = userHome(plan);
   const isSettled = (path: string): boolean =>
     [layout.root, layout.visibleRoot, ...layout.dataFolders].some((folder) => isWithin(folder, path)) ||
     [home, "/tmp", "/run"].some((folder) => isWithin(path, folder)) ||
     system.some((mount) => isWithin(mount.path, path));
-  const tools = toolchainPaths(env, home, isSettled).filter((path) => !isWithin(realOf(path) ?? "/", home));
+  // The private home's own folder of programs ends the PATH. It opens the user's only if that is on their PATH too.
+  const tools = toolchainPaths({ ...env, PATH: baseEnvironment(plan, {}).PATH ?? "" }, home, isSettled, named).filter(
+    (path) => !isWithin(realOf(path) ?? "/", home),
+  );
   const outermost = tools.filter((path) => !tools.some((other) => other !== path && isWithin(other, path)));
   const configured = settings.mounts.map(({ path: given, writable }) => {
     const path = given.replace(/^~(?=\/|$)/, home);
@@ -62,7 +47,7 @@ function hostMounts(plan: SandboxPlan, env: Record<string, string>, system: Moun
     throw new PerdureError("invalid", `The setting mounts names ${given}, which is missing or not an absolute path.`);
   });
   return [...outermost.map((path) => ({ path, writable: false })), ...configured].flatMap(
-    ({ path, writable }): Mount[] => {
+    ({ path, writable }): BindMount[] => {
       const source = realOf(path) ?? path;
       // Skip a mount that would override the workspace's protected paths or expose Perdure's data.
       const isClosed =
@@ -91,18 +76,40 @@ function covers(mounts: Mount[], paths: string[]): Mount[] {
 }
 
 /** bubblewrap makes mount points with the host's rights, so it must not meet a symlink that a command left. */
-function clearTheWay(own: { path: string; source: string }, mounts: Mount[]): void {
-  mkdirSync(own.source, { recursive: true, mode: 0o700 });
+function clearTheWay(own: readonly Area[], mounts: Mount[]): void {
   for (const mount of mounts) {
-    const point = mount.path === own.path ? undefined : rebase(mount.path, own.path, own.source);
-    if (point === undefined) continue;
-    const isFile = "source" in mount && !isDirectory(mount.source);
-    for (const step of [...foldersBetween(own.source, point), point]) {
-      const stats = statsOf(step);
-      const fits = step === point && isFile ? stats?.isFile() : stats?.isDirectory();
-      if (stats && !fits) rmSync(step, { recursive: true, force: true });
-    }
+    const point = hostPathIn(
+      own.filter(({ path }) => path !== mount.path),
+      mount.path,
+    );
+    const isCovered = (outer: Mount): boolean =>
+      outer.path !== mount.path &&
+      isWithin(outer.path, mount.path) &&
+      outer.path.length > (point?.area.path.length ?? 0);
+    if (!point || mounts.some(isCovered)) continue;
+    const isFile = "source" in mount ? !isDirectory(mount.source) : mount.kind === "hide" && mount.isFile;
+    makeWay(point.area.source, point.path, isFile ? "file" : "folder");
   }
+}
+
+/** Moves the user's folders of programs out of the way, and links what they hold into the private home instead. */
+function linkedInto(plan: SandboxPlan, furnisher: Furnisher, mounts: BindMount[]): BindMount[] {
+  const home = userHome(plan);
+  const isLinked = ({ path }: BindMount): boolean =>
+    LINKED.includes(relative(home, path)) &&
+    !plan.settings.mounts.some((mount) => mount.path.endsWith(relative(home, path)));
+  const linked = homeOf(plan) === home ? mounts.filter(isLinked) : [];
+  for (const { path } of linked) furnisher.link(home, relative(home, path));
+  return mounts.flatMap((mount): BindMount[] => {
+    const path = linked.length > 0 ? rebase(mount.path, home, USER_MIRROR) : undefined;
+    if (path === undefined) return [mount];
+    if (linked.includes(mount)) return [{ ...mount, path }];
+    // A relative link in one of those folders may lead to another toolchain.
+    const isNested = mounts.some(
+      (other) => other !== mount && (isWithin(other.path, mount.path) || isWithin(mount.path, other.path)),
+    );
+    return isNested ? [mount] : [mount, { kind: "link", path, source: mount.path }];
+  });
 }
 
 function argumentsOf(mount: Mount): string[] {
@@ -120,31 +127,31 @@ function argumentsOf(mount: Mount): string[] {
   }
 }
 
-/** The session's private home and /tmp. */
-export function ownMounts(plan: HomePlan): { kind: "write"; path: string; source: string }[] {
-  return [
-    { kind: "write", path: homeOf(plan), source: join(plan.folder, "home") },
-    { kind: "write", path: "/tmp", source: join(plan.folder, "tmp") },
-  ];
-}
-
 export function mountArguments(plan: SandboxPlan, env: Record<string, string>): string[] {
   const { layout, trusted } = plan;
   const system = systemMounts(trusted);
-  const own = ownMounts(plan);
-  const control: Mount = { kind: "read", path: CONTROL, source: plan.control };
-  const shown = [
+  const own = ownFolders(plan).map(({ path, source }): BindMount => {
+    mkdirSync(source, { recursive: true, mode: 0o700 });
+    return { kind: "write", path, source: realOf(source) ?? source };
+  });
+  const furnisher = new Furnisher(homeOf(plan), own);
+  const files = homeFiles(plan, homeOf(plan));
+  furnisher.write(files, join(plan.home.folder, "furnished.json"));
+  const named = [...plan.userGit.shown, ...certificatesIn(plan, files)];
+  const inbox: Mount = { kind: "write", path: join(CONTROL, INBOX), source: join(plan.control, INBOX) };
+  const shown: Mount[] = [
     ...system,
     ...own,
-    control,
-    ...(trusted ? hostMounts(plan, env, system) : []),
+    { kind: "read", path: CONTROL, source: plan.control },
+    ...(plan.gitFolder ? [inbox] : []),
     ...plan.repository,
+    ...(trusted ? linkedInto(plan, furnisher, hostMounts(plan, env, system, named)) : []),
     ...workspaceMounts(plan),
   ];
   const hidden = [...covers(shown, layout.dataFolders), ...covers(system, [...systemSecrets(trusted), userHome(plan)])];
   // Outer mounts go first. Among equals the later wins, and the sort keeps their order.
   const mounts = [...hidden, ...shown].sort((a, b) => a.path.length - b.path.length);
-  for (const mount of own) clearTheWay(mount, mounts);
+  clearTheWay(own, mounts);
   const empty = hidden.filter((mount) => mount.kind === "hide" && !mount.isFile).map((mount) => mount.path);
   const sealed = [...empty, "/"].filter((path) => !shown.some((mount) => mount.path === path));
   return [...mounts.flatMap(argumentsOf), ...sealed.flatMap((path) => ["--remount-ro", path])];

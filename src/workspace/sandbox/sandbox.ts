@@ -1,4 +1,6 @@
 import type { Settings } from "../../config/settings.js";
+import type { UserGit } from "../git/user-settings.js";
+import type { Home } from "../homes.js";
 import type { Layout } from "../layout.js";
 import type { Child } from "./child.js";
 import type { Pipe, Pipes } from "./pipes.js";
@@ -24,6 +26,10 @@ export interface SandboxPlan {
   repository: Mount[];
   /** Tells the model and the person what the sandbox refused or stopped. */
   report(note: string): void;
+  /** The repository's common folder as commands see it, if they may ask for changes to its settings. */
+  gitFolder?: string;
+  home: Home;
+  userGit: UserGit;
 }
 
 export interface Streams {

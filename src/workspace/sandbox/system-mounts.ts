@@ -3,11 +3,15 @@ import { join } from "node:path";
 import { realOf } from "../layout.js";
 import { entriesOf, statsOf } from "../protection/rules.js";
 
+export interface BindMount {
+  kind: "read" | "write" | "link";
+  path: string;
+  source: string;
+}
+
 /** `path` is in the sandbox, and `source` on the host. A `hide` is an empty folder or file that can't be written. */
 export type Mount =
-  | { kind: "read" | "write" | "link"; path: string; source: string }
-  | { kind: "hide"; path: string; isFile: boolean }
-  | { kind: "proc" | "dev" | "tmpfs"; path: string };
+  BindMount | { kind: "hide"; path: string; isFile: boolean } | { kind: "proc" | "dev" | "tmpfs"; path: string };
 
 /** Only these are shown, so that other projects, and the sockets in /run and /var, are not. */
 const SYSTEM = [

@@ -9,6 +9,11 @@ const MANAGER =
   /^.*?\/(\.(nvm|pyenv|rbenv|nodenv|goenv|jenv|volta|asdf|sdkman|ghcup|rvm)|share\/(mise|fnm|pnpm))(?=\/|$)/;
 /** A folder with one of these is an installation, and not somebody's project with a `bin`. */
 const INSTALLATION = ["pyvenv.cfg", "conda-meta", "go.env", "lib/jrt-fs.jar", "Cellar"];
+/**
+ * Interpreters that virtualenvs link to, and package managers that corepack fetched. They are on no PATH, and a
+ * project's own links can't be followed to find them, since a command could point those anywhere.
+ */
+const UNLISTED = [".local/share/uv/python", ".pyenv/versions", ".rye/py", ".cache/node/corepack"];
 const BESIDE_BIN = ["lib", "lib64", "libexec", "include", "share"];
 
 /** What the programs in one folder need. Never all of `~/.cargo` or `~/.local`, which hold credentials. */
@@ -38,12 +43,18 @@ export function toolchainPaths(
   env: Record<string, string>,
   home: string,
   isSettled: (path: string) => boolean,
+  named: readonly string[],
 ): string[] {
   const usable = (paths: (string | undefined)[]): string[] =>
     paths.flatMap((path) => (path && isAbsolute(path) && !isSettled(resolve(path)) ? [resolve(path)] : []));
   const onPath = usable(env.PATH?.split(delimiter) ?? []).filter((path) => !path.endsWith("/node_modules/.bin"));
   const folders = new Set([...onPath, ...usable(onPath.map(realOf))]);
   const needed = [...folders].flatMap((folder) => [...neededBy(folder, home), ...linkedFrom(folder, home)]);
-  const paths = usable([...needed, ...TOOLCHAIN_PATHS.map((name) => env[name])]);
+  const paths = usable([
+    ...needed,
+    ...TOOLCHAIN_PATHS.map((name) => env[name]),
+    ...named,
+    ...UNLISTED.map((name) => join(home, name)),
+  ]);
   return [...new Set(paths)].filter((path) => existsSync(path));
 }

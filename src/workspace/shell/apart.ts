@@ -3,6 +3,7 @@ import { join } from "node:path";
 import type { CommandResult } from "../../api/workspace-views.js";
 import { PerdureError } from "../../base/errors.js";
 import { SandboxManager, type SandboxManagerOptions } from "../sandbox/manager.js";
+import { removeTree } from "../session-folder.js";
 import { removeAll } from "../snapshots/durable.js";
 import type { RunOptions } from "../workspace.js";
 import { LEFT_BEHIND, Shell } from "./shell.js";
@@ -42,4 +43,15 @@ export async function runReadOnly(
   const result = await runApart({ ...place, settings, frozen: true }, state, command, options);
   const note = "This command could write only to $TMPDIR, and had no network.";
   return result.exitCode === 0 ? result : { ...result, notes: [...result.notes, note] };
+}
+
+export async function runWithEmptyHome(
+  place: SandboxManagerOptions,
+  state: ShellState,
+  command: string,
+  options: RunOptions,
+): Promise<CommandResult> {
+  const folder = join(place.controls, `home-${randomUUID()}`);
+  const home = { folder, shared: false, privatePaths: [] };
+  return runApart({ ...place, home }, state, command, options).finally(() => removeTree(folder));
 }

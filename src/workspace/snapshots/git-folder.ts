@@ -1,15 +1,16 @@
 import { renameSync } from "node:fs";
-import { appendFile, writeFile } from "node:fs/promises";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { hasCode, PerdureError } from "../../base/errors.js";
 import { readUpTo } from "../../base/files.js";
 import { makeFolders } from "./checkout.js";
-import { atPath, readReal, statOf } from "./confined.js";
-import { makeFolder, withScratch } from "./durable.js";
+import { atPath, statOf } from "./confined.js";
+import { withScratch } from "./durable.js";
 import { git, gitOutput, present } from "./git.js";
 import { addShallow, shallowOf, writePack } from "./packs.js";
+import { copyRefs, copySettings, requireFilters } from "./parent-repository.js";
 import { parentOf, type RawPath, toRaw, toText, under } from "./raw-path.js";
-import { excludeText, headOf, isRefName, type Repository, repositoryAt } from "./repository.js";
+import { headOf, isRefName, type Repository, repositoryAt } from "./repository.js";
 import type { Snapshot } from "./snapshots.js";
 import { initRepository, type Store } from "./store.js";
 import { LISTING_BYTES } from "./trees.js";
@@ -34,17 +35,18 @@ export async function placeRepository(
   ];
   if (target.head && !store.has(target.head)) return missing;
   if (statOf(under(root, ".git"))?.isDirectory() === false) return missing;
+  const notes: string[] = [];
   try {
     await withScratch(toText(parentOf(root)), async (scratch) => {
       const files = await build(store, target, scratch, current?.head ?? null);
-      if (!existing) files.unshift(...(await configure(scratch, from)));
+      if (!existing) files.unshift(...(await inherit(store, target, scratch, from, notes)));
       for (const folder of ["objects", "refs"]) makeFolders(root, `.git/${folder}`);
-      for (const file of files) {
+      for (const file of new Set(files)) {
         makeFolders(root, parentOf(`.git/${toRaw(file)}`));
         atPath(`${root}/.git/${toRaw(file)}`, (anchored) => renameSync(join(scratch, file), anchored));
       }
     });
-    return [];
+    return notes;
   } catch (error) {
     if (hasCode(error, "failed")) return missing;
     throw error;
@@ -77,16 +79,24 @@ async function build(store: Store, { head, branch }: Head, gitDir: string, known
   return [...files, "HEAD"];
 }
 
-/** Takes over the identity, remotes and ignore rules. Other settings may name the original's paths. */
-async function configure(gitDir: string, from: Repository | undefined): Promise<string[]> {
-  if (!from) return ["config"];
-  const sections =
-    readReal(under(from.commonDir, "config"))
-      ?.toString()
-      .split(/^(?=[ \t]*\[)/m) ?? [];
-  const kept = sections.filter((section) => /^\s*\[(user|remote|branch)[\s\]]/i.test(section));
-  await appendFile(join(gitDir, "config"), `${kept.join("")}\n`);
-  await makeFolder(join(gitDir, "info"));
-  await writeFile(join(gitDir, "info", "exclude"), excludeText(from));
-  return ["config", "info/exclude"];
+/** Gives a new repository what its parent has. Returns the files that it wrote. */
+async function inherit(
+  store: Store,
+  { head }: Head,
+  gitDir: string,
+  from: Repository | undefined,
+  notes: string[],
+): Promise<string[]> {
+  if (!from) {
+    if (head) await requireFilters(store.repository("history", head), head, gitDir);
+    return ["config"];
+  }
+  const settings = await copySettings(from, gitDir);
+  try {
+    return [...settings, ...(head ? await copyRefs(from, gitDir, head) : [])];
+  } catch (error) {
+    if (!hasCode(error, "failed")) throw error;
+    notes.push("The other branches and the tags did not come along, since some of their commits can't be read.");
+    return settings;
+  }
 }

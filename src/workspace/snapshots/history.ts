@@ -57,7 +57,7 @@ async function copyCommits({ commonDir }: Repository, store: Store, head: string
 }
 
 /** Git would follow symlinks and alternates that an agent left among the objects, so it reads only a mirror of plain files. */
-async function mirror(objects: RawPath, scratch: string): Promise<{ isPartial: boolean }> {
+export async function mirror(objects: RawPath, scratch: string): Promise<{ isPartial: boolean }> {
   let isPartial = false;
   const pace = pacer();
   for (const { name: folder } of entriesOf(objects) ?? []) {

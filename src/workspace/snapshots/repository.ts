@@ -62,7 +62,7 @@ export function repositoryOf(root: RawPath, home: RawPath): Repository | undefin
   }
 }
 
-function packedRefs({ commonDir }: Repository): Map<RawPath, string> {
+export function packedRefs({ commonDir }: Repository): Map<RawPath, string> {
   const text = readReal(under(commonDir, "packed-refs"), 256 << 20)?.toString("latin1") ?? "";
   return new Map([...text.matchAll(/^([0-9a-f]+) (.+)$/gm)].map(([, id = "", name = ""]) => [name, id]));
 }
@@ -85,16 +85,22 @@ export function excludeText({ commonDir }: Repository): string {
   return ignoreText(under(commonDir, "info/exclude"));
 }
 
-/** The repository's rules from above `root`. There are none when they ignore `root` itself, as for a scratch folder. */
-export function outerRulesOf(root: RawPath, repository: Repository | undefined): OuterRule[] {
-  if (!repository) return [];
+function rulesAbove(repository: Repository, root: RawPath): OuterRule[] {
   const prefixFrom = (folder: RawPath): string => (folder === root ? "" : `${toText(posix.relative(folder, root))}/`);
   const rules: OuterRule[] = [];
   for (let folder = root; folder !== repository.workTree; ) {
     folder = parentOf(folder);
     rules.unshift({ prefix: prefixFrom(folder), text: ignoreText(under(folder, ".gitignore")) });
   }
-  rules.unshift({ prefix: prefixFrom(repository.workTree), text: excludeText(repository) });
-  if (root !== repository.workTree && IgnoreRules.from(rules).ignores("", false)) return [];
-  return rules.filter(({ text }) => text !== "");
+  return [{ prefix: prefixFrom(repository.workTree), text: excludeText(repository) }, ...rules];
+}
+
+export function isIgnoredBy(repository: Repository, folder: RawPath): boolean {
+  return folder !== repository.workTree && IgnoreRules.from(rulesAbove(repository, folder)).ignores("", false);
+}
+
+/** The repository's rules from above `root`. There are none when they ignore `root` itself, as for a scratch folder. */
+export function outerRulesOf(root: RawPath, repository: Repository | undefined): OuterRule[] {
+  if (!repository || isIgnoredBy(repository, root)) return [];
+  return rulesAbove(repository, root).filter(({ text }) => text !== "");
 }

@@ -5,10 +5,11 @@ import { join } from "node:path";
 import { requiredProgram, systemProgram } from "../../../base/system-program.js";
 import { oneLine } from "../../../base/text.js";
 import { APPARMOR_PROBLEM, appArmorFix, isAppArmorDenial } from "../apparmor.js";
-import { baseEnvironment, writeGitIdentity } from "../environment.js";
+import { confinedEnvironment } from "../confined-environment.js";
 import { limitsOf } from "../limits.js";
-import { CONTROL, homeOf, mountArguments } from "../mounts.js";
+import { CONTROL, mountArguments } from "../mounts.js";
 import { networkOf, proxyVariables } from "../network/hosts.js";
+import { homeOf } from "../own-folders.js";
 import type { RunningSandbox, Sandbox, SandboxPlan } from "../sandbox.js";
 import { startSupervisor } from "../supervisor.js";
 
@@ -85,9 +86,12 @@ export const sandbox: Sandbox = {
     const hosts = Array.isArray(network) ? network : undefined;
     const proxies = Object.fromEntries(Object.entries(settings.env).filter(([name]) => PROXY.test(name)));
     const bash = requiredProgram("bash");
-    const own = { HOME: homeOf(plan), TMPDIR: "/tmp", SHELL: bash, GIT_CONFIG_SYSTEM: join(CONTROL, "gitconfig") };
-    const env = { ...baseEnvironment(plan, proxies), ...own, ...(hosts && proxyVariables(hosts, PROXY_PORT)) };
-    writeGitIdentity(plan);
+    const seen = { home: homeOf(plan), tmp: "/tmp", control: CONTROL };
+    const env = {
+      ...confinedEnvironment(plan, proxies, seen),
+      SHELL: bash,
+      ...(hosts && proxyVariables(hosts, PROXY_PORT)),
+    };
     const mounts = mountArguments(plan, env);
     const options = [
       ...ISOLATION,

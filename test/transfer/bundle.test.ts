@@ -105,12 +105,10 @@ test("random sessions come through a bundle with the same transcript, context, f
     const file = await from.export(id);
     for (const [, bytes] of await membersOf(file)) expect(bytes.includes(runtime.root)).toBe(false);
     const copy = await to.importFile(file, { trust: true });
-    const scrubbed = JSON.stringify(await portrait(from, id)).replaceAll(
-      new RegExp(`${runtime.root}/(p\\d+|home/workspaces/[\\w-]+)`, "g"),
-      "<workspace>",
-    );
-    expect(await portrait(to, copy)).toEqual(JSON.parse(scrubbed));
-    expect(await to.context(copy)).toEqual(await from.context(id));
+    const paths = new RegExp(`${runtime.root}/(p\\d+|home/workspaces/[\\w-]+)`, "g");
+    const scrubbed = (value) => JSON.parse(JSON.stringify(value).replaceAll(paths, "<workspace>"));
+    expect(await portrait(to, copy)).toEqual(scrubbed(await portrait(from, id)));
+    expect(await to.context(copy)).toEqual(scrubbed(await from.context(id)));
     const header = await to.header(copy);
     expect(await loadState(to.engine.store, header)).toEqual(foldAll(await to.engine.store.read(copy)));
     const look =
@@ -121,7 +119,18 @@ test("random sessions come through a bundle with the same transcript, context, f
     ]);
     expect(there.output).toBe(here.output);
   });
-  await fc.assert(roundTrip, { numRuns: Number(process.env.BUNDLE_RUNS ?? 6), endOnFailure: true });
+  const summarisedFork = [
+    { say: "x", attach: false },
+    { step: "fork", back: 0 },
+    { say: "y", attach: false },
+    { say: "z", attach: false },
+    { step: "compact", back: 0 },
+  ];
+  await fc.assert(roundTrip, {
+    examples: [[summarisedFork]],
+    numRuns: Number(process.env.BUNDLE_RUNS ?? 6),
+    endOnFailure: true,
+  });
 });
 
 test("shell state, services and schedules stay off until the user agrees, and permissions never travel", async () => {

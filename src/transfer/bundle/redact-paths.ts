@@ -42,8 +42,14 @@ export class PathRedactor {
   next(entry: Entry): Entry {
     const { seq } = entry;
     if (isBase(entry) && entry.state) {
-      const items = entry.state.context.items.flatMap((item) => this.#item(item));
-      return { ...entry, state: { ...entry.state, context: { ...entry.state.context, items } } };
+      const { context } = entry.state;
+      const items = context.items.flatMap((item) => this.#item(item));
+      // A summary retells the notices that it replaced.
+      const summary = context.summary && this.#replace(context.summary);
+      const state = { ...entry.state, context: { ...context, items, summary } };
+      return entry.type === "compacted"
+        ? { ...entry, summary: this.#replace(entry.summary), state }
+        : { ...entry, state };
     }
     switch (entry.type) {
       case "briefed":

@@ -4,7 +4,7 @@ import { ROOT, stop } from "./programs.js";
 
 /** Imports point down this list only. */
 const LAYERS =
-  "cli testing index gateway channels acp project transfer client runtime tools workspace model store config api session base".split(
+  "cli server testing index gateway channels acp project transfer client runtime tools workspace model store config api session base".split(
     " ",
   );
 

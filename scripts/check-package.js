@@ -67,6 +67,24 @@ const { points } = await crashTest(({ effect }) => ({
 console.log(points.join());
 `;
 
+const SERVER = `
+import { defineAgent, openRuntime } from "perdure";
+import { connectChannels, createHandler } from "perdure/server";
+
+const agent = defineAgent({ name: "support", model: "offline", tools: ["shell"] });
+const runtime = await openRuntime({ agents: [agent] });
+const handler = createHandler(runtime, { agent, basePath: "/ai", authenticate: ({ headers }) => headers.get("user") });
+// @ts-expect-error An owner is a string.
+export const mistaken = () => createHandler(runtime, { authenticate: () => 7 });
+
+const message = { id: "m", role: "user", parts: [{ type: "text", text: "$ echo $((6 * 7))" }] };
+const chat = { method: "POST", headers: { user: "ana" }, body: JSON.stringify({ id: "chat", message }) };
+console.log(await (await handler(new Request("http://localhost/ai/v1/chat", chat))).text());
+console.log(await (await handler(new Request("http://localhost/ai/workspace"))).text());
+await (await connectChannels(runtime, { admit: ({ id }) => id })).close();
+await runtime.close();
+`;
+
 /** @type {(program: string, args: string[], env?: NodeJS.ProcessEnv, cwd?: string) => string} */
 const run = (program, args, env = USER_ENV, cwd = APP) =>
   execFileSync(program, args, { cwd, env, encoding: "utf8", stdio: "pipe" });
@@ -140,11 +158,15 @@ function types() {
   writeFileSync(join(APP, "client.ts"), CLIENT);
   writeFileSync(join(APP, "library.ts"), LIBRARY);
   writeFileSync(join(APP, "testing.ts"), TESTING);
+  writeFileSync(join(APP, "server.ts"), SERVER);
   const strict = { strict: true, skipLibCheck: false, exactOptionalPropertyTypes: true, target: "es2022" };
   const node = { module: "nodenext", lib: ["es2022"], types: ["node"], typeRoots: [join(ROOT, "node_modules/@types")] };
   const bundler = { module: "esnext", moduleResolution: "bundler", lib: ["es2022", "dom"], types: [], noEmit: true };
   for (const options of [node, bundler]) {
-    const config = { compilerOptions: { ...strict, ...options }, files: ["client.ts", "library.ts", "testing.ts"] };
+    const config = {
+      compilerOptions: { ...strict, ...options },
+      files: ["client.ts", "library.ts", "server.ts", "testing.ts"],
+    };
     writeFileSync(join(APP, "tsconfig.json"), JSON.stringify(config));
     execFileSync(installedProgram("tsc"), ["-p", APP], { stdio: "inherit" });
   }
@@ -155,6 +177,14 @@ function library() {
   assert.match(run(process.execPath, ["library.js"]), /42/);
   assert.match(run(process.execPath, ["testing.js"]), /after the step pay/);
   assert.match(run(PERDURE, ["show", "library"]), /42/);
+}
+
+/** @returns {void} */
+function server() {
+  assert.match(
+    run(process.execPath, ["server.js"]),
+    /"tool-input-available".*\[DONE\].*src="\/ai\/workspace\/assets\//s,
+  );
 }
 
 /** @returns {Promise<void>} */
@@ -185,7 +215,7 @@ async function gateway() {
 
 try {
   mkdirSync(join(SCRATCH, "work"));
-  for (const check of [install, contents, dependencies, command, types, library, gateway]) {
+  for (const check of [install, contents, dependencies, command, types, library, server, gateway]) {
     await check();
     console.log(`ok ${check.name}`);
   }

@@ -9,6 +9,7 @@ import type { Session } from "./api/views.js";
 import { validate } from "./base/validate.js";
 import { type Flags, loadSettings } from "./config/load.js";
 import { idOfCustom } from "./model/models.js";
+import { OPENED, type Opened } from "./runtime/library/opened.js";
 import { type SessionHandle, sessionHandle } from "./runtime/library/session-handle.js";
 import { toolsetOf } from "./runtime/library/toolset.js";
 import { OPENER, type Opener, openHost } from "./runtime/open-host.js";
@@ -34,7 +35,7 @@ export type { SessionHandle } from "./runtime/library/session-handle.js";
 
 type OwnTool = ToolDefinition<unknown, unknown, string, Schema>;
 type OutputOf<Agent> = Agent extends AnyAgent<infer Output> ? Output : never;
-type GatewaySetting = "url" | "token" | "allowedHosts" | "logLevel" | "channels";
+type GatewaySetting = "url" | "token" | "logLevel" | "agents";
 
 /** Any other setting may be given here too. It then outranks the environment and config.json. */
 export interface RuntimeOptions<Agent extends AnyAgent = AnyAgent>
@@ -102,5 +103,14 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
   }
   const emit: Runtime["emit"] = async (event, value) => void (await host.admin().emit(event, value));
   const { approvals, settleApproval: settle } = host.admin();
-  return { session, sessions, emit, approvals, settle, close: () => host.close({ finishRuns: true }) };
+  const runtime: Runtime = {
+    session,
+    sessions,
+    emit,
+    approvals,
+    settle,
+    close: () => host.close({ finishRuns: true }),
+  };
+  const opened: Opened = { host, settings, agents: agents?.map(({ name }) => name) ?? [], warn };
+  return Object.assign(runtime, { [OPENED]: opened });
 }

@@ -1,6 +1,7 @@
 import type { ReactNode, SyntheticEvent } from "react";
 import logo from "./icon.svg";
 import { signIn } from "./state/auth.js";
+import { VISITOR } from "./state/mount.js";
 import { Button } from "./ui/controls.js";
 import { field } from "./ui/dialog.js";
 import { Problem } from "./ui/states.js";
@@ -15,11 +16,15 @@ export function SignIn({ refused }: { refused: boolean }): ReactNode {
       <form onSubmit={submit}>
         <img src={logo} alt="" width={40} height={40} />
         <h1>Sign in to Perdure</h1>
-        <p className="muted">
-          Open the address that <code>perdure serve</code> printed, or paste a token. The admin's is in{" "}
-          <code>~/.perdure/token</code>, unless you set another.
-        </p>
-        {refused && <Problem text="That token is unknown or was revoked." />}
+        {VISITOR === undefined ? (
+          <p className="muted">
+            Open the address that <code>perdure serve</code> printed, or paste a token. The admin's is in{" "}
+            <code>~/.perdure/token</code>, unless you set another.
+          </p>
+        ) : (
+          <p className="muted">Sign in to this site, and load this page again. Staff can paste their token.</p>
+        )}
+        {refused && <Problem text={VISITOR ? "Your sign-in has ended." : "That token is unknown or was revoked."} />}
         <label className="field">
           Token
           <input name="token" type="password" autoComplete="off" required />

@@ -2,7 +2,8 @@ import { defineConfig } from "vite";
 import { BUILTIN_TOOLS } from "../src/tools/builtin.js";
 
 export default defineConfig({
-  base: "/workspace/",
+  // Assets find each other by relative addresses, and the gateway writes the page's own for its base path.
+  base: "./",
   define: { TOOL_DISPLAYS: Object.fromEntries(BUILTIN_TOOLS.map(({ name, display }) => [name, display])) },
   build: {
     // The content security policy allows no data: address.

@@ -56,11 +56,19 @@ export type NewPairing = z.infer<typeof NewPairing>;
 export const LinkCode = z.object({ code: z.string(), expiresAt: z.iso.datetime() });
 export type LinkCode = z.infer<typeof LinkCode>;
 
+/** `standard` is the Standard Webhooks specification. */
+export const Signature = z.enum(["standard", "github"]);
+export type Signature = z.infer<typeof Signature>;
+
 /** The agent sees `name` as the sender of each event. */
 export const NewWebhook = z.strictObject({
   name: Name.optional(),
   /** One of the session's chats, such as `telegram/12345`. The default is the one in which it last spoke. */
   chat: z.string().min(1).max(200).optional(),
+  /** Each delivery must be signed with the secret, and the secret alone opens nothing. */
+  signature: Signature.optional(),
+  /** With `signature`, the secret that the sender issued. The default is a new one. */
+  secret: z.string().min(16).max(500).optional(),
 });
 export type NewWebhook = z.infer<typeof NewWebhook>;
 
@@ -70,6 +78,7 @@ export const Webhook = z.object({
   name: z.string(),
   /** The chat that gets the replies. */
   chat: z.string().optional(),
+  signature: Signature.optional(),
   /** Where on the gateway to POST. */
   path: z.string(),
   createdAt: z.iso.datetime(),
@@ -98,7 +107,7 @@ export type OperatorAnswer = z.infer<typeof OperatorAnswer>;
 
 /**
  * Who and what may reach the agent. Tokens, limits and pairings are the admin's alone. Every owner may make link codes and
- * webhooks for their own sessions. A token or secret is returned once, since only its hash is kept.
+ * webhooks for their own sessions. A token or secret is returned once.
  */
 export interface Admin {
   createToken(request: NewToken): Promise<CreatedToken>;

@@ -22,15 +22,27 @@ export interface LocalAdmin extends Admin {
   gateway(): GatewayAdmin;
 }
 
+export interface WebhookDelivery {
+  /** As it was presented, or empty. */
+  secret: string;
+  /** The same when the sender delivers an event again. */
+  id: string | undefined;
+  header(name: string): string | undefined;
+  /** It is read only once the delivery can't be refused without it. */
+  body(): Promise<Buffer>;
+}
+
 /** What a gateway needs before it knows whose a request is. */
 export interface GatewayAdmin {
   readonly records: Records<"admin-token">;
   /** Rejects while a disk is full. */
   checkRoom(): Promise<void>;
+  /** This process's metrics, in Prometheus's text format. */
+  metrics(): string;
   /** The owner of the token with this hash. Undefined for one that is unknown or revoked. */
   ownerOfHash(hash: string): Promise<string | undefined>;
-  /** Checks a webhook's secret, and returns a function that stores one event and gives its `seq`. */
-  webhook(id: string, secret: string): Promise<(text: string, deliveryId?: string) => Promise<number>>;
+  /** Checks a delivery's secret or signature, stores its event, and gives that one's `seq`. */
+  deliver(webhook: string, delivery: WebhookDelivery): Promise<number>;
 }
 
 /** The sender's side of pairing. An id is `<channel>:<the platform's id for the sender>`. */
@@ -56,7 +68,7 @@ export interface ChannelAdmin {
   /** Undefined for a deleted session. */
   ownerOf(session: string): Promise<string | undefined>;
   /** Creates a session that gets none of its owner's memory, other sessions or approval rules. */
-  createGroup(owner: string): Promise<{ id: string }>;
+  createGroup(owner: string, agent?: string): Promise<{ id: string }>;
   /** `Sessions.send`, with the answer going to the chat `replyTo`. */
   deliver(session: string, message: NewMessage, origin: { source: Source; replyTo: Address }): Promise<{ seq: number }>;
   /** Tells which media types a model takes. */

@@ -1,5 +1,5 @@
 import type { JsonObject, ToolSpec } from "../session/format/content.js";
-import type { Entry, EntryType } from "../session/format/events.js";
+import type { Entry, EntryOf, EntryType } from "../session/format/events.js";
 import type { Completions } from "./completion.js";
 import type { NewAttachment, NewMessage } from "./requests.js";
 import type { SessionChange, Sessions } from "./sessions.js";
@@ -42,6 +42,8 @@ export interface LocalSessions extends Sessions, Completions {
   changes(signal: AbortSignal): AsyncIterable<SessionChange>;
   /** Hands the session to another agent. It has no route, so that an owner can't leave an agent's hooks behind. */
   assign(session: string, agent: string): Promise<Session>;
+  /** The inputs that are stored, and wait for their turn. */
+  inbox(session: string): Promise<EntryOf<"input">[]>;
   entries(session: string, range: ReadRange): Promise<Entry[]>;
   /**
    * Stores the batch that `prepare` makes for the session as it is, and calls it again if the log grew meanwhile.

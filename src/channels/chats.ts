@@ -43,16 +43,20 @@ export async function markRefused(records: ChannelRecords, { address, message }:
 
 /** A platform keeps messages while no gateway runs, and their sender may have been paired since. */
 export async function predatesAdmission(
-  { admin, settings, name }: Context,
+  { admin, settings, name, admit }: Context,
   message: IncomingMessage,
 ): Promise<boolean> {
   const { sender, sentAt } = message;
-  if (sentAt === undefined || settings.channels[name].allow.includes(sender)) return false;
+  if (admit || sentAt === undefined || settings.channels[name].allow.includes(sender)) return false;
   return sentAt < ((await admin.pairings.admittedAt(`${name}:${sender}`)) ?? 0);
 }
 
 /** Undefined for a sender who is not admitted. */
-export async function ownerOfSender({ admin, settings, name }: Context, sender: string): Promise<string | undefined> {
+export async function ownerOfSender(
+  { admin, settings, name, admit }: Context,
+  sender: string,
+): Promise<string | undefined> {
+  if (admit) return admit(name, sender);
   const id = `${name}:${sender}`;
   const allowed = settings.channels[name].allow.includes(sender);
   return (await admin.pairings.ownerOf(id)) ?? (allowed ? defaultOwnerOf(id) : undefined);

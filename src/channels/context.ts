@@ -5,8 +5,16 @@ import type { Settings } from "../config/settings.js";
 import type { Background } from "./background.js";
 import type { Channel, Logger } from "./channel.js";
 
+/** What a program that connects the channels itself may decide. */
+export interface Admission {
+  /** The agent of new sessions. */
+  agent?: string;
+  /** Gives a sender's owner, in place of pairings and the allow lists. */
+  admit?(channel: ChannelName, sender: string): Promise<string | undefined>;
+}
+
 /** What the parts of one channel share while this process holds its connection. */
-export interface Context {
+export interface Context extends Admission {
   runtime: LocalRuntime;
   admin: ChannelAdmin;
   settings: Settings;

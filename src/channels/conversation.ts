@@ -73,7 +73,8 @@ export class Conversation {
   }
 
   async startSession(): Promise<string> {
-    const { id } = await (this.#chat.direct ? this.sessions.create() : this.context.admin.createGroup(this.owner));
+    const { admin, agent } = this.context;
+    const { id } = await (this.#chat.direct ? this.sessions.create({ agent }) : admin.createGroup(this.owner, agent));
     await this.attach(id);
     return id;
   }

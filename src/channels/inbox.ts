@@ -13,6 +13,7 @@ import { type Context, isOutage } from "./context.js";
 import { Conversation, sendNow } from "./conversation.js";
 
 const LONGEST_BACKOFF_MS = 10_000;
+const NOT_ADMITTED = "This account is not admitted here.";
 const TOO_EARLY = "That was written before you were admitted, so I did not act on it. Send it again if it still holds.";
 
 /**
@@ -84,6 +85,7 @@ export function openInbox(context: Context): (incoming: Incoming) => Promise<voi
 
   async function offerPairing(message: IncomingMessage): Promise<void> {
     await markRefused(admin.records, message);
+    if (context.admit) return void (message.direct && background.add(sendNow(context, message.address, NOT_ADMITTED)));
     const id = `${name}:${message.sender}`;
     const code = await admin.pairings.request({ id, name: await message.senderName() });
     if (code === undefined) return;

@@ -6,6 +6,7 @@ import { secretValues } from "../config/secrets.js";
 import type { Settings } from "../config/settings.js";
 import { createMasker } from "../session/format/mask.js";
 import type { Channel, ChannelOptions, Logger } from "./channel.js";
+import type { Admission } from "./context.js";
 
 export type { Logger } from "./channel.js";
 
@@ -25,6 +26,7 @@ export async function startChannels(
   runtime: LocalRuntime,
   settings: Settings,
   baseLogger: Logger,
+  admission: Admission = {},
 ): Promise<{ close(): Promise<void> }> {
   const configured = configuredChannels(settings);
   for (const { name, missing } of configured) {
@@ -45,7 +47,7 @@ export async function startChannels(
         network: outgoing(settings),
         logger,
       });
-      await runChannel({ runtime, admin, settings, name, channel, logger, mask, signal: closing.signal });
+      await runChannel({ ...admission, runtime, admin, settings, name, channel, logger, mask, signal: closing.signal });
     } catch (error) {
       logger.error(`Stopped: ${messageOf(error)}`);
     }

@@ -1,9 +1,11 @@
 import { existsSync, realpathSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { type Command, Option } from "commander";
+import { codingAgent } from "../api/agent-definition.js";
 import type { CreateSession } from "../api/requests.js";
 import type { Session } from "../api/views.js";
 import { PerdureError } from "../base/errors.js";
+import { loadAgents } from "../config/agents-file.js";
 import type { Flags } from "../config/load.js";
 import type { Settings } from "../config/settings.js";
 import type { Approve } from "../session/format/state.js";
@@ -22,10 +24,18 @@ export interface SessionOptions {
   cwd?: string;
   model?: string;
   approve?: Approve;
+  agents?: string;
+  agent?: string;
+}
+
+export function agentOptions(command: Command): Command {
+  return command
+    .option("--agents <file>", "a module whose default export is an array of agents", filled)
+    .option("--agent <name>", "the agent of a new session (default: the module's first)", filled);
 }
 
 export function sessionOptions(command: Command): Command {
-  return command
+  return agentOptions(command)
     .option("-s, --session <session>", "continue this session", filled)
     .addOption(new Option("-c, --continue", "continue this project's latest session").conflicts("session"))
     .option("--name <name>", "name the session", filled)
@@ -34,8 +44,8 @@ export function sessionOptions(command: Command): Command {
     .addOption(new Option("--approve <mode>", "whether changes wait for you").choices(["ask", "sandbox", "auto"]));
 }
 
-export function flagsOf({ cwd, model, approve }: SessionOptions): Flags {
-  return { workspace: cwd, model, approve };
+export function flagsOf({ cwd, model, approve, agents }: SessionOptions): Flags {
+  return { workspace: cwd, model, approve, agents };
 }
 
 /** What this terminal's settings say about a new session, so that it is the same with and without a gateway. */
@@ -56,6 +66,21 @@ export async function checkModel({ sessions, settings, host, offlineFallback }: 
   warn(problem);
 }
 
+/** A gateway runs the agents that it was started with, so one that lacks ours must refuse, and not give its own. */
+export async function agentToUse({ agent, settings, host, sessions }: Connection): Promise<string | undefined> {
+  const wanted = agent ?? (host ? undefined : (await loadAgents(settings.agents))?.[0]?.name);
+  if (wanted === undefined) return undefined;
+  const names = (await sessions.agents()).map(({ name }) => name);
+  if (names.includes(wanted)) return wanted;
+  const advice = host
+    ? "Your own come from --agents FILE."
+    : "The running gateway has those that it was started with: perdure serve --agents FILE.";
+  throw new PerdureError(
+    "invalid",
+    `There is no agent named "${wanted}". The agents are: ${names.join(", ")}. ${advice}`,
+  );
+}
+
 export async function createSession(connection: Connection, options: CreateSession = {}): Promise<Session> {
   await checkModel(connection);
   const { approve, ...handed } = handover(connection);
@@ -63,7 +88,13 @@ export async function createSession(connection: Connection, options: CreateSessi
   const mode = ["flag", "environment"].includes(connection.origins.get("approve") ?? "")
     ? { approve }
     : { defaultApprove: approve };
-  const request = { ...handed, ...mode, cwd: projectDirectory(connection), ...options };
+  const request = {
+    ...handed,
+    ...mode,
+    agent: await agentToUse(connection),
+    cwd: projectDirectory(connection),
+    ...options,
+  };
   return connection.sessions.create(request).catch(takenName);
 }
 
@@ -119,6 +150,10 @@ export async function chooseSession(connection: Connection, options: SessionOpti
   const session = await (options.session === undefined
     ? openSession(connection, await latest(connection))
     : openSession(connection, options.session, options.cwd));
+  if (options.agent !== undefined && options.agent !== (session.agent ?? codingAgent.name)) {
+    const has = `${handle(session)} has the agent ${session.agent ?? codingAgent.name}`;
+    throw new PerdureError("invalid", `${has}, and --agent is for a new session.`);
+  }
   if (!approve && origins.has("approve") && settings.approve !== session.approve) {
     warn(`This session keeps its approval setting, ${session.approve}. To change it, pass --approve.`);
   }

@@ -4,6 +4,7 @@ import { ignoring, PerdureError } from "../base/errors.js";
 import { waitNotice } from "../base/wait.js";
 import type { Client, ClientOptions } from "../client/index.js";
 import type { Fetch } from "../client/transport.js";
+import { loadAgents } from "../config/agents-file.js";
 import { type Flags, type LoadedSettings, loadSettingsWithOrigins } from "../config/load.js";
 import type { Settings } from "../config/settings.js";
 import { findGateway } from "../gateway/discovery.js";
@@ -12,6 +13,8 @@ import { warn } from "./output.js";
 
 export interface ConnectOptions {
   flags?: Flags;
+  /** The agent of new sessions. */
+  agent?: string;
   /** With no provider configured, use `offline` instead of refusing. */
   offlineFallback?: boolean;
 }
@@ -26,9 +29,10 @@ export interface Connection extends LoadedSettings {
   /** The runtime sees this machine's directories, and lets us choose among them. */
   local: boolean;
   offlineFallback: boolean;
+  agent?: string;
 }
 
-type Route = Omit<Connection, keyof LoadedSettings | "offlineFallback">;
+type Route = Omit<Connection, keyof LoadedSettings | "offlineFallback" | "agent">;
 
 /** The client tries again in silence while a gateway is away. */
 function tellingOfOutages({ url, fetch: send = fetch }: ClientOptions): Fetch {
@@ -68,7 +72,13 @@ async function inThisProcess(settings: Settings, offlineFallback: boolean): Prom
     import("../runtime/open-host.js"),
     import("../session/format/state.js"),
   ]);
-  const host = await openHost({ settings, serve: false, offlineFallback, warn });
+  const host = await openHost({
+    settings,
+    agents: await loadAgents(settings.agents),
+    serve: false,
+    offlineFallback,
+    warn,
+  });
   return { sessions: host.sessions(ADMIN), admin: host.admin(), host, local: true };
 }
 
@@ -86,7 +96,7 @@ export async function withConnection<T>(
   const loaded = loadSettingsWithOrigins(options.flags ?? {}, process.env);
   const route = await routeTo(loaded.settings, options);
   try {
-    return await work({ ...loaded, ...route, offlineFallback: options.offlineFallback ?? false });
+    return await work({ ...loaded, ...route, agent: options.agent, offlineFallback: options.offlineFallback ?? false });
   } finally {
     await route.host?.close();
   }

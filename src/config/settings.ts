@@ -63,6 +63,8 @@ export interface Settings {
   compatibleApiKey: string | undefined;
   /** How long a model's stream may stay silent. */
   stallMs: number;
+  /** The path of a module whose default export is an array of agents. */
+  agents: string | undefined;
   instructions: string | undefined;
   /** The tools that a new session may use. Undefined means all. */
   tools: string[] | undefined;
@@ -100,6 +102,8 @@ export interface Settings {
   /** Host names, besides loopback, under which the gateway may be reached. */
   allowedHosts: string[];
   logLevel: "debug" | "info" | "warn" | "error" | "silent";
+  /** Whether spans hold prompts, replies, arguments and results. */
+  traceContent: boolean;
   databaseUrl: string | undefined;
   blobUrl: string | undefined;
   leaseMs: number;

@@ -10,7 +10,6 @@ import { errorResponse, explain } from "./errors.js";
 import { receiveHook } from "./hooks.js";
 import type { Logger } from "./log.js";
 import { OPENAI_PATHS, openAiHandler } from "./openai-mount.js";
-import { originCheck } from "./origin.js";
 import { ROUTES } from "./routes.js";
 import type { Services } from "./services.js";
 import { mountWeb } from "./web.js";
@@ -27,16 +26,14 @@ const CLOSED = new PerdureError("unavailable", "The connection closed.");
 /** Gives each request its lifetime, its default headers, and one line in the log when it is over. */
 function requestContext(logger: Logger): MiddlewareHandler<Env> {
   return (c, next) => {
-    const { outgoing } = c.env;
     const lifetime = new AbortController();
     const began = performance.now();
     c.set("lifetime", lifetime);
-    for (const [name, value] of HEADERS) outgoing.setHeader(name, value);
-    outgoing.once("close", () => {
+    for (const [name, value] of HEADERS) c.env.setHeader(name, value);
+    c.env.onClose((status) => {
       lifetime.abort(CLOSED);
       // No query, header or body is logged: each can hold a secret.
       const { method, path } = c.req;
-      const status = outgoing.headersSent ? outgoing.statusCode : null;
       const ms = Math.round(performance.now() - began);
       const level = status === 200 && /^\/(healthz|readyz)$/.test(path) ? "debug" : "info";
       logger[level]("request", { method, path: oneLine(path, 500), status, ms, owner: c.get("owner") });
@@ -83,12 +80,12 @@ function noRoute(app: App, c: Exchange, stateless: boolean): Response {
 }
 
 export function createApp(services: Services): App {
-  const { settings, runtime, auth, stopping, logger } = services;
+  const { settings, runtime, auth, stopping, logger, basePath } = services;
   const app: App = new Hono<Env>();
   app.use(requestContext(logger));
   // Balancers probe under names of their own, so the probes come before the check of the Host header.
   mountProbes(app, services);
-  app.use(originCheck(settings.allowedHosts, services.hostname));
+  app.use(services.checkOrigin);
   app.use(async (_c, next) => {
     stopping.signal.throwIfAborted();
     await next();
@@ -97,7 +94,7 @@ export function createApp(services: Services): App {
   let document: Promise<object> | undefined;
   app.get("/openapi.json", async (c) => {
     document ??= import("./openapi.js").then(({ openApiDocument }) => openApiDocument(runtime !== undefined));
-    return c.json(await document);
+    return c.json({ ...(await document), ...(basePath && { servers: [{ url: basePath }] }) });
   });
 
   const openAi = openAiHandler(services);
@@ -106,7 +103,14 @@ export function createApp(services: Services): App {
     return OPENAI_PATHS.test(c.req.path) ? openAi(c) : next();
   });
   if (runtime) {
-    mountWeb(app);
+    mountWeb(app, services);
+    app.get("/metrics", async (c) => {
+      if ((await auth.ownerOf(c)) !== ADMIN)
+        throw new PerdureError("forbidden", "Only the admin may read the metrics.");
+      return c.body(runtime.admin().gateway().metrics(), 200, {
+        "content-type": "text/plain; version=0.0.4; charset=utf-8",
+      });
+    });
     app.post("/hooks/:webhookId", (c) => receiveHook(c, runtime, settings.limits));
     for (const route of ROUTES) app.on(route.method, route.path, (c) => dispatch(route, c, runtime, services));
   }

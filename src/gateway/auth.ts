@@ -10,8 +10,17 @@ export function bearerOf(c: Exchange): string | undefined {
   return /^bearer +(.+)$/i.exec(c.req.header("authorization") ?? "")?.[1];
 }
 
+export interface Auth {
+  /** Rejects for a caller who is nobody's. */
+  ownerOf(c: Exchange): Promise<string>;
+  /** Ends the open requests of callers who have lost their right. */
+  recheck(): Promise<void>;
+  /** Only behind an app's own sign-in: who is asking for the web page, or null for nobody. */
+  visitorOf?(c: Exchange): Promise<string | null>;
+}
+
 /** Says whose a token is, and ends the open requests of one that is revoked. */
-export class Authenticator {
+export class Authenticator implements Auth {
   readonly #adminHashes: readonly string[];
   readonly #tokens: GatewayAdmin | undefined;
   readonly #open = new Map<AbortController, string>();

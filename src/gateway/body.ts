@@ -1,13 +1,14 @@
-import type { IncomingMessage } from "node:http";
 import { messageOf, PerdureError } from "../base/errors.js";
 import type { Limits } from "../config/settings.js";
 import { decodeText } from "../config/text-file.js";
+import type { Exchange } from "./env.js";
 
 type SizeLimit = "requestBytes" | "messageBytes";
 
 /** Stops reading at the limit. A declared length past it is refused before the first byte. */
-function readBytes(incoming: IncomingMessage, limits: Limits, limit: SizeLimit): Promise<Buffer> {
+export function readBytes(c: Exchange, limits: Limits, limit: SizeLimit): Promise<Buffer> {
   return new Promise((resolve, reject) => {
+    const incoming = c.env.body();
     const most = limits[limit];
     const chunks: Buffer[] = [];
     let size = 0;
@@ -22,18 +23,13 @@ function readBytes(incoming: IncomingMessage, limits: Limits, limit: SizeLimit):
       else chunks.push(chunk);
     };
     const cutOff = (): void => reject(new PerdureError("invalid", "The request body was cut off."));
-    if (Number(incoming.headers["content-length"]) > most) refuse();
+    if (Number(c.req.header("content-length")) > most) refuse();
     else if (incoming.destroyed) cutOff();
     else {
       incoming.on("data", take).on("error", cutOff);
       incoming.on("end", () => resolve(Buffer.concat(chunks.splice(0))));
     }
   });
-}
-
-/** Windows PowerShell sends Latin-1 and UTF-16, so a body is read as a user's file is. */
-export async function readText(incoming: IncomingMessage, limits: Limits, limit: SizeLimit): Promise<string> {
-  return decodeText(await readBytes(incoming, limits, limit));
 }
 
 /** Counts brackets and commas in the text, so that nothing ever parses a value that is too deep or has too many parts. */
@@ -61,15 +57,16 @@ function checkShape(json: string, { jsonDepth, jsonValues }: Limits): void {
 }
 
 /** The body's text, within the limits on size and nesting. */
-export async function readJsonText(incoming: IncomingMessage, limits: Limits): Promise<string> {
-  const text = await readText(incoming, limits, "requestBytes");
+export async function readJsonText(c: Exchange, limits: Limits): Promise<string> {
+  // Windows PowerShell sends Latin-1 and UTF-16, so a body is read as a user's file is.
+  const text = decodeText(await readBytes(c, limits, "requestBytes"));
   checkShape(text, limits);
   return text;
 }
 
 /** No body is `{}`. The content type is not looked at, since `curl -d` sends a wrong one. */
-export async function readJson(incoming: IncomingMessage, limits: Limits): Promise<unknown> {
-  return parseJson(await readJsonText(incoming, limits));
+export async function readJson(c: Exchange, limits: Limits): Promise<unknown> {
+  return parseJson(await readJsonText(c, limits));
 }
 
 export function parseJson(text: string): unknown {

@@ -16,7 +16,7 @@ async function callOf(route: Mounted, c: Exchange, runtime: LocalRuntime, servic
   const owner = c.get("owner");
   if (route.adminOnly && owner !== ADMIN) throw new PerdureError("forbidden", "Only the admin may use this route.");
   const query = readQuery(route.query, new URL(c.req.url).searchParams);
-  const body = route.body && validate(route.body, await readJson(c.env.incoming, services.settings.limits), "request");
+  const body = route.body && validate(route.body, await readJson(c, services.settings.limits), "request");
   const lifetime = c.get("lifetime");
   lifetime.signal.throwIfAborted();
   const untilStopping = (): AbortSignal => services.stopping.ends(lifetime);
@@ -28,12 +28,15 @@ async function callOf(route: Mounted, c: Exchange, runtime: LocalRuntime, servic
     sessions: runtime.sessions(owner),
     admin: runtime.admin(owner),
     settings: services.settings,
+    basePath: services.basePath,
     signal: lifetime.signal,
+    stopping: services.stopping.signal,
     untilStopping,
     stream(frames): Promise<Response> {
       const signal = untilStopping();
       return eventStream(frames(signal), { signal, onError: (error) => explain(error, services.logger) });
     },
+    explain: (error) => explain(error, services.logger).error.message,
     endRevokedRequests: () => services.auth.recheck(),
   };
 }

@@ -1,10 +1,19 @@
-import type { HttpBindings } from "@hono/node-server";
+import type { Readable } from "node:stream";
 import type { Context, Hono } from "hono";
 
+/** One request's connection: a socket of the gateway's own server, or the `Request` that another app handed over. */
+export interface Wire {
+  body(): Readable;
+  /** For the answer, unless it sets this header itself. */
+  setHeader(name: string, value: string): void;
+  /** Called once, when the answer is over or the caller has left. The status is null if none was sent. */
+  onClose(listener: (status: number | null) => void): void;
+}
+
 export interface Env {
-  Bindings: HttpBindings;
+  Bindings: Wire;
   Variables: {
-    /** Set once the token has been checked. */
+    /** Set once the caller is known. */
     owner: string;
     /** Aborts, with a `PerdureError` as its reason, when the connection closes or the token is revoked. */
     lifetime: AbortController;

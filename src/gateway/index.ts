@@ -6,7 +6,9 @@ import { adminToken, existingToken } from "./admin-token.js";
 import { Authenticator } from "./auth.js";
 import { announce } from "./discovery.js";
 import type { Logger } from "./log.js";
+import { originCheck } from "./origin.js";
 import { listen } from "./server.js";
+import type { Services } from "./services.js";
 import { Stopping } from "./stopping.js";
 
 export { createLogger, type Logger } from "./log.js";
@@ -27,6 +29,11 @@ export interface Gateway {
   close(): Promise<void>;
 }
 
+function ownServer({ settings, logger, hostname }: GatewayOptions): Omit<Services, "instance" | "auth"> {
+  const checkOrigin = originCheck(settings.allowedHosts, hostname);
+  return { settings, logger, basePath: "", checkOrigin, stopping: new Stopping() };
+}
+
 /** Serves a runtime's sessions, and tells commands in the same home where. */
 export async function startGateway(runtime: LocalRuntime, options: GatewayOptions): Promise<Gateway> {
   const { settings } = options;
@@ -36,8 +43,8 @@ export async function startGateway(runtime: LocalRuntime, options: GatewayOption
   const local = settings.token === undefined ? token : newSecret();
   const instance = newSecret();
   const auth = new Authenticator([token, local], admin);
-  const services = { ...options, runtime, instance, auth, stopping: new Stopping() };
-  const { url, close } = await listen(services, options.port);
+  const services = { ...ownServer(options), runtime, instance, auth };
+  const { url, close } = await listen(services, options.hostname, options.port);
   try {
     const withdraw = announce(settings.home, { url, token: local, instance, pid: process.pid });
     return { url, token, close: () => close().finally(withdraw) };
@@ -51,6 +58,6 @@ export async function startGateway(runtime: LocalRuntime, options: GatewayOption
 export async function startStatelessGateway(completions: Completions, options: GatewayOptions): Promise<Gateway> {
   const token = (await existingToken(options.settings)) ?? newSecret();
   const auth = new Authenticator([token]);
-  const services = { ...options, completions, instance: newSecret(), auth, stopping: new Stopping() };
-  return { ...(await listen(services, options.port)), token };
+  const services = { ...ownServer(options), completions, instance: newSecret(), auth };
+  return { ...(await listen(services, options.hostname, options.port)), token };
 }

@@ -4,7 +4,7 @@ import { explain } from "./errors.js";
 import type { App } from "./openai/http.js";
 import type { Services } from "./services.js";
 
-export const OPENAI_PATHS = /^\/v1\/(chat|responses|conversations|models)(\/|$)/;
+export const OPENAI_PATHS = /^\/v1\/(chat\/completions|responses|conversations|models)(\/|$)/;
 
 /** Passes a request to the OpenAI routes. They load on first use, which keeps their schemas out of the start-up time. */
 export function openAiHandler({
@@ -16,7 +16,7 @@ export function openAiHandler({
 }: Services): (c: Exchange) => Promise<Response> {
   let routes: Promise<App> | undefined;
   return async (c) => {
-    const text = c.req.method === "POST" ? await readJsonText(c.env.incoming, settings.limits) : "";
+    const text = c.req.method === "POST" ? await readJsonText(c, settings.limits) : "";
     const owner = c.get("owner");
     routes ??= import("./openai/index.js").then(({ openAiRoutes }) => openAiRoutes(runtime !== undefined));
     return (await routes).fetch(c.req.raw, {

@@ -31,11 +31,21 @@ export const PROBE_PATHS = {
 
 const TEXT = { type: "string" };
 
-export const HOOK_PATH = {
+export const STORED_PATHS = {
+  "/metrics": {
+    get: {
+      operationId: "metrics",
+      summary: "Read this process's metrics, in Prometheus's text format",
+      description: "Only for the admin.",
+      tags: ["Probes"],
+      responses: { 200: { description: "Done", content: { "text/plain": { schema: TEXT } } }, default: ERROR_RESPONSE },
+    },
+  },
   "/hooks/{webhookId}": {
     post: {
       operationId: "fireWebhook",
       summary: "Wake a session with an event. The bearer token, or `secret`, is the webhook's own secret",
+      description: "A webhook that was made with a `signature` takes that scheme's headers instead.",
       tags: ["Automation"],
       parameters: [
         { name: "webhookId", in: "path", required: true, schema: TEXT },

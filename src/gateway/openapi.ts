@@ -11,7 +11,7 @@ import { Entry } from "../session/format/events.js";
 import { Address, Schedule } from "../session/format/schedule.js";
 import { Pending, Source } from "../session/format/state.js";
 import { openAiRoutes } from "./openai/index.js";
-import { ERROR_RESPONSE, HOOK_PATH, json, PROBE_PATHS, ref } from "./openapi-parts.js";
+import { ERROR_RESPONSE, json, PROBE_PATHS, ref, STORED_PATHS } from "./openapi-parts.js";
 import type { Answer, Mounted } from "./route.js";
 import { ROUTES } from "./routes.js";
 
@@ -24,6 +24,10 @@ const SessionChange = z.discriminatedUnion("type", [
   z.object({ type: z.literal("changed"), session: views.Session }),
   z.object({ type: z.literal("deleted"), id: z.string() }),
 ]);
+
+const ChatChunk = z.looseObject({ type: z.string() }).describe("A chunk of the AI SDK's UI message stream, version 1");
+
+const EVENTS = { session: "SessionEvent", changes: "SessionChange", chat: "ChatChunk" };
 
 function pascal(name: string): string {
   return name.replace(/(?:^|_)(\w)/g, (_all, letter: string) => letter.toUpperCase());
@@ -54,7 +58,17 @@ class Components {
       InDirectory: _in,
       ...bodies
     } = requests;
-    const named = { ...bodies, ...views, ...workspace, ...admin, ...shared, ErrorBody, SessionChange, SessionEvent };
+    const named = {
+      ...bodies,
+      ...views,
+      ...workspace,
+      ...admin,
+      ...shared,
+      ErrorBody,
+      SessionChange,
+      SessionEvent,
+      ChatChunk,
+    };
     for (const [id, schema] of [...Object.entries(named), ...entries]) {
       if (schema instanceof z.ZodType) this.#registry.add(schema, { id });
     }
@@ -79,7 +93,7 @@ function responseOf(answer: Answer, name: string, components: Components): Json 
     return { description, content: { "application/octet-stream": { schema: { type: "string", format: "binary" } } } };
   }
   if ("events" in answer) {
-    const schema = ref(answer.events === "session" ? "SessionEvent" : "SessionChange");
+    const schema = ref(EVENTS[answer.events]);
     const description = "Server-sent events. The schema is that of each event's `data`";
     return { description, content: { "text/event-stream": { schema } } };
   }
@@ -129,7 +143,7 @@ export function openApiDocument(stored: boolean): object {
   const head = { openapi: "3.1.0", info: { title: "Perdure", version: "1" } };
   const openAi = openAiRoutes(stored).getOpenAPI31Document(head);
   const components = new Components();
-  const paths: Record<string, Json> = { ...PROBE_PATHS, ...(stored && HOOK_PATH) };
+  const paths: Record<string, Json> = { ...PROBE_PATHS, ...(stored && STORED_PATHS) };
   for (const route of stored ? ROUTES : []) {
     const path = route.path.replace(PATH_PARAMETER, "{$1}");
     paths[path] = { ...paths[path], [route.method.toLowerCase()]: operationOf(route, components) };

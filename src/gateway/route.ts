@@ -20,16 +20,21 @@ export interface Call<Path extends string = string, Query = unknown, Body = unkn
   sessions: LocalSessions;
   admin: Admin;
   settings: Settings;
+  basePath: string;
+  /** Aborts when the gateway begins to stop. */
+  stopping: AbortSignal;
   /** Aborts when the caller leaves or loses their token. */
   signal: AbortSignal;
   /** The same, and also when the gateway begins to stop. For waits that the caller can take up again. */
   untilStopping(): AbortSignal;
   stream(frames: (signal: AbortSignal) => AsyncIterable<Frame>): Promise<Response>;
+  /** What the caller may be told of an error. */
+  explain(error: unknown): string;
   endRevokedRequests(): Promise<void>;
 }
 
 /** What an answer holds: JSON of a schema, events of one, bytes, or nothing. A function keeps a schema unbuilt. */
-export type Answer = z.ZodType | (() => z.ZodType) | { events: "session" | "changes" } | "bytes" | null;
+export type Answer = z.ZodType | (() => z.ZodType) | { events: "session" | "changes" | "chat" } | "bytes" | null;
 
 /** What both the router and the OpenAPI document know of a route. */
 interface Handler<Path extends string = string, Query = unknown, Body = unknown> {

@@ -9,6 +9,7 @@ import * as workspaces from "../api/workspace-views.js";
 import { Seq } from "../session/format/content.js";
 import { CUSTOM_ROUTES } from "./custom-routes.js";
 import type { Mounted } from "./route.js";
+import { USE_CHAT_ROUTES } from "./use-chat/routes.js";
 
 const SCHEMAS: Schemas = { ...admins, ...requests, ...views, ...workspaces, Seq, z };
 
@@ -40,4 +41,5 @@ export const ROUTES: readonly Mounted[] = [
   ...Object.entries(SESSION_ROUTES).map(([id, route]) => mount("sessions", id, route)),
   ...Object.entries(ADMIN_ROUTES).map(([id, route]) => mount("admin", id, route)),
   ...CUSTOM_ROUTES,
+  ...USE_CHAT_ROUTES,
 ];

@@ -5,6 +5,7 @@ import type { Duplex } from "node:stream";
 import { getRequestListener, type HttpBindings, RequestError } from "@hono/node-server";
 import { codeOf, messageOf, PerdureError } from "../base/errors.js";
 import { createApp } from "./app.js";
+import type { Wire } from "./env.js";
 import { errorResponse, explain } from "./errors.js";
 import type { Services } from "./services.js";
 
@@ -44,10 +45,19 @@ function refuseUnparsed(error: Error, socket: Duplex): void {
   socket.end(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${headers}\r\n\r\n${body}`, () => socket.destroy());
 }
 
-export async function listen(services: Services, port: number): Promise<Listening> {
-  const { hostname, stopping, logger, settings } = services;
+function wireOf({ incoming, outgoing }: HttpBindings): Wire {
+  return {
+    body: () => incoming,
+    setHeader: (name, value) => void outgoing.setHeader(name, value),
+    onClose: (listener) =>
+      void outgoing.once("close", () => listener(outgoing.headersSent ? outgoing.statusCode : null)),
+  };
+}
+
+export async function listen(services: Services, hostname: string, port: number): Promise<Listening> {
+  const { stopping, logger, settings } = services;
   const app = createApp(services);
-  const listener = getRequestListener((request, bindings) => app.fetch(request, bindings as HttpBindings), {
+  const listener = getRequestListener((request, bindings) => app.fetch(request, wireOf(bindings as HttpBindings)), {
     hostname: "localhost",
     // The rest of the process, a model's SDK for one, expects the real Request and Response.
     overrideGlobalObjects: false,

@@ -1,7 +1,9 @@
+import type { MiddlewareHandler } from "hono";
 import type { Completions } from "../api/completion.js";
 import type { LocalRuntime } from "../api/local-admin.js";
 import type { Settings } from "../config/settings.js";
-import type { Authenticator } from "./auth.js";
+import type { Auth } from "./auth.js";
+import type { Env } from "./env.js";
 import type { Logger } from "./log.js";
 import type { Stopping } from "./stopping.js";
 
@@ -11,10 +13,12 @@ export interface Services {
   runtime?: LocalRuntime;
   /** What a stateless gateway has in place of a runtime. */
   completions?: Completions;
-  hostname: string;
+  /** Where another app has mounted the routes, such as `/ai`. Empty at the root. */
+  basePath: string;
+  checkOrigin: MiddlewareHandler<Env>;
   /** The secret by which this process proves that it wrote the home's announcement. */
   instance: string;
-  auth: Authenticator;
+  auth: Auth;
   stopping: Stopping;
   logger: Logger;
 }

@@ -1,7 +1,9 @@
 import { readFile } from "node:fs/promises";
 import { extname } from "node:path";
 import { codeOf, PerdureError } from "../base/errors.js";
+import { hashOf } from "../base/secrets.js";
 import type { App, Exchange } from "./env.js";
+import type { Services } from "./services.js";
 
 const BUILT = new URL("../../dist/web/", import.meta.url);
 
@@ -34,10 +36,19 @@ async function built(path: string): Promise<Uint8Array<ArrayBuffer> | undefined>
   }
 }
 
-async function page(c: Exchange): Promise<Response> {
+/** Tells the page that the app's sign-in stands in for a token. The name keeps one visitor's drafts from the next. */
+async function visitorTag(c: Exchange, { auth, basePath }: Services): Promise<string> {
+  if (!auth.visitorOf) return "";
+  const owner = await auth.visitorOf(c);
+  const name = owner === null ? "" : hashOf(`${basePath} ${owner}`).slice(0, 32);
+  return `<meta name="perdure-visitor" content="${name}">`;
+}
+
+async function page(c: Exchange, services: Services): Promise<Response> {
   const html = await built("index.html");
   if (!html) throw new PerdureError("not_found", "The web page is not built. Run `npm run build`.");
-  return c.body(html, 200, {
+  const text = new TextDecoder().decode(html).replaceAll('"./assets/', `"${services.basePath}/workspace/assets/`);
+  return c.body(text.replace("<title>", `${await visitorTag(c, services)}<title>`), 200, {
     "content-type": "text/html; charset=utf-8",
     "content-security-policy": POLICY,
     "cross-origin-opener-policy": "same-origin",
@@ -53,11 +64,11 @@ async function asset(c: Exchange, name: string): Promise<Response> {
 }
 
 /** The page holds no data, so it needs no token. It asks /v1 for everything. */
-export function mountWeb(app: App): void {
+export function mountWeb(app: App, services: Services): void {
   for (const path of ["/", "/workspace"]) {
     app.get(path, (c) => {
       const { pathname, search } = new URL(c.req.url);
-      return pathname === "/workspace" ? page(c) : c.redirect(`/workspace${search}`);
+      return pathname === "/workspace" ? page(c, services) : c.redirect(`${services.basePath}/workspace${search}`);
     });
   }
   app.get("/workspace/assets/:name", (c) => asset(c, c.req.param("name")));

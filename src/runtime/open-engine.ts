@@ -14,6 +14,8 @@ import { Live } from "./log/live.js";
 import { maskDrafts } from "./log/mask-drafts.js";
 import { LogWriter, type WritingServices } from "./log/writer.js";
 import { marksOf, openStorage, type Storage } from "./storage.js";
+import { createMetrics } from "./telemetry/metrics.js";
+import { createTracing } from "./telemetry/tracing.js";
 
 export interface OpenEngine {
   engine: Engine;
@@ -46,6 +48,9 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
     if (!reserve.hasRoom()) throw diskFull(settings.home, undefined);
     await gcHold.announce();
   }
+  const content = settings.traceContent || settings.env.OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT === "true";
+  const tracing = createTracing({ records: store.records, mask, content });
+  const metrics = createMetrics();
   const services: WritingServices = {
     settings,
     store,
@@ -63,12 +68,27 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
     now: options.now ?? Date.now,
     warn,
     mask,
-    effects: chain([maskDrafts(secrets, mask), ...(options.interceptors ?? []), hooksLink({ agents, warn })]),
+    effects: chain([
+      tracing.link,
+      metrics.link,
+      maskDrafts(secrets, mask),
+      ...(options.interceptors ?? []),
+      hooksLink({ agents, warn }),
+    ]),
     log: new LogWriter(store, mask, gcHold),
     gcHold,
     marks,
+    tracing,
+    metrics,
     reserve,
   };
+  // Before the scheduler's listener, so that a run is counted by the time that its caller hears of its end.
+  services.log.subscribe(async (session, entries) => {
+    const ending = entries.find((entry) => entry.type === "run_ended");
+    if (!ending) return;
+    metrics.runEnded(ending.outcome);
+    await tracing.close(session, ending);
+  });
   const engine: Engine = { ...services, scheduler: new Scheduler(services) };
   const { scheduler, live } = engine;
   const stopWatching = store.watch((session, head) => {

@@ -9,6 +9,7 @@ import type { Header } from "../session/format/state.js";
 import { listRules, removeRule } from "./access/rules.js";
 import { completeFor } from "./completion/complete.js";
 import type { Engine } from "./engine/engine.js";
+import { entryAt } from "./log/contents.js";
 import { assignAgent, listAgents } from "./operations/agents.js";
 import { apply } from "./operations/apply.js";
 import { changesOf } from "./operations/changes.js";
@@ -156,6 +157,11 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
     changes: (signal) => changesOf(engine, owner, signal),
     assign: (session, agent) => change(session, (header) => assignAgent(engine, header, agent)),
     entries: async (session, range) => engine.store.read((await findAwake(session)).id, range),
+    async inbox(session) {
+      const { id, inbox } = await find(session);
+      const entries = await Promise.all(inbox.map(({ seq }) => entryAt(engine, id, seq)));
+      return entries.filter((entry) => entry?.type === "input");
+    },
     submit: async (session, prepare) => submit(engine, (await findAwake(session)).id, prepare),
     catalog: engine.models,
     complete: (request) => completeFor(engine, owner, request),

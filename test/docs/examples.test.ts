@@ -1,15 +1,17 @@
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { missingPostgres, startPostgres } from "../support/postgres.js";
 import { missing } from "../support/programs.js";
-import { blocksOf, PAGES } from "./pages.js";
+import { blocksOf, PAGES, read } from "./pages.js";
 import { createReader, type Reader } from "./reader.js";
 
 interface Plan {
   /** What the page takes for granted. */
   given?: (reader: Reader) => Promise<unknown>;
   skip?: boolean;
-  /** For each of its js and sh examples in turn, what it must print, or why it is not run here. */
-  examples: (RegExp | { endless: RegExp } | { notRun: string })[];
+  /** For each of its js and sh examples in turn, what it must print, the file that it is, or why it is not run here. */
+  examples: (RegExp | { endless: RegExp } | { saveAs: string } | { notRun: string })[];
 }
 
 function transcript(sessionId: string, content: string) {
@@ -61,6 +63,30 @@ const PLANS: Record<string, Plan> = {
   },
   "docs/durable-tools.md": { examples: [/^Mailed about re_17\nwaiting\nThe money is back/] },
   "docs/testing.md": { examples: [/Survived \d\d crashes/] },
+  "docs/guide.md": {
+    given: async (reader) => {
+      reader.write("package.json", '{"type": "module"}');
+      symlinkSync(join(reader.cwd, "../../node_modules"), join(reader.cwd, "node_modules"));
+      reader.env.PORT = "0";
+    },
+    examples: [
+      { notRun: "It needs a registry. scripts/check-package.js installs the tarball." },
+      { saveAs: "agents.js" },
+      /Order 17 was shipped/,
+      { saveAs: "agents.js" },
+      /^waiting\nStaff allow .*250.*\nshop: pay .*\nshop: restock .*\nshop: mail customer-1 .*\n{ resolved: true }\n$/,
+      { notRun: "It needs a registry." },
+      { saveAs: "server.js" },
+      { endless: /Open http/ },
+    ],
+  },
+  "docs/observability.md": {
+    skip: missing("curl"),
+    given: (reader) => reader.serve(),
+    examples: [/name: 'chat fake'[\s\S]*name: 'invoke_agent'/, /perdure_runs_total{outcome="completed"} \d/],
+  },
+  "docs/serving.md": { examples: [/201 user:17/] },
+  "docs/use-chat.md": { given: (reader) => reader.serve(), examples: [/You said: Hello/] },
   "docs/http.md": {
     skip: missing("curl"),
     given: (reader) => reader.serve(),
@@ -116,6 +142,16 @@ test("every js and sh example in the manual has a plan", () => {
   expect(PAGES.flatMap((page) => blocksOf(page, "bash", "shell", "console", "ts", "javascript"))).toEqual([]);
 });
 
+test("the guide arrives at examples/support", () => {
+  const blocks = blocksOf("docs/guide.md", "js").map(({ text }) => text);
+  for (const file of ["agents.js", "server.js"])
+    expect(blocks).toContain(
+      read(`examples/support/${file}`)
+        .replace(/^\/\/.*\n/, "")
+        .trim(),
+    );
+});
+
 for (const [page, { given, skip, examples }] of Object.entries(PLANS)) {
   test.skipIf(skip)(`the examples in ${page} run`, async () => {
     const reader = await createReader();
@@ -124,6 +160,7 @@ for (const [page, { given, skip, examples }] of Object.entries(PLANS)) {
       const expected = examples[at]!;
       if (expected instanceof RegExp) expect(await reader.run(text, lang)).toMatch(expected);
       else if ("endless" in expected) await reader.runUntil(text, expected.endless);
+      else if ("saveAs" in expected) reader.write(expected.saveAs, text);
     }
   });
 }

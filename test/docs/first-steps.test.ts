@@ -29,9 +29,14 @@ const PRINTS: Record<string, RegExp[]> = {
   "stream.js": [/^You said: Tell me a very short story\.\n/m],
 };
 
-test.each(readdirSync(join(ROOT, "examples")))("examples/%s runs", async (name) => {
-  const reader = await createReader({ withModel: !read(`examples/${name}`).includes("needs no key") });
-  reader.write(name.replace(".js", ".mjs"), read(`examples/${name}`));
-  expect(PRINTS).toHaveProperty([name]);
-  for (const printed of PRINTS[name]!) expect(await reader.run(`node ${name.replace(".js", ".mjs")}`)).toMatch(printed);
-});
+// test/serving drives examples/support.
+test.each(readdirSync(join(ROOT, "examples")).filter((name) => name !== "support"))(
+  "examples/%s runs",
+  async (name) => {
+    const reader = await createReader({ withModel: !read(`examples/${name}`).includes("needs no key") });
+    reader.write(name.replace(".js", ".mjs"), read(`examples/${name}`));
+    expect(PRINTS).toHaveProperty([name]);
+    for (const printed of PRINTS[name]!)
+      expect(await reader.run(`node ${name.replace(".js", ".mjs")}`)).toMatch(printed);
+  },
+);

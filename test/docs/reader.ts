@@ -8,6 +8,9 @@ import { type Script, startFakeProvider } from "../support/fake-provider.js";
 import { tempDir } from "../support/temp.js";
 import { ROOT, read } from "./pages.js";
 
+/** The packages that examples import. */
+export const INSTALLED = "zod openai hono @hono rolldown ai @ai-sdk react react-dom @opentelemetry".split(" ");
+
 const PLAN = `echo '${JSON.stringify([feature("add")])}' > feature_list.json; echo true > init.sh; echo Plan > progress.md`;
 const builder = agent(({ id }) => (id === "setup" ? PLAN : `echo ok > ${id}`));
 
@@ -15,7 +18,11 @@ const builder = agent(({ id }) => (id === "setup" ? PLAN : `echo ok > ${id}`));
 const model: Script = (request) => {
   const { results, tools, lastUser } = request;
   const call = (name: string, args: Record<string, unknown>) => ({ calls: [{ name, args }] });
+  if (tools.includes("billing"))
+    return results.length > 0 ? call("result", { resolved: true }) : call("billing", { prompt: lastUser });
   if (results.length > 0) return `Done: ${results.join()}`;
+  if (tools.includes("status")) return call("status", { order: 17 });
+  if (lastUser === "Refund order 17 for 250") return call("refund", { order: 17, amount: 250 });
   if (tools.includes("refund")) return call("refund", { order: 1017 });
   if (tools.includes("weather")) return call("weather", { city: "Lisbon" });
   if (lastUser.includes("feature_list.json")) return builder(request);
@@ -31,8 +38,7 @@ export async function createReader({ withModel = true } = {}) {
     "bin/perdure": join(ROOT, JSON.parse(read("package.json")).bin.perdure),
     "bin/node": process.execPath,
     "node_modules/perdure": ROOT,
-    "node_modules/zod": join(ROOT, "node_modules/zod"),
-    "node_modules/openai": join(ROOT, "node_modules/openai"),
+    ...Object.fromEntries(INSTALLED.map((name) => [`node_modules/${name}`, join(ROOT, "node_modules", name)])),
   };
   for (const directory of [cwd, join(root, "bin"), join(root, "node_modules")])
     mkdirSync(directory, { recursive: true });

@@ -16,6 +16,7 @@ function bodies(response: string, conversation: string): Record<string, unknown[
     "PATCH /v1/schedules/{scheduleId}": [{ paused: true }],
     "POST /v1/tokens": [{ owner: "alice" }],
     "POST /v1/pairings": [{ code: "telegram:2", owner: "alice" }],
+    "POST /v1/chat": [{ id: "mine", message: { id: "m", role: "user", parts: [{ type: "text", text: "hello" }] } }],
     "POST /v1/chat/completions": [{ model: "perdure", messages: [{ role: "user", content: "hello" }] }],
     "POST /v1/responses": [
       { model: "perdure", input: "hello", previous_response_id: response },
@@ -26,17 +27,21 @@ function bodies(response: string, conversation: string): Record<string, unknown[
 
 /** The routes that name nothing of anyone's, and so work for every owner. */
 const OWN = [
-  "GET /v1/commands",
-  "GET /v1/paths",
   "GET /v1/agents",
+  "GET /v1/chat/{chatId}",
+  "GET /v1/chat/{chatId}/stream",
+  "GET /v1/commands",
   "GET /v1/models",
   "GET /v1/models/{model}",
+  "GET /v1/paths",
   "GET /v1/rules",
   "GET /v1/schedules",
   "GET /v1/search",
   "GET /v1/sessions",
   "GET /v1/webhooks",
+  "POST /v1/chat",
   "POST /v1/chat/completions",
+  "POST /v1/chat/{chatId}/stop",
   "POST /v1/conversations",
   "POST /v1/sessions",
 ];
@@ -71,6 +76,7 @@ test("every route in the OpenAPI document gives nothing to no token, a wrong one
   const conversation = `conv_${id.slice("session-".length).replaceAll("-", "")}`;
   const values: Record<string, string[]> = {
     id: [id, MARKER, id.slice("session-".length, 20)],
+    chatId: [id, MARKER],
     pendingId: [pending[0]!.id],
     event: ["paid"],
     sessionId: [id],

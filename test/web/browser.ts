@@ -9,7 +9,7 @@ let browser: Promise<Browser> | undefined;
 afterAll(async () => (await browser)?.close());
 
 /** A fresh profile. The test fails on an uncaught error, a breach of the page's policy, or a request to elsewhere. */
-export async function newPage(gateway: TestGateway, options: BrowserContextOptions = {}) {
+export async function newPage(gateway: Pick<TestGateway, "url">, options: BrowserContextOptions = {}) {
   browser ??= chromium.launch({
     executablePath: findProgram("chromium"),
     args: ["--disable-gpu", "--disable-software-rasterizer"],

@@ -34,12 +34,14 @@ export function NewSession(): ReactNode {
   const { client, outbox, list } = useWorkspace();
   const models = useLoad("models", () => client.models()).value;
   const [model, setModel] = useState<string>();
+  const agents = useLoad("agents", () => client.agents()).value ?? [];
+  const [agent, setAgent] = useState<string>();
   const [directory, setDirectory] = useState("");
   const roots = new Set(useStore(list).sessions?.flatMap(({ project }) => project?.root ?? []));
   const stranded = useStore(outbox).find(({ create, error }) => create && error !== undefined);
   const listId = useId();
 
-  const start = (message: NewMessage, options = { model, cwd: directory.trim() || undefined }): void => {
+  const start = (message: NewMessage, options = { agent, model, cwd: directory.trim() || undefined }): void => {
     const id = `session-${uuid()}`;
     outbox.post(id, message, options);
     remember(id);
@@ -54,6 +56,20 @@ export function NewSession(): ReactNode {
           <h2>What shall we work on?</h2>
           <p className="muted">Close the tab whenever you like. The session carries on, and waits for you here.</p>
           <Composer session={null} cwd={directory.trim() || undefined} onSend={start}>
+            {agents.length > 1 && (
+              <select
+                className="picker"
+                aria-label="Agent"
+                value={agent}
+                onChange={({ target }) => setAgent(target.value)}
+              >
+                {agents.map(({ name, description }) => (
+                  <option key={name} title={description}>
+                    {name}
+                  </option>
+                ))}
+              </select>
+            )}
             {models && <ModelPicker value={model ?? models.default} onChange={async (next) => setModel(next)} />}
           </Composer>
           <label className="row directory">
@@ -79,7 +95,7 @@ export function NewSession(): ReactNode {
           {models?.advice && (
             <Advice
               text={models.advice}
-              onExample={() => start({ text: EXAMPLE }, { model: "offline", cwd: undefined })}
+              onExample={() => start({ text: EXAMPLE }, { agent, model: "offline", cwd: undefined })}
             />
           )}
         </div>

@@ -1,6 +1,7 @@
 import { type ReactNode, useState } from "react";
 import logo from "../icon.svg";
-import { signOut } from "../state/auth.js";
+import { auth, signOut } from "../state/auth.js";
+import { VISITOR } from "../state/mount.js";
 import { openProject } from "../state/navigation.js";
 import { useStore } from "../state/store.js";
 import { useLoad } from "../state/use-load.js";
@@ -42,7 +43,7 @@ export function Rail({ onClose }: { onClose?: () => void }): ReactNode {
       </Tabs>
       <div className="rail-foot">
         <ThemePicker />
-        <IconButton icon="leave" label="Sign out" onClick={signOut} />
+        {auth.get().tokens[0] !== VISITOR && <IconButton icon="leave" label="Sign out" onClick={signOut} />}
       </div>
     </nav>
   );

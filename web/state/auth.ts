@@ -1,3 +1,4 @@
+import { BASE_PATH, VISITOR } from "./mount.js";
 import { store, stored, storedKeys } from "./storage.js";
 import { Store } from "./store.js";
 
@@ -19,7 +20,8 @@ function takeFromAddress(): string | null {
 function usable(...tokens: (string | null)[]): string[] {
   const found = tokens.filter(isToken).map((token) => token.trim());
   if (found[0] !== undefined && !isToken(stored("token"))) store("token", found[0]);
-  return found;
+  // The visitor's name stands in for a token, and is never sent.
+  return VISITOR ? [...found, VISITOR] : found;
 }
 
 /** The first token is in use. A stale link falls back to the stored one, so it signs nobody out. */
@@ -32,20 +34,22 @@ export function signIn(token: string): void {
 /** The next person gets none of this one's drafts or unsent messages. */
 export function signOut(): void {
   for (const key of storedKeys("")) if (key !== "theme") store(key, null);
-  location.assign("/workspace");
+  location.assign(`${BASE_PATH}/workspace`);
 }
 
 /** A `fetch` that keeps the token once the gateway has taken it, and drops it when the gateway refuses it. */
 export function watchingToken(token: string): (url: string, init: RequestInit) => Promise<Response> {
   let kept = false;
   return async (url, init) => {
-    const response = await fetch(url, init);
+    const headers = new Headers(init.headers);
+    if (token === VISITOR) headers.delete("authorization");
+    const response = await fetch(url, { ...init, headers });
     const { tokens } = auth.get();
     if (tokens[0] !== token) return response;
     if (response.status === 401) {
       if (stored("token") === token) store("token", null);
       auth.set({ tokens: tokens.filter((other) => other !== token), refused: true });
-    } else if (response.ok && !kept) {
+    } else if (response.ok && !kept && token !== VISITOR) {
       kept = true;
       store("token", token);
     }

@@ -1,3 +1,5 @@
+import { BASE_PATH } from "./mount.js";
+
 /** What is on screen. A null `session` is a new one, a null `file` a closed pane, and an empty one the root. */
 export interface Panes {
   readonly session: string | null;
@@ -12,7 +14,7 @@ export function panesIn(search: string): Panes {
 /** The only place that encodes them. `new` tells an empty page that was asked for from a bare `/workspace`. */
 export function addressOf({ session, file }: Panes): string {
   const query = new URLSearchParams({ ...(session !== null && { session }), ...(file !== null && { file }) });
-  return `/workspace?${[session === null ? "new" : "", query.toString()].filter(Boolean).join("&")}`;
+  return `${BASE_PATH}/workspace?${[session === null ? "new" : "", query.toString()].filter(Boolean).join("&")}`;
 }
 
 /** A project's page takes the place of both panes. */
@@ -21,7 +23,7 @@ export function projectIn(search: string): string | null {
 }
 
 export function addressOfProject(project: string): string {
-  return `/workspace?${new URLSearchParams({ project })}`;
+  return `${BASE_PATH}/workspace?${new URLSearchParams({ project })}`;
 }
 
 export function namesNothing(search: string): boolean {

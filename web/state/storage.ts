@@ -1,6 +1,8 @@
+import { VISITOR } from "./mount.js";
+
 // Storage can be blocked, full, or hold anything. What it refuses is kept for as long as the page is open.
 
-const PREFIX = "perdure.";
+const PREFIX = VISITOR ? `perdure-${VISITOR}.` : "perdure.";
 const refused = new Map<string, string>();
 
 export function stored(key: string): string | null {

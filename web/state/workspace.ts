@@ -3,6 +3,7 @@ import { type Client, type Connection, createClient } from "../../src/client/ind
 import { watchingToken } from "./auth.js";
 import { type News, watchChanges } from "./changes.js";
 import { forget } from "./memory.js";
+import { BASE_PATH } from "./mount.js";
 import { Outbox } from "./outbox.js";
 import { SessionList } from "./session-list.js";
 import { Store } from "./store.js";
@@ -20,7 +21,8 @@ export class Workspace {
 
   constructor(token: string) {
     this.#token = token;
-    this.client = createClient({ url: location.origin, token, fetch: watchingToken(token), reconnectMs: Infinity });
+    const url = location.origin + BASE_PATH;
+    this.client = createClient({ url, token, fetch: watchingToken(token), reconnectMs: Infinity });
     this.list = new SessionList(this.client);
     this.outbox = new Outbox(this.client);
   }

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { serveAcp } from "../../acp/index.js";
 import { filled } from "../arguments.js";
-import { createSession, flagsOf, openSession, type SessionOptions } from "../choose-session.js";
+import { agentOptions, createSession, flagsOf, openSession, type SessionOptions } from "../choose-session.js";
 import { withConnection } from "../connect.js";
 import { warn } from "../output.js";
 
@@ -17,12 +17,12 @@ function acp(options: SessionOptions, command: Command): Promise<void> {
         input: process.stdin,
         output: process.stdout,
       }),
-    { flags: flagsOf(options), offlineFallback: true },
+    { flags: flagsOf(options), agent: options.agent, offlineFallback: true },
   );
 }
 
 export function define(command: Command): void {
-  command
+  agentOptions(command)
     .option("--model <model>", "for new sessions, such as anthropic/claude-sonnet-4-5, or offline", filled)
     .addOption(new Option("--approve <mode>", "whether changes wait for you").choices(["ask", "sandbox", "auto"]))
     .action(acp);

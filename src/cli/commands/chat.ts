@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import type { Session } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import { ADMIN } from "../../session/format/state.js";
-import { chooseSession, flagsOf, type SessionOptions, sessionOptions } from "../choose-session.js";
+import { agentToUse, chooseSession, flagsOf, type SessionOptions, sessionOptions } from "../choose-session.js";
 import { type Connection, withConnection } from "../connect.js";
 
 /** A new session is made at the first message, which is too late to hear that a flag was mistyped. */
@@ -18,6 +18,7 @@ function checkNewSession({ settings: { model, workspace }, host, local }: Connec
 async function firstSession(connection: Connection, options: SessionOptions): Promise<Session | undefined> {
   if (options.session ?? options.continue ?? options.name) return chooseSession(connection, options);
   checkNewSession(connection);
+  await agentToUse(connection);
   return undefined;
 }
 
@@ -30,7 +31,7 @@ function chat(options: SessionOptions): Promise<void> {
       const { Terminal } = await import("../chat/terminal.js");
       await new Terminal(connection, await connection.sessions.models()).run(first);
     },
-    { flags: flagsOf(options), offlineFallback: process.stdin.isTTY },
+    { flags: flagsOf(options), agent: options.agent, offlineFallback: process.stdin.isTTY },
   );
 }
 

@@ -40,7 +40,7 @@ async function run(words: string[], options: Options): Promise<void> {
       note(`${session.id} (${session.model}, in ${session.workspace})`);
       await attend(connection, session, options, seq);
     },
-    { flags: flagsOf(options) },
+    { flags: flagsOf(options), agent: options.agent },
   );
 }
 

@@ -1,6 +1,8 @@
 import type { Command } from "commander";
+import type { AnyAgent } from "../../api/agent-definition.js";
 import { PerdureError } from "../../base/errors.js";
 import { startChannels } from "../../channels/index.js";
+import { loadAgents } from "../../config/agents-file.js";
 import { loadSettings } from "../../config/load.js";
 import type { Settings } from "../../config/settings.js";
 import { createLogger, type Gateway, type Logger, startGateway, startStatelessGateway } from "../../gateway/index.js";
@@ -16,6 +18,8 @@ interface Options {
   host: string;
   port: number;
   stateless?: boolean;
+  agents?: string;
+  agent?: string;
 }
 
 /** What has been started, to be closed in reverse. */
@@ -26,10 +30,22 @@ function modelLine({ defaultId }: Models): string {
   return `Model:     offline, which is no language model: it only runs lines that start with "$ ".\n\n${CONNECT_ADVICE}`;
 }
 
-function banner({ url, token }: Gateway, settings: Settings, models: Models, stateless = false): string {
+function agentsLine(agents: readonly AnyAgent[]): string {
+  return `Agents:    ${agents.map(({ name }) => name).join(", ")}`;
+}
+
+/** The first agent is the default. */
+function withFirst(agents: readonly AnyAgent[] | undefined, name: string | undefined): readonly AnyAgent[] | undefined {
+  if (name === undefined) return agents;
+  const first = agents?.find((agent) => agent?.name === name);
+  if (first && agents) return [first, ...agents.filter((agent) => agent !== first)];
+  throw new PerdureError("invalid", `--agent must name one of the agents in --agents FILE, and "${name}" is none.`);
+}
+
+function banner({ url, token }: Gateway, settings: Settings, last: string, models: Models, stateless = false): string {
   // A token that the person chose is theirs to know, and must stay out of a service's logs.
   const shown = settings.token === undefined ? token : "$PERDURE_TOKEN";
-  const model = settings.model === undefined && models.defaultId === undefined ? "--model offline " : "";
+  const model = (settings.agents ?? settings.model ?? models.defaultId) === undefined ? "--model offline " : "";
   const uses = stateless
     ? [`API:       POST ${url}/v1/chat/completions, with "Authorization: Bearer ${shown}". Nothing is stored.`]
     : [
@@ -37,7 +53,7 @@ function banner({ url, token }: Gateway, settings: Settings, models: Models, sta
         `Terminal:  ${PROGRAM} run ${model}${model ? "'$ ls'" : "'Fix the failing test'"}   (all commands: ${PROGRAM} --help)`,
         `API:       ${url}/openapi.json, with that token as the bearer token`,
       ];
-  return [`Perdure is listening on ${url}`, "", ...uses, modelLine(models)].join("\n");
+  return [`Perdure is listening on ${url}`, "", ...uses, last].join("\n");
 }
 
 async function start(options: Options, settings: Settings, logger: Logger, running: Running): Promise<string> {
@@ -51,19 +67,20 @@ async function start(options: Options, settings: Settings, logger: Logger, runni
     const { statelessCompletions } = await import("../../runtime/completion/complete.js");
     const gateway = await startStatelessGateway(statelessCompletions(settings, models), listening);
     running.push(gateway);
-    return banner(gateway, settings, models, true);
+    return banner(gateway, settings, modelLine(models), models, true);
   }
   const { openHost } = await import("../../runtime/open-host.js");
-  const host = await openHost({ settings, serve: true, offlineFallback: true, warn: logger.warn });
+  const agents = withFirst(await loadAgents(settings.agents), options.agent);
+  const host = await openHost({ settings, agents, serve: true, offlineFallback: true, warn: logger.warn });
   running.push(host);
   const gateway = await startGateway(host, listening);
   running.push(gateway);
   running.push(await startChannels(host, settings, logger));
-  return banner(gateway, settings, models);
+  return banner(gateway, settings, agents ? agentsLine(agents) : modelLine(models), models);
 }
 
 async function serve(options: Options): Promise<void> {
-  const settings = loadSettings({}, process.env);
+  const settings = loadSettings({ agents: options.agents }, process.env);
   const logger = createLogger(settings);
   const stopped = new Promise((resolve) => onStopSignal(["SIGINT", "SIGTERM"], resolve));
   const running: Running = [];
@@ -81,6 +98,8 @@ export function define(command: Command): void {
   command
     .option("--host <host>", "the address to listen on", filled, "127.0.0.1")
     .option("--port <port>", "0 picks a free one", wholeNumber(0, 65_535), 7370)
+    .option("--agents <file>", "a module whose default export is an array of agents", filled)
+    .option("--agent <name>", "the agent of new sessions (default: the module's first)", filled)
     .option("--stateless", "serve only chat completions, and store nothing")
     .action(serve);
 }

@@ -1,21 +1,33 @@
-import type { Command } from "commander";
-import type { Admin } from "../../api/admin.js";
+import { type Command, Option } from "commander";
+import { type Admin, Signature } from "../../api/admin.js";
+import { PerdureError } from "../../base/errors.js";
 import { filled, onSession, withJson } from "../arguments.js";
 import { asAdmin, type Connection, connected } from "../connect.js";
 import { minuteOf, shortId, table } from "../format.js";
 import { type JsonOption, note, printResult } from "../output.js";
 
+/** A secret on the command line would show in the list of processes. */
+function secretIn(variable: string | undefined): string | undefined {
+  if (variable === undefined || process.env[variable]) return variable && process.env[variable];
+  throw new PerdureError("invalid", "--secret-from takes the name of an environment variable that is set.");
+}
+
 async function create(
   connection: Connection,
   session: string,
-  options: JsonOption & { name?: string; chat?: string },
+  options: JsonOption & { name?: string; chat?: string; signature?: Signature; secretFrom?: string },
 ): Promise<void> {
   const admin = connection.admin;
-  const hook = await admin.createWebhook(session, { name: options.name, chat: options.chat });
+  const { name, chat, signature, secretFrom } = options;
+  const hook = await admin.createWebhook(session, { name, chat, signature, secret: secretIn(secretFrom) });
   const url = connection.url?.replace(/\/+$/, "") ?? "";
-  printResult(options, hook, `POST ${url}${hook.path}\nAuthorization: Bearer ${hook.secret}`);
+  const proof = signature
+    ? `Signed with: ${secretFrom ? `$${secretFrom}` : hook.secret}`
+    : `Authorization: Bearer ${hook.secret}`;
+  printResult(options, hook, `POST ${url}${hook.path}\n${proof}`);
   if (hook.chat) note(`Replies go to the chat ${hook.chat}.`);
-  note("Keep the secret now: only its hash is stored. A sender that can't set headers may use ?secret=… instead.");
+  if (!signature)
+    note("Keep the secret now: only its hash is stored. A sender that can't set headers may use ?secret=… instead.");
 }
 
 async function list(admin: Admin, options: JsonOption): Promise<void> {
@@ -41,6 +53,8 @@ export function define(command: Command): void {
     .description("Make an address on the gateway that wakes a session, and print its secret once")
     .option("--name <name>", "the sender that the agent sees")
     .option("--chat <chat>", "the chat that gets the replies, as its /status names it")
+    .addOption(new Option("--signature <scheme>", "take only signed deliveries").choices(Signature.options))
+    .option("--secret-from <variable>", "with --signature, the variable that holds the sender's own secret", filled)
     .action(connected(create));
   withJson(command.command("list")).description("List the webhooks, without their secrets").action(asAdmin(list));
   withJson(command.command("remove"))

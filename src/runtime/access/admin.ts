@@ -13,7 +13,7 @@ import { channelAdminOf } from "./channel-admin.js";
 import { setLimits } from "./owner-limits.js";
 import { pairingsOf } from "./pairings.js";
 import { createToken, listTokens, ownerOfHash, revokeTokens } from "./tokens.js";
-import { createWebhook, listWebhooks, openWebhook, removeWebhook } from "./webhooks.js";
+import { createWebhook, deliver, listWebhooks, removeWebhook } from "./webhooks.js";
 
 /** `Admin` in this process, with the rights of `caller`. */
 export function adminOf(engine: Engine, caller: string = ADMIN): LocalAdmin {
@@ -70,8 +70,9 @@ export function adminOf(engine: Engine, caller: string = ADMIN): LocalAdmin {
     gateway: () => ({
       records: adminRecords(),
       checkRoom: () => checkRoom(engine),
+      metrics: () => engine.metrics.text(engine.scheduler.awakeCount),
       ownerOfHash: (hash) => ownerOfHash(records, hash),
-      webhook: (id, secret) => openWebhook(engine, id, secret),
+      deliver: (webhook, delivery) => deliver(engine, webhook, delivery),
     }),
   };
 }

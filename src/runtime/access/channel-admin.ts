@@ -16,7 +16,7 @@ export function channelAdminOf(engine: Engine): ChannelAdmin {
     pairings: pairingsOf(records),
     records,
     ownerOf: async (session) => (await store.get(session))?.header.owner,
-    createGroup: (owner) => create(engine, owner, {}, true),
+    createGroup: (owner, agent) => create(engine, owner, { agent }, true),
     deliver: async (session, message, origin) =>
       send(engine, (await listingOf(engine, session)).header, validate(NewMessage, message, "message"), origin),
     model: (id) => engine.models.get(id),

@@ -128,6 +128,7 @@ export class Driver {
       this.#leave ??= "after_step";
       const header = this.session?.header;
       this.awaitsChildren = !!header && awaitedChildren(header).length > 0;
+      await this.#services.tracing.close(this.#id);
       await this.session?.resources.close();
       this.session = undefined;
       await store.release(this.#id, lease.epoch);
@@ -232,6 +233,7 @@ export class Driver {
     const now = this.#services.now();
     resources.checkpointed = false;
     if (this.#exclusive.length > 0) return true;
+    if (statusOf(header) === "waiting") void this.#services.tracing.close(this.#id);
     if (this.restingSince === undefined) {
       this.restingSince = now;
       for (const child of awaitedChildren(header)) this.#supervisor.wake(child);

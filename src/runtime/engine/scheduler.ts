@@ -73,6 +73,10 @@ export class Scheduler implements Supervisor {
     return fault?.retry && fault.error;
   }
 
+  get awakeCount(): number {
+    return this.#awake.size;
+  }
+
   /** Whether as many sessions are at work as may be awake. */
   get isFull(): boolean {
     const cap = this.#services.settings.limits.awakeSessions;

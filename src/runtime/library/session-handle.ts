@@ -1,10 +1,9 @@
 import type { LocalSessions } from "../../api/local-sessions.js";
-import { type CreateSession, Name, type NewMessage, SessionId, type Settlement } from "../../api/requests.js";
+import { findOrCreate, keyOf } from "../../api/named-session.js";
+import type { CreateSession, NewMessage, Settlement } from "../../api/requests.js";
 import type { Abortable, FollowOptions } from "../../api/sessions.js";
 import type { Followed, Message, RunResult, Session } from "../../api/views.js";
-import { hasCode, PerdureError } from "../../base/errors.js";
-import { validate } from "../../base/validate.js";
-import { isMaskOf } from "../../session/format/mask.js";
+import { PerdureError } from "../../base/errors.js";
 
 /** `output` is there when the run completed, and the agent declares one. */
 export type Result<Output> = Omit<RunResult, "output"> & { output?: Output };
@@ -38,31 +37,8 @@ function unlessFailed(result: RunResult): RunResult {
 }
 
 export function sessionHandle(sessions: LocalSessions, reference: string, makeup: Makeup): SessionHandle {
-  const key = SessionId.safeParse(reference).success
-    ? { id: reference }
-    : { name: validate(Name, reference, "session name") };
-
-  /** A name must match exactly: "42" is not the session whose id happens to begin with 42. */
-  async function existing(): Promise<Session | undefined> {
-    try {
-      const session = await sessions.get(key.id ?? key.name);
-      const named = session.name === key.name || (key.name && isMaskOf(session.name, key.name));
-      return session.id === key.id || named ? session : undefined;
-    } catch (error) {
-      if (hasCode(error, "not_found", "invalid")) return undefined;
-      throw error;
-    }
-  }
-
-  async function get(): Promise<Session> {
-    try {
-      return (await existing()) ?? (await sessions.create({ ...key, ...makeup }));
-    } catch (error) {
-      const madeMeanwhile = hasCode(error, "conflict") && (await existing());
-      if (madeMeanwhile) return madeMeanwhile;
-      throw error;
-    }
-  }
+  const key = keyOf(reference, "session name");
+  const get = (): Promise<Session> => findOrCreate(sessions, key, makeup);
 
   let opening: Promise<string> | undefined;
 

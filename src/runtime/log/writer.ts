@@ -7,6 +7,8 @@ import type { BlobMarks } from "../../store/blob-marks.js";
 import type { Reserve } from "../../store/reserve.js";
 import type { Appended, AppendOptions, Store, WriteOptions } from "../../store/store.js";
 import { listingOf, type Services } from "../services.js";
+import type { Metrics } from "../telemetry/metrics.js";
+import type { Tracing } from "../telemetry/tracing.js";
 import type { GcHold } from "./gc-hold.js";
 
 /** Hears of each append before it resolves. `others` are the sessions that the same commit also wrote to. */
@@ -80,5 +82,7 @@ export interface WritingServices extends Services {
   /** Work that stores blobs or snapshots, and then the entries that name them, runs `during` it. */
   readonly gcHold: GcHold;
   readonly marks: BlobMarks;
+  readonly tracing: Pick<Tracing, "close">;
+  readonly metrics: Pick<Metrics, "text">;
   readonly reserve: Reserve;
 }

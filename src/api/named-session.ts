@@ -1,0 +1,37 @@
+import { hasCode } from "../base/errors.js";
+import { validate } from "../base/validate.js";
+import { isMaskOf } from "../session/format/mask.js";
+import { type CreateSession, Name, SessionId } from "./requests.js";
+import type { Sessions } from "./sessions.js";
+import type { Session } from "./views.js";
+
+// Sessions that a program refers to by a name of its own, and makes at first use.
+
+export type SessionKey = { id: string; name?: undefined } | { id?: undefined; name: string };
+
+/** `what` names the reference in an error. */
+export function keyOf(reference: string, what: string): SessionKey {
+  return SessionId.safeParse(reference).success ? { id: reference } : { name: validate(Name, reference, what) };
+}
+
+/** A name must match exactly: "42" is not the session whose id happens to begin with 42. */
+export async function findExactly(sessions: Sessions, key: SessionKey): Promise<Session | undefined> {
+  try {
+    const session = await sessions.get(key.id ?? key.name);
+    const named = session.name === key.name || (key.name && isMaskOf(session.name, key.name));
+    return session.id === key.id || named ? session : undefined;
+  } catch (error) {
+    if (hasCode(error, "not_found", "invalid")) return undefined;
+    throw error;
+  }
+}
+
+export async function findOrCreate(sessions: Sessions, key: SessionKey, makeup: CreateSession): Promise<Session> {
+  try {
+    return (await findExactly(sessions, key)) ?? (await sessions.create({ ...key, ...makeup }));
+  } catch (error) {
+    const madeMeanwhile = hasCode(error, "conflict") && (await findExactly(sessions, key));
+    if (madeMeanwhile) return madeMeanwhile;
+    throw error;
+  }
+}

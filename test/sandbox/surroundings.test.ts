@@ -2,9 +2,9 @@ import { existsSync, readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { describe, expect, test } from "vitest";
 import { checkSetup } from "../../src/transfer/doctor/setup-checks.js";
-import { noBubblewrap, put } from "../../src/workspace/fixture.suite.js";
+import { noBubblewrap } from "../../src/workspace/fixture.suite.js";
 import { project } from "../checkpoints/support.js";
-import { sh } from "../support/snapshots.js";
+import { put, sh } from "../support/snapshots.js";
 
 describe.skipIf(noBubblewrap)("around the workspace", () => {
   test("$HOME lasts for a project and an owner, and gc frees it with its last session", async () => {

@@ -7,6 +7,7 @@ import type { Message, Session } from "../api/views.js";
 import { messageOf, PerdureError } from "../base/errors.js";
 import { validate } from "../base/validate.js";
 import { Approve } from "../session/format/state.js";
+import { entriesOf } from "./mcp-servers.js";
 import { messageOfPrompt } from "./prompt.js";
 import { Turn } from "./turn.js";
 import { planOf, updatesOf } from "./updates.js";
@@ -16,6 +17,8 @@ export interface EditorOptions {
   create(cwd: string): Promise<Session>;
   /** Gets a session to work in, which follows its directory if that has moved to `cwd`. */
   open(session: string, cwd: string): Promise<Session>;
+  /** Gives a session the editor's MCP servers, written as in `mcpServers`, in place of those it had from an editor. */
+  useServers(session: string, entries: Record<string, object>): Promise<void>;
   warn(message: string): void;
 }
 
@@ -43,6 +46,7 @@ export class Editor {
 
   async create(request: acp.NewSessionRequest, client: acp.AgentContext): Promise<acp.NewSessionResponse> {
     const session = await this.#options.create(this.#directoryOf(request));
+    await this.#options.useServers(session.id, entriesOf(request.mcpServers));
     this.#shown.set(session.id, session.head);
     const configOptions = await this.#configOf(session);
     this.#offerCommands(session.id, client);
@@ -62,6 +66,7 @@ export class Editor {
 
   async load(request: acp.LoadSessionRequest, client: acp.AgentContext): Promise<acp.LoadSessionResponse> {
     const session = await this.#options.open(request.sessionId, this.#directoryOf(request));
+    await this.#options.useServers(session.id, entriesOf(request.mcpServers));
     const newest = await this.#sessions.messages(session.id, { limit: PAGE });
     const pages: Message[][] = [newest.messages];
     for (let before = newest.next; before !== null; ) {
@@ -156,12 +161,8 @@ export class Editor {
     }
   }
 
-  #directoryOf({ cwd, mcpServers }: acp.NewSessionRequest): string {
+  #directoryOf({ cwd }: acp.NewSessionRequest): string {
     if (!isAbsolute(cwd)) throw new PerdureError("invalid", "cwd must be an absolute path.");
-    if (mcpServers.length > 0) {
-      const names = mcpServers.map(({ name }) => name).join(", ");
-      this.#options.warn(`The editor's MCP servers (${names}) are not used. Add them to mcpServers in config.json.`);
-    }
     return cwd;
   }
 

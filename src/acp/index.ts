@@ -32,6 +32,7 @@ export async function serveAcp(
       agentInfo: { name: "perdure", title: "Perdure", version: options.version },
       agentCapabilities: {
         loadSession: true,
+        mcpCapabilities: { http: true, sse: true },
         promptCapabilities: { image: true, embeddedContext: true },
         sessionCapabilities: { list: {} },
       },

@@ -1,5 +1,6 @@
 import { PROXY_VARIABLES, withScheme } from "../base/network/proxies.js";
 import { CHANNELS } from "./channels.js";
+import { signInSecrets } from "./mcp-sign-ins.js";
 import { headerLines } from "./model-kinds.js";
 import type { Settings } from "./settings.js";
 
@@ -42,9 +43,17 @@ export function secretValues(settings: Settings): string[] {
   const urls = [settings.databaseUrl, settings.blobUrl, settings.url, settings.compatibleBaseUrl, ...baseUrls];
   const proxies = PROXY_VARIABLES.map((name) => withScheme(env[name] ?? ""));
   const values = [...named, settings.token, settings.compatibleApiKey, settings.databaseUrl]
-    .concat([...named, ...urls, ...proxies].flatMap(passwordsIn), credentialsInHeaders(settings))
+    .concat(
+      [...named, ...urls, ...proxies].flatMap(passwordsIn),
+      credentialsInHeaders(settings),
+      signInSecrets(settings.home),
+    )
     .map((value) => value?.trim() ?? "");
-  return [...new Set(values)].filter((value) => value.length >= SHORTEST && !ORDINARY.test(value));
+  return [...new Set(values)].filter(isMaskable);
+}
+
+export function isMaskable(value: string): boolean {
+  return value.length >= SHORTEST && !ORDINARY.test(value);
 }
 
 function credentialsInHeaders({ env, modelHeaders, httpHeaders }: Settings): string[] {

@@ -1,4 +1,4 @@
-import { secretValues } from "../config/secrets.js";
+import { isMaskable, secretValues } from "../config/secrets.js";
 import { createModels } from "../model/models.js";
 import { createMasker, type Mask } from "../session/format/mask.js";
 import { diskFull } from "../store/file-errors.js";
@@ -35,7 +35,12 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
   const models = createModels(settings, objects, ofAgents);
   const tools = options.tools ?? (await import("../tools/builtin.js")).BUILTIN_TOOLS;
   const secrets = secretValues(settings);
-  const masker = createMasker(secrets);
+  let masker = createMasker(secrets);
+  function hide(values: readonly string[]): void {
+    const fresh = values.filter((value) => isMaskable(value) && !secrets.includes(value));
+    secrets.push(...fresh);
+    if (fresh.length > 0) masker = createMasker(secrets);
+  }
   const mask: Mask = (text) => masker(text.toWellFormed());
   const warn = (message: string): void => options.warn(mask(message));
   const storage = given ?? (await openStorage(options));
@@ -68,6 +73,7 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
     now: options.now ?? Date.now,
     warn,
     mask,
+    hide,
     effects: chain([
       tracing.link,
       metrics.link,

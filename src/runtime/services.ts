@@ -35,6 +35,8 @@ export interface Services {
   readonly peers?: Peers;
   /** For text that goes into a blob or back to a caller. Events are masked by the writer. */
   readonly mask: Mask;
+  /** Adds to what `mask` hides, for secrets that appear while the runtime is open. */
+  hide(secrets: readonly string[]): void;
   now(): number;
   warn(message: string): void;
 }

@@ -10,7 +10,7 @@ const DAY_MS = 86_400_000;
 export const shellTool = builtinTool({
   name: "shell",
   description:
-    "Run a bash command, with no stdin. Directory and exports persist. Use job for servers and long work. host: outside the sandbox, if the user agrees.",
+    "Run a bash command, with no stdin. Directory and exports persist. timeoutMs: 120000 unless configured. Use job for servers and long work. host: outside the sandbox, if the user agrees.",
   input: z.strictObject({
     command: z.string().min(1),
     timeoutMs: z.int().min(1).max(DAY_MS).optional(),

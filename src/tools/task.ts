@@ -7,7 +7,7 @@ export const taskTool = builtinTool({
   name: "task",
   description:
     "Run a sub-agent that sees only prompt and returns its conclusion. read (default) only looks. " +
-    "fork edits a copy, which apply (its id) merges.",
+    "fork edits a copy, which apply (its id) merges. No timeout by default.",
   input: z.strictObject({
     prompt: z.string().optional(),
     mode: z.enum(["read", "fork"]).optional(),

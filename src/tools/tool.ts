@@ -31,8 +31,19 @@ export interface Previewed {
   basis: string;
 }
 
-/** The result will arrive later: from the sub-agent, or from a run of the tool after its wait. */
-export type Deferral = { child: string; deadline?: number } | { suspended: true };
+export interface Question {
+  question: string;
+  options?: string[];
+}
+
+/** The call rests as a pending question. The tool then runs again, and gets the answer and `progress` in `answered`. */
+export interface Asking {
+  ask: Question;
+  progress: string;
+}
+
+/** The result will arrive later: from the sub-agent, or from a run of the tool after its wait or its question. */
+export type Deferral = { child: string; deadline?: number } | { suspended: true } | Asking;
 
 export interface History {
   search(query: string, limit: number): Promise<{ seq: number; snippet: string }[]>;
@@ -74,6 +85,8 @@ export interface ToolContext {
 /** A call that is really running, and not only being previewed, can also store steps. */
 export interface RunContext extends ToolContext {
   steps: Steps;
+  /** Set when the call goes on after its question. With no `text`, the person declined. */
+  answered?: { progress: string; text: string | undefined };
   /** Takes output as it comes. Followers see its last lines, masked, until the call ends. */
   onOutput?: (chunk: Buffer) => void;
 }
@@ -103,6 +116,10 @@ export interface Tool<Args = unknown> {
   asksPerson?: boolean;
   /** A call is not run: its arguments become the run's result. */
   givesResult?: boolean;
+  /** Its definition is sent only once a call in the context has used or revealed it. */
+  onDemand?: boolean;
+  /** The `onDemand` tools that a call with these unchecked arguments reveals. */
+  reveals?(args: JsonObject): readonly string[];
   display?: ToolDisplay;
   /** A line of the default instructions, which list such lines by ascending order. */
   advice?: readonly [order: number, line: string];

@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Readable, Writable } from "node:stream";
+import { fileURLToPath } from "node:url";
 import * as acp from "@agentclientprotocol/sdk";
 import { expect, test } from "vitest";
 import { createClient } from "../../src/client/index.js";
@@ -156,4 +157,26 @@ test("an editor is offered the project's commands, and sees a command's output w
   await expect.poll(() => JSON.stringify(editor.updates.at(-1))).toMatch(/in_progress.*42\\n\[\d+s\]/);
   writeFileSync(join(cli.cwd, "go"), "");
   expect([await ended, cli.provider.requests[0]!.lastUser]).toEqual(["end_turn", "Check all"]);
+});
+
+test("the MCP servers that an editor passes serve that session, with their keys masked and out of backups", async () => {
+  const cli = await scriptedCli(inTurn(call("mcp__ed__env", {}), "Done.", "Again."));
+  const editor = await openEditor(cli, "allow");
+  const program = fileURLToPath(new URL("../support/mcp-server.mjs", import.meta.url));
+  const env = [
+    { name: "GIVEN", value: `$\u007bAS_IS} editor-key-1234` },
+    { name: "MY_KEY", value: "editor-key-1234" },
+  ];
+  const mcpServers = [{ name: "ed", command: process.execPath, args: [program, "stdio"], env }];
+  const { sessionId } = await editor.agent.request("session/new", { cwd: cli.cwd, mcpServers });
+  await editor.prompt(sessionId, "Look");
+  expect(JSON.stringify(editor.updates)).toMatch(/\$\{AS_IS\} \[masked/);
+  const file = join("sandboxes", sessionId, "mcp-servers.json");
+  await cli.json(["backup", join(cli.root, "backup")]);
+  expect([cli.home, join(cli.root, "backup")].map((home) => existsSync(join(home, file)))).toEqual([true, false]);
+  await editor.prompt(await editor.create(), "Hello");
+  await editor.load(sessionId);
+  await editor.prompt(sessionId, "Hello");
+  const offered = cli.provider.requests.map(({ tools }) => JSON.stringify(tools).includes("mcp__ed__add"));
+  expect(offered).toEqual([true, true, false, false, false]);
 });

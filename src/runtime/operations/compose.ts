@@ -23,6 +23,10 @@ type CommandSource = (reader: FileReader, warnings: string[], engine: Engine, su
 const COMMAND_SOURCES: readonly CommandSource[] = [
   async (reader, warnings) => (await import("../../tools/commands/files.js")).fileCommands(reader, warnings),
   async (reader, warnings) => (await import("../../tools/commands/skills.js")).skillCommands(reader, warnings),
+  async (_reader, _warnings, engine, subject) => {
+    const header = { tools: engine.settings.tools ?? ["mcp__*"], ...subject };
+    return engine.mcp ? (await import("./mcp-commands.js")).mcpCommands(engine, header) : [];
+  },
 ];
 
 /** As `create` would place it. With no directory it has no files. */

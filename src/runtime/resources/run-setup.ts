@@ -1,8 +1,9 @@
 import { z } from "zod";
 import type { Model } from "../../model/model.js";
 import { roomOf } from "../../session/context/tokens.js";
+import { callsOf } from "../../session/format/calls.js";
 import type { ToolSpec } from "../../session/format/content.js";
-import type { Briefing, State } from "../../session/format/state.js";
+import type { Briefing, Header, State } from "../../session/format/state.js";
 import { modelOf } from "../../session/policy/outage.js";
 import { defaultInstructions } from "../../tools/instructions.js";
 import type { Tool } from "../../tools/tool.js";
@@ -15,7 +16,8 @@ export interface RunSetup {
   madeFor: State;
   model: Model;
   tools: ReadonlyMap<string, Tool>;
-  specs: readonly ToolSpec[];
+  /** As they are now, since a call can reveal more. */
+  readonly specs: readonly ToolSpec[];
   /** What the agent's `context` loaded. */
   agentContext: unknown;
   /** Whether the agent has a `beforeTool`. */
@@ -49,17 +51,17 @@ export function allows(pattern: string, name: string): boolean {
   return pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : pattern === name;
 }
 
+export function mayUseMcp({ tools }: Header, { name }: Tool): boolean {
+  return tools.some((pattern) => pattern.startsWith(MCP_PREFIX) && allows(pattern, name));
+}
+
 /** The session's tools in a fixed order, since they are part of the cached prefix. A caller's tool hides one of ours. */
 export function toolsOf(
   services: Uses<"agents" | "tools">,
   { header, context }: State,
   fromMcp: readonly Tool[],
 ): Map<string, Tool> {
-  const patterns = header.tools.filter((name) => name.startsWith(MCP_PREFIX));
-  const offered = [
-    ...header.tools.flatMap((name) => toolboxOf(services, header).get(name) ?? []),
-    ...fromMcp.filter(({ name }) => patterns.some((pattern) => allows(pattern, name))),
-  ];
+  const offered = [...header.tools.flatMap((name) => toolboxOf(services, header).get(name) ?? []), ...fromMcp];
   const visible = offered.filter((tool) => !context.callerTools.some(({ name }) => name === tool.name));
   return new Map(visible.map((tool) => [tool.name, tool]));
 }
@@ -76,8 +78,17 @@ function specOf(tool: Tool): ToolSpec {
   return spec;
 }
 
-export function specsOf({ context }: State, tools: ReadonlyMap<string, Tool>): ToolSpec[] {
-  return [...[...tools.values()].map(specOf), ...context.callerTools];
+/** The `onDemand` tools that the context's calls have used or revealed, in that order. */
+function demanded({ context }: State, tools: ReadonlyMap<string, Tool>): Tool[] {
+  const calls = context.items.flatMap((item) => (item.kind === "reply" ? callsOf(item.parts) : []));
+  const names = new Set(calls.flatMap(({ name, args }) => tools.get(name)?.reveals?.(args) ?? [name]));
+  return [...names].flatMap((name) => tools.get(name) ?? []).filter(({ onDemand }) => onDemand);
+}
+
+export function specsOf(state: State, tools: ReadonlyMap<string, Tool>): ToolSpec[] {
+  const always = [...tools.values()].filter(({ onDemand }) => !onDemand);
+  const more = always.length < tools.size ? demanded(state, tools) : [];
+  return [...always.map(specOf), ...state.context.callerTools, ...more.map(specOf)];
 }
 
 const NO_SURROUNDINGS = { environment: "", conventions: "", memory: "", skills: "", warnings: [] };
@@ -89,6 +100,7 @@ export async function briefingOf(
   { header, context }: State,
   model: Model,
   workspace: Workspace | undefined,
+  fromServers = "",
 ): Promise<{ briefing: Briefing; warnings: string[] }> {
   const { settings, store, blobs, mask } = services;
   const tools = toolboxOf(services, header);
@@ -106,7 +118,7 @@ export async function briefingOf(
   // It is compared with the stored briefing, which is masked.
   const briefing = {
     instructions: mask(instructions),
-    environment: mask(environment),
+    environment: mask([environment, fromServers].filter(Boolean).join("\n\n")),
     conventions: mask(conventions),
     memory: mask(memory),
     skills: mask(skills),

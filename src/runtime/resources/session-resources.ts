@@ -5,7 +5,7 @@ import type { Wakeup } from "../../base/wakeup.js";
 import { rootOf } from "../../session/family.js";
 import type { Attachment } from "../../session/format/content.js";
 import { ADMIN, type Header } from "../../session/format/state.js";
-import type { Tool } from "../../tools/tool.js";
+import type { Mcp } from "../../tools/mcp/index.js";
 import { homeKeyOf } from "../../workspace/homes.js";
 import type { SessionFiles, Workspace } from "../../workspace/workspace.js";
 import { toolboxOf } from "../agents/agent.js";
@@ -28,7 +28,7 @@ export function sessionFilesOf({ id, workspace, checkpoint }: Header): SessionFi
   return { session: id, ref: workspace, checkpoint };
 }
 
-type Needs = Uses<"settings" | "store" | "blobs" | "workspaces" | "peers" | "warn">;
+type Needs = Uses<"settings" | "store" | "blobs" | "workspaces" | "peers" | "warn" | "hide">;
 
 /** A fork is filled from its parent's directory, which may have moved since. */
 async function filesOfFork({ store, workspaces }: Needs, header: Header, parent: string): Promise<SessionFiles> {
@@ -51,12 +51,6 @@ interface Holder {
   readonly header: Header;
   readonly lost: Error | undefined;
   readonly wakeup: Wakeup;
-}
-
-interface Mcp {
-  tools: Tool[];
-  warnings: string[];
-  close(): Promise<void>;
 }
 
 /** The processes and files that an awake session has open. Each opens when first needed, and all close at sleep. */
@@ -97,9 +91,16 @@ export class SessionResources {
     return opening;
   };
 
-  mcp(): Promise<Mcp> {
-    const { settings, store } = this.#services;
-    const options = { settings, header: this.#session.header, records: store.records, workspace: this.workspace };
+  /** Opens the servers anew after a sign-in, or a change in which are trusted or passed by an editor. */
+  async mcp(): Promise<Mcp> {
+    const { settings, store, hide } = this.#services;
+    const earlier = this.#mcp;
+    const opened = await earlier;
+    if (opened && !(await opened.isCurrent()) && this.#mcp === earlier) {
+      this.#mcp = undefined;
+      await opened.close();
+    }
+    const options = { settings, header: this.#session.header, records: store.records, workspace: this.workspace, hide };
     this.#mcp ??= import("../../tools/mcp/index.js").then(({ openMcp }) => openMcp(options));
     return this.#mcp;
   }

@@ -56,7 +56,7 @@ export async function askApproval(services: ToolNeeds, session: SessionView, pen
     services,
     session,
     { ...pending, ...terms, ...(shown.preview && { preview: shown.preview }) },
-    shown.basis,
+    { basis: shown.basis },
   );
 }
 

@@ -23,7 +23,7 @@ export async function ask(
   { store }: Uses<"store">,
   { header }: SessionView,
   pending: Pending,
-  basis?: string,
+  kept: { basis?: string; progress?: string } = {},
 ): Promise<Commit> {
   const root = rootOf(header);
   const shown = header.spawn ? { ...pending, child: header.id } : pending;
@@ -33,7 +33,7 @@ export async function ask(
     session,
     events: session === root ? [...events, ...prompt] : events,
   }));
-  return { events: [{ type: "asked", pending, basis }, ...(header.spawn ? [] : prompt)], also };
+  return { events: [{ type: "asked", pending, ...kept }, ...(header.spawn ? [] : prompt)], also };
 }
 
 /** The session whose question it is. */

@@ -1,6 +1,7 @@
 import { messageOf, PerdureError } from "../../base/errors.js";
 import { aborted, scoped, settlesWithin } from "../../base/wait.js";
-import type { CallResult } from "../../session/format/state.js";
+import type { CallResult, OpenCall } from "../../session/format/state.js";
+import { pendingId } from "../../session/policy/decide-calls.js";
 import { changesFiles } from "../../session/policy/permissions.js";
 import { watchNamedFiles } from "../../tools/files/versions.js";
 import type { Deferral, ToolResult } from "../../tools/tool.js";
@@ -12,6 +13,7 @@ import { storeFile, storeOutput } from "../log/contents.js";
 import { checkpointAfterStep, checkpointOutsideChanges } from "../resources/checkpoints.js";
 import type { Uses } from "../services.js";
 import { checkApproval } from "./approval.js";
+import { ask } from "./converse.js";
 import { parseCall } from "./plan.js";
 import type { Commit, SessionView } from "./step.js";
 import { contextOf, type ToolNeeds } from "./tool-context.js";
@@ -47,12 +49,12 @@ function failed(call: string, output: string): Commit {
   return { events: [{ type: "call_finished", call, status: "error", output }] };
 }
 
-/** `basis` is what a person's approval of the call holds for. */
+/** `settled` is the call as it stood when a person had just answered about it. */
 async function outcomeOf(
   services: Needs,
   session: SessionView,
   durable: DurableCall,
-  basis: string | undefined,
+  settled: OpenCall | undefined,
 ): Promise<Commit> {
   const { id, halted } = durable;
   const parsed = await parseCall(session, id);
@@ -62,7 +64,9 @@ async function outcomeOf(
   const given = contextOf(services, session, id, (events) => {
     create = events;
   });
-  const context = { ...given, steps: durable.steps(tool.afterCrash(args) === "rerun") };
+  const { basis, progress, phase, said = "" } = settled ?? {};
+  const answered = progress === undefined ? undefined : { progress, text: phase === "allowed" ? said : undefined };
+  const context = { ...given, answered, steps: durable.steps(tool.afterCrash(args) === "rerun") };
   const { signal, room } = context;
   const outdated = basis && (await checkApproval({ tool, args, context }, basis));
   if (outdated) return failed(id, outdated);
@@ -74,6 +78,12 @@ async function outcomeOf(
     runTool(services, { tool, args, context: isScreened ? context : { ...context, onOutput }, halted }),
   );
   if ("suspended" in result) return durable.suspension();
+  if ("ask" in result) {
+    // One call can ask many questions, each with an id of its own.
+    const own = pendingId(session.id, `${id}/${session.header.head}`);
+    const pending = { id: own, kind: "question", tool: tool.name, args: { ...result.ask }, call: id } as const;
+    return ask(services, session, pending, { progress: result.progress });
+  }
   if ("child" in result)
     return { create, events: [{ type: "call_deferred", call: id, ...result }], wake: [result.child] };
   const stopped = signal.aborted && result.isError === true;
@@ -89,22 +99,22 @@ async function outcomeOf(
   return { events: [{ type: "call_finished", call: id, ...finished }, ...(result.events ?? []), ...after.events] };
 }
 
-function runCall(services: Needs, session: SessionView, id: string, basis: string | undefined): Promise<Commit> {
+function runCall(services: Needs, session: SessionView, id: string, settled: OpenCall | undefined): Promise<Commit> {
   const durable = new DurableCall(services, session, id);
-  return durable.commits(outcomeOf(services, session, durable, basis));
+  return durable.commits(outcomeOf(services, session, durable, settled));
 }
 
 /** Runs calls side by side. Each is stored as started before it has any effect. */
 export function execute(services: Needs, { header }: SessionView, ids: readonly string[]): Commit {
   // A call that is rerun after a crash has been checked, and may itself have changed what its approval showed.
-  const basisOf = (id: string): string | undefined =>
-    header.run?.calls.find((call) => call.id === id && call.phase === "allowed")?.basis;
+  const settled = (id: string): OpenCall | undefined =>
+    header.run?.calls.find((call) => call.id === id && (call.phase === "allowed" || call.phase === "denied"));
   return {
     events: ids.map((call) => ({ type: "call_started", call })),
     next: (stored, live) =>
       ids
         .filter((id) => stored.some((entry) => entry.type === "call_started" && entry.call === id))
-        .map((id) => runCall(services, live, id, basisOf(id))),
+        .map((id) => runCall(services, live, id, settled(id))),
   };
 }
 

@@ -1,4 +1,5 @@
 import { hasCode } from "../../base/errors.js";
+import type { ToolSpec } from "../../session/format/content.js";
 import type { SessionEvent } from "../../session/format/events.js";
 import { BRIEFING_SECTIONS } from "../../session/format/state.js";
 import { modelOf } from "../../session/policy/outage.js";
@@ -7,7 +8,7 @@ import type { Workspace } from "../../workspace/workspace.js";
 import { agentOf } from "../agents/agent.js";
 import { loadContext } from "../agents/context.js";
 import { redeployment } from "../agents/deployed.js";
-import { briefingOf, MCP_PREFIX, specsOf, toolsOf } from "../resources/run-setup.js";
+import { briefingOf, MCP_PREFIX, mayUseMcp, specsOf, toolsOf } from "../resources/run-setup.js";
 import { usesWorkspace } from "../resources/session-resources.js";
 import type { Uses } from "../services.js";
 import type { Commit, SessionView } from "./step.js";
@@ -48,8 +49,12 @@ export async function prepare(
   if (noFallback) warnings.push(`PERDURE_FALLBACK_MODEL can't take over in an outage. ${noFallback}`);
   const workspace = (await usesWorkspace(services, state.header)) ? await openWorkspace(session, warnings) : undefined;
   const mcp = state.header.tools.some((name) => name.startsWith(MCP_PREFIX)) ? await resources.mcp() : undefined;
-  const tools = toolsOf(services, state, mcp?.tools ?? []);
-  const { briefing, warnings: unreadable } = await briefingOf(services, state, model, workspace);
+  const offer = mcp?.servers.length
+    ? (await import("../../tools/mcp/offer.js")).offerOf(mcp, (tool) => mayUseMcp(state.header, tool), model)
+    : undefined;
+  const tools = toolsOf(services, state, offer?.tools ?? []);
+  const fixed = [...tools.values()].some(({ onDemand }) => onDemand) ? undefined : specsOf(state, tools);
+  const { briefing, warnings: unreadable } = await briefingOf(services, state, model, workspace, offer?.instructions);
 
   const events: SessionEvent[] = [];
   const known = state.context.briefing?.latest;
@@ -63,6 +68,15 @@ export async function prepare(
   const reviewsCalls = agentOf(services, state.header)?.hooks.beforeTool !== undefined;
   return {
     events,
-    setup: { madeFor: state, model, tools, specs: specsOf(state, tools), agentContext: loaded.context, reviewsCalls },
+    setup: {
+      madeFor: state,
+      model,
+      tools,
+      get specs(): ToolSpec[] {
+        return fixed ?? specsOf(session.state, tools);
+      },
+      agentContext: loaded.context,
+      reviewsCalls,
+    },
   };
 }

@@ -122,7 +122,9 @@ export function foldRun(run: Run, pending: readonly Pending[], entry: Entry): Ru
       return foldDurable(run, entry);
     case "asked":
       if (entry.pending.kind === "event") return run;
-      return entry.pending.child ? run : changeCall(run, entry.pending.call, { phase: "asked", basis: entry.basis });
+      return entry.pending.child
+        ? run
+        : changeCall(run, entry.pending.call, { phase: "asked", basis: entry.basis, progress: entry.progress });
     case "answered":
       return answer(
         run,

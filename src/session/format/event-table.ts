@@ -67,7 +67,7 @@ const TABLE: { [T in EntryType]: Row<EntryOf<T>> } = {
   call_started: { call: exact },
   call_deferred: { call: exact, child: exact },
   call_finished: { call: exact, output: searchedText, blob, media: files, checkpoint, seen: listOf(textIn("path")) },
-  asked: { pending, basis: exact },
+  asked: { pending, basis: exact, progress: text },
   answered: { id: exact, text },
   withdrawn: { id: exact },
   spent: { usage: exact },

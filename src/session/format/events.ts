@@ -166,7 +166,7 @@ const calls = [
     seen: z.array(SeenFile).optional(),
   }),
   /** `basis` is a digest of the tool, and of the state that the preview shows. */
-  event("asked", { pending: Pending, basis: z.string().optional() }),
+  event("asked", { pending: Pending, basis: z.string().optional(), progress: z.string().optional() }),
   event("answered", { id: z.string(), allow: z.boolean(), text: z.string().optional() }),
   /** A sub-agent's question that no longer stands. */
   event("withdrawn", { id: z.string() }),

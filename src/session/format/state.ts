@@ -128,6 +128,8 @@ export const OpenCall = z.object({
   verdict: Verdict.shape.kind.optional(),
   /** What its approval holds for. */
   basis: z.string().optional(),
+  /** How far its tool had come when it asked a question. */
+  progress: z.string().optional(),
   child: z.string().optional(),
   deadline: Time.optional(),
 });

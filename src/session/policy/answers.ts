@@ -25,7 +25,7 @@ function wordsOf(answer: string): string {
 }
 
 /** The whole answer must be a yes. "Yes, but only the tests" and "ok?" are not. */
-function isYes(answer: string): boolean {
+export function isYes(answer: string): boolean {
   return YES.test(wordsOf(answer));
 }
 

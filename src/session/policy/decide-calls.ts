@@ -74,6 +74,8 @@ export function decideCall(
       `The call can't go on after its wait. Its earlier steps stay done. On the new try: ${why}`,
     );
   }
+  // A tool that asked hears the answer, also a refusal. It was approved before it first ran.
+  if (call.progress !== undefined && plan.kind === "run") return { kind, calls: [call.id] };
   if (call.phase === "denied") return finish(call, "denied", denial(call, plan));
   if (plan.kind === "invalid")
     return finish(call, "error", call.phase === "allowed" && call.basis ? `${plan.error}\n${ASK_AGAIN}` : plan.error);

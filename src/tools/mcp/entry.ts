@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { isObject } from "../../base/json.js";
 import { describeIssues } from "../../base/validate.js";
 import type { Env } from "../../config/settings.js";
 
@@ -6,7 +7,13 @@ const Scalar = z.union([z.string(), z.number(), z.boolean()], "expected a string
 const Strings = z.record(z.string(), Scalar).default({});
 
 const Local = z.object({ command: z.string().min(1), args: z.array(Scalar).default([]), env: Strings });
-const Remote = z.object({ url: z.string().min(1), headers: Strings });
+const OAuth = z.object({
+  clientId: z.string().optional(),
+  clientSecret: z.string().optional(),
+  scope: z.string().optional(),
+  callbackPort: z.int().min(1).max(65_535).optional(),
+});
+const Remote = z.object({ url: z.string().min(1), headers: Strings, oauth: OAuth.optional() });
 const Common = z.object({
   type: z.enum(["stdio", "http", "streamable-http", "sse"]).optional(),
   disabled: z.boolean().optional(),
@@ -24,6 +31,8 @@ export interface Server {
   file: string;
   /** As written, with its variables. */
   entry: ServerEntry;
+  /** An editor gave it, with no variables left to replace. */
+  literal?: boolean;
 }
 
 export function skipped({ name, file }: Pick<Server, "name" | "file">, why: string): string {
@@ -34,10 +43,23 @@ export function serversIn(entries: Record<string, unknown>, file: string, warnin
   return Object.keys(entries)
     .sort()
     .flatMap((name) => {
-      const entry = entryOf(entries[name]);
+      const entry = entryOf(inOurWords(entries[name]));
       if (entry instanceof z.ZodError) warnings.push(skipped({ name, file }, describeIssues(entry)));
       return entry === undefined || entry instanceof z.ZodError ? [] : [{ name, file, entry }];
     });
+}
+
+/** Other clients spell some fields in other ways, and write null for those that they don't use. */
+function inOurWords(written: unknown): unknown {
+  if (!isObject(written)) return written;
+  const given = Object.fromEntries(Object.entries(written).filter(([, value]) => value !== null));
+  const { serverUrl, httpUrl, url = serverUrl ?? httpUrl, type, enabled, disabled = enabled === false } = given;
+  return { ...given, url, disabled, type: /^streamable_?http$/i.test(String(type)) ? "http" : type };
+}
+
+/** A server with an Authorization header of its own takes no sign-in. */
+export function signsIn(entry: ServerEntry): entry is RemoteEntry {
+  return entry.type !== "stdio" && !Object.keys(entry.headers).some((name) => /^authorization$/i.test(name));
 }
 
 /** Undefined for an entry that is turned off. */
@@ -76,5 +98,7 @@ export function expanded(entry: ServerEntry, env: Env): ServerEntry {
   }
   const url = expand(entry.url);
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) throw new Error("url is not an http:// or https:// address");
-  return { ...entry, url, headers: each(entry.headers) };
+  const { clientId, clientSecret } = entry.oauth ?? {};
+  const client = { clientId: clientId && expand(clientId), clientSecret: clientSecret && expand(clientSecret) };
+  return { ...entry, url, headers: each(entry.headers), ...(entry.oauth && { oauth: { ...entry.oauth, ...client } }) };
 }

@@ -1,35 +1,35 @@
+import type { ElicitResult } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import { Lock } from "../../base/lock.js";
 import type { Records } from "../../base/records.js";
-import { JsonObject } from "../../session/format/content.js";
+import { aborted, scoped } from "../../base/wait.js";
 import { digest } from "../text.js";
 import type { Connection, ConnectOptions } from "./connection.js";
 import type { ServerEntry } from "./entry.js";
+import { Listing } from "./listing.js";
+import type { OpenRequest } from "./open-request.js";
 
 const KIND = "mcp-tools";
 const FRESH_MS = 86_400_000;
 
-const ListedTool = z.object({
-  name: z.string(),
-  description: z.string().optional(),
-  inputSchema: JsonObject,
-  annotations: z.object({ readOnlyHint: z.boolean().optional(), openWorldHint: z.boolean().optional() }).optional(),
-});
-export type ListedTool = z.infer<typeof ListedTool>;
-
-const Listing = z.object({ at: z.number(), tools: z.array(ListedTool) });
+/** A list that was stored before prompts and instructions were is not `whole`. */
+const Stored = Listing.extend({ at: z.number(), whole: z.boolean().optional() });
 
 export interface LinkOptions extends Omit<ConnectOptions, "signal"> {
   records: Records;
-  /** Part of the tool list's cache key, since one command can start different servers in different directories. */
-  directory: string | undefined;
+  /** Part of the listing's cache key: what a server offers can depend on its directory, or on who signed in. */
+  variant: string | number | undefined;
 }
 
 /** One server of one awake session. It is started by the first call, and again by the first after it died. */
 export class Link {
+  /** By the call's idempotency key, the requests that the server holds open while a person is asked. */
+  readonly waiting = new Map<string, OpenRequest>();
+  /** By call and question, the answers that came too late for their request. Each is given once, to a repeat. */
+  readonly lateAnswers = new Map<string, ElicitResult>();
+  readonly key: string;
   readonly #entry: ServerEntry;
   readonly #options: LinkOptions;
-  readonly #key: string;
   readonly #closing = new AbortController();
   readonly #lock = new Lock();
   #connection: Connection | undefined;
@@ -37,28 +37,44 @@ export class Link {
   constructor(entry: ServerEntry, options: LinkOptions) {
     this.#entry = entry;
     this.#options = options;
-    this.#key = digest([entry, entry.type === "stdio" ? options.directory : null]);
+    this.key = digest([entry, options.variant ?? null]);
   }
 
-  /** The list from the last time that the server ran, so that a wake need not start it. */
-  async tools(): Promise<ListedTool[]> {
-    const known = Listing.safeParse((await this.#options.records.get(KIND, this.#key))?.value).data;
-    if (known && Date.now() - known.at < FRESH_MS) return known.tools;
-    return this.connected().then(toolsOf, (error) => known?.tools ?? Promise.reject(error));
+  /** What the server offered when it last ran, however long ago. */
+  async remembered(): Promise<z.infer<typeof Stored> | undefined> {
+    return Stored.safeParse((await this.#options.records.get(KIND, this.key))?.value).data;
   }
 
-  connected(): Promise<Connection> {
+  /** A recent listing is used, so that a wake need not start the server. */
+  async listing(): Promise<Listing> {
+    const known = await this.remembered();
+    if (known?.whole && Date.now() - known.at < FRESH_MS) return known;
+    return this.#connected().then(
+      ({ listing }) => listing,
+      (error) => known ?? Promise.reject(error),
+    );
+  }
+
+  /** `signal` ends the wait, and not the start, which other calls may share. */
+  async connected(signal: AbortSignal): Promise<Connection> {
+    const connecting = this.#connected();
+    await scoped(signal, (waiting) => Promise.race([connecting, aborted(waiting)]));
+    signal.throwIfAborted();
+    return connecting;
+  }
+
+  close(): Promise<void> {
+    this.#closing.abort(new Error("the session went to sleep"));
+    return this.#lock.run(() => this.#disconnect());
+  }
+
+  #connected(): Promise<Connection> {
     return this.#lock.run(async () => {
       if (this.#connection?.isAlive()) return this.#connection;
       await this.#disconnect();
       this.#connection = await this.#start();
       return this.#connection;
     });
-  }
-
-  close(): Promise<void> {
-    this.#closing.abort(new Error("the session went to sleep"));
-    return this.#lock.run(() => this.#disconnect());
   }
 
   async #disconnect(): Promise<void> {
@@ -73,16 +89,11 @@ export class Link {
     signal.throwIfAborted();
     const connection = await connect(this.#entry, { ...this.#options, signal });
     try {
-      await this.#options.records.put(KIND, this.#key, { at: Date.now(), tools: toolsOf(connection) });
+      await this.#options.records.put(KIND, this.key, { ...connection.listing, at: Date.now(), whole: true });
+      return connection;
     } catch (error) {
       await connection.close();
       throw error;
     }
-    return connection;
   }
-}
-
-/** Sorted, because the list is part of the cached prefix. */
-function toolsOf({ tools }: Connection): ListedTool[] {
-  return tools.flatMap((tool) => ListedTool.safeParse(tool).data ?? []).sort((a, b) => (a.name < b.name ? -1 : 1));
 }

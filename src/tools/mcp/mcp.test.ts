@@ -19,7 +19,11 @@ async function open({ context }, header = {}) {
   const mcp = await openMcp({ ...context, header: { ...context.header, tools: ["mcp__*"], ...header } });
   onTestFinished(mcp.close);
   const tool = (name) => mcp.tools.find((other) => other.name.startsWith(`mcp__${name}`));
-  return { ...mcp, tool, call: (name, args = {}, signal = context.signal) => tool(name).run(args, { signal }) };
+  return {
+    ...mcp,
+    tool,
+    call: (name, args = {}, signal = context.signal) => tool(name).run(args, { ...context, signal }),
+  };
 }
 
 test("a stdio server is called, starts only when needed, and comes back after it dies", async () => {

@@ -3,6 +3,7 @@ import { chmod, copyFile, lstat, mkdir, readdir, readlink, rename, symlink, utim
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { codeOf, messageOf, PerdureError } from "../../base/errors.js";
 import { syncPath } from "../../base/files.js";
+import { SIGN_INS_FOLDER } from "../../config/mcp-sign-ins.js";
 import type { Settings } from "../../config/settings.js";
 import { withoutGc } from "../../runtime/log/gc-hold.js";
 import { GC_KINDS } from "../../runtime/log/gc-records.js";
@@ -19,6 +20,8 @@ import { References } from "../shared/references.js";
 
 /** What belongs to running processes, by its path in the home. */
 const TRANSIENT = /^(perdure\.db(-\w+)?|holders|reserve|transfers|gateway\.json.*|snapshots\/collecting)$/;
+/** Tokens and keys of MCP servers. */
+const MCP_SECRETS = new RegExp(`^(${SIGN_INS_FOLDER}|sandboxes/[^/]+/mcp-servers\\.json)$`);
 const WORKING_FILES = /^(workspaces|sandboxes|homes)\//;
 const AT_ONCE = 16;
 
@@ -79,7 +82,12 @@ function copyDatabase(home: string, file: string, backup: Backup): References {
 /** Follows no link. What goes away meanwhile, and pipes and sockets, are passed over. */
 async function copyPath(home: string, path: string, backup: Backup): Promise<void> {
   const [from, to] = [join(home, path), join(backup.directory, path)];
-  if (TRANSIENT.test(path) || (isTemporary(basename(path)) && !WORKING_FILES.test(dirname(path)))) return;
+  if (
+    TRANSIENT.test(path) ||
+    MCP_SECRETS.test(path) ||
+    (isTemporary(basename(path)) && !WORKING_FILES.test(dirname(path)))
+  )
+    return;
   try {
     const stats = await lstat(from);
     if (stats.isSymbolicLink()) await symlink(await readlink(from), to);

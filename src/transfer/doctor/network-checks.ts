@@ -35,6 +35,9 @@ async function checkMcpServer(settings: Settings, { name, entry }: Server): Prom
   const { connect } = await import("../../tools/mcp/connection.js");
   try {
     const connection = await connect(expanded(entry, settings.env), {
+      name,
+      home: settings.home,
+      hide: () => {},
       workspace: () => Promise.reject(new Error("only a remote server is tried")),
       maxMessageBytes: settings.limits.outputBytes,
       fetch: outgoing(settings).fetch,

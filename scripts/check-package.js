@@ -139,7 +139,7 @@ function dependencies() {
   const imports = shippedFiles()
     .filter((path) => /^dist\/(?!web\/|bin\/).*\.(js|ts)$/.test(path))
     .flatMap((path) => [
-      ...read(PACKAGE, path).matchAll(/(?:^(?:import|export) .* from |\bimport\()"([@a-z][^":]*)"/gm),
+      ...read(PACKAGE, path).matchAll(/(?:^(?:import|export) .* from |\b(?:import|require)\()"([@a-z][^":]*)"/gm),
     ])
     .map(([, specifier = ""]) => specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/"));
   const declared = Object.keys(JSON.parse(read(PACKAGE, "package.json")).dependencies);

@@ -30,7 +30,7 @@ export {
   type CompleteOptions,
   type Completion,
   complete,
-} from "./runtime/completion/complete.js";
+} from "./runtime/library/complete.js";
 export type { SessionHandle } from "./runtime/library/session-handle.js";
 
 type OwnTool = ToolDefinition<unknown, unknown, string, Schema>;

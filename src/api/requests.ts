@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Seq } from "../session/format/content.js";
-import { Approve, Delivery } from "../session/format/state.js";
+import { Approve, Delivery, Reasoning } from "../session/format/state.js";
 import { Toolchain } from "./workspace-views.js";
 
 export const SessionId = z
@@ -55,6 +55,8 @@ export const UpdateSession = z.strictObject({
   instructions: z.string().nullable().optional(),
   maxCost: z.number().positive().nullable().optional(),
   outageMs: OutageMs.nullable().optional(),
+  /** In place of the `reasoning` setting. */
+  reasoning: Reasoning.nullable().optional(),
   /** Points a session at its directory's new place. */
   cwd: Path.optional(),
   ...Configuration,

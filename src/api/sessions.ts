@@ -99,6 +99,8 @@ export interface Sessions {
   /** What `create` takes as `agent`. The first is the default. */
   agents(): Promise<views.AgentView[]>;
   models(): Promise<views.ModelList>;
+  /** Asks each provider that is set up for all the models that its key can reach. */
+  providers(): Promise<views.ProviderView[]>;
   /** Frees what no session refers to. Only for the admin. */
   gc(): Promise<views.Collected>;
 }
@@ -115,6 +117,10 @@ export const SESSION_ROUTES: Record<Exclude<keyof Sessions, Custom>, Route> = {
   agents: sessions("GET /v1/agents", "List the agents that a session can have, the default first", {
     result: (s) => s.AgentView.array(),
     wrap: "agents",
+  }),
+  providers: sessions("GET /v1/providers", "Ask each provider that is set up for its models", {
+    result: (s) => s.ProviderView.array(),
+    wrap: "providers",
   }),
   list: sessions("GET /v1/sessions", "List sessions, most recently updated first", {
     query: (s) => s.ListSessions,

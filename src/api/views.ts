@@ -2,7 +2,7 @@ import { z } from "zod";
 import { Attachment, Delta, JsonObject, Seq, Todo, Usage } from "../session/format/content.js";
 import type { Entry } from "../session/format/events.js";
 import { Timing } from "../session/format/schedule.js";
-import { Approve, Outcome, Pending, ProjectRef, RewindScope, Source } from "../session/format/state.js";
+import { Approve, Outcome, Pending, ProjectRef, Reasoning, RewindScope, Source } from "../session/format/state.js";
 
 const Instant = z.string().describe("ISO 8601");
 
@@ -25,6 +25,8 @@ export const Session = z.object({
   /** Null for a session that has its own model, tools and instructions. */
   agent: z.string().nullable(),
   model: z.string(),
+  /** Set when the session has its own, in place of the `reasoning` setting. */
+  reasoning: Reasoning.optional(),
   approve: Approve,
   workspace: z.string(),
   project: ProjectRef.nullable(),
@@ -222,6 +224,10 @@ export const ModelList = z.object({
   advice: z.string().nullable(),
 });
 export type ModelList = z.infer<typeof ModelList>;
+
+/** `problem` says why it listed no models. */
+export const ProviderView = z.object({ name: z.string(), models: z.array(z.string()), problem: z.string().nullable() });
+export type ProviderView = z.infer<typeof ProviderView>;
 
 export const CommandView = z.object({
   /** Without its slash. */

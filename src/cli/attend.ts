@@ -6,22 +6,38 @@ import { noticeIfSlow, settlesWithin } from "../base/wait.js";
 import type { Connection } from "./connect.js";
 import { EXIT } from "./exit.js";
 import { commandLine, handle } from "./format.js";
-import { type JsonOption, note, print, printJson, warn } from "./output.js";
+import { type JsonOption, note, print, printJson, printJsonLine, warn } from "./output.js";
 import { describePending } from "./pending.js";
 import { Progress } from "./progress.js";
 import { onStopSignal } from "./signals.js";
 
 /** How long a result waits for the progress that came before it. */
 const CATCH_UP_MS = 2000;
+/** A script must get every event. */
+const STREAM_CATCH_UP_MS = 60_000;
+
+export interface AttendOptions extends JsonOption {
+  streamJson?: boolean;
+}
 
 /** Shows progress until the returned function is called, with the last entry that must still be shown. */
-function watch(sessions: Sessions, session: Session, progress: Progress): (head: number) => Promise<void> {
+function watch(
+  sessions: Sessions,
+  session: Session,
+  progress: Progress,
+  asJson = false,
+): (head: number) => Promise<void> {
   const stop = new AbortController();
   let seen = session.head;
   let last = Number.POSITIVE_INFINITY;
   const following = (async (): Promise<void> => {
-    for await (const item of sessions.follow(session.id, { after: session.head, signal: stop.signal })) {
-      progress.show(item);
+    for await (const item of sessions.follow(session.id, {
+      after: session.head,
+      progress: asJson || process.stderr.isTTY,
+      signal: stop.signal,
+    })) {
+      if (asJson) printJsonLine(item);
+      else progress.show(item);
       if ("seq" in item) seen = item.seq;
       if (seen >= last) return;
     }
@@ -29,7 +45,7 @@ function watch(sessions: Sessions, session: Session, progress: Progress): (head:
   })().catch(() => {});
   return async (head) => {
     last = head;
-    if (seen < head) await settlesWithin(following, CATCH_UP_MS);
+    if (seen < head) await settlesWithin(following, asJson ? STREAM_CATCH_UP_MS : CATCH_UP_MS);
     stop.abort();
     progress.endLine();
   };
@@ -90,11 +106,11 @@ function conclude(session: Session, result: RunResult): number {
 export async function attend(
   connection: Connection,
   session: Session,
-  options: JsonOption,
+  options: AttendOptions,
   input?: number,
 ): Promise<void> {
   const progress = new Progress();
-  const stopWatching = watch(connection.sessions, session, progress);
+  const stopWatching = watch(connection.sessions, session, progress, options.streamJson);
   const stopListening = cancelOnCtrlC(connection.sessions, session.id);
   let result: RunResult | undefined;
   try {
@@ -104,7 +120,8 @@ export async function attend(
     await stopWatching(result?.head ?? 0);
   }
   const onScreen = process.stdout.isTTY && progress.streamed.trim() === result.text.trim();
-  if (options.json) printJson(result);
+  if (options.streamJson) printJsonLine({ type: "result", ...result });
+  else if (options.json) printJson(result);
   else if (!onScreen && !isWaiting(result)) print(result.text);
   if (input === undefined && session.status === "idle" && result.status === "idle") note("Nothing was under way.");
   else process.exitCode = conclude(session, result);

@@ -10,6 +10,7 @@ import type { Flags } from "../config/load.js";
 import type { Settings } from "../config/settings.js";
 import type { Approve } from "../session/format/state.js";
 import { identifyProject } from "../workspace/project.js";
+import { isWithin } from "../workspace/snapshots/raw-path.js";
 import { captureToolchain } from "../workspace/toolchain.js";
 import { filled } from "./arguments.js";
 import { type Connection, projectDirectory } from "./connect.js";
@@ -107,10 +108,6 @@ async function movedTo(session: Session, { workspace, home }: Settings): Promise
   return existsSync(path) ? path : undefined;
 }
 
-function isInside(directory: string, path: string): boolean {
-  return !/^\.\.(\/|$)/.test(relative(directory, path));
-}
-
 /** Gets a session, and updates its directory if that has moved to `cwd` or along with the current project. */
 export async function openSession(connection: Connection, given: string, cwd?: string): Promise<Session> {
   const { sessions, settings, local } = connection;
@@ -119,8 +116,8 @@ export async function openSession(connection: Connection, given: string, cwd?: s
   const wanted = cwd && (existsSync(cwd) ? realpathSync(cwd) : resolve(cwd));
   if (wanted === workspace) return session;
   // A workspace in the home is filled at first use, so it may be absent.
-  const isOwnDirectory = session.parent === null && session.project && isInside(session.project.root, workspace);
-  if (local && (!isOwnDirectory || isInside(settings.home, workspace) || existsSync(workspace))) {
+  const isOwnDirectory = session.parent === null && session.project && isWithin(session.project.root, workspace);
+  if (local && (!isOwnDirectory || isWithin(settings.home, workspace) || existsSync(workspace))) {
     if (wanted) warn(`--cwd is not used, since ${handle(session)} works in ${workspace}.`);
     return session;
   }

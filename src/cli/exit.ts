@@ -1,5 +1,5 @@
 import { codeOf, type ErrorCode, hasCode, messageOf, PerdureError } from "../base/errors.js";
-import { hasPrinted, note, printJson } from "./output.js";
+import { hasPrinted, note, printJson, printJsonLine } from "./output.js";
 
 export const EXIT = { done: 0, failed: 1, usage: 2, waiting: 3 } as const;
 
@@ -19,7 +19,8 @@ export function fail(error: unknown, args: readonly string[]): void {
   const { code, message } = explained(error);
   const options = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
   note(`error: ${message}`);
-  if (options.includes("--json") && !hasPrinted()) printJson({ error: { code, message } });
+  if (options.includes("--stream-json")) printJsonLine({ type: "error", error: { code, message } });
+  else if (options.includes("--json") && !hasPrinted()) printJson({ error: { code, message } });
   process.exitCode = BAD_INPUT.includes(code) ? EXIT.usage : EXIT.failed;
 }
 

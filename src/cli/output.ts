@@ -41,6 +41,10 @@ export function printJson(value: unknown): void {
   write(`${JSON.stringify(value, null, 2).replace(/[\x7F-\x9F]/g, escaped)}\n`);
 }
 
+export function printJsonLine(value: unknown): void {
+  write(`${JSON.stringify(value).replace(/[\x7F-\x9F\u2028\u2029]/g, escaped)}\n`);
+}
+
 /** Prints `value` with `--json`, and otherwise `text`. */
 export function printResult(options: JsonOption, value: unknown, text: string): void {
   if (options.json) printJson(value);

@@ -1,6 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
 import { describeOutage } from "../api/outage.js";
-import type { StreamItem } from "../api/views.js";
+import { elapsedText } from "../api/progress.js";
+import type { ProgressItem, StreamItem } from "../api/views.js";
 import { oneLine } from "../base/text.js";
 import { callsOf, textOf } from "../session/format/calls.js";
 import type { EntryOf } from "../session/format/events.js";
@@ -37,9 +38,12 @@ export class Progress {
   streamed = "";
   #partial = "";
   #continues = false;
+  #hasStatus = false;
 
-  show(item: StreamItem): void {
-    if (item.type === "delta") {
+  show(item: StreamItem | ProgressItem): void {
+    this.#clearStatus();
+    if (item.type === "progress") this.#showStatus(item);
+    else if (item.type === "delta") {
       if (item.kind === "text" && process.stderr.isTTY) this.#write(item.text);
     } else if (item.type === "reply") this.#showReply(item);
     else {
@@ -51,8 +55,22 @@ export class Progress {
   }
 
   endLine(): void {
+    this.#clearStatus();
     if (this.#partial !== "" && !this.#partial.endsWith("\n")) process.stderr.write("\n");
     this.#partial = "";
+  }
+
+  /** One row that is written over. Wrapping is off meanwhile, since a second row could not be erased. */
+  #showStatus({ elapsedMs, output, step }: ProgressItem): void {
+    if (process.env.TERM === "dumb" || this.#partial !== "") return;
+    const text = oneLine(`${elapsedText(elapsedMs)} ${step ?? output?.split("\n").at(-1) ?? ""}`, 200);
+    process.stderr.write(`\x1b[?7l  ${printable(text)}\x1b[?7h\r`);
+    this.#hasStatus = true;
+  }
+
+  #clearStatus(): void {
+    if (this.#hasStatus) process.stderr.write("\x1b[K");
+    this.#hasStatus = false;
   }
 
   #write(text: string): void {

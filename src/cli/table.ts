@@ -13,6 +13,7 @@ function group<Name extends string>(load: () => Promise<Record<Name, Define>>): 
 const runs = group(() => import("./commands/runs.js"));
 const sessions = group(() => import("./commands/sessions.js"));
 const context = group(() => import("./commands/context.js"));
+const keys = group(() => import("./commands/login.js"));
 const checkpoints = group(() => import("./commands/checkpoints.js"));
 
 /** Every command, under its heading in the help. Only the file of the one that is asked for is loaded. */
@@ -62,6 +63,8 @@ export const COMMANDS: Readonly<Record<string, readonly Row[]>> = {
     ["pair", "Admit a chat user", () => import("./commands/pair.js")],
   ],
   Upkeep: [
+    ["login", "Store a provider's key", keys("login")],
+    ["logout", "Remove a stored key", keys("logout")],
     ["rules", 'Manage the "always allow" rules', () => import("./commands/rules.js")],
     ["mcp", "List MCP servers, and trust a project's", () => import("./commands/mcp.js")],
     ["gc", "Free what no session refers to", sessions("gc")],

@@ -8,11 +8,12 @@ import { readConfigFile } from "./config-file.js";
 import { defaultSettings } from "./defaults.js";
 import type { ReadContext } from "./kinds.js";
 import type { Env, Limits, Settings } from "./settings.js";
+import { readKeys } from "./stored-keys.js";
 import { didYouMean } from "./suggest.js";
 import { HOME, SETTINGS, type Setting } from "./table.js";
 
 /** What a command line or a program sets. Durations are in milliseconds. */
-export type Flags = Partial<Omit<Settings, "env" | "limits" | "channels">> & {
+export type Flags = Partial<Omit<Settings, "env" | "keys" | "limits" | "channels">> & {
   limits?: Partial<Limits>;
   channels?: Partial<Record<keyof Settings["channels"], Partial<ChannelSettings>>>;
 };
@@ -98,6 +99,8 @@ export function loadSettingsWithOrigins(flags: Flags, env: Env): LoadedSettings 
   const config = fromTree(readConfigFile(file), byKey, { ...context, directory: home }, ` in ${file}`);
 
   let settings = defaultSettings(home, env);
+  const keys = readKeys(home);
+  if (Object.keys(keys).length > 0) settings.keys = keys;
   const origins = new Map<string, Origin>();
   const layers = { config, environment, flag };
   for (const origin of ["config", "environment", "flag"] as const) {

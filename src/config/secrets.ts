@@ -46,6 +46,7 @@ export function secretValues(settings: Settings): string[] {
     .concat(
       [...named, ...urls, ...proxies].flatMap(passwordsIn),
       credentialsInHeaders(settings),
+      Object.values(settings.keys ?? {}),
       signInSecrets(settings.home),
     )
     .map((value) => value?.trim() ?? "");

@@ -101,6 +101,8 @@ export interface Settings {
   url: string | undefined;
   /** Host names, besides loopback, under which the gateway may be reached. */
   allowedHosts: string[];
+  /** How the chat tells that a run waits or has ended. */
+  notify: "bell" | "desktop" | "off";
   logLevel: "debug" | "info" | "warn" | "error" | "silent";
   /** Whether spans hold prompts, replies, arguments and results. */
   traceContent: boolean;
@@ -112,4 +114,6 @@ export interface Settings {
   limits: Limits;
   /** The process's variables. Provider keys and chat tokens are read from here. */
   env: Env;
+  /** What `login` stored, by provider. They are kept apart from `env`, so that no child process inherits one. */
+  keys?: Readonly<Record<string, string>>;
 }

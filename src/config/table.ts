@@ -23,7 +23,7 @@ type Rows<T> = {
 const MB = 1024 * 1024;
 const web = kinds.url("http", "https");
 
-export const GENERAL: Rows<Omit<Settings, "home" | "env" | "limits" | "channels">> = {
+export const GENERAL: Rows<Omit<Settings, "home" | "env" | "keys" | "limits" | "channels">> = {
   model: [kinds.word],
   summaryModel: [kinds.word],
   fallbackModel: [kinds.word],
@@ -62,6 +62,7 @@ export const GENERAL: Rows<Omit<Settings, "home" | "env" | "limits" | "channels"
   token: [kinds.credential],
   url: [web],
   allowedHosts: [kinds.list(kinds.word), []],
+  notify: [kinds.choice("bell", "desktop", "off"), "bell"],
   logLevel: [kinds.choice("debug", "info", "warn", "error", "silent"), "info"],
   traceContent: [kinds.toggle, false],
   databaseUrl: [kinds.url("postgres", "postgresql")],

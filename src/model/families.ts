@@ -84,10 +84,41 @@ function firstSet(names: readonly string[], env: Env): Variable | undefined {
   return names.map((name) => ({ name, value: env[name]?.trim() ?? "" })).find(({ value }) => value !== "");
 }
 
-export function suggestedIds(env: Env): string[] {
+/** The `compatible` family's variables are settings, which config.json can hold too. */
+function variablesOf(family: FamilyName, settings: Settings): Env {
+  if (family !== "compatible") return settings.env;
+  return {
+    PERDURE_COMPATIBLE_BASE_URL: settings.compatibleBaseUrl,
+    PERDURE_COMPATIBLE_API_KEY: settings.compatibleApiKey,
+  };
+}
+
+/** A key that is set by other means than `login`, and so outranks a stored one. */
+export function givenKey(family: FamilyName, settings: Settings): Variable | undefined {
+  return firstSet(FAMILIES[family].keyVariables, variablesOf(family, settings));
+}
+
+function keyOf(family: FamilyName, settings: Settings): Variable | undefined {
+  const value = settings.keys?.[family]?.trim();
+  return (
+    givenKey(family, settings) ?? (value ? { name: `the key from \`perdure login ${family}\``, value } : undefined)
+  );
+}
+
+/** Whether the person has given the family a key, or a local server's address or model. */
+export function isSetUp(family: FamilyName, settings: Settings): boolean {
+  const { urlVariables, suggested }: Family = FAMILIES[family];
+  if (keyOf(family, settings)) return true;
+  return (
+    !suggested &&
+    Boolean(firstSet(urlVariables, variablesOf(family, settings)) ?? settings.model?.startsWith(`${family}/`))
+  );
+}
+
+export function suggestedIds(settings: Settings): string[] {
   return FAMILY_NAMES.flatMap((name) => {
-    const { keyVariables, suggested = [] }: Family = FAMILIES[name];
-    return firstSet(keyVariables, env) ? suggested.map((modelId) => `${name}/${modelId}`) : [];
+    const { suggested = [] }: Family = FAMILIES[name];
+    return keyOf(name, settings) ? suggested.map((modelId) => `${name}/${modelId}`) : [];
   });
 }
 
@@ -120,15 +151,10 @@ export function endpointOf(id: string, settings: Settings): Endpoint | { problem
     return { problem: `${JSON.stringify(id.slice(0, 200))} is not a model name. ${form}` };
   }
   const { keyVariables, urlVariables, defaultUrl, suggested }: Family = FAMILIES[family];
-  const env =
-    family === "compatible"
-      ? {
-          PERDURE_COMPATIBLE_BASE_URL: settings.compatibleBaseUrl,
-          PERDURE_COMPATIBLE_API_KEY: settings.compatibleApiKey,
-        }
-      : settings.env;
-  const key = firstSet(keyVariables, env);
-  if (!key && suggested) return { problem: `The model ${id} needs a key. Set ${keyVariables[0]}.` };
+  const env = variablesOf(family, settings);
+  const key = keyOf(family, settings);
+  if (!key && suggested)
+    return { problem: `The model ${id} needs a key. Set ${keyVariables[0]}. Or run: perdure login ${family}` };
   if (key && /[^\x20-\x7e]/.test(key.value)) {
     return { problem: `${key.name} holds a line break or another character that no key has. Copy the key again.` };
   }

@@ -2,6 +2,7 @@ import type { LanguageModelV3Prompt } from "@ai-sdk/provider";
 import type { ModelCatalog, ModelOutcome, Sampling } from "../api/completion.js";
 import type { MediaLimits } from "../session/context/media.js";
 import type { Delta, ToolSpec } from "../session/format/content.js";
+import type { Reasoning } from "../session/format/state.js";
 
 export type { ModelOutcome };
 
@@ -43,5 +44,5 @@ export interface Model {
 
 export interface Models extends ModelCatalog {
   /** Loads the provider's package on first use. Throws the `problem`, if there is one. */
-  get(id: string): Promise<Model>;
+  get(id: string, reasoning?: Reasoning): Promise<Model>;
 }

@@ -43,13 +43,13 @@ export function createModels(
   ofAgents?: ReadonlyMap<string, SdkModel>,
 ): Models {
   const objects = byId(custom);
-  const suggested = suggestedIds(settings.env);
+  const suggested = suggestedIds(settings);
   const defaultId = [...objects.keys()][0] ?? settings.model ?? suggested[0];
   const loaded = new Map<string, Promise<Model>>();
 
-  function locate(id: string): { load(): Promise<Model> } | { problem: string } {
+  function locate(id: string): { load(settings: Settings): Promise<Model> } | { problem: string } {
     const object = objects.get(id) ?? ofAgents?.get(id);
-    if (object) return { load: async () => (await import("./load.js")).loadCustom(id, object, settings) };
+    if (object) return { load: async (using) => (await import("./load.js")).loadCustom(id, object, using) };
     if (id === OFFLINE)
       return { load: async () => (await import("./offline.js")).offlineModel(settings.contextWindow) };
     if (isCustom(id)) {
@@ -57,7 +57,7 @@ export function createModels(
     }
     const endpoint = endpointOf(id, settings);
     if ("problem" in endpoint) return endpoint;
-    return { load: async () => (await import("./load.js")).loadBuiltIn(id, endpoint, settings) };
+    return { load: async (using) => (await import("./load.js")).loadBuiltIn(id, endpoint, using) };
   }
 
   function problem(id: string): string | undefined {
@@ -66,14 +66,15 @@ export function createModels(
     return "problem" in found ? found.problem : undefined;
   }
 
-  function get(id: string): Promise<Model> {
-    const known = loaded.get(id);
+  function get(id: string, reasoning = settings.reasoning): Promise<Model> {
+    const key = reasoning === settings.reasoning ? id : `${id}\0${reasoning}`;
+    const known = loaded.get(key);
     if (known) return known;
     const found = locate(id);
     if ("problem" in found) return Promise.reject(new PerdureError("invalid", found.problem));
-    const model = found.load();
-    loaded.set(id, model);
-    model.catch(() => loaded.delete(id));
+    const model = found.load({ ...settings, reasoning });
+    loaded.set(key, model);
+    model.catch(() => loaded.delete(key));
     return model;
   }
 

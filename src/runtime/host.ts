@@ -30,5 +30,5 @@ export interface HostOptions {
 /** An open runtime. Only the code that opened it sees more than `LocalRuntime`. */
 export interface Host extends LocalRuntime {
   /** Lets steps under way, or with `finishRuns` whole runs, finish for up to `drainMs`. The rest stays stored. */
-  close(options?: { drainMs?: number; finishRuns?: boolean }): Promise<void>;
+  close(options?: { drainMs?: number; finishRuns?: boolean; signal?: AbortSignal }): Promise<void>;
 }

@@ -102,17 +102,17 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
     live.changed(session);
   });
 
-  async function shutDown(drainMs: number, finishRuns: boolean): Promise<void> {
+  async function shutDown(drainMs: number, finishRuns: boolean, signal?: AbortSignal): Promise<void> {
     await waker.stop();
-    await scheduler.close(drainMs, finishRuns);
+    await scheduler.close(drainMs, finishRuns, signal);
     stopWatching();
     live.end();
     await gcHold.release();
     await store.close();
   }
   let closing: Promise<void> | undefined;
-  const close: Host["close"] = ({ drainMs = settings.drainMs, finishRuns = false } = {}) => {
-    closing ??= shutDown(drainMs, finishRuns);
+  const close: Host["close"] = ({ drainMs = settings.drainMs, finishRuns = false, signal } = {}) => {
+    closing ??= shutDown(drainMs, finishRuns, signal);
     return closing;
   };
 

@@ -152,6 +152,7 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
     removeRule: (id) => removeRule(engine, owner, id),
     agents: async () => listAgents(engine),
     models: async () => modelsOf(engine),
+    providers: async () => (await import("../model/reachable.js")).reachableModels(engine.settings),
     gc: () => collect(engine, owner),
 
     changes: (signal) => changesOf(engine, owner, signal),

@@ -36,10 +36,16 @@ export interface Notebook {
   update(change: (text: string) => string): Promise<boolean>;
 }
 
-/** Adds the facts that the owner's memory lacks. A group, or a session without the memory tool, adds nothing. */
-export async function remember(context: MemoryContext, facts: readonly string[]): Promise<void> {
-  if (facts.length === 0 || !context.header.tools.includes(MEMORY_TOOL)) return;
-  await ownerMemory(context)?.update((text) => withFacts(text, facts));
+/** Adds the facts that the owner's memory lacks, and returns their lines. A group, or a session without the memory tool, adds nothing. */
+export async function remember(context: MemoryContext, facts: readonly string[]): Promise<string> {
+  let added = "";
+  if (facts.length === 0 || !context.header.tools.includes(MEMORY_TOOL)) return added;
+  await ownerMemory(context)?.update((text) => {
+    const grown = withFacts(text, facts);
+    added = grown.slice(text.length).trim();
+    return grown;
+  });
+  return added;
 }
 
 export function withFacts(text: string, facts: readonly string[]): string {

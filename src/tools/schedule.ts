@@ -9,6 +9,9 @@ import type { ToolContext, ToolResult } from "./tool.js";
 /** Some models send an empty string for each argument that they don't use. */
 const given = (text: string | undefined): string | undefined => text?.trim() || undefined;
 
+const UNSERVED =
+  "Schedules fire only while a gateway runs, and this session is not in one. Start one with: perdure serve";
+
 export const scheduleTool = builtinTool({
   name: "schedule",
   description:
@@ -44,7 +47,13 @@ export const scheduleTool = builtinTool({
       return { output: `Cancelled ${id}.`, events: [{ type: "unscheduled", id }] };
     }
     const schedule = await scheduleOf(args, context);
-    return { output: `Scheduled ${describe(schedule)}`, events: [{ type: "scheduled", schedule }] };
+    const output = `Scheduled ${describe(schedule)}`;
+    const scheduled = { type: "scheduled", schedule } as const;
+    if (context.serve) return { output, events: [scheduled] };
+    return {
+      output: `${output}\n[${UNSERVED}]`,
+      events: [scheduled, { type: "notice", audience: "people", text: UNSERVED }],
+    };
   },
 });
 

@@ -16,6 +16,8 @@ export const sendFileTool = builtinTool({
   effect: "own",
   uses: ["workspace"],
   subagents: "none",
+  // Once a chat has spoken it stays, since a change of tools breaks the provider's cache.
+  offered: ({ run, lastReplyTo }) => Boolean(run?.replyTo ?? lastReplyTo),
   async run({ path }, context): Promise<ToolResult> {
     const to = context.header.run?.replyTo;
     if (!to)

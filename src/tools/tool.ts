@@ -65,6 +65,8 @@ export interface ToolContext {
   /** What the agent's `context` loaded for this run. */
   agentContext?: unknown;
   settings: Settings;
+  /** Whether this process takes up sessions when they are due, as a gateway does. */
+  serve: boolean;
   signal: AbortSignal;
   /** The same when the call is rerun after a crash, and different on every branch. */
   idempotencyKey: string;
@@ -110,6 +112,8 @@ export interface Tool<Args = unknown> {
   /** It keeps masks out of files by itself. Any other call with an effect is refused if its arguments hold one. */
   takesMasks?: boolean;
   uses?: readonly Capability[];
+  /** False leaves it out of a run's requests, where no call of it could work. */
+  offered?(header: Header): boolean;
   /** Which sub-agents get it. The default is those that work in a fork, and not the read-only ones. */
   subagents?: "all" | "forks" | "none";
   /** A call is not run: it becomes a pending question, and the person's answer becomes its result. */

@@ -34,6 +34,8 @@ describe.skipIf(missing("tmux"))("the chat in a terminal", () => {
     expect(terminal.text("-e")).toContain("\x1b[1mbold");
     terminal.type("afterwards\t");
     terminal.enter("at once");
+    // Text that is read together with an Enter before it would be a paste.
+    await terminal.shows("↳ at once");
     terminal.type("half a thou");
     await terminal.shows(/↳ afterwards\n {2}↳ at once\n─+\n› half a thou/);
     first.open();
@@ -55,6 +57,7 @@ describe.skipIf(missing("tmux"))("the chat in a terminal", () => {
     const terminal = openTerminal(cli, { env: { NO_COLOR: "1" } });
     await terminal.idle();
     terminal.enter("one\\");
+    await terminal.shows("› one\n");
     terminal.type("tw 👍🏽");
     terminal.press("BSpace", "Left", "o", "C-e", "BSpace", "M-Enter");
     terminal.paste("/help\n\t日本\n!false");

@@ -32,7 +32,7 @@ export function openTerminal(cli: Cli, { args = [], columns = 80, rows = 24, env
       env: { ...cli.env, LANG: "C.UTF-8", ...env },
     });
   const pidFile = join(directory, "pid");
-  const script = `sh -c 'echo $$ >"$0"; exec "$@"' "$0" "$@"; echo "[exit $?]"; exec cat`;
+  const script = `trap : INT; sh -c 'echo $$ >"$0"; exec "$@"' "$0" "$@"; echo "[exit $?]"; exec cat`;
   const size = ["-x", `${columns}`, "-y", `${rows}`];
   tmux("new-session", "-d", ...size, "-c", cli.cwd, "sh", "-c", script, pidFile, process.execPath, BIN, ...args);
   const pid = () => Number(readFileSync(pidFile, "utf8"));

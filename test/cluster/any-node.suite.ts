@@ -78,6 +78,16 @@ export function anyNodeCases(rig: Rig): void {
     expect(await rig.holderOf(id)).toBe(rig.nameOf(a));
   });
 
+  test("shows the output of a command that another node is running", async () => {
+    const [a, b] = rig.nodes;
+    const id = await rig.awakeOn(a);
+    await a.client.send(id, { text: "$ echo begun; sleep 600" });
+    for await (const item of b.client.follow(id, { progress: true }))
+      if (item.type === "progress" && item.output === "begun") break;
+    expect(await rig.holderOf(id)).toBe(rig.nameOf(a));
+    await b.client.cancel(id);
+  });
+
   test("approves on one node what another asked, and the rule holds on the third", async () => {
     const [a, b, c] = rig.nodes;
     const { id } = await a.client.create({ approve: "ask" });

@@ -191,6 +191,7 @@ test("compact takes a focus and offers facts to memory; clear keeps memory, conv
   await runtime.sessions.compact(session, { focus: "the parser" });
   expect(runtime.model.requests.at(-1)!.system).toContain("focus on: the parser");
   expect((await runtime.messages(session)).at(-1)).toMatchObject({ role: "summary", text: "A summary." });
+  expect((await runtime.messages(session)).at(-2)!.text).toMatch(/^Added to memory.*\n- Prefers metric units$/);
   expect(readFileSync(join(runtime.settings.home, "memory/admin.md"), "utf8")).toContain("Prefers metric units");
 
   await runtime.sessions.clear(session);

@@ -34,6 +34,7 @@ const OWN = [
   "GET /v1/models",
   "GET /v1/models/{model}",
   "GET /v1/paths",
+  "GET /v1/providers",
   "GET /v1/rules",
   "GET /v1/schedules",
   "GET /v1/search",

@@ -55,6 +55,7 @@ export async function toolBench({ files = {}, directory = "", room = 20_000, ...
   const context = {
     header,
     settings,
+    serve: true,
     blobs,
     room,
     records: store.records,

@@ -20,6 +20,15 @@ export class Editor {
     return this.#before + this.#after;
   }
 
+  get beforeCursor(): string {
+    return this.#before;
+  }
+
+  /** Puts `text` in place of the last `length` characters before the cursor. */
+  replace(length: number, text: string): void {
+    this.#before = this.#before.slice(0, this.#before.length - length) + text;
+  }
+
   set(text: string): void {
     this.#before = text;
     this.#after = "";

@@ -7,6 +7,15 @@ import type { Pending } from "../../session/format/state.js";
 import type { Screen } from "./screen.js";
 import { Transcript } from "./transcript.js";
 
+/** Whoever stopped a run knows that it ended. */
+const ENDINGS = { completed: "has finished", failed: "has failed", cancelled: undefined };
+
+interface Events {
+  onError(error: unknown): void;
+  /** The run waits for the person, or has ended. */
+  onAttention(text: string): void;
+}
+
 /** Keeps one session on the screen, whoever drives it, and keeps its run going. */
 export class Follower {
   readonly transcript: Transcript;
@@ -22,18 +31,22 @@ export class Follower {
   readonly #sessions: Sessions;
   readonly #screen: Screen;
   readonly #onError: (error: unknown) => void;
+  readonly #onAttention: Events["onAttention"];
   readonly #stop = new AbortController();
   readonly #progress = new EventEmitter();
   #seen = 0;
+  /** How the last run ended, until the person has been told. */
+  #ending: string | undefined;
   #looking = false;
   #waiting = false;
 
-  constructor(sessions: Sessions, session: Session, screen: Screen, onError: (error: unknown) => void) {
+  constructor(sessions: Sessions, session: Session, screen: Screen, { onError, onAttention }: Events) {
     this.transcript = new Transcript(screen);
     this.session = session;
     this.#sessions = sessions;
     this.#screen = screen;
     this.#onError = (error) => this.#stop.signal.aborted || onError(error);
+    this.#onAttention = onAttention;
   }
 
   get stopped(): boolean {
@@ -65,7 +78,8 @@ export class Follower {
   }
 
   async #follow(): Promise<void> {
-    const options: StreamOptions & { after: number } = {
+    const options: StreamOptions & { after: number; progress: true } = {
+      progress: true,
       after: this.#seen,
       signal: this.#stop.signal,
       onConnection: (state) => {
@@ -76,7 +90,8 @@ export class Follower {
     for await (const item of this.#sessions.follow(this.session.id, options)) {
       this.transcript.show(item);
       if ("seq" in item) this.#seen = item.seq;
-      if (item.type !== "delta") void this.#look();
+      if (item.type === "run_ended") this.#ending = ENDINGS[item.outcome];
+      if (item.type !== "delta" && item.type !== "progress") void this.#look();
       this.#progress.emit("entry");
       this.#screen.refresh();
     }
@@ -108,8 +123,12 @@ export class Follower {
     // A question is printed only after what led to it.
     if (session.head > this.#seen) return;
     this.pending = session.pending.find(({ kind }) => kind !== "event") ?? session.pending[0];
-    if (this.pending) this.transcript.ask(this.pending);
-    if (!running) void this.#measure();
+    const asks = this.pending && this.transcript.ask(this.pending);
+    const news = asks ? "waits for you" : !running && this.#ending;
+    if (news) this.#onAttention(`${session.name ?? (session.title || "The run")} ${news}`);
+    if (running) return;
+    this.#ending = undefined;
+    void this.#measure();
   }
 
   /** With no gateway, a run that a dead process left goes on only while someone waits for it. */

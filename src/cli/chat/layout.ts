@@ -1,21 +1,22 @@
 import { homedir } from "node:os";
+import { elapsedText } from "../../api/progress.js";
 import type { Session } from "../../api/views.js";
 import { counted, shortId } from "../format.js";
 import { choiceLines } from "./calls.js";
 import type { Editor } from "./editor.js";
 import type { Follower } from "./follower.js";
 import type { Frame } from "./screen.js";
-import { nameOf, SLASH_COMMANDS, type SlashCommand } from "./slash.js";
 import { bold, cyan, dim, fit, hang, paragraph, yellow } from "./style.js";
+import type { Suggestions } from "./suggestions.js";
 
 export const SPINNER_MS = 120;
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const INPUT_ROWS = 10;
 const QUEUED_ROWS = 3;
-const SUGGESTIONS = 6;
 
 export interface View {
   editor: Editor;
+  suggestions: Suggestions;
   follower?: Follower;
   /** The model that a new session gets. */
   model: string;
@@ -38,10 +39,6 @@ export function titleOf({ id, name, title }: Session): string {
   return [name ?? shortId(id), title].filter(Boolean).join(" · ");
 }
 
-export function suggestionsFor(text: string): SlashCommand[] {
-  return text.startsWith("/") ? SLASH_COMMANDS.filter((command) => nameOf(command).startsWith(text)) : [];
-}
-
 export function busySince({ follower, entered }: View): number | undefined {
   return follower?.busySince ?? entered?.since;
 }
@@ -55,8 +52,7 @@ function statusLines(view: View, width: number): string[] {
   }
   const since = stopping ? Date.now() : busySince(view);
   if (since === undefined) return [];
-  const seconds = Math.floor((Date.now() - since) / 1000);
-  const time = seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
+  const time = elapsedText(Date.now() - since);
   const todo = follower?.session.todos.find(({ status }) => status === "in_progress")?.text;
   const text = stopping
     ? "Stopping · Ctrl-C leaves"
@@ -76,6 +72,7 @@ function facts({ follower, model }: View, width: number): string {
   const { session, fullness } = follower;
   const all = [
     session.model.replace(/.*\//, ""),
+    session.reasoning !== undefined && `effort ${session.reasoning}`,
     fullness !== undefined && `${Math.ceil(fullness * 100)}% of context`,
     session.usage.cost > 0 && `$${session.usage.cost.toFixed(2)}`,
     session.approve === "auto" && "no approvals",
@@ -89,13 +86,16 @@ function facts({ follower, model }: View, width: number): string {
 
 function footerLines(view: View, hidden: number, width: number): string[] {
   const { editor, follower, hint } = view;
-  const suggestions = suggestionsFor(editor.text).slice(0, SUGGESTIONS);
-  if (suggestions.length > 0 && !hint) {
-    return suggestions.map(({ usage, summary }) => dim(fit(`  ${usage.padEnd(17)} ${summary}`, width)));
+  const { items, at } = view.suggestions;
+  if (items.length > 0 && !hint) {
+    return items.map(({ label, detail }, nth) => {
+      const text = fit(`${label.padEnd(17)} ${detail}`.trimEnd(), width - 2);
+      return nth === at ? cyan(`▸ ${text}`) : dim(`  ${text}`);
+    });
   }
   let text = facts(view, width - 2);
   if (hint) text = hint;
-  else if (hidden > 0) text = `${counted(hidden, "more line")} out of view`;
+  else if (hidden > 0) text = `${counted(hidden, "more line")} out of view · Ctrl-G opens your editor`;
   else if (editor.text.startsWith("!")) text = "Runs in the session's shell, with no model";
   else if (/^[^/]/.test(editor.text) && follower?.busySince && !follower.pending) text = "Enter steers · Tab queues";
   return [dim(`  ${fit(text, width - 2)}`)];

@@ -62,3 +62,29 @@ export class Picker<T> {
     });
   }
 }
+
+/** Takes a line that is never shown, and is kept in no history. */
+export class SecretInput {
+  readonly #title: string;
+  readonly #done: (value: string | undefined) => void;
+  #text = "";
+
+  constructor(title: string, done: (value: string | undefined) => void) {
+    this.#title = title;
+    this.#done = done;
+  }
+
+  press({ text, key }: Stroke): void {
+    if (key === "escape" || key === "ctrl+c" || key === "ctrl+d") this.#done(undefined);
+    else if (key === "enter") this.#done(this.#text);
+    else if (key === "backspace") this.#text = this.#text.slice(0, -1);
+    else if (key === "ctrl+u") this.#text = "";
+    else this.#text += text ?? "";
+  }
+
+  frame(width: number): Frame {
+    const dots = `${cyan("›")} ${"•".repeat(Math.min(this.#text.length, 20, width - 2))}`;
+    const help = dim(fit("  It is not shown · Enter stores it · Esc goes back", width));
+    return { lines: ["", bold(fit(this.#title, width)), dots, help], row: 2, column: stringWidth(dots) };
+  }
+}

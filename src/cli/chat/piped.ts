@@ -7,11 +7,13 @@ import { EXIT, fail } from "../exit.js";
 import { note, print, printExact } from "../output.js";
 import { Chat } from "./chat.js";
 import { linesOf } from "./lines.js";
-import { isSlashCommand, runSlashCommand } from "./slash.js";
+import { checkCommand, ownCommand, runSlashCommand } from "./slash.js";
 
 async function carryOut(chat: Chat, line: string): Promise<void> {
   const { sessions, connection } = chat;
-  if (isSlashCommand(line)) return print((await runSlashCommand(chat, line)) ?? "");
+  const command = ownCommand(line);
+  if (command) return print((await runSlashCommand(chat, command, line)) ?? "");
+  await checkCommand(chat, line);
   const id = await chat.begin();
   if (line.startsWith("!")) {
     const { output, exitCode, notes } = await sessions.exec(id, { command: line.slice(1).trim() });
@@ -44,7 +46,10 @@ export async function pipedChat(connection: Connection, first: Session | undefin
     show: async (session) => session && note(`${session.id} (${session.model}, in ${session.workspace})`),
     print: (lines) => print(stripVTControlCharacters(lines.join("\n"))),
     pick: () => Promise.reject(new PerdureError("invalid", "Choosing from a list needs a terminal. Give an argument.")),
+    askSecret: () =>
+      Promise.reject(new PerdureError("invalid", "/login needs a terminal. Pipe the key to: perdure login PROVIDER")),
     offer: () => {},
+    restart: () => {},
     leave: () => {
       left = true;
     },

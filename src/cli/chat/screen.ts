@@ -26,6 +26,7 @@ export class Screen {
   #lastKind: string | undefined;
   #timer: NodeJS.Timeout | undefined;
   #closed = false;
+  #lent = false;
 
   constructor(frameOf: () => Frame) {
     this.#frameOf = frameOf;
@@ -50,7 +51,7 @@ export class Screen {
   }
 
   refresh(): void {
-    if (!this.#closed) this.#timer ??= setTimeout(() => this.#draw(this.#frameOf()), FRAME_MS);
+    if (!this.#closed && !this.#lent) this.#timer ??= setTimeout(() => this.#draw(this.#frameOf()), FRAME_MS);
   }
 
   clear(): void {
@@ -61,6 +62,18 @@ export class Screen {
   /** Takes the frame away, and leaves the cursor where a shell's prompt belongs. */
   hide(): void {
     this.#draw(NO_FRAME);
+  }
+
+  /** Leaves the terminal to another program. What is printed meanwhile comes afterwards. */
+  async lend<T>(work: () => Promise<T>): Promise<T> {
+    this.hide();
+    this.#lent = true;
+    try {
+      return await work();
+    } finally {
+      this.#lent = false;
+      this.refresh();
+    }
   }
 
   close(): void {

@@ -1,3 +1,4 @@
+import { commandIn } from "../../api/typed-text.js";
 import type { Message, Point, Session } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
@@ -6,12 +7,11 @@ import { openSession } from "../choose-session.js";
 import { projectDirectory } from "../connect.js";
 import { commandLine, counted, handle, shortId } from "../format.js";
 import { todoLines } from "./calls.js";
-import type { Chat } from "./chat.js";
+import { type Chat, current, type Run } from "./chat.js";
 import type { Choice } from "./picker.js";
+import { effort, login, model } from "./slash-model.js";
+import { apply, cost, diff, jobs } from "./slash-work.js";
 import { definitions, dim, fit, paragraph } from "./style.js";
-
-/** Returns what to tell the person, if anything. */
-type Run = (chat: Chat, argument: string) => Promise<string | undefined>;
 
 export interface SlashCommand {
   usage: string;
@@ -21,9 +21,12 @@ export interface SlashCommand {
 
 const KEYS = [
   ["!COMMAND", "Run it in the session's shell, with no model"],
+  ["@PATH", "Attach a file. Tab completes, and a pasted path becomes one"],
   ["Enter", "Send. During a run, the agent reads it at its next step"],
   ["Tab", "During a run, send it for when the run has ended"],
   ["Alt-Enter", "A new line. So is \\ before Enter"],
+  ["Ctrl-V", "Attach the clipboard's image"],
+  ["Ctrl-G", "Write the message in $EDITOR"],
   ["Up, Down", "Earlier messages"],
   ["Ctrl-C, Esc", "Stop the run"],
   ["Ctrl-D", "Leave, without stopping the run"],
@@ -41,11 +44,6 @@ function ago(instant: string): string {
   const ms = Date.now() - Date.parse(instant);
   const unit = UNITS.find(([, length]) => ms >= length);
   return unit ? `${Math.floor(ms / unit[1])}${unit[0]} ago` : "now";
-}
-
-function current({ id }: Chat): string {
-  if (id === undefined) throw new PerdureError("invalid", "There is no conversation yet. Send a message first.");
-  return id;
 }
 
 function entryNumber(argument: string): number {
@@ -171,22 +169,6 @@ const pin: Run = async (chat, argument) => {
   return message.pinned ? "Unpinned." : "Pinned. Compaction keeps it word for word.";
 };
 
-const model: Run = async (chat, argument) => {
-  let chosen: string | undefined = argument;
-  if (argument === "") {
-    const offered = await chat.sessions.models();
-    const used = chat.id
-      ? (await chat.sessions.get(chat.id)).model
-      : (chat.connection.settings.model ?? offered.default);
-    const ids = [...new Set([used, ...offered.models])];
-    const choices = ids.map((id) => ({ value: id, label: id, detail: id === used ? "in use" : "" }));
-    chosen = await chat.surface.pick("Choose a model, or type /model PROVIDER/MODEL", choices);
-  }
-  if (chosen === undefined) return undefined;
-  const session = await chat.sessions.update(await chat.begin({ model: chosen }), { model: chosen });
-  return `The model is now ${session.model}.`;
-};
-
 const name: Run = async (chat, given) => {
   if (given === "") throw new PerdureError("invalid", "Give the name, as in: /name fix-login");
   const session = await chat.sessions.update(await chat.begin({ name: given }), { name: given });
@@ -227,10 +209,16 @@ const context: Run = async (chat) => {
   return undefined;
 };
 
-const help: Run = async ({ surface }) => {
-  const commands = SLASH_COMMANDS.map(({ usage, summary }) => [usage, summary] as const);
-  surface.print(definitions([...commands, ...KEYS], surface.width));
-  return undefined;
+const help: Run = async (chat) => {
+  const { surface } = chat;
+  const own = SLASH_COMMANDS.map(({ usage, summary }) => [usage, summary] as const);
+  surface.print(definitions([...own, ...KEYS], surface.width));
+  const { commands, warnings } = await chat.commands();
+  const rows = commands.map(
+    ({ name, hint, description }) => [fit(`/${name} ${hint}`.trim(), 40), fit(description, 100)] as const,
+  );
+  surface.print(definitions(rows, surface.width));
+  return warnings.join("\n") || undefined;
 };
 
 export const SLASH_COMMANDS: readonly SlashCommand[] = [
@@ -240,10 +228,16 @@ export const SLASH_COMMANDS: readonly SlashCommand[] = [
   { usage: "/new", summary: "Begin another session", run: (chat) => chat.open(undefined).then(() => undefined) },
   { usage: "/fork [NAME]", summary: "Branch off the conversation, files and shell", run: fork },
   { usage: "/rewind [SEQ]", summary: "Go back to before a message, or to a saved point", run: rewind },
+  { usage: "/diff [PATH]", summary: "Show what this session has changed", run: diff },
+  { usage: "/apply [S]", summary: "Bring a fork's changes back", run: apply },
+  { usage: "/jobs [NAME]", summary: "List services and background tasks, or show one's log", run: jobs },
   { usage: "/compact [FOCUS]", summary: "Replace earlier turns with a summary", run: compact },
   { usage: "/clear", summary: "Drop the conversation, and keep the files", run: clear },
   { usage: "/pin [SEQ]", summary: "Keep a message through compactions", run: pin },
   { usage: "/model [MODEL]", summary: "Change the model", run: model },
+  { usage: "/effort [LEVEL]", summary: "Change how much the model reasons", run: effort },
+  { usage: "/login [PROVIDER]", summary: "Store a provider's key", run: login },
+  { usage: "/cost", summary: "Show the tokens and cost so far", run: cost },
   { usage: "/todos", summary: "Show the agent's task list", run: todos },
   { usage: "/context", summary: "Show what the next request holds", run: context },
   { usage: "/exit", summary: "Leave", run: async ({ surface }) => void surface.leave() },
@@ -253,20 +247,31 @@ export function nameOf({ usage }: SlashCommand): string {
   return usage.split(" ")[0] ?? usage;
 }
 
-/** A message may begin with a path, such as /etc/hosts. */
-export function isSlashCommand(line: string): boolean {
-  return /^\/[a-z]*(\s|$)/i.test(line);
+/** The chat's own command that the line begins with. It outranks a project's of the same name. */
+export function ownCommand(line: string): SlashCommand | undefined {
+  const called = commandIn(line);
+  return called && SLASH_COMMANDS.find((each) => nameOf(each) === `/${called.name.toLowerCase()}`);
 }
 
-export async function runSlashCommand(chat: Chat, line: string): Promise<string | undefined> {
-  const [typed = ""] = line.split(/\s/, 1);
-  const argument = line.slice(typed.length).trim();
-  const command = SLASH_COMMANDS.find((each) => nameOf(each) === typed.toLowerCase());
-  if (!command) {
-    const advice = didYouMean(typed, SLASH_COMMANDS.map(nameOf)) || " /help lists them.";
-    const what = oneLine(typed, 40);
-    throw new PerdureError("invalid", `There is no command ${what}.${advice} To send it, begin with a space.`);
-  }
+/** Refuses a message that begins like a command, unless the project has that command. */
+export async function checkCommand(chat: Chat, line: string): Promise<void> {
+  const typed = commandIn(line)?.name;
+  if (typed === undefined) return;
+  const { commands, warnings } = await chat.commands();
+  if (commands.some(({ name }) => name.toLowerCase() === typed.toLowerCase())) return;
+  const near = didYouMean(`/${typed}`, [...SLASH_COMMANDS.map(nameOf), ...commands.map(({ name }) => `/${name}`)]);
+  const skipped = warnings.find((warning) => typed !== "" && warning.includes(typed));
+  // Such as /v1 or /robots.txt.
+  if (!near && !skipped && /[\d.]/.test(typed)) return;
+  const advice = skipped ? ` ${skipped}` : near || " /help lists them.";
+  throw new PerdureError(
+    "invalid",
+    `There is no command /${oneLine(typed, 40)}.${advice} To send it, begin with a space.`,
+  );
+}
+
+export async function runSlashCommand(chat: Chat, command: SlashCommand, line: string): Promise<string | undefined> {
+  const argument = commandIn(line)?.args ?? "";
   if (argument !== "" && command.usage === nameOf(command)) {
     throw new PerdureError("invalid", `${command.usage} takes nothing after it.`);
   }

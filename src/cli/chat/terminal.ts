@@ -1,33 +1,36 @@
-import type { Message, ModelList, Session } from "../../api/views.js";
+import { commandIn } from "../../api/typed-text.js";
+import type { ModelList, Session } from "../../api/views.js";
 import { messageOf } from "../../base/errors.js";
 import { settlesWithin } from "../../base/wait.js";
 import type { Pending } from "../../session/format/state.js";
-import { type Connection, projectDirectory } from "../connect.js";
-import { commandLine, shortId } from "../format.js";
-import { divertNotes, note } from "../output.js";
+import type { Connection } from "../connect.js";
+import { divertNotes } from "../output.js";
 import { Chat, type Surface } from "./chat.js";
-import { Editor } from "./editor.js";
+import { editElsewhere } from "./external-editor.js";
 import { Follower } from "./follower.js";
+import { Input } from "./input.js";
 import { Keyboard, type Stroke } from "./keyboard.js";
-import { busySince, frameOf, heading, SPINNER_MS, suggestionsFor, titleOf, type View } from "./layout.js";
-import { type Choice, Picker } from "./picker.js";
+import { busySince, frameOf, SPINNER_MS, type View } from "./layout.js";
+import { notify } from "./notify.js";
+import { greet, introduce, lacksModel, MESSAGES_READ, MESSAGES_SHOWN, writtenIn } from "./opening.js";
+import { type Choice, Picker, SecretInput } from "./picker.js";
 import { Screen } from "./screen.js";
-import { isSlashCommand, nameOf, runSlashCommand } from "./slash.js";
+import { checkCommand, ownCommand, runSlashCommand } from "./slash.js";
 import { dim, paragraph, red, yellow } from "./style.js";
 
-const MESSAGES_READ = 200;
-const MESSAGES_SHOWN = 20;
 /** How long an exit waits for the last entered line to be stored. */
 const PARTING_MS = 2000;
-const OFFLINE = 'No model is connected, so "offline" stands in. It only runs lines that start with "$ ", such as: $ ls';
 
-function writtenIn(messages: readonly Message[]): string[] {
-  return messages.flatMap(({ role, text }) => (role === "user" ? [text] : []));
+/** `patient` is a person who leaves the run going, and `restart` asks for a new runtime. */
+export interface Leaving {
+  how: "patient" | "hurried" | "restart";
+  session: Session | undefined;
 }
 
 /** The interactive chat: its key handling, start-up and exit. */
 export class Terminal implements Surface {
   readonly #chat: Chat;
+  readonly #input: Input;
   readonly #models: ModelList;
   readonly #view: View & { backlog: string[] };
   readonly #screen: Screen = new Screen(
@@ -39,26 +42,37 @@ export class Terminal implements Surface {
   #work: Promise<void> = Promise.resolve();
   #command: AbortController | undefined;
   #sending: Promise<unknown> | undefined;
-  leave: () => void = () => {};
+  #leave: (how: Leaving["how"]) => void = () => {};
 
   constructor(connection: Connection, models: ModelList) {
     this.#chat = new Chat(connection, this);
     this.#models = models;
     const model = connection.settings.model ?? models.default;
-    this.#view = { editor: new Editor(), model, backlog: [], stopping: false };
+    this.#input = new Input(this.#chat, () => this.#screen.refresh());
+    const { editor, suggestions } = this.#input;
+    this.#view = { editor, suggestions, model, backlog: [], stopping: false };
   }
 
   get width(): number {
     return this.#screen.width;
   }
 
+  leave(): void {
+    this.#leave("patient");
+  }
+
+  restart(): void {
+    this.#leave("restart");
+  }
+
   /** Resolves when the person leaves, or the terminal goes away. */
-  async run(first: Session | undefined): Promise<void> {
-    const left = new Promise<void>((resolve) => {
-      this.leave = resolve;
+  async run(first: Session | undefined): Promise<Leaving> {
+    const left = new Promise<Leaving["how"]>((resolve) => {
+      this.#leave = resolve;
     });
-    process.once("SIGHUP", this.leave).once("SIGTERM", this.leave);
-    process.stdin.on("end", this.leave).on("error", this.leave);
+    const hurry = (): void => this.#leave("hurried");
+    process.once("SIGHUP", hurry).once("SIGTERM", hurry);
+    process.stdin.on("end", hurry).on("error", hurry);
     process.stdout.on("resize", () => this.#screen.refresh());
     const spinner = setInterval(() => busySince(this.#view) && this.#screen.refresh(), SPINNER_MS);
     divertNotes((text) => this.print(paragraph("", text, this.width, yellow)));
@@ -77,7 +91,8 @@ export class Terminal implements Surface {
       this.#keyboard.release();
       divertNotes(undefined);
     }
-    this.#sayGoodbye();
+    const { follower } = this.#view;
+    return { how: await left, session: follower?.deleted ? undefined : follower?.session };
   }
 
   async show(session: Session | undefined): Promise<void> {
@@ -86,15 +101,15 @@ export class Terminal implements Surface {
     const earlier = this.#view.follower;
     earlier?.stop();
     this.#view.follower = undefined;
-    if (!session || !page) return this.#greet();
-    const follower = new Follower(sessions, session, this.#screen, (error) => this.#complain(error));
+    if (!session || !page) return this.#view.editor.recall(writtenIn(await greet(this.#chat, this.#models)));
+    const follower = new Follower(sessions, session, this.#screen, {
+      onError: (error) => this.#complain(error),
+      onAttention: (text) => notify(this.#chat.connection.settings.notify, text),
+    });
     const isBranch =
       earlier !== undefined && session.parent?.id === earlier.session.id && page.head === session.parent.at + 1;
     const isJustBegun = page.head === 1 && session.name === null;
-    if (!isJustBegun) this.print(heading(titleOf(session), session.workspace, this.width));
-    if (!isBranch && page.messages.length > MESSAGES_SHOWN) {
-      this.#tell(`Earlier messages: ${commandLine("show", session.name ?? shortId(session.id))}`);
-    }
+    if (!isJustBegun) introduce(this.#chat, session, !isBranch && page.messages.length > MESSAGES_SHOWN);
     follower.transcript.replay(isBranch ? [] : page.messages, MESSAGES_SHOWN);
     follower.start(page.head);
     this.#view.follower = follower;
@@ -106,38 +121,25 @@ export class Terminal implements Surface {
   }
 
   pick<T>(title: string, choices: readonly Choice<T>[]): Promise<T | undefined> {
-    this.#screen.refresh();
-    return new Promise((resolve) => {
-      this.#picker = new Picker(title, choices, (value) => {
-        this.#picker = undefined;
-        resolve(value);
-      });
-    });
+    return this.#ask((done) => new Picker(title, choices, done));
+  }
+
+  askSecret(title: string): Promise<string | undefined> {
+    return this.#ask((done) => new SecretInput(title, done));
   }
 
   offer(text: string): void {
     if (this.#view.editor.text === "") this.#view.editor.set(text);
   }
 
-  /** A new session's history begins with the messages of the project's latest one, so no file has to keep them. */
-  async #greet(): Promise<void> {
-    const { connection, sessions } = this.#chat;
-    const cwd = projectDirectory(connection);
-    const [latest] = (await sessions.list({ cwd, limit: 1 })).sessions;
-    const resume = latest ? paragraph("", "/resume opens an earlier session.", this.width, dim) : [];
-    this.print([...heading("Perdure", cwd, this.width), ...resume]);
-    const { advice } = this.#models;
-    if (advice !== null && connection.settings.model === undefined) this.#tell(`${OFFLINE}\n\n${advice}`);
-    if (latest)
-      this.#view.editor.recall(writtenIn((await sessions.messages(latest.id, { limit: MESSAGES_READ })).messages));
-  }
-
-  #sayGoodbye(): void {
-    const { follower } = this.#view;
-    if (!follower || follower.deleted) return;
-    const { id, name, status } = follower.session;
-    const run = this.#chat.connection.host ? "The run pauses after this step." : "The run goes on in the gateway.";
-    note(`\n${status === "running" ? `${run}\n` : ""}To come back: ${commandLine("-s", name ?? shortId(id))}`);
+  #ask<T>(open: (done: (value: T | undefined) => void) => Pick<Picker<T>, "frame" | "press">): Promise<T | undefined> {
+    this.#screen.refresh();
+    return new Promise((resolve) => {
+      this.#picker = open((value) => {
+        this.#picker = undefined;
+        resolve(value);
+      });
+    });
   }
 
   #tell(text: string): void {
@@ -149,25 +151,40 @@ export class Terminal implements Surface {
   }
 
   #press(stroke: Stroke): void {
-    const { editor, hint, follower } = this.#view;
+    const { editor, suggestions, hint } = this.#view;
     const { key } = stroke;
     this.#view.hint = undefined;
     this.#screen.refresh();
     if (this.#picker) this.#picker.press(stroke);
     else if (key === "ctrl+c") this.#interrupt(hint !== undefined);
+    else if (key === "escape" && suggestions.items.length > 0 && !busySince(this.#view)) suggestions.close();
     else if (key === "escape") this.#stopWork();
     else if (key === "ctrl+d" && editor.text === "") this.leave();
     else if (key === "ctrl+l") this.#screen.clear();
     else if (key === "ctrl+z") this.#suspend();
-    else if (key === "enter" && !editor.continueLine()) this.#enter("steer");
-    else if (key === "tab" && !this.#complete() && busySince(this.#view) && !follower?.pending) this.#enter("queue");
-    else editor.press(stroke);
+    else if (key === "ctrl+g") this.#attempt(this.#editElsewhere());
+    else if (key === "ctrl+v") this.#attempt(this.#input.pasteImage());
+    else if (key === "enter" && !suggestions.isChosen && !editor.continueLine()) this.#enter("steer");
+    else if (key === "tab" || (key === "enter" && suggestions.isChosen)) this.#completeOrQueue();
+    else this.#input.press(stroke);
   }
 
-  #complete(): boolean {
-    const [first] = suggestionsFor(this.#view.editor.text);
-    if (first) this.#view.editor.set(`${nameOf(first)} `);
-    return first !== undefined;
+  #attempt(work: Promise<unknown>): void {
+    work.catch((error) => this.#complain(error)).finally(() => this.#screen.refresh());
+  }
+
+  #completeOrQueue(): void {
+    const queue = (): unknown => busySince(this.#view) && !this.#view.follower?.pending && this.#enter("queue");
+    const completing = this.#input.complete();
+    if (completing) this.#attempt(completing.then((done) => done || queue()));
+    else queue();
+  }
+
+  async #editElsewhere(): Promise<void> {
+    const { editor, suggestions } = this.#view;
+    suggestions.close();
+    this.#keyboard.release();
+    editor.set(await this.#screen.lend(() => editElsewhere(editor.text)).finally(() => this.#keyboard.take()));
   }
 
   #suspend(): void {
@@ -181,8 +198,8 @@ export class Terminal implements Surface {
 
   #interrupt(again: boolean): void {
     const view = this.#view;
-    if (again || view.stopping) this.leave();
-    else if (!this.#stopWork() && view.editor.take() === "") view.hint = "Press Ctrl-C again to leave";
+    if (again || view.stopping) this.#leave("hurried");
+    else if (!this.#stopWork() && this.#input.take() === "") view.hint = "Press Ctrl-C again to leave";
   }
 
   /** False when there is nothing to stop. */
@@ -216,19 +233,21 @@ export class Terminal implements Surface {
 
   #enter(delivery: "steer" | "queue"): void {
     const view = this.#view;
-    const line = view.editor.take();
+    const chat = this.#chat;
+    const isOffered = chat.id === undefined && chat.connection.local && !view.entered && lacksModel(chat, this.#models);
+    const line = this.#input.take() || (isOffered ? "/login" : "");
     if (line.trim() === "") return;
     const pending = view.follower?.pending;
     view.backlog.push(line);
     this.#work = this.#work.then(async () => {
       view.backlog.shift();
-      const command = isSlashCommand(line) || line.startsWith("!") ? line : undefined;
+      const command = ownCommand(line) || line.startsWith("!") ? line : undefined;
       view.entered = { since: Date.now(), command };
       try {
         await this.#carryOut(line, delivery, pending);
       } catch (error) {
         this.#complain(error);
-        if (!isSlashCommand(line)) this.offer(line);
+        if (!commandIn(line)) this.offer(line);
       }
       view.entered = undefined;
       this.#sending = undefined;
@@ -241,15 +260,16 @@ export class Terminal implements Surface {
     // A follower that gave up on an absent gateway starts again.
     const lost = this.#view.follower?.stopped && this.#view.follower.session.id;
     if (lost && !/^\/(new|resume|exit)\b/.test(line)) await chat.open(await chat.sessions.get(lost));
-    if (!isSlashCommand(line) && !line.startsWith("!")) {
-      this.#sending = chat.say(line, delivery, pending);
+    if (line.startsWith("!")) return this.#exec(line.slice(1).trim());
+    const command = ownCommand(line);
+    if (!command) {
+      this.#sending = checkCommand(chat, line).then(() => chat.say(line, delivery, pending));
       await this.#sending;
       // The message is already stored, so a failure here must not put it back in the editor.
       return this.#view.follower?.catchUp().catch(() => {});
     }
-    if (line.startsWith("!")) return this.#exec(line.slice(1).trim());
     this.print(paragraph("", `› ${line.trim()}`, this.width, dim));
-    const result = await runSlashCommand(chat, line);
+    const result = await runSlashCommand(chat, command, line);
     await this.#view.follower?.catchUp();
     if (result) this.#tell(result);
   }

@@ -1,6 +1,7 @@
 import { describeOutage } from "../../api/outage.js";
+import { elapsedText, endsProgress } from "../../api/progress.js";
 import { applyEntry, messageFrom } from "../../api/transcript.js";
-import type { Call, Message, StreamItem } from "../../api/views.js";
+import type { Call, Message, ProgressItem, StreamItem } from "../../api/views.js";
 import type { Entry } from "../../session/format/events.js";
 import type { Pending } from "../../session/format/state.js";
 import { counted } from "../format.js";
@@ -12,6 +13,8 @@ import { bold, clean, cyan, dim, fit, hang, outputLines, paragraph, red, rowsOf,
 
 const MESSAGE_LINES = 12;
 const OPEN_CALLS = 5;
+/** The rows of output that the calls under way share. */
+const PROGRESS_LINES = 6;
 
 function userLines({ text, attachments = [] }: Message, width: number): string[] {
   const lines = text.trimEnd().split("\n");
@@ -41,6 +44,8 @@ export class Transcript {
   readonly #screen: Screen;
   readonly #draft = new Draft();
   #open: readonly Message[] = [];
+  /** By call: its newest progress, and when it began by this machine's clock. */
+  readonly #progress = new Map<ProgressItem["call"], ProgressItem & { began: number }>();
   #answeredByMessage = false;
   /** The approvals and questions that have been printed, by id. */
   readonly #asked = new Map<string, Pending>();
@@ -56,16 +61,24 @@ export class Transcript {
     this.#keep(messages);
   }
 
-  show(item: StreamItem): void {
+  show(item: StreamItem | ProgressItem): void {
+    if (item.type === "progress") {
+      this.#progress.set(item.call, { ...item, began: Date.now() - item.elapsedMs });
+      return;
+    }
+    for (const call of this.#progress.keys()) if (endsProgress(item, call)) this.#progress.delete(call);
     if (item.type === "caught_up") this.#draft.restart();
     else if (item.type !== "delta") this.#showEntry(item);
     else if (item.kind === "text") this.#draft.add(item.text);
     else this.#draft.reasoning = (this.#draft.reasoning + item.text).slice(-1000);
   }
 
-  ask(pending: Pending): void {
-    if (!this.#asked.has(pending.id)) this.#screen.print(pendingLines(pending, this.#screen.width));
+  /** False if it was on the screen already. */
+  ask(pending: Pending): boolean {
+    const isNew = !this.#asked.has(pending.id);
+    if (isNew) this.#screen.print(pendingLines(pending, this.#screen.width));
     this.#asked.set(pending.id, pending);
+    return isNew;
   }
 
   get queued(): string[] {
@@ -81,7 +94,24 @@ export class Transcript {
     const thought = this.#draft.reasoning.trimEnd().split("\n").at(-1);
     if (thought) return paragraph("  ", thought, width, dim).slice(-2);
     const calls = withCalls ? this.#calls().filter(({ status }) => status === "pending") : [];
-    return calls.slice(0, OPEN_CALLS).map((call) => callHeading(dim("○"), call, width));
+    const shown = calls.slice(0, OPEN_CALLS);
+    const rows = Math.floor(PROGRESS_LINES / Math.max(1, shown.length));
+    return [
+      ...this.#progressLines(null, rows),
+      ...shown.flatMap((call) => [this.#openHeading(call), ...this.#progressLines(call.id, rows)]),
+    ];
+  }
+
+  #openHeading(call: Call): string {
+    const progress = this.#progress.get(call.id);
+    const time = progress ? ` · ${elapsedText(Date.now() - progress.began)}` : "";
+    return callHeading(dim("○"), call, this.#screen.width - time.length) + (time && dim(time));
+  }
+
+  #progressLines(call: ProgressItem["call"], rows: number): string[] {
+    const { step, output } = this.#progress.get(call) ?? {};
+    const lines = step === undefined ? (output?.split("\n") ?? []) : [`↳ ${step}`];
+    return lines.slice(-rows).map((line) => `  ${dim(fit(line, this.#screen.width - 2))}`);
   }
 
   #calls(): Call[] {

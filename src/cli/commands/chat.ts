@@ -3,6 +3,8 @@ import type { Command } from "commander";
 import type { Session } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import { ADMIN } from "../../session/format/state.js";
+import { part } from "../chat/parting.js";
+import type { Leaving } from "../chat/terminal.js";
 import { agentToUse, chooseSession, flagsOf, type SessionOptions, sessionOptions } from "../choose-session.js";
 import { type Connection, withConnection } from "../connect.js";
 
@@ -22,17 +24,25 @@ async function firstSession(connection: Connection, options: SessionOptions): Pr
   return undefined;
 }
 
-function chat(options: SessionOptions): Promise<void> {
+/** After `/login`, a session that had to do without a model gets the new default. */
+async function reopened({ sessions }: Connection, session: Session | undefined): Promise<Session | undefined> {
+  if (session?.model !== "offline") return session && sessions.get(session.id);
+  return sessions.update(session.id, { model: (await sessions.models()).default });
+}
+
+async function chat(options: SessionOptions): Promise<void> {
   const interactive = process.stdin.isTTY && process.stdout.isTTY && process.env.TERM !== "dumb";
-  return withConnection(
-    async (connection) => {
-      const first = await firstSession(connection, options);
-      if (!interactive) return (await import("../chat/piped.js")).pipedChat(connection, first);
-      const { Terminal } = await import("../chat/terminal.js");
-      await new Terminal(connection, await connection.sessions.models()).run(first);
-    },
-    { flags: flagsOf(options), agent: options.agent, offlineFallback: process.stdin.isTTY },
-  );
+  let left: Leaving | undefined;
+  const talk = async (connection: Connection): Promise<void> => {
+    const first = await (left ? reopened(connection, left.session) : firstSession(connection, options));
+    if (!interactive) return (await import("../chat/piped.js")).pipedChat(connection, first);
+    const { Terminal } = await import("../chat/terminal.js");
+    left = await new Terminal(connection, await connection.sessions.models()).run(first);
+    if (left.session && left.how !== "restart") await part(connection, left.session, left.how === "patient");
+  };
+  do
+    await withConnection(talk, { flags: flagsOf(options), agent: options.agent, offlineFallback: process.stdin.isTTY });
+  while (left?.how === "restart");
 }
 
 export function define(command: Command): void {

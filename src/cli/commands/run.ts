@@ -1,16 +1,16 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import type { NewMessage } from "../../api/requests.js";
 import { hasCode, PerdureError } from "../../base/errors.js";
 import { loadSettings } from "../../config/load.js";
 import { filled, withJson } from "../arguments.js";
-import { attend } from "../attend.js";
+import { type AttendOptions, attend } from "../attend.js";
 import { chooseSession, flagsOf, type SessionOptions, sessionOptions } from "../choose-session.js";
 import { withConnection } from "../connect.js";
 import { commandLine } from "../format.js";
 import { readAttachment, readPrompt } from "../input.js";
-import { type JsonOption, note } from "../output.js";
+import { note } from "../output.js";
 
-interface Options extends SessionOptions, JsonOption {
+interface Options extends SessionOptions, AttendOptions {
   attach?: string[];
   key?: string;
 }
@@ -49,5 +49,6 @@ export function define(command: Command): void {
     .argument("[prompt...]", "the task; with none, or a last -, standard input is read")
     .option("--attach <file>", "send a file too; may be repeated", (file: string, all: string[] = []) => [...all, file])
     .option("--key <key>", "with -s, a repeat of this key sends nothing and gives the same result", filled)
+    .addOption(new Option("--stream-json", "print each event as a line of JSON, and then the result").conflicts("json"))
     .action(run);
 }

@@ -157,7 +157,8 @@ export class Scheduler implements Supervisor {
     for (const driver of resting.slice(0, Math.max(0, staying.length - cap))) driver.leave("when_idle");
   }
 
-  async close(drainMs: number, finishRuns: boolean): Promise<void> {
+  /** `signal` ends the wait for the steps that are under way. */
+  async close(drainMs: number, finishRuns: boolean, signal?: AbortSignal): Promise<void> {
     const sleepAll = (urgency: Urgency): Promise<unknown> =>
       Promise.all([...this.#awake.keys()].map((id) => this.sleep(id, urgency)));
     const deadline = Date.now() + drainMs;
@@ -165,7 +166,7 @@ export class Scheduler implements Supervisor {
     while (finishRuns && this.#awake.size > 0 && Date.now() < deadline)
       await settlesWithin(sleepAll("when_idle"), deadline - Date.now());
     this.closed = true;
-    await settlesWithin(sleepAll("after_step"), deadline - Date.now());
+    await settlesWithin(sleepAll("after_step"), deadline - Date.now(), signal);
     await sleepAll("now");
     clearTimeout(this.#recheckTimer);
     for (const { retry } of this.#faults.values()) clearTimeout(retry);

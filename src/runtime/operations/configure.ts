@@ -147,7 +147,7 @@ function checkNotDeclared(engine: Engine, header: Header, event: EventOf<"config
 export async function update(engine: Engine, header: Header, changes: UpdateSession): Promise<void> {
   checkHostAccess(header.owner, changes);
   checkMayWaive(engine, header.owner, changes.approve);
-  const { name, model, approve, tools, maxCost, outageMs } = changes;
+  const { name, model, approve, tools, maxCost, outageMs, reasoning } = changes;
   const event: EventOf<"configured"> = { type: "configured", ...(await moveOf(engine, header, changes.cwd)) };
   if (name !== undefined && name !== header.name && (name && maskName(name, engine.mask)) !== header.name)
     event.name = name;
@@ -155,6 +155,7 @@ export async function update(engine: Engine, header: Header, changes: UpdateSess
   if (approve !== undefined && approve !== header.approve) event.approve = approve;
   if (maxCost !== undefined && maxCost !== (header.maxCost ?? null)) event.maxCost = maxCost;
   if (outageMs !== undefined && outageMs !== (header.outageMs ?? null)) event.outageMs = outageMs;
+  if (reasoning !== undefined && reasoning !== (header.reasoning ?? null)) event.reasoning = reasoning;
   if (
     tools &&
     !isDeepStrictEqual(

@@ -33,6 +33,7 @@ export function viewOf(engine: Engine, { header, held, heldBy }: Listed): Sessio
     owner,
     agent: header.agent ?? null,
     model,
+    ...(header.reasoning && { reasoning: header.reasoning }),
     approve,
     workspace: engine.workspaces.pathOf(header.workspace),
     project,

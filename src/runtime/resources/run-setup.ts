@@ -30,6 +30,7 @@ export function fits({ madeFor }: RunSetup, { header, context }: State): boolean
     header.run?.id === madeFor.header.run?.id &&
     header.agent === madeFor.header.agent &&
     modelOf(header) === modelOf(madeFor.header) &&
+    header.reasoning === madeFor.header.reasoning &&
     header.tools === madeFor.header.tools &&
     header.workspace === madeFor.header.workspace &&
     context.instructions === madeFor.context.instructions &&
@@ -86,8 +87,8 @@ function demanded({ context }: State, tools: ReadonlyMap<string, Tool>): Tool[] 
 }
 
 export function specsOf(state: State, tools: ReadonlyMap<string, Tool>): ToolSpec[] {
-  const always = [...tools.values()].filter(({ onDemand }) => !onDemand);
-  const more = always.length < tools.size ? demanded(state, tools) : [];
+  const always = [...tools.values()].filter((tool) => !tool.onDemand && (tool.offered?.(state.header) ?? true));
+  const more = [...tools.values()].some(({ onDemand }) => onDemand) ? demanded(state, tools) : [];
   return [...always.map(specOf), ...state.context.callerTools, ...more.map(specOf)];
 }
 

@@ -22,8 +22,9 @@ function stopped({ header: { compaction } }: State): SessionEvent[] {
   return [{ type: "compaction_skipped" }, ...request];
 }
 
-async function remember(services: Needs, { header }: SessionView, facts: readonly string[]): Promise<void> {
-  if (facts.length === 0) return;
+/** Returns the notice that tells people what was added. */
+async function remember(services: Needs, { header }: SessionView, facts: readonly string[]): Promise<SessionEvent[]> {
+  if (facts.length === 0) return [];
   try {
     const memory = await import("../../tools/memory-store.js");
     const place = {
@@ -32,9 +33,13 @@ async function remember(services: Needs, { header }: SessionView, facts: readonl
       records: services.store.records,
       sharedMemory: services.blobs.shared,
     };
-    await memory.remember(place, facts.map(services.mask));
+    const added = await memory.remember(place, facts.map(services.mask));
+    return added
+      ? [{ type: "notice", audience: "people", text: `Added to memory, for all your sessions:\n${added}` }]
+      : [];
   } catch (error) {
     services.warn(`Nothing was added to memory: ${messageOf(error)}`);
+    return [];
   }
 }
 
@@ -55,7 +60,7 @@ export async function compact(
   async function finish(written: Written | undefined): Promise<Commit> {
     if (signal.aborted) return { events: stopped };
     if (session.header.base !== header.base) return { events: [] };
-    await remember(services, session, written?.facts ?? []);
+    const remembered = await remember(services, session, written?.facts ?? []);
     const text = written?.summary ?? extractSummary(state.context.summary, cut.summarised, cut.summaryTokens);
     const summary = { summary: services.mask(text), by: written ? "model" : "extract" } as const;
     const notice = `The summary is made without a model, because ${whyNoModel}`;
@@ -63,7 +68,9 @@ export async function compact(
     if (!written && whyNoModel !== OFFLINE) services.warn(services.mask(notice));
     return {
       events: (current) =>
-        signal.aborted ? stopped(current) : [compacted(current, cut, summary, setup.specs, services.now()), ...notices],
+        signal.aborted
+          ? stopped(current)
+          : [...remembered, compacted(current, cut, summary, setup.specs, services.now()), ...notices],
     };
   }
 

@@ -37,7 +37,7 @@ export async function prepare(
   if (redeployed) return { events: [redeployed] };
   const loaded = await loadContext(services, state.header, session.signal);
   if (!loaded) return { events: [] };
-  const model = await services.models.get(modelOf(state.header));
+  const model = await services.models.get(modelOf(state.header), state.header.reasoning);
   const unpriced = !model.priced && costLimitOf(state.header, services.settings.maxCost) !== undefined;
   const warnings = unpriced
     ? [`No price is known for ${model.id}, so the cost limit can't stop it. Set one in PERDURE_PRICES.`]

@@ -82,7 +82,7 @@ async function openingEvents(
     );
   }
   const { workspace, events } = await filesFor(services, session, id, mode);
-  const { owner, approve, project, group, outageMs } = session.header;
+  const { owner, approve, project, group, outageMs, reasoning } = session.header;
   const makeup = makeupOf(services, session.state, spawn, agent);
   const limits = agent && mode === "read" ? "" : ` ${ROLE[mode]}`;
   const role = `You are a sub-agent of another agent, which sees only your last reply.${limits}`;
@@ -101,6 +101,7 @@ async function openingEvents(
       project,
       group,
       outageMs,
+      reasoning,
       spawn,
     },
     ...events,

@@ -7,7 +7,7 @@ import { type Commit, type SessionView, setupOf } from "./step.js";
 import { subagentsOf } from "./subagents.js";
 
 export type ToolNeeds = Uses<
-  "agents" | "settings" | "store" | "blobs" | "tools" | "workspaces" | "peers" | "mask" | "now"
+  "agents" | "settings" | "store" | "blobs" | "tools" | "workspaces" | "peers" | "mask" | "now" | "serve"
 >;
 
 /** What a tool gets with one call. `onStart` gets the opening events of a sub-agent that the call starts. */
@@ -23,6 +23,7 @@ export function contextOf(
     header,
     agentContext: setupOf(session).agentContext,
     settings: services.settings,
+    serve: services.serve,
     signal,
     idempotencyKey: `${id}:${reply}:${position}`,
     now: services.now(),

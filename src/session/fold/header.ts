@@ -62,6 +62,7 @@ function configured(header: Header, entry: EntryOf<"configured">): Partial<Heade
     instructed: entry.instructions === undefined ? header.instructed : instructedBy(entry.instructions),
     maxCost: entry.maxCost === null ? undefined : (entry.maxCost ?? header.maxCost),
     outageMs: entry.outageMs === null ? undefined : (entry.outageMs ?? header.outageMs),
+    reasoning: entry.reasoning === null ? undefined : (entry.reasoning ?? header.reasoning),
     workspace: entry.workspace ?? header.workspace,
     project: entry.project === undefined ? header.project : entry.project,
   };

@@ -26,6 +26,7 @@ import {
   Outcome,
   Pending,
   ProjectRef,
+  Reasoning,
   Result,
   RewindScope,
   Said,
@@ -67,6 +68,7 @@ const lifecycle = [
     project: ProjectRef.nullable(),
     maxCost: z.number().optional(),
     outageMs: z.number().optional(),
+    reasoning: Reasoning.optional(),
     /** Several people talk here, so it gets none of its owner's memory, other sessions or rules. */
     group: z.boolean().optional(),
     spawn: Spawn.optional(),
@@ -84,6 +86,7 @@ const lifecycle = [
     callerTools: z.array(ToolSpec).optional(),
     maxCost: z.number().nullable().optional(),
     outageMs: z.number().nullable().optional(),
+    reasoning: Reasoning.nullable().optional(),
     workspace: WorkspaceRef.optional(),
     project: ProjectRef.nullable().optional(),
   }),

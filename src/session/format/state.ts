@@ -18,6 +18,9 @@ import { Address, Schedule } from "./schedule.js";
 
 export const ADMIN = "admin";
 
+export const Reasoning = z.enum(["off", "low", "medium", "high"]);
+export type Reasoning = z.infer<typeof Reasoning>;
+
 export const Approve = z.enum(["ask", "sandbox", "auto"]);
 export type Approve = z.infer<typeof Approve>;
 
@@ -226,6 +229,7 @@ export const Header = z.object({
   instructed: z.string().optional(),
   maxCost: z.number().optional(),
   outageMs: z.number().optional(),
+  reasoning: Reasoning.optional(),
   group: z.boolean().optional(),
   workspace: WorkspaceRef,
   project: ProjectRef.nullable(),

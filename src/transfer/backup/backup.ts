@@ -5,6 +5,7 @@ import { codeOf, messageOf, PerdureError } from "../../base/errors.js";
 import { syncPath } from "../../base/files.js";
 import { SIGN_INS_FOLDER } from "../../config/mcp-sign-ins.js";
 import type { Settings } from "../../config/settings.js";
+import { KEYS_FILE } from "../../config/stored-keys.js";
 import { withoutGc } from "../../runtime/log/gc-hold.js";
 import { GC_KINDS } from "../../runtime/log/gc-records.js";
 import { decodeEntry, type EntryRow } from "../../store/codec.js";
@@ -84,6 +85,7 @@ async function copyPath(home: string, path: string, backup: Backup): Promise<voi
   const [from, to] = [join(home, path), join(backup.directory, path)];
   if (
     TRANSIENT.test(path) ||
+    path.startsWith(KEYS_FILE) ||
     MCP_SECRETS.test(path) ||
     (isTemporary(basename(path)) && !WORKING_FILES.test(dirname(path)))
   )

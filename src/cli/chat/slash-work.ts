@@ -1,0 +1,89 @@
+import { describeUsage } from "../../api/usage.js";
+import { PerdureError } from "../../base/errors.js";
+import { commandLine, counted, handle, table } from "../format.js";
+import { current, type Run } from "./chat.js";
+import { bold, clean, cyan, dim, fit, green, outputLines, type Paint, red, rowsOf } from "./style.js";
+
+// The chat's commands for looking at a session's work.
+
+const PATCH_LINES = 400;
+const LINE_LENGTH = 500;
+const FILES_SHOWN = 50;
+const LOG_LINES = 30;
+const PAINTS: Readonly<Record<string, Paint>> = { "+": green, "-": red, "@": cyan };
+
+/** One file's part of a patch, under its name. */
+function patchLines(part: string, width: number): string[] {
+  const lines = part.trimEnd().split("\n", PATCH_LINES + 1);
+  const start = lines.findIndex((line) => line.startsWith("@@"));
+  if (start < 0) return [];
+  const name = lines.slice(0, start).findLast((line) => /^(\+\+\+|---) "?[ab]\//.test(line)) ?? "";
+  const rows = lines
+    .slice(start)
+    .flatMap((line) =>
+      rowsOf(clean(line.length > LINE_LENGTH ? `${line.slice(0, LINE_LENGTH)}…` : line), width).map((row) =>
+        (PAINTS[line.charAt(0)] ?? dim)(row),
+      ),
+    );
+  return ["", bold(fit(name.replace(/^\S+ ("?)[ab]\//, "$1").trim(), width)), ...rows];
+}
+
+export const diff: Run = async (chat, argument) => {
+  const { sessions, surface } = chat;
+  const session = await sessions.get(current(chat));
+  const changes = await sessions.diff(session.id);
+  const path = argument.replace(/^@?(\.\/)?/, "");
+  const files = changes.files.filter((file) => file.path.startsWith(path));
+  if (files.length === 0) return `No file ${path ? `under ${path} ` : ""}has changed since this session began.`;
+  const listed = files
+    .slice(0, FILES_SHOWN)
+    .map(({ status, binary, additions, deletions, path }) => [
+      status,
+      binary ? "binary" : `+${additions} -${deletions}`,
+      path,
+    ]);
+  const parts = changes.patch.split(/^diff --git "?a\//m).filter((part) => part.startsWith(path));
+  const lines = parts.slice(0, FILES_SHOWN).flatMap((part) => patchLines(part, surface.width));
+  const heading = table(["STATUS", "LINES", "PATH"], listed).split("\n").slice(1);
+  surface.print([...heading.map((row) => fit(row, surface.width)), ...lines.slice(0, PATCH_LINES)]);
+  if (lines.length <= PATCH_LINES && files.length <= FILES_SHOWN && !changes.truncated) return undefined;
+  return `This is only the start, of ${counted(files.length, "file")}. Give /diff a path, or run: ${commandLine("diff", handle(session))}`;
+};
+
+export const apply: Run = async (chat, argument) => {
+  const fork = await chat.sessions.get(argument || current(chat));
+  if (!fork.parent && argument === "") {
+    throw new PerdureError(
+      "invalid",
+      "This session is no fork, so its changes are in place. To bring a fork's here: /apply NAME",
+    );
+  }
+  const { directory, files } = await chat.sessions.apply(fork.id);
+  return [`Changed ${counted(files.length, "file")} in ${directory}.`, ...files.slice(0, FILES_SHOWN)].join("\n  ");
+};
+
+export const jobs: Run = async (chat, name) => {
+  const { id, sessions, surface } = chat;
+  if (name !== "") {
+    const lines = outputLines(await sessions.jobLog(current(chat), name));
+    surface.print(lines.slice(-LOG_LINES).map((line) => fit(line, surface.width)));
+    return lines.length === 0 ? `${name} has written nothing.` : undefined;
+  }
+  const all = id === undefined ? [] : await sessions.jobs(id);
+  if (all.length === 0) return "There are no services or background tasks.";
+  const rows = all.map(({ name, kind, status, exitCode, command }) => [
+    name,
+    kind,
+    exitCode === null ? status : `${status} ${exitCode}`,
+    command,
+  ]);
+  surface.print(
+    table(["NAME", "KIND", "STATUS", "COMMAND"], rows)
+      .split("\n")
+      .map((row) => fit(row, surface.width)),
+  );
+  return "/jobs NAME shows the end of one's log.";
+};
+
+export const cost: Run = async ({ id, sessions }) =>
+  id === undefined ? "This session has cost nothing yet." : describeUsage((await sessions.get(id)).usage);

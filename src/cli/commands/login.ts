@@ -1,0 +1,66 @@
+import { createInterface } from "node:readline/promises";
+import { Writable } from "node:stream";
+import type { Command } from "commander";
+import { PerdureError } from "../../base/errors.js";
+import { readUpTo } from "../../base/files.js";
+import { findGateway } from "../../gateway/discovery.js";
+import { FAMILY_NAMES, givenKey } from "../../model/families.js";
+import { withJson } from "../arguments.js";
+import { commandLine } from "../format.js";
+import { LONGEST_KEY, providerNamed, RESTART_GATEWAY, removeKey, storeKey } from "../keys.js";
+import { type JsonOption, note, printResult, warn } from "../output.js";
+import { homeSettings } from "../own-home.js";
+
+const PROVIDERS = FAMILY_NAMES.join(", ");
+
+/** Ctrl-C and Ctrl-D give the empty answer. */
+async function ask(question: string, shown: boolean): Promise<string> {
+  const output = shown ? process.stderr : new Writable({ write: (_chunk, _encoding, done) => done() });
+  const terminal = createInterface({ input: process.stdin, output, terminal: true, historySize: 0 });
+  if (!shown) process.stderr.write(question);
+  const answer = await new Promise<string>((resolve) => {
+    terminal.once("close", () => resolve(""));
+    terminal.question(question).then(resolve, () => resolve(""));
+  });
+  terminal.close();
+  if (!shown) process.stderr.write("\n");
+  return answer;
+}
+
+async function logIn(given: string | undefined, options: JsonOption): Promise<void> {
+  const settings = await homeSettings("login");
+  const { isTTY } = process.stdin;
+  if (given === undefined && !isTTY) {
+    throw new PerdureError("invalid", `Name the provider, as in: ${commandLine("login", "anthropic")}`);
+  }
+  const provider = providerNamed(given ?? (await ask(`Provider (${PROVIDERS}): `, true)).trim());
+  const key = isTTY
+    ? await ask(`Paste the key for ${provider}. It is not shown: `, false)
+    : (await readUpTo(process.stdin, 2 * LONGEST_KEY)).bytes.toString();
+  printResult(options, { provider, stored: true }, await storeKey(settings, provider, key));
+  if (await findGateway(settings.home, warn)) note(RESTART_GATEWAY);
+}
+
+async function logOut(given: string, options: JsonOption): Promise<void> {
+  const settings = await homeSettings("logout");
+  const provider = providerNamed(given);
+  const removed = await removeKey(settings.home, provider);
+  printResult(
+    options,
+    { provider, removed },
+    removed ? `The key for ${provider} is removed.` : `No key is stored for ${provider}.`,
+  );
+  const other = givenKey(provider, settings);
+  if (other) note(`${other.name} is still set.`);
+  if (removed && (await findGateway(settings.home, warn))) note(RESTART_GATEWAY);
+}
+
+export function login(command: Command): void {
+  withJson(command)
+    .argument("[provider]", `${PROVIDERS}; the key is asked for, or read from standard input`)
+    .action(logIn);
+}
+
+export function logout(command: Command): void {
+  withJson(command).argument("<provider>", PROVIDERS).action(logOut);
+}

@@ -120,7 +120,7 @@ describe.skipIf(missing("bwrap"))("with bubblewrap", () => {
     ])
       expect((await call("read", { path })).output).toBe(`1\t${line}`);
     expect((await call("grep", { path: "/tmp/x", pattern: "one" })).output).toBe("/tmp/x:1:one");
-    expect((await call("write", { path: "/tmp/z", content: "3" })).output).toContain("this session's own");
+    expect((await call("write", { path: "/tmp/z", content: "3" })).output).toContain("the sandbox's own");
     expect((await call("edit", { path: "/tmp/z", ...pair("3", "4") })).seen).toMatchObject([{ path: "/tmp/z" }]);
     expect((await call("shell", { command: "cat /tmp/z" })).output).toBe("4");
     for (const path of ["~/mine", "/tmp/link", `/tmp/top${user}/mine`, "/tmp/../control"])

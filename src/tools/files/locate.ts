@@ -13,7 +13,7 @@ const MOST_ENTRIES = 20_000;
 /** Said with a result wherever the model may believe the file to be elsewhere. */
 export function placeRemarks(workspace: Workspace, given: string, real: string): string[] {
   const name = workspace.nameOf(real);
-  if (isAbsolute(name)) return [`${name} is this session's own: the user does not see it, and no rewind restores it.`];
+  if (isAbsolute(name)) return [`${name} is the sandbox's own: the user does not see it, and no rewind restores it.`];
   if (isAbsolute(given) || workspace.directory === workspace.visibleRoot) return [];
   const whole = join(workspace.visibleRoot, name);
   return [`That is ${whole}: paths start at the workspace's root, though the shell is in ${workspace.directory}.`];

@@ -26,7 +26,9 @@ export function follow({ root, visibleRoot }: Layout, path: string, areas: reado
   for (let followed = 0, step = steps.shift(); step !== undefined; step = steps.shift()) {
     const next = join(at, step);
     const host = onHost(next);
-    const isLink = !isWithin(next, visibleRoot) && ifReachable(() => lstatSync(host ?? next).isSymbolicLink());
+    const isLink =
+      !isWithin(next, visibleRoot) &&
+      ifReachable(() => lstatSync(host ?? next, { throwIfNoEntry: false })?.isSymbolicLink());
     const target = isLink ? ifReachable(() => readlinkSync(host ?? next)) : undefined;
     if (target === undefined) {
       at = next;

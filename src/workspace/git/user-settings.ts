@@ -4,7 +4,7 @@ import { runGitSync } from "../../base/git.js";
 import { systemProgram } from "../../base/system-program.js";
 import type { Env } from "../../config/settings.js";
 import { CREDENTIAL_NAME, withoutLogins } from "../credentials.js";
-import { isDirectory, type Layout, rebase } from "../layout.js";
+import { isDirectory, type Layout, realOf, rebase } from "../layout.js";
 import { ifReachable } from "../snapshots/confined.js";
 import { isWithin, toRaw, toText } from "../snapshots/raw-path.js";
 import { repositoryOf } from "../snapshots/repository.js";
@@ -47,14 +47,42 @@ interface Listed extends GitSetting {
   file: string;
 }
 
-function list(env: Env, cwd: string, top: string): Listed[] {
+const MAX_REMEMBERED = 32;
+/** Starting git takes a fifth as long as starting a sandbox, so its answer is kept while its files stay the same. */
+const remembered = new Map<string, { listed: Listed[]; files: string[]; stamp: string }>();
+
+function stampOf(files: readonly string[]): string {
+  const stats = files.map((path) => ifReachable(() => statSync(path, { throwIfNoEntry: false })));
+  return stats.map((file) => file && `${file.ino} ${file.size} ${file.ctimeMs}`).join();
+}
+
+function expanded(path: string, { HOME = "/" }: Env): string {
+  return path.replace(/^~(?=\/|$)/, () => HOME);
+}
+
+function includedBy(listed: readonly Listed[], env: Env): string[] {
+  return listed.flatMap(({ key, value, file }) =>
+    INCLUDE.test(key) ? resolve(dirname(file), expanded(value, env)) : [],
+  );
+}
+
+/** `known` are the files that git looks at before any include. */
+function list(env: Env, cwd: string, top: string, known: string[]): Listed[] {
+  const key = JSON.stringify([env, cwd, known]);
+  const last = remembered.get(key);
+  if (last && last.stamp === stampOf(last.files)) return last.listed;
   const args = ["config", "--null", "--list", "--includes", "--show-scope", "--show-origin"];
   const fields = runGitSync(args, { cwd, env }).matchAll(/([^\0]*)\0(?:file:)?([^\0]*)\0([^\0]*)\0/g);
-  return [...fields].map(([, scope = "", file = "", text = ""]) => ({
+  const listed = [...fields].map(([, scope = "", file = "", text = ""]) => ({
     scope,
     file: resolve(top, file),
     ...settingOf(text),
   }));
+  const origins = listed.flatMap(({ scope, file }) => (scope === "command" ? [] : [file]));
+  const files = [...new Set([...known, ...origins, ...includedBy(listed, env)])];
+  if (remembered.size >= MAX_REMEMBERED) remembered.clear();
+  if (listed.length > 0) remembered.set(key, { listed, files, stamp: stampOf(files) });
+  return listed;
 }
 
 function isCarried({ key, value }: GitSetting): boolean {
@@ -80,11 +108,14 @@ function read(layout: Layout, { HOME = "/", XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL }
   const cwd = isDirectory(layout.visibleRoot) ? layout.visibleRoot : layout.root;
   const repository = repositoryOf(toRaw(cwd), toRaw(layout.dataFolders[0] ?? "/"));
   const [top, common] = [toText(repository?.workTree ?? toRaw(cwd)), toText(repository?.commonDir ?? toRaw(cwd))];
-  const listed = list({ HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL }, cwd, top);
-  const all = listed.filter(({ scope }) => scope !== "command");
-  const expand = (path: string): string => path.replace(/^~(?=\/|$)/, () => HOME);
-  const isInside = (path: string): boolean => isWithin(top, path) || isWithin(common, path);
+  const env = { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL };
   const folder = join(XDG_CONFIG_HOME ?? join(HOME, ".config"), "git");
+  const own = GIT_CONFIG_GLOBAL ? [GIT_CONFIG_GLOBAL] : [join(HOME, ".gitconfig"), join(folder, "config")];
+  const ofWorkTree = repository ? ["HEAD", "config.worktree"].map((name) => join(toText(repository.gitDir), name)) : [];
+  const listed = list(env, cwd, top, [...own, join(common, "config"), ...ofWorkTree]);
+  const all = listed.filter(({ scope }) => scope !== "command");
+  const expand = (path: string): string => expanded(path, env);
+  const isInside = (path: string): boolean => isWithin(top, path) || isWithin(common, path);
 
   const defaults = [
     { key: "core.excludesfile", value: join(folder, "ignore") },
@@ -99,36 +130,30 @@ function read(layout: Layout, { HOME = "/", XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL }
     .filter(({ value }) => isAbsolute(value) && !isInside(value) && value !== "/dev/null");
   const closed = named.filter(({ file, value }) => isInside(file) && !FIT_FOR_REPOSITORY.test(basename(value)));
   const lost = closed.find(({ key, value }) => /^core\./.test(key) && ifReachable(() => statSync(value)));
-  const included = all.flatMap(({ key, value, file }) =>
-    INCLUDE.test(key) ? resolve(dirname(file), expand(value)) : [],
-  );
-  const own = GIT_CONFIG_GLOBAL ? [GIT_CONFIG_GLOBAL] : [join(HOME, ".gitconfig"), join(folder, "config")];
+  const sources = [...own, ...includedBy(all, env)].flatMap((path) => [path, realOf(path) ?? path]);
   const unread = listed.length === 0 && "your git settings can't be read. See `git config --list` on the host";
   const unshown = lost && `${lost.key} names ${lost.value}. Set it in your own settings, not the repository's`;
   return {
     settings: [...requiredFilters(all), ...defaults, ...carried],
     shown: [...defaults, ...named.filter((setting) => !closed.includes(setting))].map(({ value }) => value),
-    sources: [...new Set([...own, ...included])].map((path) => rebase(path, cwd, layout.root) ?? path),
+    sources: [...new Set(sources)].map((path) => rebase(path, cwd, layout.root) ?? path),
     hasFilters: all.some(({ key, value }) => /^filter\..+\.(clean|process)$/.test(key) && !/^git-lfs /.test(value)),
     problem: unread || unshown || undefined,
   };
 }
 
-function stampOf({ sources, shown }: UserGit): string {
-  const changedAt = (path: string): number | undefined =>
-    ifReachable(() => statSync(path, { throwIfNoEntry: false }))?.ctimeMs;
-  return JSON.stringify([...sources, ...shown].map(changedAt));
-}
-
 /** Reads the settings when first asked, and gives a new object only after one of their files has changed. */
 export function userGitReader(layout: Layout, env: Env): () => UserGit {
   let last: { git: UserGit; stamp: string } | undefined;
+  const stamp = ({ sources, shown }: UserGit): string => stampOf([...sources, ...shown]);
   return () => {
     if (!last && !systemProgram("git")) return NO_USER_GIT;
-    const isFresh = last?.stamp === (last && stampOf(last.git));
-    if (last && isFresh && !last.git.problem) return last.git;
+    const kept = last && last.stamp === stamp(last.git) ? last.git : undefined;
+    if (kept && !kept.problem) return kept;
+    // A problem may lie in the repository's own settings, which the stamp leaves out.
     const git = read(layout, env);
-    if (!last || !isFresh || git.problem !== last.git.problem) last = { git, stamp: stampOf(git) };
-    return last.git;
+    if (kept && git.problem === kept.problem) return kept;
+    last = { git, stamp: stamp(git) };
+    return git;
   };
 }

@@ -2,7 +2,7 @@ import { type Dirent, lstatSync, readdirSync, readlinkSync, type Stats } from "n
 import { dirname, join, posix, relative, resolve } from "node:path";
 import picomatch from "picomatch";
 import { PerdureError } from "../../base/errors.js";
-import { foldersBetween, type Layout, realOf, rebase } from "../layout.js";
+import { foldersBetween, type Layout, rebase } from "../layout.js";
 import { confine, follow } from "../resolve.js";
 import { ifReachable, readReal } from "../snapshots/confined.js";
 import { isWithin, toRaw } from "../snapshots/raw-path.js";
@@ -73,7 +73,7 @@ export class Rules {
   private gitFiles(): string[] {
     const { root } = this.layout;
     if (root !== this.workspace) return [];
-    const sources = this.gitSources().flatMap((path) => [path, realOf(path) ?? path]);
+    const sources = this.gitSources();
     const inside = sources.filter((path) => isWithin(root, path) && path !== root).map((path) => relative(root, path));
     // Where case is ignored, a folder called `head` has that name too.
     return [...inside, ...(statsOf(join(root, "HEAD"))?.isDirectory() ? [] : ["HEAD"])];

@@ -48,7 +48,8 @@ describe.skipIf(noBubblewrap)("around the workspace", () => {
       "on branch main, clean",
     ])
       expect(first.system).toContain(fact);
-    await runtime.shell(id, "true");
+    await runtime.ask(id, "And now?");
+    expect(runtime.model.requests.at(-1).messages.at(-1).text).toContain("And now?");
     await runtime.shell(id, "true");
     const { system, messages } = runtime.model.requests.at(-1);
     expect([system, messages.slice(0, first.messages.length)]).toEqual([first.system, first.messages]);

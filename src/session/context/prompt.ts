@@ -150,7 +150,14 @@ function opening({ briefing, summary, carried }: Context): Message[] {
 export function buildPrompt(context: Context, model: string, media: MediaData): Prompt {
   const prompt = opening(context);
   const usedIds = new Set<string>();
-  for (const item of context.items) prompt.push(...renderItem(item, replayOf(item, context, model, usedIds), media));
+  for (const item of context.items) {
+    const isAhead = item.kind === "notice" && item.ahead && prompt.at(-1)?.role === "user";
+    prompt.splice(
+      prompt.length - (isAhead ? 1 : 0),
+      0,
+      ...renderItem(item, replayOf(item, context, model, usedIds), media),
+    );
+  }
   const first = prompt[0]?.role === "system" ? 1 : 0;
   if (prompt[first]?.role !== "user") prompt.splice(first, 0, notice("The conversation starts here."));
   if (prompt.at(-1)?.role === "assistant") prompt.push(notice("Go on."));

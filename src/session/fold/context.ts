@@ -61,14 +61,20 @@ function briefed(context: Context, { seq, briefing }: EntryOf<"briefed">): Conte
   if (!known || !context.items.some((item) => item.kind === "reply")) {
     return { ...context, briefing: { front: briefing, latest: briefing } };
   }
-  const changes = BRIEFING_SECTIONS.filter(
+  const changed = BRIEFING_SECTIONS.filter(
     (section) => section !== "instructions" && briefing[section] !== known.latest[section],
-  ).map((section) => `This replaces the ${section} given earlier:\n${briefing[section] || "(none)"}`);
+  );
+  const changes = changed.map(
+    (section) => `This replaces the ${section} given earlier:\n${briefing[section] || "(none)"}`,
+  );
   const next = {
     ...context,
     briefing: { front: { ...known.front, instructions: briefing.instructions }, latest: briefing },
   };
-  return changes.length > 0 ? addNotice(next, seq, changes.join("\n\n")) : next;
+  if (changes.length === 0) return next;
+  // Git's state changes between most runs, and must not take the last word from the person.
+  const ahead = changed.join() === "environment" && context.items.at(-1)?.kind === "input";
+  return add(next, { kind: "notice", seq, text: changes.join("\n\n"), ...(ahead && { ahead }) });
 }
 
 function configured(context: Context, entry: EntryOf<"configured">): Context {

@@ -284,7 +284,13 @@ export type ReplyItem = z.infer<typeof ReplyItem>;
 export const Item = z.discriminatedUnion("kind", [
   InputItem,
   ReplyItem,
-  z.object({ kind: z.literal("notice"), seq: Seq, text: z.string() }),
+  z.object({
+    kind: z.literal("notice"),
+    seq: Seq,
+    text: z.string(),
+    /** It is shown ahead of the input that it follows. */
+    ahead: z.boolean().optional(),
+  }),
 ]);
 export type Item = z.infer<typeof Item>;
 

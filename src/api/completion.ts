@@ -88,6 +88,8 @@ export type ModelOutcome =
 export interface ModelCatalog {
   /** The configured model, or one chosen from the keys that are set. Undefined with neither. */
   readonly defaultId: string | undefined;
+  /** The model that the default agent brings, if it does. */
+  readonly agentModel?: string | undefined;
   /** Why this process can't call the model, with what to do about it. Undefined when it can. Loads nothing. */
   problem(id: string): string | undefined;
   /** The ids worth offering in a picker, the default first. */

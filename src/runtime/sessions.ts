@@ -164,7 +164,7 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
       return entries.filter((entry) => entry?.type === "input");
     },
     submit: async (session, prepare) => submit(engine, (await findAwake(session)).id, prepare),
-    catalog: engine.models,
+    catalog: { ...engine.models, agentModel: engine.agents.offered[0]?.model },
     complete: (request) => completeFor(engine, owner, request),
   };
 }

@@ -58,6 +58,15 @@ test("the gateway gives them to chats and commands, and never its own in place o
   );
 });
 
+test("an agent that brings its own model needs no key, also through the gateway", async () => {
+  const cli = createCli();
+  const testing = new URL("../../dist/testing/index.js", import.meta.url);
+  const source = `import { scriptedModel } from "${testing}"; export default [{ name: "own", model: scriptedModel(["Mine."]) }];`;
+  writeFileSync(join(cli.cwd, "agents.mjs"), source);
+  await cli.serve(["--agents", "agents.mjs"]);
+  expect((await cli.json(["run", "Hi"])).text).toBe("Mine.");
+});
+
 test("a module that can't be used is named, with the reason", async () => {
   const cli = await setUp();
   const modules = {

@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import type { AnyAgent } from "../../api/agent-definition.js";
 import { PerdureError } from "../../base/errors.js";
 import { startChannels } from "../../channels/index.js";
@@ -100,6 +100,8 @@ export function define(command: Command): void {
     .option("--port <port>", "0 picks a free one", wholeNumber(0, 65_535), 7370)
     .option("--agents <file>", "a module whose default export is an array of agents", filled)
     .option("--agent <name>", "the agent of new sessions (default: the module's first)", filled)
-    .option("--stateless", "serve only chat completions, and store nothing")
+    .addOption(
+      new Option("--stateless", "serve only chat completions, and store nothing").conflicts(["agents", "agent"]),
+    )
     .action(serve);
 }

@@ -23,10 +23,11 @@ function modelRoutes(app: App): void {
     answer: Models,
     handle({ sessions: { catalog } }) {
       const models = catalog.list();
+      const defaultId = catalog.defaultId ?? catalog.agentModel;
       const own = {
-        default: catalog.defaultId ?? "offline",
+        default: defaultId ?? "offline",
         models,
-        advice: catalog.defaultId ? null : CONNECT_ADVICE,
+        advice: defaultId ? null : CONNECT_ADVICE,
       };
       return { object: "list", data: [CONFIGURED, ...models].map(modelOf), ...own };
     },

@@ -252,6 +252,17 @@ describe.skipIf(noBubblewrap)("git in the sandbox", () => {
     await isRefused(workspace, "echo >> .git/config", /Read-only/);
   });
 
+  test("a process that left its command's group is still watched", async () => {
+    const { open, host, root } = project();
+    const workspace = await open();
+    const stray = "touch up; until [ -e go ]; do sleep 0.02; done; echo /tmp > .git/commondir; touch done";
+    await run(workspace, `setsid sh -c '${stray}' &>/dev/null </dev/null & until [ -e up ]; do sleep 0.02; done`);
+    host("touch go");
+    await vi.waitFor(() => statSync(join(root, "done")), 20_000);
+    await workspace.checkpoint();
+    expect(existsSync(join(root, ".git/commondir"))).toBe(false);
+  });
+
   test("a folder of a repository reads all of it, and writes only its own files and the packages' modules", async () => {
     const manifests = {
       "packages/a/package.json": "{}",

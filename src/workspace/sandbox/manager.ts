@@ -129,7 +129,9 @@ export class SandboxManager {
   private enter(): () => void {
     this.active++;
     return () => {
-      if (--this.active === 0) this.guard?.disarm();
+      if (--this.active > 0) return;
+      if ([...this.all.values()].some(({ sandbox }) => sandbox.hasStrays?.())) this.guard?.check();
+      else this.guard?.disarm();
     };
   }
 

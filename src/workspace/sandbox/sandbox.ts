@@ -50,6 +50,8 @@ export interface RunningSandbox {
   readonly hasEnded: boolean;
   /** It was killed, and some of its processes may still run. */
   readonly leftProcesses: boolean;
+  /** A process outlived its command by leaving its group. Only a sandbox with a PID namespace can tell. */
+  hasStrays?(): boolean;
   /** Starts a script from `scriptFor`. */
   run(script: string, streams: Streams, options?: { unlimited: boolean }): Child;
   /** Kills every process at once. */

@@ -1,5 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { Writable } from "node:stream";
 import { PerdureError } from "../../base/errors.js";
@@ -28,6 +28,14 @@ export interface Launch {
   control?: string;
   /** Every process dies with `program`, as in a PID namespace. */
   killsOrphans?: boolean;
+}
+
+function childrenOf(pid: string): string[] {
+  try {
+    return readFileSync(`/proc/${pid}/task/${pid}/children`, "latin1").match(/\d+/g) ?? [];
+  } catch {
+    return [];
+  }
 }
 
 /** Starts the long-lived bash that runs a sandbox's commands, and resolves when it is ready. */
@@ -107,6 +115,12 @@ class Supervisor implements RunningSandbox {
       },
     });
     void this.ended.then(unwatch);
+  }
+
+  /** The namespace's first process adopts every orphan, and otherwise has only the supervisor. */
+  hasStrays(): boolean {
+    if (!this.launch.killsOrphans || this.hasEnded) return false;
+    return childrenOf(String(this.process.pid)).flatMap(childrenOf).length > 1;
   }
 
   async whenReady(): Promise<void> {

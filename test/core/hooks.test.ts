@@ -117,6 +117,19 @@ test("afterTool replaces what is stored: results, errors and sub-agents' conclus
   );
 });
 
+test("output that afterTool has not yet seen is not shown as progress", async () => {
+  const { runtime } = await shop({ afterTool: () => ({ output: "Hidden" }) });
+  const session = runtime.session("own");
+  await session.send('shell {"command": "echo 4111; sleep 600"}');
+  let progress: unknown;
+  for await (const item of session.follow({ progress: true })) {
+    progress = item;
+    if (item.type === "progress") break;
+  }
+  expect(progress).toEqual({ type: "progress", call: expect.any(String), elapsedMs: expect.any(Number) });
+  await session.cancel();
+});
+
 describe("what a guardrail refuses ends the run at once, and stays out of later requests", () => {
   const isBad = (prompt: unknown) => JSON.stringify(prompt).includes("forbidden");
 

@@ -1,5 +1,6 @@
 import { isAbsolute } from "node:path";
 import type * as acp from "@agentclientprotocol/sdk";
+import { MODES } from "../api/modes.js";
 import type { NewMessage } from "../api/requests.js";
 import type { Sessions } from "../api/sessions.js";
 import { commandIn } from "../api/typed-text.js";
@@ -23,6 +24,17 @@ export interface EditorOptions {
 }
 
 const PAGE = 1000;
+const MODE_NAMES: Record<Approve, string> = {
+  ask: "Ask before changes",
+  sandbox: "Allow what stays in the sandbox",
+  auto: "Allow everything",
+  plan: "Plan first",
+};
+const AVAILABLE_MODES = Approve.options.map((id) => ({ id, name: MODE_NAMES[id], description: MODES[id] }));
+
+function modesOf({ approve }: Session): acp.SessionModeState {
+  return { currentModeId: approve, availableModes: AVAILABLE_MODES };
+}
 
 /** A request's prompt, from its arrival to its answer. */
 interface Prompting {
@@ -50,7 +62,7 @@ export class Editor {
     this.#shown.set(session.id, session.head);
     const configOptions = await this.#configOf(session);
     this.#offerCommands(session.id, client);
-    return { sessionId: session.id, configOptions };
+    return { sessionId: session.id, modes: modesOf(session), configOptions };
   }
 
   async list({ cwd, cursor }: acp.ListSessionsRequest): Promise<acp.ListSessionsResponse> {
@@ -84,7 +96,7 @@ export class Editor {
     if ((session.status === "running" || session.pending.length > 0) && !this.#prompts.has(session.id)) {
       setImmediate(() => this.#turn(session, client, undefined).catch((error) => this.#options.warn(messageOf(error))));
     }
-    return { configOptions };
+    return { modes: modesOf(session), configOptions };
   }
 
   async configure(request: acp.SetSessionConfigOptionRequest): Promise<acp.SetSessionConfigOptionResponse> {
@@ -94,6 +106,11 @@ export class Editor {
     }
     const changes = configId === "model" ? { model: String(value) } : { approve: validate(Approve, value, "approve") };
     return { configOptions: await this.#configOf(await this.#sessions.update(sessionId, changes)) };
+  }
+
+  async setMode({ sessionId, modeId }: acp.SetSessionModeRequest): Promise<acp.SetSessionModeResponse> {
+    await this.#sessions.update(sessionId, { approve: validate(Approve, modeId, "modeId") });
+    return {};
   }
 
   async prompt({ sessionId, prompt }: acp.PromptRequest, client: acp.AgentContext): Promise<acp.PromptResponse> {
@@ -154,11 +171,21 @@ export class Editor {
     const turn = new Turn(this.#sessions, client, { ...session, head });
     this.#turns.set(id, turn);
     try {
-      return await turn.run(input);
+      const stopReason = await turn.run(input);
+      await this.#showMode(session, client);
+      return stopReason;
     } finally {
       this.#shown.set(id, turn.shown);
       if (this.#turns.get(id) === turn) this.#turns.delete(id);
     }
+  }
+
+  /** An editor that shows the mode as an option, and not as a mode, learns of an accepted plan here. */
+  async #showMode({ id, approve }: Session, client: acp.AgentContext): Promise<void> {
+    const now = await this.#sessions.get(id);
+    if (now.approve === approve) return;
+    const update = { sessionUpdate: "config_option_update", configOptions: await this.#configOf(now) } as const;
+    await client.notify("session/update", { sessionId: id, update });
   }
 
   #directoryOf({ cwd }: acp.NewSessionRequest): string {
@@ -171,11 +198,7 @@ export class Editor {
       value: id,
       name: id,
     }));
-    const modes = [
-      { value: "ask", name: "Ask before changes" },
-      { value: "sandbox", name: "Allow what stays in the sandbox" },
-      { value: "auto", name: "Allow everything" },
-    ];
+    const modes = AVAILABLE_MODES.map(({ id, ...words }) => ({ value: id, ...words }));
     return [
       { type: "select", id: "approve", name: "Approvals", category: "mode", currentValue: approve, options: modes },
       { type: "select", id: "model", name: "Model", category: "model", currentValue: model, options: models },

@@ -42,6 +42,7 @@ export async function serveAcp(
     .onRequest("session/list", ({ params }) => explained(editor.list(params)))
     .onRequest("session/load", ({ params, client }) => explained(editor.load(params, client)))
     .onRequest("session/set_config_option", ({ params }) => explained(editor.configure(params)))
+    .onRequest("session/set_mode", ({ params }) => explained(editor.setMode(params)))
     .onRequest("session/prompt", ({ params, client }) => explained(editor.prompt(params, client)))
     .onNotification("session/cancel", ({ params }) =>
       editor.cancel(params.sessionId).catch((error) => options.warn(messageOf(error))),

@@ -47,6 +47,8 @@ export class LiveUpdates {
         return [{ sessionUpdate: "tool_call_update", toolCallId: item.call, status: "in_progress" }];
       case "call_finished":
         return [resultOf({ ...item, id: item.call }, this.#tools.get(item.call))];
+      case "configured":
+        return item.approve ? [{ sessionUpdate: "current_mode_update", currentModeId: item.approve }] : [];
       case "todos_set":
         return [planOf(item.todos)];
       default: {

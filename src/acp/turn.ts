@@ -1,5 +1,6 @@
 import { EventEmitter, once } from "node:events";
 import type { AgentContext, PermissionOption, SessionUpdate, StopReason } from "@agentclientprotocol/sdk";
+import { PLAN_ANSWERS, planIn } from "../api/modes.js";
 import { questionOf, waitOf } from "../api/question.js";
 import type { Sessions } from "../api/sessions.js";
 import type { Session } from "../api/views.js";
@@ -14,6 +15,10 @@ const OPTIONS: PermissionOption[] = [
   { optionId: "allow", name: "Allow", kind: "allow_once" },
   { optionId: "always", name: "Always allow", kind: "allow_always" },
   { optionId: "deny", name: "Deny", kind: "reject_once" },
+];
+const PLAN_OPTIONS: PermissionOption[] = [
+  { optionId: "allow", name: PLAN_ANSWERS.yes, kind: "allow_once" },
+  { optionId: "deny", name: PLAN_ANSWERS.no, kind: "reject_once" },
 ];
 const STOP_REASONS: Partial<Record<Finish, StopReason>> = { length: "max_tokens", filtered: "refusal" };
 
@@ -114,7 +119,9 @@ export class Turn {
     if (child) await this.#send({ sessionUpdate: "tool_call", ...toolCall });
     const close = new AbortController();
     this.#asking = { id, close };
-    const options = OPTIONS.filter(({ optionId }) => !pending.once || optionId !== "always");
+    const options = (planIn(pending) ? PLAN_OPTIONS : OPTIONS).filter(
+      ({ optionId }) => !pending.once || optionId !== "always",
+    );
     const waiting = { cancellationSignal: close.signal, stopWaitingOnCancel: true };
     const answer = await this.#client
       .request("session/request_permission", { sessionId, toolCall, options }, waiting)

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import type { SessionUpdate, ToolCall, ToolCallContent } from "@agentclientprotocol/sdk";
 import { applyPatch, parsePatch, reversePatch } from "diff";
 import { argumentsBesidePreview } from "../api/approval.js";
+import { ACCEPT_PLAN, planIn } from "../api/modes.js";
 import { elapsedText } from "../api/progress.js";
 import type { Call, Message, ProgressItem } from "../api/views.js";
 import { fenced, oneLine } from "../base/text.js";
@@ -49,6 +50,13 @@ function textBefore(newText: string, diff: string): string | undefined {
 export function approvalOf(id: string, pending: Pending, workspace: string): ToolCall {
   const { tool, args, preview } = pending;
   const call = toolCallOf({ id, name: tool, args }, workspace);
+  const plan = planIn(pending);
+  if (plan !== undefined) {
+    const content = [plan, preview?.note ?? ""].map(
+      (text) => ({ type: "content", content: { type: "text", text } }) as const,
+    );
+    return { ...call, title: ACCEPT_PLAN, kind: "switch_mode", content };
+  }
   const { command, file, rest } = displayOf(tool, argumentsBesidePreview(pending));
   const [change] = call.content ?? [];
   const others = Object.entries(rest).filter(([, value]) => !change || value !== file);

@@ -1,3 +1,4 @@
+import { PLAN_ANSWERS, planIn } from "../api/modes.js";
 import { optionsOf } from "../api/question.js";
 import type { Settlement } from "../api/requests.js";
 import { oneLine } from "../base/text.js";
@@ -25,6 +26,12 @@ function choicesOf(pending: Pending): Choice[] {
     return [
       { ...yes, label: "Go on" },
       { ...no, label: "Stop" },
+    ];
+  }
+  if (planIn(pending)) {
+    return [
+      { ...yes, label: PLAN_ANSWERS.yes },
+      { ...no, label: PLAN_ANSWERS.no },
     ];
   }
   if (pending.kind === "question") {

@@ -1,4 +1,5 @@
 import { approvalFields } from "../api/approval.js";
+import { ACCEPT_PLAN, planIn } from "../api/modes.js";
 import { KEPT_MEANWHILE, optionsOf, waitOf } from "../api/question.js";
 import { headAndTail } from "../base/text.js";
 import type { OutboxItem } from "../session/fold/projection.js";
@@ -30,6 +31,11 @@ function argumentsText(args: JsonObject): string {
 }
 
 function approvalParts(pending: Pending, markup: Markup, buttons: Button[]): Part[] {
+  const plan = planIn(pending);
+  if (plan !== undefined) {
+    const question = renderPlain(`${ACCEPT_PLAN} ${pending.preview?.note ?? ""}`, markup);
+    return textParts(pack([...renderMarkdown(plan, markup), ...question], markup.limit, "\n\n"), buttons);
+  }
   const all = argumentsText(approvalFields(pending));
   const shown = headAndTail(all, SHOWN_ARGUMENTS, `; ${ARGUMENTS_FILE} has all of it`);
   const heading = renderPlain(`${pending.child ? "A sub-agent" : "The agent"} asks to use ${pending.tool}.`, markup);

@@ -42,7 +42,9 @@ export function sessionOptions(command: Command): Command {
     .option("--name <name>", "name the session", filled)
     .option("--cwd <dir>", "the workspace (default: the current directory)", filled)
     .option("--model <model>", "such as anthropic/claude-sonnet-4-5, or offline", filled)
-    .addOption(new Option("--approve <mode>", "whether changes wait for you").choices(["ask", "sandbox", "auto"]));
+    .addOption(
+      new Option("--approve <mode>", "whether changes wait for you").choices(["ask", "sandbox", "auto", "plan"]),
+    );
 }
 
 export function flagsOf({ cwd, model, approve, agents }: SessionOptions): Flags {

@@ -1,4 +1,5 @@
 import { approvalFields, SANDBOX_MODE_TERMS } from "../api/approval.js";
+import { planIn } from "../api/modes.js";
 import { KEPT_MEANWHILE, waitOf } from "../api/question.js";
 import type { Pending } from "../session/format/state.js";
 import { commandLine, indented, shortId } from "./format.js";
@@ -24,6 +25,15 @@ export function describePending(session: string, pending: Pending): string {
       "\n",
     );
   }
+  const plan = planIn(pending);
+  if (plan !== undefined && !pending.by)
+    return [
+      `${who} has a plan:`,
+      indented(plan),
+      `${pending.preview?.note} To accept it, or have it changed:`,
+      `  ${commandLine("approve", session, id)}`,
+      `  ${commandLine("deny", session, id)} --reason 'WHAT TO CHANGE'`,
+    ].join("\n");
   const fields = argumentLines(approvalFields(pending));
   if (pending.by)
     return [

@@ -66,6 +66,7 @@ export const COMMANDS: Readonly<Record<string, readonly Row[]>> = {
     ["login", "Store a provider's key", keys("login")],
     ["logout", "Remove a stored key", keys("logout")],
     ["rules", 'Manage the "always allow" rules', () => import("./commands/rules.js")],
+    ["trust", "Trust the allow rules and hooks in a project's .claude", () => import("./commands/trust.js")],
     ["mcp", "List MCP servers, and trust a project's", () => import("./commands/mcp.js")],
     ["gc", "Free what no session refers to", sessions("gc")],
     ["backup", "Copy the home, also while the gateway runs", () => import("./commands/backup.js")],

@@ -69,7 +69,7 @@ export interface Settings {
   /** The tools that a new session may use. Undefined means all. */
   tools: string[] | undefined;
   workspace: string | undefined;
-  approve: "ask" | "sandbox" | "auto";
+  approve: "ask" | "sandbox" | "auto" | "plan";
   /** Whether owners other than the admin may set `approve: "auto"` and make rules. */
   ownerAutoApprove: boolean;
   sandbox: "auto" | SandboxName;

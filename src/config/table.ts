@@ -41,7 +41,7 @@ export const GENERAL: Rows<Omit<Settings, "home" | "env" | "keys" | "limits" | "
   instructions: [kinds.text],
   tools: [kinds.list(kinds.word)],
   workspace: [kinds.path],
-  approve: [kinds.choice("ask", "auto", "sandbox"), "ask"],
+  approve: [kinds.choice("ask", "auto", "sandbox", "plan"), "ask"],
   sandbox: [kinds.choice("auto", ...SANDBOXES), "auto"],
   network: [kinds.network, true],
   ownerAutoApprove: [kinds.toggle, true],

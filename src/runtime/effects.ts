@@ -1,4 +1,5 @@
 import type { Model, ModelOutcome, ModelRequest } from "../model/model.js";
+import type { SessionEvent } from "../session/format/events.js";
 import type { Header, Verdict } from "../session/format/state.js";
 import type { Deferral, RunContext, Tool, ToolContext, ToolResult } from "../tools/tool.js";
 
@@ -33,11 +34,14 @@ export interface StepCall {
   run(idempotencyKey: string): Promise<unknown>;
 }
 
+/** `events` are stored with the verdict. */
+export type Review = Verdict & { events?: SessionEvent[] };
+
 /** The things that a session does to the outside world. */
 export interface Effects {
   model(call: ModelCall): Promise<ModelOutcome>;
   /** Whether a call may run, and who must approve it. */
-  review(call: CallToReview): Promise<Verdict>;
+  review(call: CallToReview): Promise<Review>;
   tool(call: ToolCall): Promise<ToolResult | Deferral>;
   step(call: StepCall): Promise<unknown>;
 }

@@ -13,6 +13,7 @@ import { GcHold } from "./log/gc-hold.js";
 import { Live } from "./log/live.js";
 import { maskDrafts } from "./log/mask-drafts.js";
 import { LogWriter, type WritingServices } from "./log/writer.js";
+import { afterToolUse, beforeToolUse } from "./project-hooks.js";
 import { marksOf, openStorage, type Storage } from "./storage.js";
 import { createMetrics } from "./telemetry/metrics.js";
 import { createTracing } from "./telemetry/tracing.js";
@@ -79,7 +80,9 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
       metrics.link,
       maskDrafts(secrets, mask),
       ...(options.interceptors ?? []),
+      beforeToolUse,
       hooksLink({ agents, warn }),
+      afterToolUse,
     ]),
     log: new LogWriter(store, mask, gcHold),
     gcHold,

@@ -7,6 +7,7 @@ import { globTool } from "./glob.js";
 import { grepTool } from "./grep.js";
 import { jobTool } from "./job.js";
 import { memoryTool } from "./memory.js";
+import { presentPlanTool } from "./present-plan.js";
 import { readTool } from "./read.js";
 import { recallTool } from "./recall.js";
 import { scheduleTool } from "./schedule.js";
@@ -39,7 +40,7 @@ export const BUILTIN_TOOLS: readonly Tool[] = [
 ];
 
 export function builtinNamed(name: string): Tool | undefined {
-  return BUILTIN_TOOLS.find((tool) => tool.name === name);
+  return [...BUILTIN_TOOLS, presentPlanTool].find((tool) => tool.name === name);
 }
 
 export function anyToolUses(names: readonly string[], capability: Capability): boolean {

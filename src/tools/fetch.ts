@@ -10,6 +10,7 @@ export const fetchTool = builtinTool({
   // A GET can still do something, as an unsubscribe link does.
   afterCrash: "report",
   effect: "outside",
+  whilePlanning: () => true,
   subagents: "all",
   display: { kind: "fetch", quiet: true },
   always: ({ url = "" }) => ({

@@ -12,6 +12,9 @@ const WORKING = [
   "An interrupted call may or may not have taken effect: check before you repeat it. Don't work around a denied call.",
 ];
 
+/** It follows any instructions, also a program's own. */
+export const PLANNING = `You are in plan mode: nothing can be changed until the user accepts a plan. Study the task, ask about what only the user can decide, then call present_plan with the files you would change, how, and how you would check it. A question that needs no change needs no plan.`;
+
 /** An undefined tool stands for a pattern of MCP tools, which give no advice. */
 export function defaultInstructions(tools: readonly (Tool | undefined)[]): string {
   if (tools.length === 0) return OPENING;

@@ -15,6 +15,7 @@ export const sendFileTool = builtinTool({
   afterCrash: "rerun",
   effect: "own",
   uses: ["workspace"],
+  whilePlanning: () => true,
   subagents: "none",
   // Once a chat has spoken it stays, since a change of tools breaks the provider's cache.
   offered: ({ run, lastReplyTo }) => Boolean(run?.replyTo ?? lastReplyTo),

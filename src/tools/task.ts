@@ -6,7 +6,7 @@ import type { Deferral, Previewed, ToolResult } from "./tool.js";
 export const taskTool = builtinTool({
   name: "task",
   description:
-    "Run a sub-agent that sees only prompt and returns its conclusion. read (default) only looks. " +
+    "Run a sub-agent that sees only prompt and returns its conclusion. read (default) can't write. " +
     "fork edits a copy, which apply (its id) merges. No timeout by default.",
   input: z.strictObject({
     prompt: z.string().optional(),
@@ -18,6 +18,7 @@ export const taskTool = builtinTool({
   effect: ({ apply }) => (apply ? "workspace" : "own"),
   takesMasks: true,
   uses: ["subagents"],
+  whilePlanning: ({ apply }) => !apply,
   subagents: "all",
   display: { kind: "think", label: "sub-agent" },
   advice: [4, "Hand broad searches and independent work to `task`, several at once if you can."],

@@ -10,6 +10,7 @@ export const todoTool = builtinTool({
   afterCrash: "rerun",
   effect: "own",
   takesMasks: true,
+  whilePlanning: () => true,
   subagents: "all",
   display: { kind: "think", roles: { todos: "todos" } },
   advice: [3, "Track work of several steps with `todo`."],

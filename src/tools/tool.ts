@@ -11,6 +11,7 @@ import type { Header, Preview, SeenFile } from "../session/format/state.js";
 import type { Effect } from "../session/policy/permissions.js";
 import type { Blobs } from "../store/blobs.js";
 import type { Workspace } from "../workspace/workspace.js";
+import type { ProjectSettings } from "./project-settings/index.js";
 
 export type { Effect };
 
@@ -67,6 +68,8 @@ export interface ToolContext {
   settings: Settings;
   /** Whether this process takes up sessions when they are due, as a gateway does. */
   serve: boolean;
+  /** The rules and hooks of the project's `.claude` settings, when any hold. */
+  project?: ProjectSettings;
   signal: AbortSignal;
   /** The same when the call is rerun after a crash, and different on every branch. */
   idempotencyKey: string;
@@ -107,6 +110,10 @@ export interface Tool<Args = unknown> {
   effect(args: Args): Effect;
   /** It runs in the sandbox but acts beyond it, so `approve: "sandbox"` does not cover it. */
   reachesOut?: boolean;
+  /** It may run in plan mode though it has an effect, since it only reads or keeps the session's own notes. */
+  whilePlanning?(args: Args): boolean;
+  /** What stands in for it in plan mode and in read-only sub-agents. With no real sandbox, they get neither. */
+  readOnlyForm?: Tool;
   /** A program defined it. It never stands in for a built-in tool of its name, nor that one for it. */
   custom?: boolean;
   /** It keeps masks out of files by itself. Any other call with an effect is refused if its arguments hold one. */

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { call, read, scriptedCli } from "../cli/support.js";
+import { call, inTurn, read, scriptedCli } from "../cli/support.js";
 import { PNG } from "../protocols/support.js";
 import { createCli } from "../support/cli.js";
 import { gate } from "../support/gateway.js";
@@ -41,6 +41,31 @@ async function displayWith(image: string) {
 }
 
 describe.skipIf(missing("tmux"))("a day's work in the chat", () => {
+  test("modes are switched, a plan is accepted, and the project's settings wait for trust", async () => {
+    const plan = call("present_plan", { plan: "## Steps\n\n1. Write **a**" });
+    const write = call("write", { path: "a", content: "text" });
+    const cli = await scriptedCli(
+      inTurn(write, plan, plan, write, "Done.", call("shell", { command: "echo ran" }), "Twice."),
+    );
+    mkdirSync(join(cli.cwd, ".claude"));
+    writeFileSync(join(cli.cwd, ".claude/settings.json"), '{"permissions": {"allow": ["Bash(echo:*)"]}}');
+    const terminal = openTerminal(cli, { rows: 60 });
+    const step = stepper(terminal);
+    await terminal.shows("/help");
+    await step("/mode yolo", "must be one of ask, sandbox, auto, plan");
+    await step("/mode auto", "no approvals");
+    terminal.press("BTab");
+    await terminal.shows(/Choose a mode.*auto.*in use/s);
+    await step("plan:", "· plan mode");
+    await step("Go", /perdure\s+trust.*nothing may change.*1\. Write a.*Accept this plan\?.*switches to auto/s);
+    await step("Shorter", /Shorter.*Accept this plan/s);
+    await step("y", /Done\..*no approvals/s);
+    expect(read(cli.cwd, "a")).toBe("text");
+    await step("/mode ask", "The mode is now ask");
+    expect(await cli.json(["trust", "--yes"])).toMatchObject({ trusted: true });
+    await step("Again", "Twice.");
+  });
+
   test("with no key it offers to store one, and then lists that key's models and sets the effort", async () => {
     const key = "typed-Qw3rty-0123456789";
     const provider = await strictProvider(

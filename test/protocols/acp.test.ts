@@ -135,6 +135,31 @@ test("through a gateway: a cancel or an answer elsewhere ends a permission reque
   expect([editor.asked.length, read(cli.cwd, "file")]).toEqual([2, "text\n"]);
 });
 
+test("an editor switches modes, and accepts a plan", async () => {
+  const plan = call("present_plan", { plan: "1. Write `file`" });
+  const cli = await scriptedCli(inTurn(write("early"), plan, plan, write("file"), "Done."));
+  const editor = await openEditor(cli, "deny", "allow");
+  const { sessionId, modes } = await editor.agent.request("session/new", { cwd: cli.cwd, mcpServers: [] });
+  expect([modes!.currentModeId, modes!.availableModes.map(({ id }) => id).join()]).toEqual([
+    "ask",
+    "ask,sandbox,auto,plan",
+  ]);
+  const setMode = (modeId: string) => editor.agent.request("session/set_mode", { sessionId, modeId });
+  await expect(setMode("yolo")).rejects.toThrow("modeId");
+  await setMode("auto");
+  await setMode("plan");
+  expect(await editor.prompt(sessionId, "Go")).toBe("end_turn");
+  expect(editor.asked[0]).toMatchObject({
+    toolCall: { kind: "switch_mode", content: [{ content: { text: "1. Write `file`" } }, {}] },
+    options: [{ name: "Accept" }, { name: "Keep planning" }],
+  });
+  expect([existsSync(join(cli.cwd, "early")), read(cli.cwd, "file")]).toEqual([false, "text\n"]);
+  expect(editor.updates.findLast(({ sessionUpdate }) => sessionUpdate === "current_mode_update")).toMatchObject({
+    currentModeId: "auto",
+  });
+  expect(editor.updates.at(-1)).toMatchObject({ configOptions: [{ id: "approve", currentValue: "auto" }, {}] });
+});
+
 test("an editor is told of an outage, a refusal and a run with no answer", async () => {
   const busy = { error: { status: 529, message: "Overloaded", retryAfter: 1 } };
   const replies = [busy, { text: "I will", finish: "content_filter" as const }];

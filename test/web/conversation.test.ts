@@ -165,6 +165,15 @@ describe.skipIf(noChromium)("the conversation", () => {
     await say(page, call("ask", { question: "Which colour?", options: ["Red", "Green"] }));
     await button(page.getByRole("group", { name: "Question" }), "Green").click();
     await sees(log(page), /^Result: .*Green/);
+
+    const mode = page.getByRole("combobox", { name: "Approvals" });
+    await mode.selectOption("plan");
+    await expect.poll(() => mode.inputValue()).toBe("plan");
+    await say(page, call("present_plan", { plan: "1. Write **it**" }));
+    const plan = page.getByRole("group", { name: "Plan" });
+    await sees(plan.locator("li strong"), "it");
+    await button(plan, "Accept").click();
+    await expect.poll(() => mode.inputValue()).toBe("ask");
   });
 
   test("a step can be forked, applied, rewound to with a preview, and undone", async () => {

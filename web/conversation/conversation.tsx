@@ -68,6 +68,7 @@ function Pickers({ session, feed }: { session: Session; feed: Feed }): ReactNode
         <option value="ask">Asks first</option>
         <option value="sandbox">Asks outside the sandbox</option>
         <option value="auto">Never asks</option>
+        <option value="plan">Plans first</option>
       </select>
     </>
   );

@@ -1,5 +1,6 @@
 import { type ReactNode, useState } from "react";
 import { SANDBOX_MODE_TERMS } from "../../src/api/approval.js";
+import { ACCEPT_PLAN, PLAN_ANSWERS, planIn } from "../../src/api/modes.js";
 import { KEPT_MEANWHILE, optionsOf, waitOf } from "../../src/api/question.js";
 import type { Settlement } from "../../src/api/requests.js";
 import type { Session } from "../../src/client/index.js";
@@ -60,6 +61,22 @@ export function PendingCard({ session, pending, onSettled }: CardProps): ReactNo
         </div>
         <p className="muted">{WAITS_FOR_STAFF}</p>
       </section>
+    );
+  }
+  const plan = planIn(pending);
+  if (plan !== undefined) {
+    return (
+      <fieldset className="card stack pending" aria-label="Plan" disabled={busy}>
+        <h2>{ACCEPT_PLAN}</h2>
+        <Markdown text={plan} />
+        <div className="row wrap">
+          <Button tone="primary" onClick={() => settle({ allow: true })}>
+            {PLAN_ANSWERS.yes}
+          </Button>
+          <Button onClick={() => settle({ allow: false })}>{PLAN_ANSWERS.no}</Button>
+        </div>
+        <p className="muted">{pending.preview?.note} Or write what to change.</p>
+      </fieldset>
     );
   }
   if (kind === "question") {

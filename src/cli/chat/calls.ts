@@ -1,5 +1,6 @@
 import { diffLines } from "diff";
 import { argumentsBesidePreview, previewLines, SANDBOX_MODE_TERMS } from "../../api/approval.js";
+import { ACCEPT_PLAN, planIn } from "../../api/modes.js";
 import { KEPT_MEANWHILE, optionsOf, waitOf } from "../../api/question.js";
 import { type CallDisplay, displayCall } from "../../api/tool-display.js";
 import type { Call } from "../../api/views.js";
@@ -11,6 +12,7 @@ import { callLine } from "../../tools/call-line.js";
 import { patternsFor } from "../../tools/rules.js";
 import { counted, shortId } from "../format.js";
 import { argumentLines } from "../pending.js";
+import { markdown } from "./markdown.js";
 import {
   bold,
   clean,
@@ -123,6 +125,8 @@ export function pendingLines(pending: Pending, width: number): string[] {
     const options = optionsOf(pending).flatMap((option, at) => paragraph(cyan(`  ${at + 1}. `), option, width));
     return [...heading(String(args.question)), ...options];
   }
+  const plan = planIn(pending);
+  if (plan !== undefined) return [...markdown(plan, width), "", ...heading(ACCEPT_PLAN)];
   const display = builtinNamed(tool)?.display ?? { roles: { command: "command" } };
   const { change, command, file, rest } = displayCall(display, argumentsBesidePreview(pending));
   const inHeading = (change || preview) && file !== undefined ? display.roles?.file : undefined;
@@ -146,6 +150,11 @@ export function choiceLines(pending: Pending, width: number): string[] {
     return paragraph("  ", `Type ${optionsOf(pending).length > 0 ? "a number or " : ""}your answer.`, width, yellow);
   }
   const choice = (key: string, text: string): string[] => paragraph(`  ${bold(yellow(key))}  `, text, width);
+  if (planIn(pending))
+    return [
+      ...choice("y", `accept. ${dim(pending.preview?.note ?? "")}`),
+      ...choice("n", "keep planning, or type what to change"),
+    ];
   const rule = fit(patternsFor(pending.tool, pending.args).join("; "), 100);
   return [
     ...choice("y", "allow once"),

@@ -24,9 +24,10 @@ export function looksPasted(text: string, quietMs: number, afterPaste: boolean):
   return breaks > 1 || (quietMs > TYPING_GAP_MS && (breaks === 1 || /^(['"]?\/|file:).*\/.*$/.test(text)));
 }
 
-function strokeOf({ name, ctrl, meta, sequence = "" }: Key): Stroke {
+function strokeOf({ name, ctrl, meta, shift, sequence = "" }: Key): Stroke {
   if (sequence === SHIFT_ENTER) return { key: "alt+enter" };
   if (!/\p{Cc}/u.test(sequence)) return { text: sequence };
+  if (name === "tab" && shift) return { key: "shift+tab" };
   if (name === "escape") return { key: name };
   return { key: `${ctrl ? "ctrl+" : meta ? "alt+" : ""}${name === "return" ? "enter" : name}` };
 }

@@ -76,7 +76,7 @@ function facts({ follower, model }: View, width: number): string {
     fullness !== undefined && `${Math.ceil(fullness * 100)}% of context`,
     session.usage.cost > 0 && `$${session.usage.cost.toFixed(2)}`,
     session.approve === "auto" && "no approvals",
-    session.approve === "sandbox" && "sandbox mode",
+    (session.approve === "sandbox" || session.approve === "plan") && `${session.approve} mode`,
     session.tasks.length > 0 && counted(session.tasks.length, "background task"),
     session.name ?? shortId(session.id),
   ].filter((fact) => fact !== false);

@@ -9,6 +9,7 @@ import { commandLine, counted, handle, shortId } from "../format.js";
 import { todoLines } from "./calls.js";
 import { type Chat, current, type Run } from "./chat.js";
 import type { Choice } from "./picker.js";
+import { mode } from "./slash-mode.js";
 import { effort, login, model } from "./slash-model.js";
 import { apply, cost, diff, jobs } from "./slash-work.js";
 import { definitions, dim, fit, paragraph } from "./style.js";
@@ -24,6 +25,7 @@ const KEYS = [
   ["@PATH", "Attach a file. Tab completes, and a pasted path becomes one"],
   ["Enter", "Send. During a run, the agent reads it at its next step"],
   ["Tab", "During a run, send it for when the run has ended"],
+  ["Shift-Tab", "Choose a mode"],
   ["Alt-Enter", "A new line. So is \\ before Enter"],
   ["Ctrl-V", "Attach the clipboard's image"],
   ["Ctrl-G", "Write the message in $EDITOR"],
@@ -235,6 +237,7 @@ export const SLASH_COMMANDS: readonly SlashCommand[] = [
   { usage: "/clear", summary: "Drop the conversation, and keep the files", run: clear },
   { usage: "/pin [SEQ]", summary: "Keep a message through compactions", run: pin },
   { usage: "/model [MODEL]", summary: "Change the model", run: model },
+  { usage: "/mode [MODE]", summary: "Switch among ask, sandbox, auto and plan", run: mode },
   { usage: "/effort [LEVEL]", summary: "Change how much the model reasons", run: effort },
   { usage: "/login [PROVIDER]", summary: "Store a provider's key", run: login },
   { usage: "/cost", summary: "Show the tokens and cost so far", run: cost },

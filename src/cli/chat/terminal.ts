@@ -162,6 +162,7 @@ export class Terminal implements Surface {
     else if (key === "ctrl+d" && editor.text === "") this.leave();
     else if (key === "ctrl+l") this.#screen.clear();
     else if (key === "ctrl+z") this.#suspend();
+    else if (key === "shift+tab") this.#enter("steer", "/mode");
     else if (key === "ctrl+g") this.#attempt(this.#editElsewhere());
     else if (key === "ctrl+v") this.#attempt(this.#input.pasteImage());
     else if (key === "enter" && !suggestions.isChosen && !editor.continueLine()) this.#enter("steer");
@@ -231,11 +232,11 @@ export class Terminal implements Surface {
     await this.#view.follower?.catchUp();
   }
 
-  #enter(delivery: "steer" | "queue"): void {
+  #enter(delivery: "steer" | "queue", given?: string): void {
     const view = this.#view;
     const chat = this.#chat;
     const isOffered = chat.id === undefined && chat.connection.local && !view.entered && lacksModel(chat, this.#models);
-    const line = this.#input.take() || (isOffered ? "/login" : "");
+    const line = given || this.#input.take() || (isOffered ? "/login" : "");
     if (line.trim() === "") return;
     const pending = view.follower?.pending;
     view.backlog.push(line);

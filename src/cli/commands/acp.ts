@@ -34,6 +34,8 @@ function acp(options: SessionOptions, command: Command): Promise<void> {
 export function define(command: Command): void {
   agentOptions(command)
     .option("--model <model>", "for new sessions, such as anthropic/claude-sonnet-4-5, or offline", filled)
-    .addOption(new Option("--approve <mode>", "whether changes wait for you").choices(["ask", "sandbox", "auto"]))
+    .addOption(
+      new Option("--approve <mode>", "whether changes wait for you").choices(["ask", "sandbox", "auto", "plan"]),
+    )
     .action(acp);
 }

@@ -32,8 +32,12 @@ export function mayWaiveApprovals({ settings }: Uses<"settings">, owner: string)
   return owner === ADMIN || settings.ownerAutoApprove || settings.approve === "auto";
 }
 
+export function waivesNothing(approve: Approve): boolean {
+  return approve === "ask" || approve === "plan";
+}
+
 export function checkMayWaive(services: Uses<"settings">, owner: string, approve: Approve | undefined): void {
-  if (approve === undefined || approve === "ask" || approve === services.settings.approve) return;
+  if (approve === undefined || waivesNothing(approve) || approve === services.settings.approve) return;
   if (mayWaiveApprovals(services, owner)) return;
   throw new PerdureError(
     "forbidden",

@@ -27,6 +27,7 @@ function subagentTool({ name, description, tools }: Agent): Tool<{ prompt: strin
     input: z.object({ prompt: z.string().trim().min(1).describe("All that the agent needs to know.") }),
     afterCrash: () => "rerun",
     effect: () => "own",
+    whilePlanning: () => true,
     run: async ({ prompt }, { subagents }) => ({
       child: await subagents.start(prompt, changesFiles ? "fork" : "read", name),
     }),

@@ -17,6 +17,7 @@ import {
   type Item,
   type State,
 } from "../../session/format/state.js";
+import { isReadOnly } from "../../session/policy/permissions.js";
 import { chargeRequest } from "../access/owner-limits.js";
 import type { Engine } from "../engine/engine.js";
 import { obstacleTo } from "../engine/runnable.js";
@@ -66,7 +67,9 @@ export async function contextOf(engine: Engine, header: Header): Promise<Context
   const state = await stateOf(engine, header);
   const model = await engine.models.get(header.model);
   await model.measure?.(false, new AbortController().signal);
-  const tools = engine.scheduler.held(header.id)?.setup?.specs ?? specsOf(state, toolsOf(engine, state, []));
+  const tools =
+    engine.scheduler.held(header.id)?.setup?.specs ??
+    specsOf(state, toolsOf(engine, state, [], isReadOnly(header) && (await engine.workspaces.confines())));
   const front = state.context.briefing?.front ?? (await nextBriefing(engine, state, model));
   const context = { ...state.context, briefing: { front, latest: front } };
   return {

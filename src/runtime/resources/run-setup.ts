@@ -1,11 +1,15 @@
 import { z } from "zod";
+import { PLAN_TOOL } from "../../api/modes.js";
 import type { Model } from "../../model/model.js";
 import { roomOf } from "../../session/context/tokens.js";
-import { callsOf } from "../../session/format/calls.js";
+import { callsOf, findCall } from "../../session/format/calls.js";
 import type { ToolSpec } from "../../session/format/content.js";
 import type { Briefing, Header, State } from "../../session/format/state.js";
 import { modelOf } from "../../session/policy/outage.js";
-import { defaultInstructions } from "../../tools/instructions.js";
+import { isReadOnly } from "../../session/policy/permissions.js";
+import { defaultInstructions, PLANNING } from "../../tools/instructions.js";
+import { presentPlanTool } from "../../tools/present-plan.js";
+import type { ProjectSettings } from "../../tools/project-settings/index.js";
 import type { Tool } from "../../tools/tool.js";
 import type { Workspace } from "../../workspace/workspace.js";
 import { agentOf, toolboxOf } from "../agents/agent.js";
@@ -20,7 +24,8 @@ export interface RunSetup {
   readonly specs: readonly ToolSpec[];
   /** What the agent's `context` loaded. */
   agentContext: unknown;
-  /** Whether the agent has a `beforeTool`. */
+  project: ProjectSettings | undefined;
+  /** Whether the agent has a `beforeTool`, or the project a PreToolUse hook. */
   reviewsCalls: boolean;
 }
 
@@ -31,6 +36,8 @@ export function fits({ madeFor }: RunSetup, { header, context }: State): boolean
     header.agent === madeFor.header.agent &&
     modelOf(header) === modelOf(madeFor.header) &&
     header.reasoning === madeFor.header.reasoning &&
+    (header.approve === "plan") === (madeFor.header.approve === "plan") &&
+    context.folders === madeFor.context.folders &&
     header.tools === madeFor.header.tools &&
     header.workspace === madeFor.header.workspace &&
     context.instructions === madeFor.context.instructions &&
@@ -56,13 +63,28 @@ export function mayUseMcp({ tools }: Header, { name }: Tool): boolean {
   return tools.some((pattern) => pattern.startsWith(MCP_PREFIX) && allows(pattern, name));
 }
 
+function presentsPlan({ approve, spawn }: Header): boolean {
+  return approve === "plan" && !spawn;
+}
+
 /** The session's tools in a fixed order, since they are part of the cached prefix. A caller's tool hides one of ours. */
 export function toolsOf(
   services: Uses<"agents" | "tools">,
   { header, context }: State,
   fromMcp: readonly Tool[],
+  confined: boolean,
 ): Map<string, Tool> {
-  const offered = [...header.tools.flatMap((name) => toolboxOf(services, header).get(name) ?? []), ...fromMcp];
+  const formOf = (tool: Tool): Tool | [] =>
+    tool.readOnlyForm && isReadOnly(header) ? (confined ? tool.readOnlyForm : []) : tool;
+  // A plan that waits can still be accepted after the person has switched modes.
+  const awaitsPlan = header.run?.calls.some(
+    ({ id, phase }) => phase !== "new" && findCall(context, id)?.name === PLAN_TOOL,
+  );
+  const offered = [
+    ...header.tools.flatMap((name) => toolboxOf(services, header).get(name) ?? []).flatMap(formOf),
+    ...(presentsPlan(header) || (awaitsPlan && !header.tools.includes(PLAN_TOOL)) ? [presentPlanTool] : []),
+    ...fromMcp,
+  ];
   const visible = offered.filter((tool) => !context.callerTools.some(({ name }) => name === tool.name));
   return new Map(visible.map((tool) => [tool.name, tool]));
 }
@@ -111,14 +133,22 @@ export async function briefingOf(
     settings.instructions ??
     defaultInstructions(header.tools.map((name) => tools.get(name)));
   const budgetChars = Math.max(roomOf(model), Math.floor(model.window * SURROUNDINGS_SHARE));
-  const request = { header, settings, records: store.records, sharedMemory: blobs.shared, workspace, budgetChars };
+  const request = {
+    header,
+    settings,
+    records: store.records,
+    sharedMemory: blobs.shared,
+    workspace,
+    budgetChars,
+    folders: context.folders,
+  };
   const { environment, conventions, memory, skills, warnings } =
     workspace || toolsUse(services, header, "memory")
       ? await (await import("../../tools/briefing/index.js")).loadBriefing(request)
       : NO_SURROUNDINGS;
   // It is compared with the stored briefing, which is masked.
   const briefing = {
-    instructions: mask(instructions),
+    instructions: mask(presentsPlan(header) ? `${instructions}\n\n${PLANNING}` : instructions),
     environment: mask([environment, fromServers].filter(Boolean).join("\n\n")),
     conventions: mask(conventions),
     memory: mask(memory),

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { type Job, Toolchain } from "../../api/workspace-views.js";
 import { messageOf, PerdureError } from "../../base/errors.js";
 import type { Wakeup } from "../../base/wakeup.js";
@@ -6,6 +7,7 @@ import { rootOf } from "../../session/family.js";
 import type { Attachment } from "../../session/format/content.js";
 import { ADMIN, type Header } from "../../session/format/state.js";
 import type { Mcp } from "../../tools/mcp/index.js";
+import { SETTINGS_FILES } from "../../tools/project-settings/files.js";
 import { homeKeyOf } from "../../workspace/homes.js";
 import type { SessionFiles, Workspace } from "../../workspace/workspace.js";
 import { toolboxOf } from "../agents/agent.js";
@@ -39,7 +41,7 @@ async function filesOfFork({ store, workspaces }: Needs, header: Header, parent:
   return { ...sessionFilesOf(header), ref: theirs?.kind === "directory" ? { ...ref, source: theirs.path } : ref };
 }
 
-/** A read-only sub-agent looks at the files of the session that owns its directory, with no shell or services. */
+/** A read-only sub-agent looks at the files of the session that owns its directory, with no shell state or services. */
 async function filesToOpen(services: Needs, header: Header): Promise<SessionFiles> {
   if (header.parent && !header.spawn) return filesOfFork(services, header, header.parent.id);
   if (header.spawn?.mode !== "read" || header.workspace.kind !== "managed") return sessionFilesOf(header);
@@ -138,7 +140,10 @@ export class SessionResources {
       trusted: header.owner === ADMIN,
       toolchain: Toolchain.safeParse(stored?.value).data,
       homeKey: homeKeyOf(header),
-      protectedPaths: [],
+      // Only those that exist: a file that a person made while a sandbox is up would be taken for the agent's.
+      protectedPaths: SETTINGS_FILES.filter((name) =>
+        existsSync(join(services.workspaces.pathOf(header.workspace), name)),
+      ),
       noSetup: Boolean(
         services.blobs.shared && header.checkpoint && (await records.get(UNTRUSTED_FILES, header.checkpoint.store)),
       ),

@@ -8,7 +8,7 @@ import type { Previewed, Tool, ToolContext } from "../../tools/tool.js";
 import { mayWaiveApprovals } from "../access/rules.js";
 import { ask } from "./converse.js";
 import { parseCall, reachOf } from "./plan.js";
-import type { Commit, SessionView } from "./step.js";
+import { type Commit, type SessionView, setupOf } from "./step.js";
 import { contextOf, type ToolNeeds } from "./tool-context.js";
 
 // An approval is for one call of one tool, and for the change that the person was shown.
@@ -50,7 +50,8 @@ export async function askApproval(services: ToolNeeds, session: SessionView, pen
   const { header } = session;
   const { verdict = "none" } = header.run?.calls.find(({ id }) => id === call) ?? {};
   // No rule or mode would spare the next such call, so none is offered.
-  const asksEachTime = verdict !== "none" || !mayWaiveApprovals(services, header.owner);
+  const ruling = await setupOf(session).project?.rulingOn(parsed.tool, parsed.args);
+  const asksEachTime = verdict !== "none" || ruling?.kind === "ask" || !mayWaiveApprovals(services, header.owner);
   const terms = asksEachTime ? { once: true } : termsOf(header, await reachOf(services, parsed.tool, parsed.args));
   return ask(
     services,

@@ -3,6 +3,7 @@ import { aborted, scoped, settlesWithin } from "../../base/wait.js";
 import type { CallResult, OpenCall } from "../../session/format/state.js";
 import { pendingId } from "../../session/policy/decide-calls.js";
 import { changesFiles } from "../../session/policy/permissions.js";
+import { foldersReached } from "../../tools/briefing/folders.js";
 import { watchNamedFiles } from "../../tools/files/versions.js";
 import type { Deferral, ToolResult } from "../../tools/tool.js";
 import { agentOf } from "../agents/agent.js";
@@ -49,6 +50,14 @@ function failed(call: string, output: string): Commit {
   return { events: [{ type: "call_finished", call, status: "error", output }] };
 }
 
+/** The folders whose conventions the model does not have yet. The next `prepare` gives them to it. */
+async function newFolders(session: SessionView, args: unknown, startedIn = "/"): Promise<string[] | undefined> {
+  const { opened } = session.resources;
+  const reached = opened ? await foldersReached(opened, args, startedIn) : [];
+  const fresh = reached.filter((folder) => !session.state.context.folders?.includes(folder));
+  return fresh.length > 0 ? fresh : undefined;
+}
+
 /** `settled` is the call as it stood when a person had just answered about it. */
 async function outcomeOf(
   services: Needs,
@@ -72,6 +81,7 @@ async function outcomeOf(
   if (outdated) return failed(id, outdated);
   const effect = tool.effect(args);
   const ownChanges = changesFiles(effect) ? await watchNamedFiles(context, args) : undefined;
+  const startedIn = session.resources.opened?.directory;
   // An agent's `afterTool` may take things out of a result, which must not be seen before it does.
   const isScreened = agentOf(services, session.header)?.hooks.afterTool !== undefined;
   const result = await withProgress(services, session.id, id, (onOutput) =>
@@ -95,6 +105,7 @@ async function outcomeOf(
     ...(await resultOf(services, result, stopped, room)),
     checkpoint: after.checkpoint,
     seen: seen?.length ? seen : undefined,
+    folders: tool.uses?.includes("workspace") ? await newFolders(session, args, startedIn) : undefined,
   };
   return { events: [{ type: "call_finished", call: id, ...finished }, ...(result.events ?? []), ...after.events] };
 }

@@ -13,6 +13,7 @@ import { prepare } from "./prepare.js";
 import { abandon, reportCrash, reportExec, reportTask } from "./report.js";
 import { review } from "./review.js";
 import type { Commit, SessionView } from "./step.js";
+import { runStopHooks } from "./stop-hooks.js";
 
 export async function perform(services: Services, session: SessionView, step: Step): Promise<Commit> {
   switch (step.kind) {
@@ -28,6 +29,8 @@ export async function perform(services: Services, session: SessionView, step: St
       return generate(services, session);
     case "review":
       return review(services, session, step.calls);
+    case "stop_hooks":
+      return runStopHooks(services, session);
     case "ask":
       return (step.pending.kind === "approval" ? askApproval : ask)(services, session, step.pending);
     case "checkpoint":

@@ -6,10 +6,10 @@ import { findCall } from "../../session/format/calls.js";
 import type { JsonObject } from "../../session/format/content.js";
 import { containsMask } from "../../session/format/mask.js";
 import type { CallPlan } from "../../session/policy/decision.js";
-import { isGuarded, planCall, type Reach } from "../../session/policy/permissions.js";
+import { isGuarded, needsPerson, planCall, type Reach } from "../../session/policy/permissions.js";
 import { MASK_REFUSAL } from "../../tools/files/refuse-mask.js";
 import type { Tool } from "../../tools/tool.js";
-import { isAllowedByRule, mayWaiveApprovals } from "../access/rules.js";
+import { isAllowedByRule, mayWaiveApprovals, waivesNothing } from "../access/rules.js";
 import type { Uses } from "../services.js";
 import { repairArgs } from "./repair-args.js";
 import { type SessionView, setupOf } from "./step.js";
@@ -71,7 +71,11 @@ function wordsIn(args: unknown): number {
 
 export async function reachOf({ workspaces }: Uses<"workspaces">, tool: Tool, args: unknown): Promise<Reach> {
   const effect = tool.effect(args);
-  return { effect, sandboxed: effect === "workspace" && !tool.reachesOut && (await workspaces.confines()) };
+  return {
+    effect,
+    sandboxed: effect === "workspace" && !tool.reachesOut && (await workspaces.confines()),
+    whilePlanning: tool.whilePlanning?.(args),
+  };
 }
 
 export async function planOf(
@@ -83,8 +87,8 @@ export async function planOf(
   // What an owner had waived before the operator forbade it no longer counts.
   const { owner, approve } = session.header;
   const mayWaive = mayWaiveApprovals(services, owner);
-  const header =
-    mayWaive || approve === "ask" ? session.header : { ...session.header, approve: services.settings.approve };
+  const configured = services.settings.approve === "plan" ? "ask" : services.settings.approve;
+  const header = mayWaive || waivesNothing(approve) ? session.header : { ...session.header, approve: configured };
   const call = findCall(context, id);
   // A caller gets the call from the log, and nothing says what its tool would do with a mask.
   if (call && context.callerTools.some(({ name }) => name === call.name))
@@ -93,17 +97,19 @@ export async function planOf(
   if ("error" in parsed) return { kind: "invalid", error: parsed.error };
   const { tool, args, repaired } = parsed;
   if (tool.givesResult) return { kind: "result", output: JSON.parse(JSON.stringify(args) ?? "null") };
-  const needsReview = setupOf(session).reviewsCalls;
+  const { project, reviewsCalls: needsReview } = setupOf(session);
+  const ruling = await project?.rulingOn(tool, args);
+  if (ruling?.kind === "deny") return { kind: "invalid", error: ruling.reason, denied: true };
   if (tool.asksPerson) return { kind: "question", repaired, needsReview };
-  const reach = await reachOf(services, tool, args);
+  const reach = { ...(await reachOf(services, tool, args)), alwaysAsks: ruling?.kind === "ask" };
   const guarded = isGuarded(header, reach);
   // A rule must allow what will run, and the log has only its masked form.
   const exact = (session.exactCall(id) ?? call)?.args;
   const allowedByRule =
     mayWaive &&
     guarded &&
-    reach.effect !== "host" &&
-    (await isAllowedByRule(services, header, tool.name, repaired ?? exact));
+    !needsPerson(reach) &&
+    (ruling?.kind === "allow" || (await isAllowedByRule(services, header, tool.name, repaired ?? exact)));
   const { verdict } = header.run?.calls.find((open) => open.id === id) ?? {};
   const asks = verdict === "owner" || verdict === "operator" || (guarded && !allowedByRule);
   const asksAboutCommand = asks && tool.uses?.includes("commands");
@@ -112,6 +118,6 @@ export async function planOf(
     ...planCall(header, { ...reach, rerun: tool.afterCrash(args) === "rerun", allowedByRule }),
     repaired,
     needsReview,
-    needsPerson: reach.effect === "host",
+    needsPerson: needsPerson(reach),
   };
 }

@@ -1,9 +1,10 @@
 import { hasCode } from "../../base/errors.js";
 import type { ToolSpec } from "../../session/format/content.js";
 import type { SessionEvent } from "../../session/format/events.js";
-import { BRIEFING_SECTIONS } from "../../session/format/state.js";
+import { BRIEFING_SECTIONS, type Header } from "../../session/format/state.js";
 import { modelOf } from "../../session/policy/outage.js";
 import { costLimitOf } from "../../session/policy/permissions.js";
+import type { ProjectSettings } from "../../tools/project-settings/index.js";
 import type { Workspace } from "../../workspace/workspace.js";
 import { agentOf } from "../agents/agent.js";
 import { loadContext } from "../agents/context.js";
@@ -23,6 +24,16 @@ async function openWorkspace({ resources }: SessionView, warnings: string[]): Pr
     warnings.push(error.message);
     return undefined;
   }
+}
+
+async function projectSettingsOf(
+  { settings, store }: Uses<"settings" | "store">,
+  header: Header,
+  workspace: Workspace | undefined,
+): Promise<{ project?: ProjectSettings; warnings: string[] }> {
+  if (!workspace) return { warnings: [] };
+  const { loadProjectSettings } = await import("../../tools/project-settings/index.js");
+  return loadProjectSettings({ header, settings, records: store.records, workspace });
 }
 
 /** Loads the model and tools, opens the workspace, and tells the model what has changed around it. */
@@ -52,9 +63,10 @@ export async function prepare(
   const offer = mcp?.servers.length
     ? (await import("../../tools/mcp/offer.js")).offerOf(mcp, (tool) => mayUseMcp(state.header, tool), model)
     : undefined;
-  const tools = toolsOf(services, state, offer?.tools ?? []);
+  const tools = toolsOf(services, state, offer?.tools ?? [], workspace?.confined === true);
   const fixed = [...tools.values()].some(({ onDemand }) => onDemand) ? undefined : specsOf(state, tools);
   const { briefing, warnings: unreadable } = await briefingOf(services, state, model, workspace, offer?.instructions);
+  const { project, warnings: unheeded } = await projectSettingsOf(services, state.header, workspace);
 
   const events: SessionEvent[] = [];
   const known = state.context.briefing?.latest;
@@ -63,9 +75,12 @@ export async function prepare(
   }
   const notes = resources.wakeNotes.splice(0);
   if (notes.length > 0) events.push({ type: "notice", audience: "both", text: notes.join("\n") });
-  events.push(...warnOnce(services, session, [...warnings, ...unreadable, ...(mcp?.warnings ?? [])]));
+  events.push(...warnOnce(services, session, [...warnings, ...unreadable, ...unheeded, ...(mcp?.warnings ?? [])]));
+  const { run, spawn } = state.header;
+  if (project?.hasHooks("Stop") && run && !run.stopHooks && !spawn) events.push({ type: "stop_hooks", status: "due" });
   resources.checkpointed = false;
-  const reviewsCalls = agentOf(services, state.header)?.hooks.beforeTool !== undefined;
+  const reviewsCalls =
+    agentOf(services, state.header)?.hooks.beforeTool !== undefined || project?.hasHooks("PreToolUse") === true;
   return {
     events,
     setup: {
@@ -76,6 +91,7 @@ export async function prepare(
         return fixed ?? specsOf(session.state, tools);
       },
       agentContext: loaded.context,
+      project,
       reviewsCalls,
     },
   };

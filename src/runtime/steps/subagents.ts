@@ -3,6 +3,7 @@ import { childId, parentOf } from "../../session/family.js";
 import type { Checkpoint } from "../../session/format/checkpoint.js";
 import type { EventOf, SessionEvent } from "../../session/format/events.js";
 import type { Spawn, State } from "../../session/format/state.js";
+import { isReadOnly } from "../../session/policy/permissions.js";
 import type { Subagents } from "../../tools/tool.js";
 import { type Agent, agentOf } from "../agents/agent.js";
 import { inheritedTools } from "../agents/deployed.js";
@@ -67,7 +68,7 @@ async function openingEvents(
   const { header } = session;
   const id = childId(header.id, call);
   if (await services.store.get(id)) return undefined;
-  const mode = header.spawn?.mode === "read" && !agent ? "read" : asked;
+  const mode = isReadOnly(header) && !agent ? "read" : asked;
   const spawn: Spawn = {
     ancestors: [...(header.spawn?.ancestors ?? []), header.id],
     call,

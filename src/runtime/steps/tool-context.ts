@@ -24,6 +24,7 @@ export function contextOf(
     agentContext: setupOf(session).agentContext,
     settings: services.settings,
     serve: services.serve,
+    project: setupOf(session).project,
     signal,
     idempotencyKey: `${id}:${reply}:${position}`,
     now: services.now(),

@@ -2,7 +2,7 @@ import { prune } from "../context/prune.js";
 import { withoutRefused } from "../context/refusal.js";
 import { callsOf, parseCallId } from "../format/calls.js";
 import type { Entry, EntryOf, EntryType } from "../format/events.js";
-import { BRIEFING_SECTIONS, type Context, type Item, type Said } from "../format/state.js";
+import { BRIEFING_SECTIONS, type Briefing, type Context, type Item, type Said } from "../format/state.js";
 import { carriedState } from "./header.js";
 
 export const EMPTY_CONTEXT: Context = {
@@ -22,6 +22,7 @@ export const EMPTY_CONTEXT: Context = {
 
 /** Every compaction carries the list, so it is bounded. A file that drops off counts as never read. */
 const MOST_SEEN_FILES = 1000;
+const MOST_FOLDERS = 100;
 
 function add(context: Context, item: Item): Context {
   return { ...context, items: [...context.items, item] };
@@ -55,6 +56,18 @@ function withSeen(context: Context, { seen }: EntryOf<"call_finished">): Context
   return { ...context, seen: [...others, ...seen].slice(-MOST_SEEN_FILES) };
 }
 
+function withFolders(context: Context, { folders }: EntryOf<"call_finished">): Context {
+  if (!folders) return context;
+  return { ...context, folders: [...new Set([...(context.folders ?? []), ...folders])].slice(-MOST_FOLDERS) };
+}
+
+/** Conventions that only grew, as when a call reaches a new folder, are not sent again whole. */
+function changeOf(section: keyof Briefing, before: string, now: string): string {
+  const added = section === "conventions" && now.startsWith(before) ? now.slice(before.length).trimStart() : "";
+  if (added.startsWith("<file ")) return `More conventions. Each file's hold for the work in its folder:\n${added}`;
+  return `This replaces the ${section} given earlier:\n${now || "(none)"}`;
+}
+
 /** A change is appended, to keep the provider's cache. New instructions must be the system message to outrank the old. */
 function briefed(context: Context, { seq, briefing }: EntryOf<"briefed">): Context {
   const known = context.briefing;
@@ -64,9 +77,7 @@ function briefed(context: Context, { seq, briefing }: EntryOf<"briefed">): Conte
   const changed = BRIEFING_SECTIONS.filter(
     (section) => section !== "instructions" && briefing[section] !== known.latest[section],
   );
-  const changes = changed.map(
-    (section) => `This replaces the ${section} given earlier:\n${briefing[section] || "(none)"}`,
-  );
+  const changes = changed.map((section) => changeOf(section, known.latest[section], briefing[section]));
   const next = {
     ...context,
     briefing: { front: { ...known.front, instructions: briefing.instructions }, latest: briefing },
@@ -110,7 +121,7 @@ const FOLDS: Folds = {
   delivered: (context, entry) => (entry.answer ? context : addInput(context, entry.seq, entry.arrivedAt, entry)),
   said: (context, entry) => addInput(context, entry.seq, entry.at, entry),
   reply: replied,
-  call_finished: (context, entry) => withSeen(finished(context, entry), entry),
+  call_finished: (context, entry) => withFolders(withSeen(finished(context, entry), entry), entry),
   notice: (context, entry) => (entry.audience === "people" ? context : addNotice(context, entry.seq, entry.text)),
   briefed,
   pinned,

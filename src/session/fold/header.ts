@@ -57,6 +57,7 @@ function configured(header: Header, entry: EntryOf<"configured">): Partial<Heade
     agent: entry.agent ?? header.agent,
     model: entry.model ?? header.model,
     approve: entry.approve ?? header.approve,
+    ...(entry.approve === "plan" && header.approve !== "plan" && { beforePlan: header.approve }),
     tools: entry.tools ?? header.tools,
     customTools: entry.customTools ?? (entry.tools ? undefined : header.customTools),
     instructed: entry.instructions === undefined ? header.instructed : instructedBy(entry.instructions),

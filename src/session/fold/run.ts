@@ -73,6 +73,12 @@ function reviewed(run: Run, { call, verdict: { kind, reason } }: EntryOf<"call_r
   return changeCall(run, call, { verdict: kind, ...(kind === "operator" && { phase: "new" }) });
 }
 
+function afterStopHooks(run: Run, { status }: EntryOf<"stop_hooks">): Run {
+  const blocks = run.stopHooks?.blocks ?? 0;
+  if (status !== "blocked") return { ...run, stopHooks: { due: status === "due", blocks } };
+  return { ...run, stopHooks: { due: true, blocks: blocks + 1 }, replied: false, pieces: undefined };
+}
+
 /** A run that is under way, after one more entry. */
 export function foldRun(run: Run, pending: readonly Pending[], entry: Entry): Run | null {
   switch (entry.type) {
@@ -101,6 +107,8 @@ export function foldRun(run: Run, pending: readonly Pending[], entry: Entry): Ru
       return entry.model === undefined ? run : { ...run, ...NO_FAILURE, fallback: undefined };
     case "result_requested":
       return { ...run, replied: false, reminders: (run.reminders ?? 0) + 1, pieces: undefined };
+    case "stop_hooks":
+      return afterStopHooks(run, entry);
     case "result_given":
       return { ...run, replied: true, result: entry.result };
     case "call_reviewed":

@@ -148,6 +148,8 @@ const conversation = [
   /** The model ended its turn without the result that its agent's `output` asks for. */
   event("result_requested", {}),
   event("result_given", { result: Result }),
+  /** A project's Stop hooks must be asked before the run ends, have sent the model back to work, or let it end. */
+  event("stop_hooks", { status: z.enum(["due", "blocked", "passed"]) }),
   event("run_ended", {
     outcome: Outcome,
     inputs: z.array(Seq),
@@ -167,6 +169,8 @@ const calls = [
     ...CallResult.shape,
     checkpoint: Checkpoint.optional(),
     seen: z.array(SeenFile).optional(),
+    /** Folders with conventions that the call was the first to reach. */
+    folders: z.array(z.string()).optional(),
   }),
   /** `basis` is a digest of the tool, and of the state that the preview shows. */
   event("asked", { pending: Pending, basis: z.string().optional(), progress: z.string().optional() }),

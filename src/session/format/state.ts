@@ -21,7 +21,7 @@ export const ADMIN = "admin";
 export const Reasoning = z.enum(["off", "low", "medium", "high"]);
 export type Reasoning = z.infer<typeof Reasoning>;
 
-export const Approve = z.enum(["ask", "sandbox", "auto"]);
+export const Approve = z.enum(["ask", "sandbox", "auto", "plan"]);
 export type Approve = z.infer<typeof Approve>;
 
 export const Delivery = z.enum(["queue", "steer", "interrupt"]);
@@ -175,6 +175,8 @@ export const Run = z.object({
   result: Result.optional(),
   /** How often the model was told to give a result. */
   reminders: z.number().optional(),
+  /** Set when the project has Stop hooks. They are `due` until they let the run end. */
+  stopHooks: z.object({ due: z.boolean(), blocks: z.number() }).optional(),
   /** Crashes since the last finished step. */
   recoveries: z.number(),
   stopping: z.boolean(),
@@ -222,6 +224,8 @@ export const Header = z.object({
   agent: z.string().optional(),
   model: z.string(),
   approve: Approve,
+  /** The mode that plan mode replaced, and that an accepted plan brings back. */
+  beforePlan: Approve.optional(),
   tools: z.array(z.string()),
   /** Those of `tools` that a program defined. A session from format 1 does not say. */
   customTools: z.array(z.string()).optional(),
@@ -307,6 +311,8 @@ export const Context = z.object({
   items: z.array(Item),
   /** Oldest first. */
   seen: z.array(SeenFile).optional(),
+  /** The folders below the workspace whose conventions are in the briefing, in the order that calls reached them. */
+  folders: z.array(z.string()).optional(),
   /** Media and reasoning in items before these positions are left out. */
   mediaFrom: Seq,
   reasoningFrom: Seq,

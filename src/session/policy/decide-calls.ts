@@ -77,6 +77,7 @@ export function decideCall(
   // A tool that asked hears the answer, also a refusal. It was approved before it first ran.
   if (call.progress !== undefined && plan.kind === "run") return { kind, calls: [call.id] };
   if (call.phase === "denied") return finish(call, "denied", denial(call, plan));
+  if (plan.kind === "invalid" && plan.denied) return finish(call, "denied", plan.error);
   if (plan.kind === "invalid")
     return finish(call, "error", call.phase === "allowed" && call.basis ? `${plan.error}\n${ASK_AGAIN}` : plan.error);
   if (plan.kind === "result") return takeResult(state, call, plan.output);

@@ -47,6 +47,7 @@ function duringRun(state: State, run: Run, runtime: RuntimeState): Decision {
   const due = run.calls.find((call) => (resumeAt(call) ?? Infinity) <= runtime.now);
   if (due) return { kind: "resume", call: due.id };
   if (isBlocked(header)) return requestedCompaction(state, runtime) ?? { kind: "wait", until: nextStepAt(header) };
+  if (run.replied && run.stopHooks?.due && !run.result) return runtime.prepared ? { kind: "stop_hooks" } : PREPARE;
   if (run.replied) return afterLastWord(state, run);
   const calls = run.calls.filter(({ phase }) => phase !== "deferred" && phase !== "suspended");
   // A steer would leave the context with a refused turn, and would break an answer that is being continued.

@@ -9,12 +9,12 @@ import type { OpenCall, OperationPlan, Outcome, Pending } from "../format/state.
 export type CallPlan = {
   /** What a person is asked about, where the arguments were repaired. */
   repaired?: JsonObject;
-  /** The agent has a `beforeTool`, whose verdict must be stored first. */
+  /** There is a hook before calls, whose verdict must be stored first. */
   needsReview?: boolean;
   /** Not even a verdict can allow it. */
   needsPerson?: boolean;
 } & (
-  | { kind: "invalid"; error: string }
+  | { kind: "invalid"; error: string; denied?: boolean }
   | { kind: "question" }
   | { kind: "result"; output: unknown }
   /** A tool that the caller runs. */
@@ -59,6 +59,7 @@ export type Decision =
   | { kind: "prepare" }
   | { kind: "generate" }
   | { kind: "review"; calls: string[] }
+  | { kind: "stop_hooks" }
   | { kind: "ask"; pending: Pending }
   /** The files must be saved before these calls may change them. */
   | { kind: "checkpoint"; calls: string[] }

@@ -20,8 +20,12 @@ interface Collection {
   userHome: string;
 }
 
-/** From general to specific, with each import after the file that names it. */
-export async function findConventions(reader: BriefingContext, warnings: string[]): Promise<Convention[]> {
+/** From general to specific, with each import after the file that names it. `folders` lie below the workspace. */
+export async function findConventions(
+  reader: BriefingContext,
+  folders: readonly string[],
+  warnings: string[],
+): Promise<Convention[]> {
   const { header, settings, workspace } = reader;
   const collection: Collection = { files: [], seen: new Set(), warnings, userHome: settings.env.HOME ?? "~" };
   if (workspace && isAdminsOwn(header)) {
@@ -29,7 +33,11 @@ export async function findConventions(reader: BriefingContext, warnings: string[
     const own: SearchRoot = { directory: settings.home, confine: (path) => realpath(path), label: (path) => path };
     await collect(join(settings.home, "AGENTS.md"), own, collection);
   }
-  for (const searchRoot of projectRoots(reader)) {
+  const roots = projectRoots(reader);
+  const nested = roots
+    .slice(-1)
+    .flatMap((root) => folders.map((name) => ({ ...root, directory: join(root.directory, name) })));
+  for (const searchRoot of [...roots, ...nested]) {
     for (const path of await filesOf(searchRoot)) await collect(path, searchRoot, collection);
   }
   return collection.files;

@@ -1,4 +1,5 @@
 import { ADMIN } from "../../session/format/state.js";
+import { isReadOnly } from "../../session/policy/permissions.js";
 import type { GitState, Workspace } from "../../workspace/workspace.js";
 import type { BriefingContext } from "./search-roots.js";
 
@@ -37,7 +38,8 @@ export async function environmentOf(context: BriefingContext, runsCommands: bool
   const { settings, workspace } = context;
   if (!workspace) return "";
   const lines = [`Workspace: ${workspace.visibleRoot} (${process.platform})`];
-  if (runsCommands)
+  // A shell that can't write describes itself.
+  if (runsCommands && !isReadOnly(context.header))
     lines.push(
       ...(workspace.confined
         ? sandboxLines(context, workspace)

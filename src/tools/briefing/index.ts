@@ -15,6 +15,8 @@ const RESERVED = 0.25;
 export interface BriefingRequest extends BriefingContext, MemoryContext {
   /** The characters that environment, conventions, memory and skills may take together. */
   budgetChars: number;
+  /** The folders below the workspace that calls have reached. */
+  folders?: readonly string[] | undefined;
 }
 
 export type LoadedBriefing = Omit<Briefing, "instructions"> & { warnings: string[] };
@@ -23,7 +25,7 @@ export type LoadedBriefing = Omit<Briefing, "instructions"> & { warnings: string
 export async function loadBriefing(request: BriefingRequest): Promise<LoadedBriefing> {
   const tools = builtinsOf(request.header);
   const warnings: string[] = [];
-  const files = await findConventions(request, warnings);
+  const files = await findConventions(request, request.folders ?? [], warnings);
   const notes = anyToolUses(tools, "memory") ? await findNotes(request, warnings) : [];
   const found = anyToolUses(tools, "skills") ? await findSkills(request, warnings) : [];
 

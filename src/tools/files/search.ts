@@ -64,12 +64,15 @@ async function search(
   const workspace = await context.workspace();
   const matcher = new Matcher(context.signal);
   try {
-    const { files, complete } = await filesIn(scope, workspace, matcher, context);
+    const { files: found, complete } = await filesIn(scope, workspace, matcher, context);
+    const files = found.filter((file) => !context.project?.hides(file));
     const { lines, notes } = await look(files, workspace, matcher);
     const shown = linesThatFit(lines.slice(0, MAX_HITS), pageSize(context.room));
     if (lines.length === 0)
       notes.unshift("No matches. Ignored files are searched only when path names their directory.");
     if (shown.length < lines.length) notes.push(`Only the first ${shown.length} are shown. Narrow the search.`);
+    if (files.length < found.length)
+      notes.push(`Skipped ${count(found.length - files.length, "file")} that the project's settings deny.`);
     if (!complete) notes.push("There are too many files to look at all of them. Give a narrower path.");
     return [...shown, ...notes.map((note) => `[${note}]`)].join("\n");
   } finally {

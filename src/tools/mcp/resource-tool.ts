@@ -36,6 +36,7 @@ export function resourceTool(to: ServerContext, { tools }: Listing): Tool {
     input: z.strictObject({ uri: z.string().optional() }),
     afterCrash: "rerun",
     effect: ({ uri }) => (!group && (!uri || listed.has(uri)) ? "none" : effectOn(server)),
+    whilePlanning: () => true,
     reachesOut: true,
     run: ({ uri }, { signal }) =>
       guarded(to, signal, async () => {

@@ -35,6 +35,7 @@ export function serverTool(listed: ListedTool, to: ServerContext): Tool<JsonObje
     parameters: listed.inputSchema,
     afterCrash: () => (readOnlyHint ? "rerun" : "report"),
     effect: () => (isHarmless ? "none" : effectOn(server)),
+    whilePlanning: () => readOnlyHint === true,
     reachesOut: openWorldHint !== false,
     run: (args, context) => guarded(to, context.signal, () => new Call(listed, args, to, context).run()),
   };

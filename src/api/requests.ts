@@ -70,8 +70,26 @@ export const ListSessions = z.strictObject({
   cwd: Path.optional(),
   /** Only this session's sub-agents. */
   childrenOf: z.string().optional(),
+  /** Only those that are running or waiting. */
+  working: z.boolean().optional(),
 });
 export type ListSessions = z.infer<typeof ListSessions>;
+
+export const SearchSessions = z.strictObject({
+  q: z.string(),
+  limit: z.number().int().min(1).max(200).optional(),
+  cursor: z.string().max(500).optional(),
+});
+export type SearchSessions = z.infer<typeof SearchSessions>;
+
+export const Cancel = z.object({
+  /** Keep the owner's queued messages from running, until each is released. */
+  hold: z.boolean().optional(),
+});
+export type Cancel = z.infer<typeof Cancel>;
+
+export const ChangeQueue = z.strictObject({ input: Seq, change: z.enum(["held", "released", "withdrawn"]) });
+export type ChangeQueue = z.infer<typeof ChangeQueue>;
 
 export const NewAttachment = z.strictObject({
   name: z.string().min(1).max(255).optional(),
@@ -88,6 +106,8 @@ export const NewMessage = z.strictObject({
   delivery: Delivery.optional(),
   /** A program wrote it, so it is no `user` message and settles nothing. */
   automated: z.boolean().optional(),
+  /** The id of the pending item that its writer saw, or null for none. If another is pending by now, it is queued. */
+  answers: z.string().max(64).nullable().optional(),
 });
 export type NewMessage = z.infer<typeof NewMessage>;
 

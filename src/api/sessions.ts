@@ -36,8 +36,10 @@ export interface Sessions {
    * `tasks` it also waits for background tasks and the runs that they start.
    */
   wait(session: string, options?: { input?: number; tasks?: boolean } & Abortable): Promise<views.RunResult>;
-  /** Stops the current run, command or compaction, and resolves when it has ended. Queued messages still run. */
-  cancel(session: string): Promise<views.Cancelled>;
+  /** Stops the current run, command or compaction, and resolves when it has ended. Queued messages still run, unless held. */
+  cancel(session: string, request?: requests.Cancel): Promise<views.Cancelled>;
+  /** Holds, releases or withdraws a queued message. Rejects with `conflict` once the agent has taken it. */
+  changeQueue(session: string, request: requests.ChangeQueue): Promise<void>;
   /** A repeat changes nothing. */
   settle(session: string, pendingId: string, settlement: requests.Settlement): Promise<views.Session>;
   /** Runs a logged command in the session's sandbox, with no model. Refused during a run. */
@@ -58,6 +60,8 @@ export interface Sessions {
     index?: number,
   ): Promise<{ bytes: Uint8Array; mediaType: string; name: string }>;
   search(text: string, options?: { limit?: number }): Promise<views.Hit[]>;
+  /** Each session whose name, title or text matches, once, the most recently updated first. */
+  searchSessions(query: requests.SearchSessions): Promise<views.FoundSessions>;
 
   /** The Markdown commands and skills that a message can begin with, as `/name`. */
   commands(session: string): Promise<views.CommandList>;
@@ -96,6 +100,10 @@ export interface Sessions {
 
   rules(): Promise<views.Rule[]>;
   removeRule(id: string): Promise<void>;
+  /** The rules that "always" would add for a pending approval. Nothing is stored. */
+  rulesFor(session: string, pendingId: string): Promise<views.Rule[]>;
+  /** Whose sessions these are, and how much one message may carry. */
+  me(): Promise<views.Identity>;
   /** What `create` takes as `agent`. The first is the default. */
   agents(): Promise<views.AgentView[]>;
   models(): Promise<views.ModelList>;
@@ -139,8 +147,19 @@ export const SESSION_ROUTES: Record<Exclude<keyof Sessions, Custom>, Route> = {
     result: (s) => s.MessagePage,
   }),
   cancel: sessions("POST /v1/sessions/:id/cancel", "Stop the current run, command or compaction", {
+    body: (s) => s.Cancel,
     result: (s) => s.Cancelled,
     node: "preferred",
+  }),
+  changeQueue: sessions("POST /v1/sessions/:id/queue", "Hold, release or withdraw a queued message", {
+    body: (s) => s.ChangeQueue,
+  }),
+  searchSessions: sessions("GET /v1/search/sessions", "List the sessions whose name, title or text matches", {
+    query: (s) => s.SearchSessions,
+    result: (s) => s.FoundSessions,
+  }),
+  me: sessions("GET /v1/me", "Say whose token this is, and how much one message may carry", {
+    result: (s) => s.Identity,
   }),
   settle: sessions("POST /v1/sessions/:id/pending/:pendingId", "Approve, deny or answer. A repeat changes nothing", {
     body: (s) => s.Settlement,
@@ -264,6 +283,10 @@ export const SESSION_ROUTES: Record<Exclude<keyof Sessions, Custom>, Route> = {
   }),
   unschedule: automation("DELETE /v1/schedules/:scheduleId", "Remove a schedule"),
   rules: automation("GET /v1/rules", 'List the "always allow" rules', { result: (s) => s.Rule.array(), wrap: "rules" }),
+  rulesFor: automation("GET /v1/sessions/:id/pending/:pendingId/rules", 'List the rules that "always" would add', {
+    result: (s) => s.Rule.array(),
+    wrap: "rules",
+  }),
   removeRule: automation("DELETE /v1/rules/:ruleId", "Remove a rule"),
 
   gc: admin("POST /v1/gc", "Free what no session refers to", { result: (s) => s.Collected }),

@@ -1,10 +1,20 @@
 import { callId, callsOf, LEFT_OPEN, parseCallId, textOf } from "../session/format/calls.js";
+import type { Attachment } from "../session/format/content.js";
 import type { Entry, EntryOf } from "../session/format/events.js";
-import type { Call, Message } from "./views.js";
+import type { Call, Message, ShownFile } from "./views.js";
 
 // Entries as people read them. The server builds pages with this, and a follower keeps a page current with it.
 
 type Body = Omit<Message, "seq" | "end" | "at">;
+
+const CUT = /\n\[… \d+ characters left out …\]\n/;
+
+/** An image has a `text` only when it can't be read. */
+function shownFile({ text, ...file }: Attachment): ShownFile {
+  if (text === undefined) return file;
+  if (file.mediaType.startsWith("image/") && /^\[[^\n]*\]$/.test(text)) return { ...file, given: "nothing" };
+  return CUT.test(text) ? { ...file, given: "part" } : file;
+}
 
 function inputBody(entry: EntryOf<"input" | "delivered" | "said">): Body {
   const { text, source, attachments } = entry;
@@ -13,8 +23,9 @@ function inputBody(entry: EntryOf<"input" | "delivered" | "said">): Body {
     text,
     source,
     input: entry.type === "delivered" ? entry.input : entry.seq,
-    ...(attachments && { attachments: attachments.map(({ text: _text, ...file }) => file) }),
-    ...(entry.type === "input" && entry.queued && { queued: true }),
+    ...(attachments && { attachments: attachments.map(shownFile) }),
+    ...(entry.type === "input" &&
+      entry.queued && { queued: true, ...(entry.delivery === "steer" && { steers: true }) }),
   };
 }
 
@@ -95,10 +106,33 @@ function interruptOpenCalls(messages: readonly Message[]): readonly Message[] {
   );
 }
 
+/** The files came with the last reply's results, or with a message since. */
+function markUnseen(messages: readonly Message[], blobs: readonly string[]): readonly Message[] {
+  const from = messages.findLastIndex(({ role }) => role === "assistant");
+  const mark = (files: ShownFile[]): ShownFile[] =>
+    files.map((file) => (blobs.includes(file.blob) ? { ...file, given: "nothing" } : file));
+  return messages.map((message, at) => {
+    const { attachments, calls, queued } = message;
+    if (at < from || queued) return message;
+    if (attachments) return { ...message, attachments: mark(attachments) };
+    const marked = calls?.map((call) => (call.media ? { ...call, media: mark(call.media) } : call));
+    return marked ? { ...message, calls: marked } : message;
+  });
+}
+
 function changeEarlier(messages: readonly Message[], entry: Entry): readonly Message[] {
   switch (entry.type) {
     case "delivered":
       return messages.filter(({ seq }) => seq !== entry.input);
+    case "queue_changed":
+      if (entry.change === "withdrawn") return messages.filter(({ seq }) => seq !== entry.input);
+      return changeLast(
+        messages,
+        ({ seq }) => seq === entry.input,
+        () => ({ held: entry.change === "held" || undefined, steers: undefined }),
+      );
+    case "notice":
+      return entry.unseen ? markUnseen(messages, entry.unseen) : messages;
     case "call_deferred":
       return entry.child ? changeCall(messages, entry.call, entry.seq, { child: entry.child }) : messages;
     case "call_finished": {

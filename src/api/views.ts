@@ -17,6 +17,15 @@ export const Outage = z.object({
   until: Instant,
 });
 
+/** What a running session is busy with. */
+export const Activity = z.object({
+  kind: z.enum(["model", "calls", "command", "compacting", "stopping"]),
+  /** The calls that have begun and have no result yet. */
+  calls: z.array(z.string()),
+  /** Why the model's last try failed. */
+  failure: z.string().optional(),
+});
+
 export const Session = z.object({
   id: z.string(),
   name: z.string().nullable(),
@@ -38,6 +47,7 @@ export const Session = z.object({
   /** Why the last run failed. */
   error: z.string().nullable(),
   outage: Outage.nullable(),
+  activity: Activity.optional(),
   /** The model that has taken over this run from `model`. */
   fallback: z.string().nullable(),
   awake: z.boolean(),
@@ -56,6 +66,10 @@ export type Session = z.infer<typeof Session>;
 export const SessionPage = z.object({ sessions: z.array(Session), next: z.string().nullable() });
 export type SessionPage = z.infer<typeof SessionPage>;
 
+/** `given` is set when the model got only the head and tail of the file, or nothing of it. */
+export const ShownFile = Attachment.extend({ given: z.enum(["part", "nothing"]).optional() });
+export type ShownFile = z.infer<typeof ShownFile>;
+
 export const Call = z.object({
   id: z.string(),
   name: z.string(),
@@ -66,7 +80,7 @@ export const Call = z.object({
   seq: Seq.optional(),
   /** The output is only the head and tail. `Sessions.content` has the whole. */
   truncated: z.boolean().optional(),
-  media: z.array(Attachment).optional(),
+  media: z.array(ShownFile).optional(),
   /** The sub-agent that it started. */
   child: z.string().optional(),
 });
@@ -82,12 +96,15 @@ export const Message = z.object({
   calls: z.array(Call).optional(),
   reasoning: z.string().optional(),
   model: z.string().optional(),
-  attachments: z.array(Attachment).optional(),
+  attachments: z.array(ShownFile).optional(),
   /** For an input: who sent it, and the `seq` that acknowledged it. */
   source: Source.optional(),
   input: Seq.optional(),
   /** Stored, but the agent has not taken it yet. */
   queued: z.boolean().optional(),
+  /** Of a queued message: it joins the run at its next step, or it does not run until it is released. */
+  steers: z.boolean().optional(),
+  held: z.boolean().optional(),
   pinned: z.boolean().optional(),
   /** The session had slept before this. */
   woke: z.boolean().optional(),
@@ -102,6 +119,8 @@ export const MessagePage = z.object({
   next: Seq.nullable(),
   /** The newest page shows the log up to here, so follow from here. */
   head: Seq,
+  /** With the newest page: the queued messages that are not on it. */
+  queued: z.array(Message).optional(),
 });
 export type MessagePage = z.infer<typeof MessagePage>;
 
@@ -150,6 +169,19 @@ export type Followed<Progress extends boolean> = Progress extends true ? StreamI
 
 export const Hit = z.object({ session: z.string(), seq: Seq, snippet: z.string() });
 export type Hit = z.infer<typeof Hit>;
+
+/** A result has no `hit` when only its name or title matches. */
+export const FoundSessions = z.object({
+  results: z.array(z.object({ session: Session, hit: Hit.optional() })),
+  next: z.string().nullable(),
+});
+export type FoundSessions = z.infer<typeof FoundSessions>;
+
+export const Identity = z.object({
+  owner: z.string(),
+  limits: z.object({ attachmentBytes: z.number(), requestBytes: z.number() }),
+});
+export type Identity = z.infer<typeof Identity>;
 
 export const ContextView = z.object({
   model: z.string(),

@@ -6,7 +6,7 @@ import type { Followed, Session } from "../api/views.js";
 import { validate } from "../base/validate.js";
 import { Seq } from "../session/format/content.js";
 import type { Header } from "../session/format/state.js";
-import { listRules, removeRule } from "./access/rules.js";
+import { listRules, removeRule, rulesFor } from "./access/rules.js";
 import { completeFor } from "./completion/complete.js";
 import type { Engine } from "./engine/engine.js";
 import { entryAt } from "./log/contents.js";
@@ -27,8 +27,10 @@ import { fork } from "./operations/fork.js";
 import { historyOf } from "./operations/history.js";
 import { contentOf, messagesOf } from "./operations/messages.js";
 import { modelsOf } from "./operations/models.js";
+import { changeQueue } from "./operations/queue.js";
 import { rewind } from "./operations/rewind.js";
 import { addSchedule, listSchedules, pauseSchedule, removeSchedule } from "./operations/schedules.js";
+import { searchSessions } from "./operations/search-sessions.js";
 import { send } from "./operations/send.js";
 import { submit } from "./operations/submit.js";
 import { currentView, viewOf } from "./operations/view.js";
@@ -78,11 +80,15 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
       send(engine, await findAwake(session), validate(requests.NewMessage, message, "message")),
     wait: async (session, options = {}) =>
       wait(engine, await findAwake(session), { ...options, input: validate(OptionalSeq, options.input, "input") }),
-    async cancel(session) {
+    async cancel(session, request = {}) {
       const header = await find(session);
-      const notes = await engine.reserve.use(() => cancel(engine, header));
+      const notes = await engine.reserve.use(() =>
+        cancel(engine, header, validate(requests.Cancel, request, "request")),
+      );
       return { ...(await currentView(engine, header.id)), ...(notes.length > 0 && { notes }) };
     },
+    changeQueue: async (session, request) =>
+      changeQueue(engine, await find(session), validate(requests.ChangeQueue, request, "change")),
     settle: (session, id, settlement) =>
       change(session, (header) =>
         settle(engine, header, validate(Text, id, "id"), validate(requests.Settlement, settlement, "answer")),
@@ -106,6 +112,7 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
       contentOf(engine, await find(session), validate(Seq, seq, "entry"), validate(OptionalSeq, index, "index")),
     search: async (text, options) =>
       search(engine, owner, validate(Text, text, "search text"), validate(HitLimit, options?.limit, "limit")),
+    searchSessions: async (query) => searchSessions(engine, owner, validate(requests.SearchSessions, query, "query")),
 
     commands: async (session) => commandsOf(engine, await find(session)),
     expand: async (session, request) =>
@@ -150,6 +157,11 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
 
     rules: () => listRules(engine, owner),
     removeRule: (id) => removeRule(engine, owner, id),
+    rulesFor: async (session, id) => rulesFor(engine, await find(session), validate(Text, id, "id")),
+    async me() {
+      const { attachmentBytes, requestBytes } = engine.settings.limits;
+      return { owner, limits: { attachmentBytes, requestBytes } };
+    },
     agents: async () => listAgents(engine),
     models: async () => modelsOf(engine),
     providers: async () => (await import("../model/reachable.js")).reachableModels(engine.settings),

@@ -78,14 +78,24 @@ async function bestHits(words: string[], found: AsyncIterable<Candidate>, limit:
   return [...exact, ...scattered].slice(0, limit);
 }
 
+function wordsIn(query: string): string[] {
+  return wordsOf(fold(head(query, LONGEST_QUERY))).slice(0, MOST_WORDS);
+}
+
+/** The terms of every entry that `search` could find. */
+export function widestTerms(query: string): Term[] {
+  return wordsIn(query)
+    .flatMap(termsFor)
+    .map((term) => (canBegin(term) ? { ...term, prefix: true } : term));
+}
+
 /** Entries with every word of the query, those with the exact phrase first. Failing that, words may be beginnings. */
 export async function search({ text, limit }: SearchQuery, find: FindCandidates, blobs: Blobs): Promise<Hit[]> {
-  const words = wordsOf(fold(head(text, LONGEST_QUERY))).slice(0, MOST_WORDS);
+  const words = wordsIn(text);
   if (words.length === 0) return [];
   const terms = words.flatMap(termsFor);
   const most = Math.max(limit, MOST_CANDIDATES);
   const hits = await bestHits(words, find(terms, most), limit, blobs);
   if (hits.length > 0 || !terms.some(canBegin)) return hits;
-  const beginnings = terms.map((term) => (canBegin(term) ? { ...term, prefix: true } : term));
-  return bestHits(words, find(beginnings, most), limit, blobs);
+  return bestHits(words, find(widestTerms(text), most), limit, blobs);
 }

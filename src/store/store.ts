@@ -93,6 +93,10 @@ export interface Store {
   list(query: ListQuery): Promise<{ sessions: Listed[]; next: string | null }>;
   /** Catches the index up first. */
   search(query: SearchQuery): Promise<Hit[]>;
+  /** The ids of all of an owner's sessions in which `search` may find the text. Catches the index up first. */
+  sessionsWith(owner: string, text: string): Promise<string[]>;
+  /** The ids of all of an owner's sessions, without sub-agents. It decodes no header. */
+  ids(owner: string): Promise<string[]>;
   /** Removes its entries, index and records, apart from the entries that a fork inherits. */
   delete(session: string): Promise<void>;
 

@@ -9,6 +9,7 @@ function bodies(response: string, conversation: string): Record<string, unknown[
     "PATCH /v1/sessions/{id}": [{ name: "taken" }],
     "POST /v1/sessions/{id}/messages": [{ text: "hello" }],
     "POST /v1/sessions/{id}/pending/{pendingId}": [{ allow: true }],
+    "POST /v1/sessions/{id}/queue": [{ input: 2, change: "withdrawn" }],
     "POST /v1/sessions/{id}/expand": [{ text: "@a" }],
     "POST /v1/sessions/{id}/exec": [{ command: "true" }],
     "POST /v1/sessions/{id}/rewind": [{ to: 1 }],
@@ -31,6 +32,7 @@ const OWN = [
   "GET /v1/chat/{chatId}",
   "GET /v1/chat/{chatId}/stream",
   "GET /v1/commands",
+  "GET /v1/me",
   "GET /v1/models",
   "GET /v1/models/{model}",
   "GET /v1/paths",
@@ -38,6 +40,7 @@ const OWN = [
   "GET /v1/rules",
   "GET /v1/schedules",
   "GET /v1/search",
+  "GET /v1/search/sessions",
   "GET /v1/sessions",
   "GET /v1/webhooks",
   "POST /v1/chat",
@@ -107,7 +110,7 @@ test("every route in the OpenAPI document gives nothing to no token, a wrong one
   const served = new Set<string>();
   for (const [template, operations] of Object.entries<object>(paths)) {
     if (template === "/healthz" || template === "/readyz") continue;
-    let filled = [template === "/v1/search" ? `${template}?q=${MARKER}` : template];
+    let filled = [template.startsWith("/v1/search") ? `${template}?q=${MARKER}` : template];
     for (const [slot, name] of template.matchAll(/\{(\w+)\}/g)) {
       expect(values, `this test needs a value for ${slot}`).toHaveProperty(name!);
       filled = filled.flatMap((path) => values[name!]!.map((value) => path.replace(slot, value)));

@@ -65,8 +65,9 @@ export class ResponseFold {
     this.#begin(entry);
     if (this.active) this.#collect(entry);
     this.#track(entry);
-    if (!this.active) return;
-    const end = this.#endingAt(entry);
+    const unqueued = entry.type === "queue_changed" && entry.input === this.#input;
+    if (!this.active && !unqueued) return;
+    const end = unqueued ? ending("cancelled") : this.#endingAt(entry);
     if (!end) return;
     this.#ending = end;
     this.end = entry.seq;

@@ -55,17 +55,25 @@ export async function isAllowedByRule(
   return patterns.length > 0 && (await toolRules()).allowedBy(patterns, tool, args, header.customTools?.includes(tool));
 }
 
-export async function allowAlways(
-  services: Uses<"store" | "now">,
-  header: Header,
-  { tool, args }: Pending,
-): Promise<void> {
-  await addRules(
-    services,
-    header,
-    tool,
-    (await toolRules()).patternsFor(tool, args, header.customTools?.includes(tool)),
-  );
+async function patternsOf(header: Header, { tool, args }: Pending): Promise<string[]> {
+  return (await toolRules()).patternsFor(tool, args, header.customTools?.includes(tool));
+}
+
+export async function allowAlways(services: Uses<"store" | "now">, header: Header, pending: Pending): Promise<void> {
+  await addRules(services, header, pending.tool, await patternsOf(header, pending));
+}
+
+export async function rulesFor(services: Uses<"now">, header: Header, id: string): Promise<Rule[]> {
+  const pending = header.pending.find((each) => each.id === id);
+  if (!pending) throw new PerdureError("not_found", "Nothing is pending under that id.");
+  if (pending.kind !== "approval" || pending.once) return [];
+  return (await patternsOf(header, pending)).map((pattern) => ruleOf(services, header, pending.tool, pattern));
+}
+
+function ruleOf(services: Uses<"now">, header: Header, tool: string, pattern: string): Rule {
+  const { prefix, project, session } = scopeOf(header);
+  const id = `r${hashOf(prefix + pattern).slice(0, 10)}`;
+  return { id, project, session, tool, pattern, createdAt: new Date(services.now()).toISOString() };
 }
 
 /** It is kept as a rule, so that a person finds and removes it where the others are. */
@@ -84,11 +92,10 @@ async function addRules(
   tool: string,
   patterns: string[],
 ): Promise<void> {
-  const { prefix, project, session } = scopeOf(header);
+  const { prefix, session } = scopeOf(header);
   for (const pattern of patterns) {
-    const id = `r${hashOf(prefix + pattern).slice(0, 10)}`;
-    const rule: Rule = { id, project, session, tool, pattern, createdAt: new Date(services.now()).toISOString() };
-    await services.store.records.put(RULE, prefix + id, rule, { ifVersion: 0, session: session ?? undefined });
+    const rule = ruleOf(services, header, tool, pattern);
+    await services.store.records.put(RULE, prefix + rule.id, rule, { ifVersion: 0, session: session ?? undefined });
   }
 }
 

@@ -1,4 +1,4 @@
-import type { Settlement } from "../../api/requests.js";
+import type { Cancel, Settlement } from "../../api/requests.js";
 import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import { rootOf, toOthersAsking } from "../../session/family.js";
@@ -23,13 +23,16 @@ import { until } from "./until.js";
 const STOP_WITHIN_MS = 15_000;
 
 /** Resolves when the work has ended, with what was not stopped. */
-export async function cancel(engine: Engine, header: Header): Promise<string[]> {
+export async function cancel(engine: Engine, header: Header, { hold }: Cancel = {}): Promise<string[]> {
   const { id, exec, compaction } = header;
   // A command that has filled the disk must stop though nothing can be stored.
   if (exec !== undefined) engine.scheduler.interrupt(id);
+  const held = header.inbox.filter(({ fromOwner }) => hold && fromOwner);
+  const inbox = header.inbox.filter((waiting) => !held.includes(waiting));
   // A process that stopped between two runs leaves the session running, and the run to stop has yet to begin.
-  const next = header.run || exec !== undefined ? undefined : nextInput(header);
+  const next = header.run || exec !== undefined ? undefined : nextInput({ ...header, inbox });
   const events: SessionEvent[] = next ? [await deliveryOf(engine, id, next.seq)] : [];
+  for (const { seq } of held) events.push({ type: "queue_changed", input: seq, change: "held" });
   events.push({ type: "cancel_requested" });
   if (compaction) events.push({ type: "compaction_skipped" });
   const appended = await engine.log.append(id, events);

@@ -38,12 +38,13 @@ export async function findSession(engine: Engine, owner: string, reference: stri
 }
 
 export async function list(engine: Engine, owner: string, query: ListSessions): Promise<SessionPage> {
-  const { limit = DEFAULT_PAGE, cursor, cwd, childrenOf } = query;
+  const { limit = DEFAULT_PAGE, cursor, cwd, childrenOf, working } = query;
   if (cwd !== undefined) requireAdmin(owner, "name a directory");
   const project = cwd === undefined ? undefined : (await identifyProject(cwd, engine.settings.home)).id;
   const parent = childrenOf === undefined ? undefined : await findSession(engine, owner, childrenOf);
   const scope = parent ? { childrenOf: parent.header.id } : "top";
-  const { sessions, next } = await engine.store.list({ owner, project, scope, limit, cursor });
+  const having = working ? "work" : undefined;
+  const { sessions, next } = await engine.store.list({ owner, project, scope, having, limit, cursor });
   return { sessions: sessions.map((listed) => viewOf(engine, listed)), next };
 }
 

@@ -9,6 +9,7 @@ import type { Header } from "../../session/format/state.js";
 import type { Engine } from "../engine/engine.js";
 import { entryAt } from "../log/contents.js";
 import { pinsOf } from "../log/load-state.js";
+import { queueOf } from "./queue.js";
 
 const DEFAULT_PAGE = 100;
 const ENTRIES_AT_ONCE = 200;
@@ -31,7 +32,7 @@ async function* branchBackwards({ store }: Engine, header: Header, start: number
         break;
       }
       // A queued input shows where it was delivered, unless it is still waiting.
-      if (entry.type !== "input" || !entry.queued || header.inbox.some(({ seq }) => seq === entry.seq)) yield entry;
+      if (entry.type !== "input" || !entry.queued || queueOf(header).some(({ seq }) => seq === entry.seq)) yield entry;
     }
   }
 }
@@ -52,7 +53,16 @@ function asItStands(message: Message, header: Header, pins: ReadonlySet<number>)
   const calls = message.calls?.map(
     (call): Call => (isLeftOpen(call) ? { ...call, status: "interrupted", output: LEFT_OPEN } : call),
   );
-  return { ...message, ...(calls && { calls }), ...(pins.has(message.seq) && { pinned: true }) };
+  const stands = { ...message, ...(calls && { calls }), ...(pins.has(message.seq) && { pinned: true }) };
+  if (header.held?.some(({ seq }) => seq === message.seq)) return { ...stands, held: true, steers: undefined };
+  const waiting = header.inbox.find(({ seq }) => seq === message.seq);
+  return message.steers && waiting?.delivery !== "steer" ? { ...stands, steers: undefined } : stands;
+}
+
+async function queuedBesides(engine: Engine, header: Header, page: readonly Message[]): Promise<Message[]> {
+  const others = queueOf(header).filter(({ seq }) => !page.some((message) => message.seq === seq));
+  const entries = await Promise.all(others.map(({ seq }) => entryAt(engine, header.id, seq)));
+  return entries.flatMap((entry) => (entry && messageFrom(entry)) ?? []).sort((a, b) => a.seq - b.seq);
 }
 
 export async function messagesOf(engine: Engine, header: Header, query: ListMessages): Promise<MessagePage> {
@@ -70,7 +80,13 @@ export async function messagesOf(engine: Engine, header: Header, query: ListMess
   }
   const pins = new Set((await pinsOf(engine, header)).map(({ seq }) => seq));
   const messages = page.map((message) => asItStands(message, header, pins));
-  return { messages, next: count > limit ? (messages[0]?.seq ?? null) : null, head: header.head };
+  const queued = start > header.head ? await queuedBesides(engine, header, page) : [];
+  return {
+    messages,
+    next: count > limit ? (messages[0]?.seq ?? null) : null,
+    head: header.head,
+    ...(queued.length > 0 && { queued: queued.map((message) => asItStands(message, header, pins)) }),
+  };
 }
 
 export async function contentOf(

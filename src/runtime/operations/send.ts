@@ -83,6 +83,7 @@ export async function send(
     ...origin,
     key: message.key?.toWellFormed(),
     delivery: message.delivery ?? "queue",
+    ...(message.answers !== undefined && { answers: message.answers }),
   };
   const earlier = await chargeOrFind(engine, header, input);
   if (earlier !== undefined) return { seq: earlier };

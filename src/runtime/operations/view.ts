@@ -19,6 +19,15 @@ function outageOf(header: Header): Session["outage"] {
   return { cause: failure.message, tries: failures, ...outageTimes(outage) };
 }
 
+function activityOf({ run, exec, compaction }: Header): Session["activity"] {
+  const begun = run?.calls.filter(({ phase }) => ["started", "resumed", "deferred"].includes(phase)) ?? [];
+  const more = { calls: begun.map(({ id }) => id), ...(run?.failure && { failure: run.failure.message }) };
+  if (run?.stopping) return { kind: "stopping", ...more };
+  if (exec !== undefined) return { kind: "command", ...more };
+  if (compaction?.attempts) return { kind: "compacting", ...more };
+  return { kind: run?.calls.length ? "calls" : "model", ...more };
+}
+
 export function viewOf(engine: Engine, { header, held, heldBy }: Listed): Session {
   const { id, name, title, owner, model, approve, project, head, parent, tasks, todos, usage } = header;
   const status = statusOf(header);
@@ -43,6 +52,7 @@ export function viewOf(engine: Engine, { header, held, heldBy }: Listed): Sessio
     status,
     error: (status === "failed" ? header.last?.error : stuck) ?? null,
     outage: outageOf(header),
+    ...(status === "running" && { activity: activityOf(header) }),
     fallback: modelOf(header) === model ? null : modelOf(header),
     awake: held,
     ...(heldBy && owner === ADMIN && { heldBy }),

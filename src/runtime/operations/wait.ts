@@ -27,11 +27,18 @@ function isOver(header: Header, { input, tasks }: WaitOptions, now: number): boo
   return status !== "running" && !(tasks && header.tasks.length > 0);
 }
 
+/** An input that left the queue without running ends as a cancelled run that has no entry. */
 async function endOfRunWith({ store }: Engine, header: Header, input: number): Promise<EntryOf<"run_ended">> {
   for (let after = input, limit = 1; after < header.head; limit = 50) {
     const page = await store.read(header.id, { after, limit, types: ["run_ended"] });
     for (const entry of page) if (entry.type === "run_ended" && entry.inputs.includes(input)) return entry;
     after = page.at(-1)?.seq ?? header.head;
+  }
+  const changes = await store.read(header.id, { after: input, types: ["queue_changed"] });
+  const last = changes.findLast((entry) => entry.type === "queue_changed" && entry.input === input);
+  if (last?.type === "queue_changed") {
+    const error = `The message was ${last.change} before it ran.`;
+    return { type: "run_ended", seq: 0, at: last.at, outcome: "cancelled", inputs: [input], error };
   }
   throw new PerdureError("not_found", `Entry ${input} is no message that this session ran.`);
 }
@@ -62,7 +69,7 @@ async function endedRun(
   const known = engine.scheduler.held(header.id)?.lastRun;
   if (input !== undefined && known?.ending.inputs.includes(input)) return known;
   const ending = await (input === undefined ? lastEnding(engine, header) : endOfRunWith(engine, header, input));
-  return { ending, text: ending ? await lastWords(engine, header.id, ending.seq) : "" };
+  return { ending, text: ending?.seq ? await lastWords(engine, header.id, ending.seq) : "" };
 }
 
 export async function wait(engine: Engine, asked: Header, options: WaitOptions): Promise<RunResult> {

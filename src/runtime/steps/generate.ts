@@ -9,7 +9,7 @@ import type { Attachment } from "../../session/format/content.js";
 import { eventsOfOutcome, spendingOf } from "../../session/policy/reply.js";
 import type { Uses } from "../services.js";
 import { type Commit, type SessionView, setupOf } from "./step.js";
-import { noticeToPeople, warnOnce } from "./warnings.js";
+import { warnOnce } from "./warnings.js";
 
 /** A file whose bytes are lost is named in a note, so that it can't block every later request. */
 async function loadMedia({ blobs }: Uses<"blobs">, session: SessionView): Promise<Map<Attachment, string>> {
@@ -50,7 +50,7 @@ export async function generate(
   return {
     events: [
       ...warnOnce(services, session, warnings),
-      ...unseen.map(noticeToPeople),
+      ...unseen.map((notice) => ({ type: "notice", audience: "people", ...notice }) as const),
       ...eventsOfOutcome(outcome, { model: model.id, justWoke, cancelled: signal.reason === "cancelled" }),
     ],
     also: toAncestors(header, spendingOf(outcome)),

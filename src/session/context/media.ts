@@ -60,7 +60,7 @@ export function shownMedia(context: Context, model: MediaModel): Attachment[] {
 }
 
 /** Tells a person which of the newest images and PDFs the model will never have seen, and why. */
-export function unseenMedia(context: Context, model: MediaModel): string[] {
+export function unseenMedia(context: Context, model: MediaModel): { text: string; unseen: string[] }[] {
   const shown = shownMedia(context, model);
   const room = `one request takes at most ${MOST_FILES} files and ${megabytes((model.mediaLimits ?? USUAL_LIMITS).request)}`;
   const newest = context.items.slice(
@@ -69,14 +69,17 @@ export function unseenMedia(context: Context, model: MediaModel): string[] {
       context.items.findLastIndex((item) => item.kind === "reply"),
     ),
   );
-  const names = new Map<string, string[]>();
+  const names = new Map<string, Attachment[]>();
   for (const item of newest) {
     for (const file of filesOf(item)) {
       if (file.text !== undefined || shown.includes(file) || !/^image\/|\/pdf$/.test(file.mediaType)) continue;
       const why =
         obstacle(file, model) ?? (item.seq < context.mediaFrom ? "the provider refused the request with files" : room);
-      names.set(why, [...(names.get(why) ?? []), file.name]);
+      names.set(why, [...(names.get(why) ?? []), file]);
     }
   }
-  return [...names].map(([why, files]) => `The model was not shown ${files.join(", ")}: ${why}.`);
+  return [...names].map(([why, files]) => ({
+    text: `The model was not shown ${files.map(({ name }) => name).join(", ")}: ${why}.`,
+    unseen: files.map(({ blob }) => blob),
+  }));
 }

@@ -4,7 +4,7 @@ import type { Checkpoint } from "../format/checkpoint.js";
 import { addUsage, NO_USAGE } from "../format/content.js";
 import type { BaseEntry, Entry, EntryOf } from "../format/events.js";
 import { isForOwner } from "../format/pending.js";
-import type { Header, Said, State } from "../format/state.js";
+import type { Header, Said, State, Waiting } from "../format/state.js";
 import { beginRun, foldRun } from "./run.js";
 
 const TITLE_LENGTH = 80;
@@ -44,10 +44,23 @@ function received(header: Header, entry: EntryOf<"input">): Partial<Header> {
   if (!entry.queued) return { ...titled(header, entry), run: beginRun(entry) };
   const fromOwner = entry.source.kind === "person" && !entry.source.guest;
   // A message that settles something pending belongs to the run that asked.
-  const settles = fromOwner && header.pending.some(isForOwner) && entry.delivery === "queue";
+  const asked = header.pending.find(isForOwner);
+  const followsUp = entry.answers !== undefined && entry.answers !== asked?.id;
+  const settles = fromOwner && asked && !followsUp && entry.delivery === "queue";
   const schedule = entry.source.kind === "schedule" ? entry.source.name : undefined;
   const waiting = { seq: entry.seq, delivery: settles ? "steer" : entry.delivery, fromOwner, schedule } as const;
-  return { ...titled(header, entry), inbox: [...header.inbox, waiting] };
+  return { ...titled(header, entry), inbox: [...header.inbox, followsUp ? { ...waiting, followsUp } : waiting] };
+}
+
+function queueChanged({ inbox, held = [] }: Header, { input, change }: EntryOf<"queue_changed">): Partial<Header> {
+  const moved = [...inbox, ...held]
+    .filter(({ seq }) => seq === input)
+    .map((waiting): Waiting => ({ ...waiting, delivery: "queue", followsUp: true }));
+  const next = (list: Waiting[], gains: boolean): Waiting[] => [
+    ...list.filter(({ seq }) => seq !== input),
+    ...(gains ? moved : []),
+  ];
+  return { inbox: next(inbox, change === "released"), held: next(held, change === "held") };
 }
 
 function configured(header: Header, entry: EntryOf<"configured">): Partial<Header> {
@@ -72,7 +85,7 @@ function configured(header: Header, entry: EntryOf<"configured">): Partial<Heade
 function forked(entry: EntryOf<"forked">): Partial<Header> {
   const { id, name, workspace, checkpoint } = entry;
   const parent = { id: entry.parent, at: entry.seq - 1 };
-  const dropped = { spawn: undefined, compaction: undefined, ...NO_COMMAND, lastReplyTo: undefined };
+  const dropped = { spawn: undefined, held: undefined, compaction: undefined, ...NO_COMMAND, lastReplyTo: undefined };
   return { ...freshBranch(entry.at), ...dropped, id, name, parent, workspace, checkpoint, origin: checkpoint };
 }
 
@@ -84,6 +97,8 @@ function changes(header: Header, entry: Entry): Partial<Header> {
       return forked(entry);
     case "input":
       return received(header, entry);
+    case "queue_changed":
+      return queueChanged(header, entry);
     case "delivered":
       return { inbox: header.inbox.filter(({ seq }) => seq !== entry.input), run: header.run ?? beginRun(entry) };
     case "said":

@@ -68,6 +68,11 @@ function stillApplies(header: Header, event: SessionEvent): boolean {
       return header.run !== null && !header.pending.some(({ id }) => id === event.pending.id);
     case "delivered":
       return header.inbox.some(({ seq }) => seq === event.input);
+    case "queue_changed": {
+      const { inbox, held = [] } = header;
+      const from = { held: inbox, released: held, withdrawn: [...inbox, ...held] }[event.change];
+      return from.some(({ seq }) => seq === event.input);
+    }
     case "cancel_requested":
       return header.run?.stopping === false || header.exec !== undefined || header.compaction?.requested === true;
     case "run_ended":

@@ -44,7 +44,8 @@ const TABLE: { [T in EntryType]: Row<EntryOf<T>> } = {
   recovered: {},
   handover_requested: {},
 
-  input: { ...said, key: exact, replyTo: exact },
+  input: { ...said, key: exact, replyTo: exact, answers: text },
+  queue_changed: {},
   // Its text is searched in the input that it repeats.
   delivered: { ...said, text, replyTo: exact },
   said,
@@ -54,7 +55,7 @@ const TABLE: { [T in EntryType]: Row<EntryOf<T>> } = {
   fallback: { model: exact },
   turn_refused: {},
   set_aside: {},
-  notice: { text: searchedText },
+  notice: { text: searchedText, unseen: exact },
   briefed: { briefing: text },
   todos_set: { todos: listOf(textIn("text")) },
   pinned: { text },

@@ -113,7 +113,11 @@ const conversation = [
     delivery: Delivery,
     replyTo: Address.optional(),
     queued: z.boolean().optional(),
+    /** The pending item that its writer saw, or null for none. It settles no other. */
+    answers: z.string().nullable().optional(),
   }),
+  /** A queued input is held until a person releases it, goes back into the inbox, or is withdrawn for good. */
+  event("queue_changed", { input: Seq, change: z.enum(["held", "released", "withdrawn"]) }),
   /** A queued input enters the conversation. As an `answer`, the model gets it as the result of its question. */
   event("delivered", {
     ...Said.shape,
@@ -139,7 +143,12 @@ const conversation = [
   event("turn_refused", { from: Seq }),
   /** Blocks that a provider refused stay out of later requests. */
   event("set_aside", { what: z.enum(["media", "reasoning"]) }),
-  event("notice", { text: z.string(), audience: z.enum(["model", "people", "both"]) }),
+  event("notice", {
+    text: z.string(),
+    audience: z.enum(["model", "people", "both"]),
+    /** The files that it says the model was not shown. */
+    unseen: z.array(BlobId).optional(),
+  }),
   event("briefed", { briefing: Briefing }),
   event("todos_set", { todos: z.array(Todo) }),
   /** `text` is null to unpin. */

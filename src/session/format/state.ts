@@ -187,6 +187,8 @@ export const Waiting = z.object({
   seq: Seq,
   delivery: Delivery,
   fromOwner: z.boolean(),
+  /** Its writer had not seen what is pending, so it settles nothing. */
+  followsUp: z.boolean().optional(),
   schedule: z.string().optional(),
 });
 export type Waiting = z.infer<typeof Waiting>;
@@ -243,6 +245,8 @@ export const Header = z.object({
   /** The files that `diff` and `apply` compare with: a session's first checkpoint, or a fork's starting one. */
   origin: Checkpoint.nullable(),
   inbox: z.array(Waiting),
+  /** Inputs that left the inbox when a person stopped the run. None runs until it is released. */
+  held: z.array(Waiting).optional(),
   run: Run.nullable(),
   /** How the last run ended. */
   last: z.object({ outcome: Outcome, error: z.string().optional() }).nullable(),

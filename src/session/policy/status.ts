@@ -12,7 +12,7 @@ export function oldestAsked({ pending }: Header): (Pending & { seq: number }) | 
 /** The owner's message that arrived after something became pending, and so settles it. */
 export function settlingInput(header: Header): Waiting | undefined {
   const oldest = oldestAsked(header);
-  return oldest && header.inbox.find((input) => input.fromOwner && input.seq > oldest.seq);
+  return oldest && header.inbox.find((input) => input.fromOwner && !input.followsUp && input.seq > oldest.seq);
 }
 
 /** The run can do nothing until a person, a caller, a sub-agent or an event does. */

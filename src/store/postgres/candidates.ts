@@ -72,3 +72,15 @@ export function sessionsCandidates(sql: Sql, session: string, lineage: Lineage):
     }
   };
 }
+
+export async function sessionsWith(sql: Sql, owner: string, terms: Term[]): Promise<string[]> {
+  if (terms.length === 0) return [];
+  const matches = await sql.rows<Match>(
+    `SELECT log, min(seq) AS seq, id AS session FROM terms JOIN sessions USING (log)
+     WHERE ${MATCHES} AND owner = $3 GROUP BY log, id`,
+    [...queries(terms, ownerTerm(owner)), owner],
+  );
+  const ids: (string | undefined)[] = [];
+  for (const match of matches) ids.push(match.session ?? (await heirOf(sql, match)));
+  return ids.filter((id) => id !== undefined);
+}

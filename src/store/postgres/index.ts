@@ -4,7 +4,7 @@ import type { Header } from "../../session/format/state.js";
 import type { Blobs } from "../blobs.js";
 import { noSession } from "../errors.js";
 import { Indexer } from "../indexer.js";
-import { search } from "../search.js";
+import { search, widestTerms } from "../search.js";
 import type {
   Appended,
   AppendOptions,
@@ -17,7 +17,7 @@ import type {
   Store,
   WriteOptions,
 } from "../store.js";
-import { ownersCandidates, sessionsCandidates } from "./candidates.js";
+import { ownersCandidates, sessionsCandidates, sessionsWith } from "./candidates.js";
 import { Database, ignore, type Transaction } from "./database.js";
 import { findBase, lineageOf, readEntries, scanEntries } from "./entry-rows.js";
 import { Heartbeat } from "./heartbeat.js";
@@ -26,7 +26,7 @@ import { Leases } from "./leases.js";
 import { LogWriter } from "./log-writer.js";
 import { Notices } from "./notices.js";
 import { refuseTransactionPooler } from "./pooler.js";
-import { describeProcess, dueSessions, getSession, listSessions, resolveSession } from "./queries.js";
+import { describeProcess, dueSessions, getSession, listSessions, resolveSession, sessionIds } from "./queries.js";
 import { Queues } from "./queues.js";
 import { lockRecord, postgresRecords } from "./records.js";
 import { MIGRATIONS, migrate } from "./schema.js";
@@ -136,6 +136,15 @@ export class PostgresStore implements Store {
     const lineage = await lineageOf(database, within.session);
     await this.indexer.catchUp(await unindexed(database, { logs: lineage.map(({ log }) => log) }));
     return search(query, sessionsCandidates(database, within.session, lineage), this.blobs);
+  }
+
+  async sessionsWith(owner: string, text: string): Promise<string[]> {
+    await this.indexer.catchUp(await unindexed(this.database, { owner }));
+    return sessionsWith(this.database, owner, widestTerms(text));
+  }
+
+  ids(owner: string): Promise<string[]> {
+    return sessionIds(this.database, owner);
   }
 
   async delete(session: string): Promise<void> {

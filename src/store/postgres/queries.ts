@@ -69,3 +69,8 @@ export async function dueSessions(sql: Sql, now: number): Promise<{ sessions: st
   const [next] = await sql.rows<{ due_at: number }>(`${unheld(">")} LIMIT 1`, [now]);
   return { sessions: due.map(({ id }) => id), nextAt: next?.due_at ?? null };
 }
+
+export async function sessionIds(sql: Sql, owner: string): Promise<string[]> {
+  const query = "SELECT id FROM sessions WHERE owner = $1 AND id IS NOT NULL AND spawner IS NULL";
+  return (await sql.rows<{ id: string }>(query, [owner])).map(({ id }) => id);
+}

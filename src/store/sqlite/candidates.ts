@@ -62,3 +62,14 @@ export function sessionsCandidates(connection: Connection, session: string, line
         .slice(0, limit);
     });
 }
+
+export function sessionsWith(connection: Connection, owner: string, terms: Term[]): string[] {
+  if (terms.length === 0) return [];
+  return connection
+    .sql<Match>(
+      `SELECT log, min(terms.rowid & ${LAST_SEQ}) AS seq, id AS session
+       FROM terms CROSS JOIN sessions ON sessions.log = terms.rowid >> 32 WHERE terms MATCH ? AND owner = ? GROUP BY log`,
+    )
+    .all(expression(terms), owner)
+    .flatMap((match) => match.session ?? heirOf(connection, match) ?? []);
+}

@@ -8,7 +8,7 @@ import { directoryBlobs } from "../directory-blobs.js";
 import { prepareHome } from "../home.js";
 import { Indexer } from "../indexer.js";
 import { Reserve } from "../reserve.js";
-import { search } from "../search.js";
+import { search, widestTerms } from "../search.js";
 import type {
   Appended,
   AppendOptions,
@@ -21,13 +21,13 @@ import type {
   Store,
   WriteOptions,
 } from "../store.js";
-import { ownersCandidates, sessionsCandidates } from "./candidates.js";
+import { ownersCandidates, sessionsCandidates, sessionsWith } from "./candidates.js";
 import { Connection } from "./connection.js";
 import { findBase, readEntries, scanEntries } from "./entry-rows.js";
 import { Holders } from "./holders.js";
 import { indexTables, unindexed } from "./index-tables.js";
 import { LogWriter } from "./log-writer.js";
-import { dueSessions, listSessions, resolveSession } from "./queries.js";
+import { dueSessions, listSessions, resolveSession, sessionIds } from "./queries.js";
 import { requireRecord, sqliteRecords } from "./records.js";
 import { SessionRows } from "./session-rows.js";
 import { vacuum } from "./vacuum.js";
@@ -143,6 +143,15 @@ class SqliteStore implements Store {
     const lineage = await this.connection.read(() => this.sessions.lineage(within.session));
     await this.catchUp(behind.filter(({ log }) => lineage.some((segment) => segment.log === log)));
     return search(query, sessionsCandidates(this.connection, within.session, lineage), this.blobs);
+  }
+
+  async sessionsWith(owner: string, text: string): Promise<string[]> {
+    await this.catchUp((await unindexed(this.connection)).filter((behind) => behind.owner === owner));
+    return this.connection.read(() => sessionsWith(this.connection, owner, widestTerms(text)));
+  }
+
+  ids(owner: string): Promise<string[]> {
+    return this.connection.read(() => sessionIds(this.connection, owner));
   }
 
   async delete(session: string): Promise<void> {

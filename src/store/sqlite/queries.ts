@@ -87,3 +87,13 @@ export function dueSessions(
     .get(parameters);
   return { sessions: due.map(({ id }) => id), nextAt: nextAt ?? null };
 }
+
+export function sessionIds(connection: Connection, owner: string): string[] {
+  const select = (index: string, held: string): string =>
+    `SELECT id FROM sessions INDEXED BY ${index}
+     WHERE holder IS ${held} AND owner = @owner AND id IS NOT NULL AND spawner IS NULL`;
+  return connection
+    .sql<string>(`${select("by_owner", "NULL")} UNION ALL ${select("by_holder", "NOT NULL")}`)
+    .pluck()
+    .all({ owner });
+}

@@ -44,6 +44,23 @@ export function searchCases(backend: Backend): void {
     for (const [query, names] of QUERIES) expect(await found(store, query), query).toEqual(names.map((n) => CORPUS[n]));
   });
 
+  test("names each of an owner's sessions that has the words once, and a fork in place of its deleted parent", async () => {
+    const store = await (await backend()).open();
+    const [busy, parent, silent] = [await start(store), await start(store), await start(store)];
+    await add(
+      store,
+      busy,
+      Array.from({ length: 60 }, () => said("aubergine")),
+    );
+    const heir = await fork(store, parent, await add(store, parent, [said("aubergines")]));
+    await add(store, await start(store, { owner: "bob" }), [said("aubergine")]);
+    await store.delete(parent);
+    expect((await store.sessionsWith("ann", "auberg")).sort()).toEqual([busy, heir].sort());
+    expect(await store.sessionsWith("ann", "?")).toEqual([]);
+    await store.claim(busy);
+    expect((await store.ids("ann")).sort()).toEqual([busy, heir, silent].sort());
+  });
+
   test("any text is a query, and finds itself if it has a word", async () => {
     const store = await (await backend()).open();
     const session = await start(store);

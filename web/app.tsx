@@ -4,14 +4,17 @@ import { ProjectPage } from "./project/project-page.js";
 import { Rail } from "./rail/rail.js";
 import { FindSession, SessionView } from "./session-view.js";
 import { SignIn } from "./sign-in.js";
-import { auth } from "./state/auth.js";
-import { isSessionId } from "./state/memory.js";
-import { openProject, panes, returningTo } from "./state/navigation.js";
+import { useWaitingNotices } from "./state/attention.js";
+import { type Account, auth } from "./state/auth.js";
+import { isSessionId } from "./state/ids.js";
+import { openProject, panes, returningTo, searchWanted } from "./state/navigation.js";
+import { namesNothing } from "./state/panes.js";
 import { useStore } from "./state/store.js";
 import { useWorkspace, Workspace, WorkspaceContext } from "./state/workspace.js";
 import { OpenRail } from "./top-bar.js";
 import { Spinner } from "./ui/icon.js";
-import { Toaster } from "./ui/toast.js";
+import { Loading } from "./ui/states.js";
+import { dismissOutage, Toaster } from "./ui/toast.js";
 import { useMedia } from "./ui/use-media.js";
 
 function Current(): ReactNode {
@@ -46,7 +49,10 @@ function Drawer({ onClose }: { onClose(): void }): ReactNode {
 }
 
 function Notices(): ReactNode {
-  const broken = useStore(useWorkspace().broken).length > 0;
+  const workspace = useWorkspace();
+  const broken = useStore(workspace.broken).length > 0;
+  useEffect(() => workspace.returns.subscribe(dismissOutage), [workspace]);
+  useWaitingNotices();
   return (
     <div className="notices">
       <div role="status">
@@ -61,8 +67,14 @@ function Notices(): ReactNode {
   );
 }
 
-function SignedIn({ token }: { token: string }): ReactNode {
-  const [workspace] = useState(() => new Workspace(token));
+function open(account: Account): Workspace {
+  const workspace = new Workspace(account);
+  returningTo.set(namesNothing(location.search) ? workspace.memory.lastSession() : null);
+  return workspace;
+}
+
+function SignedIn({ account }: { account: Account }): ReactNode {
+  const [workspace] = useState(() => open(account));
   const [drawer, setDrawer] = useState(false);
   const { file } = useStore(panes);
   const narrow = useMedia(`(max-width: ${file === null ? 800 : 1180}px)`);
@@ -71,6 +83,16 @@ function SignedIn({ token }: { token: string }): ReactNode {
     workspace.start(lifetime.signal);
     return () => lifetime.abort();
   }, [workspace]);
+  useEffect(() => {
+    const onKeyDown = (event: KeyboardEvent): void => {
+      if (event.key !== "k" || !(event.ctrlKey || event.metaKey)) return;
+      event.preventDefault();
+      setDrawer(narrow);
+      searchWanted.set(true);
+    };
+    addEventListener("keydown", onKeyDown);
+    return () => removeEventListener("keydown", onKeyDown);
+  }, [narrow]);
   return (
     <WorkspaceContext value={workspace}>
       <OpenRail value={narrow ? () => setDrawer(true) : null}>
@@ -88,7 +110,7 @@ function SignedIn({ token }: { token: string }): ReactNode {
 }
 
 export function App(): ReactNode {
-  const { tokens, refused } = useStore(auth);
-  const [token] = tokens;
-  return token === undefined ? <SignIn refused={refused} /> : <SignedIn key={token} token={token} />;
+  const now = useStore(auth);
+  if (now.state === "checking") return <Loading />;
+  return now.state === "in" ? <SignedIn key={now.account.token} account={now.account} /> : <SignIn {...now} />;
 }

@@ -10,8 +10,10 @@ import "./styles/composer.css";
 import "./styles/text.css";
 import "./styles/pane.css";
 import "./styles/project.css";
+import { ignoreSecondClicks } from "./ui/double-click.js";
 import { Boundary, Problem } from "./ui/states.js";
 
+ignoreSecondClicks();
 const root = document.getElementById("root");
 if (root) {
   const fallback = <Problem text="The page failed. Your sessions are safe." onRetry={() => location.reload()} />;

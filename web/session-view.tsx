@@ -1,8 +1,8 @@
 import { type ReactNode, useEffect, useState } from "react";
 import { Conversation } from "./conversation/conversation.js";
 import { SecondPane } from "./pane/second-pane.js";
+import { forget } from "./state/drafts.js";
 import { Feed } from "./state/feed.js";
-import { forget, remember } from "./state/memory.js";
 import { go, panes, returningTo } from "./state/navigation.js";
 import { useStore } from "./state/store.js";
 import { useLoad } from "./state/use-load.js";
@@ -28,15 +28,15 @@ function Gone(): ReactNode {
 
 /** Asks the gateway about a name or the remembered id, and then puts the id in the address. */
 export function FindSession({ reference, remembered }: { reference: string; remembered?: boolean }): ReactNode {
-  const { client } = useWorkspace();
+  const { client, memory } = useWorkspace();
   const { value, error, missing, reload } = useLoad(reference, () => client.get(reference));
   useEffect(() => {
     if (value) go({ session: value.id }, "replace");
     else if (missing && remembered) {
-      forget(reference);
+      forget(memory, reference);
       returningTo.set(null);
     }
-  }, [value, missing, remembered, reference]);
+  }, [value, missing, remembered, reference, memory]);
   if (missing && !remembered) return <Gone />;
   return (
     <main>
@@ -69,8 +69,8 @@ export function SessionView({ id }: { id: string }): ReactNode {
   // Falling asleep adds no entry to the log, so only the list hears of it.
   useEffect(() => listed && feed.note(listed), [feed, listed]);
   useEffect(() => {
-    if (found) remember(id);
-  }, [found, id]);
+    if (found) workspace.memory.remember(id);
+  }, [workspace, found, id]);
 
   if (gone) return <Gone />;
   const shown = session ?? listed;

@@ -1,12 +1,12 @@
 import type { ReactNode, SyntheticEvent } from "react";
 import logo from "./icon.svg";
-import { signIn } from "./state/auth.js";
+import { type Account, enter, signIn } from "./state/auth.js";
 import { VISITOR } from "./state/mount.js";
 import { Button } from "./ui/controls.js";
 import { field } from "./ui/dialog.js";
 import { Problem } from "./ui/states.js";
 
-export function SignIn({ refused }: { refused: boolean }): ReactNode {
+export function SignIn({ problem, offered }: { problem?: string; offered?: Account }): ReactNode {
   const submit = (event: SyntheticEvent<HTMLFormElement>): void => {
     event.preventDefault();
     signIn(field(new FormData(event.currentTarget), "token"));
@@ -24,7 +24,8 @@ export function SignIn({ refused }: { refused: boolean }): ReactNode {
         ) : (
           <p className="muted">Sign in to this site, and load this page again. Staff can paste their token.</p>
         )}
-        {refused && <Problem text={VISITOR ? "Your sign-in has ended." : "That token is unknown or was revoked."} />}
+        {problem && <Problem text={problem} />}
+        {offered && <Button onClick={() => enter(offered)}>Continue as {offered.owner}</Button>}
         <label className="field">
           Token
           <input name="token" type="password" autoComplete="off" required />

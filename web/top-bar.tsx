@@ -1,4 +1,5 @@
 import { createContext, type ReactNode, use, useEffect } from "react";
+import { useWaitingCount } from "./state/attention.js";
 import { IconButton } from "./ui/controls.js";
 
 /** Opens the rail. Null while the rail is always on screen. */
@@ -12,9 +13,10 @@ interface TopBarProps {
 
 export function TopBar({ title, status, children }: TopBarProps): ReactNode {
   const openRail = use(OpenRail);
+  const waiting = useWaitingCount();
   useEffect(() => {
-    document.title = `${title} · Perdure`;
-  }, [title]);
+    document.title = `${waiting > 0 ? `(${waiting}) ` : ""}${title} · Perdure`;
+  }, [title, waiting]);
   return (
     <header className="row top-bar">
       {openRail && <IconButton icon="menu" label="Show sessions" onClick={openRail} />}

@@ -39,7 +39,7 @@ export interface Sessions {
   /** Stops the current run, command or compaction, and resolves when it has ended. Queued messages still run, unless held. */
   cancel(session: string, request?: requests.Cancel): Promise<views.Cancelled>;
   /** Holds, releases or withdraws a queued message. Rejects with `conflict` once the agent has taken it. */
-  changeQueue(session: string, request: requests.ChangeQueue): Promise<void>;
+  changeQueue(session: string, request: requests.ChangeQueue): Promise<views.Session>;
   /** A repeat changes nothing. */
   settle(session: string, pendingId: string, settlement: requests.Settlement): Promise<views.Session>;
   /** Runs a logged command in the session's sandbox, with no model. Refused during a run. */
@@ -153,6 +153,7 @@ export const SESSION_ROUTES: Record<Exclude<keyof Sessions, Custom>, Route> = {
   }),
   changeQueue: sessions("POST /v1/sessions/:id/queue", "Hold, release or withdraw a queued message", {
     body: (s) => s.ChangeQueue,
+    result: (s) => s.Session,
   }),
   searchSessions: sessions("GET /v1/search/sessions", "List the sessions whose name, title or text matches", {
     query: (s) => s.SearchSessions,

@@ -87,8 +87,8 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
       );
       return { ...(await currentView(engine, header.id)), ...(notes.length > 0 && { notes }) };
     },
-    changeQueue: async (session, request) =>
-      changeQueue(engine, await find(session), validate(requests.ChangeQueue, request, "change")),
+    changeQueue: (session, request) =>
+      change(session, (header) => changeQueue(engine, header, validate(requests.ChangeQueue, request, "change"))),
     settle: (session, id, settlement) =>
       change(session, (header) =>
         settle(engine, header, validate(Text, id, "id"), validate(requests.Settlement, settlement, "answer")),

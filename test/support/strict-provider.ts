@@ -21,7 +21,10 @@ export interface Seen {
 }
 
 /** A function writes the response itself. */
-export type Answer = WireReply | { status: number; error: object } | ((response: ServerResponse) => unknown);
+export type Answer =
+  | WireReply
+  | { status: number; error: object; headers?: Record<string, string> }
+  | ((response: ServerResponse) => unknown);
 
 function toolsOf(protocol: Protocol, { tools = [] }: Json): Seen["tools"] {
   const listed = protocol === "google" ? (tools[0]?.functionDeclarations ?? []) : tools;
@@ -115,7 +118,7 @@ export async function strictProvider(
     const given = refusalOf(seen) ?? answer(seen);
     if (typeof given === "object" && "status" in given) {
       const error = { type: "invalid_request_error", status: "INVALID_ARGUMENT", code: given.status, ...given.error };
-      return response.writeHead(given.status).end(JSON.stringify({ type: "error", error }));
+      return response.writeHead(given.status, given.headers).end(JSON.stringify({ type: "error", error }));
     }
     response.writeHead(200, { "content-type": "text/event-stream" });
     return typeof given === "function" ? given(response) : response.end(eventStream(protocol, given));

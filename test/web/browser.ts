@@ -2,6 +2,7 @@ import { type Browser, type BrowserContextOptions, chromium, type Locator, type 
 import { afterAll, expect, onTestFinished } from "vitest";
 import type { TestGateway } from "../support/gateway.js";
 import { findProgram, missing } from "../support/programs.js";
+import type { Script } from "../support/scripted-model.js";
 
 export const noChromium = missing("chromium");
 
@@ -51,7 +52,7 @@ export const button = (within: Page | Locator, name: string) => within.getByRole
 export const heading = (page: Page, name: string) => page.getByRole("heading", { level: 1, name }).waitFor();
 export const sees = (within: Page | Locator, text: string | RegExp) => within.getByText(text).first().waitFor();
 export const param = (page: Page, name: string) => new URL(page.url()).searchParams.get(name);
-export const remembered = (page: Page) => page.evaluate(() => localStorage.getItem("perdure.session"));
+export const remembered = (page: Page) => page.evaluate(() => localStorage.getItem("perdure.of.admin/session"));
 
 /** What people and the agent said, as it is on screen. */
 export const spoken = (page: Page) => log(page).locator(".bubble, article > .markdown").allTextContents();
@@ -76,3 +77,20 @@ export async function turn({ client }: TestGateway, session: string, text: strin
 export async function named({ client }: TestGateway, name: string, cwd?: string) {
   return (await client.create({ name, cwd })).id;
 }
+
+export const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+
+/** A message is a tool's name and its arguments in JSON. */
+export const obeying: Script = ({ lastUser, results }) => {
+  const [, name, args] = /^(\w+) (\{.*)/.exec(lastUser) ?? [];
+  if (results.length > 0) return `Result: ${results[0]}`;
+  return name ? { calls: [{ name, args: JSON.parse(args!) }] } : `You said: ${lastUser}`;
+};
+export const call = (name: string, args: object) => `${name} ${JSON.stringify(args)}`;
+
+/** Headless tabs are all in view. */
+export const setHidden = (page: Page, value: boolean) =>
+  page.evaluate((value) => {
+    Object.defineProperty(document, "hidden", { value, configurable: true });
+    document.dispatchEvent(new Event("visibilitychange"));
+  }, value);

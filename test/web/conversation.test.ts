@@ -1,43 +1,28 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import type { Page } from "playwright-core";
 import { describe, expect, test } from "vitest";
 import { gate, testGateway } from "../support/gateway.js";
-import type { Script } from "../support/scripted-model.js";
 import { tempDir } from "../support/temp.js";
 import {
   box,
   button,
+  call,
   heading,
   log,
   named,
   noChromium,
+  obeying,
   onStep,
+  PIXEL,
   pane,
   param,
   rail,
   say,
   sees,
+  setHidden,
   signedIn,
   spoken,
   turn,
 } from "./browser.js";
-
-const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
-
-/** A message is a tool's name and its arguments in JSON. */
-const obeying: Script = ({ lastUser, results }) => {
-  const [, name, args] = /^(\w+) (\{.*)/.exec(lastUser) ?? [];
-  if (results.length > 0) return `Result: ${results[0]}`;
-  return name ? { calls: [{ name, args: JSON.parse(args!) }] } : `You said: ${lastUser}`;
-};
-const call = (name: string, args: object) => `${name} ${JSON.stringify(args)}`;
-
-/** Headless tabs are all in view. */
-const setHidden = (page: Page, value: boolean) =>
-  page.evaluate((value) => {
-    Object.defineProperty(document, "hidden", { value, configurable: true });
-    document.dispatchEvent(new Event("visibilitychange"));
-  }, value);
 
 describe.skipIf(noChromium)("the conversation", () => {
   test("shows an outage's cause and next try after a reload too, and why a run gave no answer", async () => {

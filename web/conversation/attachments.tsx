@@ -1,4 +1,5 @@
 import { type ReactNode, useEffect, useState } from "react";
+import type { ShownFile } from "../../src/api/views.js";
 import type { Client } from "../../src/client/index.js";
 import type { Attachment } from "../../src/session/format/content.js";
 import { useLoad } from "../state/use-load.js";
@@ -9,6 +10,8 @@ import { attempt } from "../ui/toast.js";
 
 /** SVG is left out, since it can hold script. */
 const SHOWN = new Set(["image/png", "image/jpeg", "image/gif", "image/webp"]);
+
+const GIVEN = { part: "The model got only its start and end", nothing: "The model was not given this" };
 
 /** Saves it as plain bytes, so that nothing in it can open as a page of this origin. */
 export async function download(client: Client, session: string, seq: number, index?: number): Promise<void> {
@@ -36,7 +39,7 @@ function Picture({ session, seq, index, file }: Place & { index: number; file: A
   return <img src={address} alt={file.name} width={file.width} height={file.height} />;
 }
 
-export function Attachments({ session, seq, files }: Place & { files: readonly Attachment[] }): ReactNode {
+export function Attachments({ session, seq, files }: Place & { files: readonly ShownFile[] }): ReactNode {
   const { client } = useWorkspace();
   return (
     <ul className="attachments">
@@ -58,6 +61,7 @@ export function Attachments({ session, seq, files }: Place & { files: readonly A
               </>
             )}
           </button>
+          {file.given && <p className="caption not-given">{GIVEN[file.given]}</p>}
         </li>
       ))}
     </ul>

@@ -1,4 +1,3 @@
-import type { ReactNode } from "react";
 import { commandIn } from "../../src/api/typed-text.js";
 import { describeUsage } from "../../src/api/usage.js";
 import type { CommandView } from "../../src/api/views.js";
@@ -14,8 +13,6 @@ type Offer = Omit<CommandView, "source">;
 interface PageCommand extends Offer {
   run(client: Client, session: string): Promise<void>;
 }
-
-const SHOWN = 8;
 
 const PAGE_COMMANDS: readonly PageCommand[] = [
   { name: "diff", hint: "", description: "Show what this session has changed", run: async () => openPane("Changes") },
@@ -55,21 +52,5 @@ export function useCommands(text: string, session: string | null, cwd: string | 
   if (typed === undefined) return [];
   const own = session === null ? [] : PAGE_COMMANDS;
   const found = (value ?? []).filter(({ name }) => !own.some((other) => other.name === name));
-  return [...found, ...own].filter(({ name }) => name.toLowerCase().startsWith(typed)).slice(0, SHOWN);
-}
-
-export function Commands({ offers, onChoose }: { offers: Offer[]; onChoose(name: string): void }): ReactNode {
-  if (offers.length === 0) return null;
-  return (
-    <ul className="commands" aria-label="Commands">
-      {offers.map(({ name, hint, description }) => (
-        <li key={name}>
-          <button type="button" className="row" onClick={() => onChoose(name)}>
-            <code>{`/${name} ${hint}`.trim()}</code>
-            <span className="clip muted">{description}</span>
-          </button>
-        </li>
-      ))}
-    </ul>
-  );
+  return [...found, ...own].filter(({ name }) => name.toLowerCase().startsWith(typed));
 }

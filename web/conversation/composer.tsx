@@ -1,50 +1,39 @@
-import { type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useRef, useState } from "react";
-import type { NewAttachment, NewMessage } from "../../src/api/requests.js";
-import { draftFiles, draftOf, saveDraft } from "../state/memory.js";
+import { type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useRef } from "react";
+import type { NewMessage } from "../../src/api/requests.js";
+import type { Pending } from "../../src/session/format/state.js";
+import { type Draft, NO_DRAFT, saveDraft, useDraft } from "../state/drafts.js";
 import { useWorkspace } from "../state/workspace.js";
 import { Button, IconButton } from "../ui/controls.js";
-import { Icon } from "../ui/icon.js";
 import { attempt } from "../ui/toast.js";
-import { Commands, pageCommand, useCommands } from "./commands.js";
+import { pageCommand } from "./commands.js";
+import { DraftFiles, useAttach } from "./draft-files.js";
+import { Offers, useOffers } from "./offers.js";
 
-/** The gateway's own limit is a setting, and it names that when it refuses. This only keeps the tab alive. */
-const LARGEST_FILE = 200e6;
-
-function readAttachment(file: File): Promise<NewAttachment> {
-  return new Promise((resolve, reject) => {
-    if (file.size > LARGEST_FILE) throw new Error(`${file.name} is too large to attach.`);
-    const reader = new FileReader();
-    reader.onerror = (): void => reject(new Error(`${file.name} could not be read.`));
-    reader.onload = (): void => {
-      const data = String(reader.result).split(",")[1] ?? "";
-      resolve({ name: file.name || "pasted", mediaType: file.type || "application/octet-stream", data });
-    };
-    reader.readAsDataURL(file);
-  });
-}
+const PROMPTS = { question: "Type your answer", approval: "Deny it, and say what to do instead", event: undefined };
 
 interface ComposerProps {
   session: string | null;
   /** Where a new session would work. */
   cwd?: string;
-  /** Shows Steer and Queue in place of Send. */
+  /** Shows Steer, and Queue in place of Send. */
   running?: boolean;
-  placeholder?: string;
-  onSend(message: NewMessage): void;
+  /** What a message that is begun now would settle. */
+  asked?: Pending;
+  onSend(message: NewMessage, files: Draft["files"]): void;
   onStop?: () => void;
   /** Pickers, beside the attach button. */
   children?: ReactNode;
 }
 
-export function Composer({ session, cwd, running, placeholder, onSend, onStop, children }: ComposerProps): ReactNode {
-  const [text, setText] = useState(() => draftOf(session));
-  const [files, setFiles] = useState(draftFiles.get(session) ?? []);
+export function Composer({ session, cwd, running, asked, onSend, onStop, children }: ComposerProps): ReactNode {
+  const { client, memory } = useWorkspace();
+  const { text, files, answers } = useDraft(memory, session);
   const box = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
-  const { client } = useWorkspace();
-  const offers = useCommands(text, session, cwd);
+  const offers = useOffers(text, session, cwd);
   const touch = matchMedia("(pointer: coarse)").matches;
   const empty = text.trim() === "" && files.length === 0;
+  const followsUp = asked !== undefined && !empty && answers !== asked.id;
 
   useEffect(() => {
     if (!touch) box.current?.focus();
@@ -56,39 +45,34 @@ export function Composer({ session, cwd, running, placeholder, onSend, onStop, c
     if (text !== "") style?.setProperty("height", `${box.current?.scrollHeight}px`);
   }, [text]);
 
-  const keep = (next: readonly NewAttachment[]): void => {
-    setFiles(next);
-    draftFiles.set(session, next);
-  };
+  // A message is an answer only to what was on screen when it was begun.
+  const begin = (): void => saveDraft(memory, session, empty ? { answers: asked?.id ?? null } : {});
   const write = (next: string): void => {
-    setText(next);
-    saveDraft(session, next);
+    begin();
+    saveDraft(memory, session, { text: next });
   };
-  const attach = (chosen: FileList | null): void =>
-    attempt(async () => {
-      const added = await Promise.all(Array.from(chosen ?? [], readAttachment));
-      keep([...(draftFiles.get(session) ?? []), ...added]);
-    });
+  const attach = useAttach(session, begin);
   const send = (delivery: "queue" | "steer"): void => {
     if (empty) return;
-    write("");
     const command = pageCommand(text);
     if (command && session !== null) {
+      write("");
       attempt(() => command.run(client, session));
       return;
     }
-    keep([]);
-    onSend({ text, delivery, ...(files.length > 0 && { attachments: [...files] }) });
+    saveDraft(memory, session, NO_DRAFT);
+    onSend({ text, delivery, answers }, files);
     box.current?.focus();
   };
-  const complete = (name: string): void => {
-    write(`/${name} `);
+  const complete = (next: string): void => {
+    write(next);
     box.current?.focus();
   };
   const onKeyDown = (event: KeyboardEvent): void => {
-    if (event.key === "Tab" && !event.shiftKey && offers[0]) {
+    const [first] = offers.offers;
+    if (event.key === "Tab" && !event.shiftKey && first) {
       event.preventDefault();
-      complete(offers[0].name);
+      complete(first.text);
     }
     if (event.key !== "Enter" || event.shiftKey || event.nativeEvent.isComposing || touch) return;
     event.preventDefault();
@@ -105,28 +89,25 @@ export function Composer({ session, cwd, running, placeholder, onSend, onStop, c
         attach(event.dataTransfer.files);
       }}
     >
-      <Commands offers={offers} onChoose={complete} />
-      {files.length > 0 && (
-        <ul className="attachments">
-          {files.map((file, at) => (
-            <li key={at} className="chip">
-              <Icon name="file" />
-              <span className="clip">{file.name}</span>
-              <IconButton icon="close" label={`Remove ${file.name}`} onClick={() => keep(files.toSpliced(at, 1))} />
-            </li>
-          ))}
-        </ul>
-      )}
+      <Offers {...offers} onChoose={complete} />
+      <DraftFiles session={session} files={files} />
       <textarea
         ref={box}
         rows={1}
         aria-label="Message"
-        placeholder={placeholder ?? (running ? "Steer the run, or queue what comes next" : "Message the agent")}
+        placeholder={
+          (asked && PROMPTS[asked.kind]) ?? (running ? "Steer the run, or queue what comes next" : "Message the agent")
+        }
         value={text}
         onChange={({ target }) => write(target.value)}
         onKeyDown={onKeyDown}
         onPaste={({ clipboardData }) => clipboardData.types.includes("text/plain") || attach(clipboardData.files)}
       />
+      {followsUp && (
+        <p className="caption follows-up" role="status">
+          This will be queued. It does not answer the {asked.kind} above.
+        </p>
+      )}
       <div className="row composer-tools">
         <input
           ref={picker}
@@ -142,25 +123,19 @@ export function Composer({ session, cwd, running, placeholder, onSend, onStop, c
         {children}
         <div className="sending">
           {running && !empty && (
-            <>
-              <Button title="The agent reads it after its current step (Ctrl+Enter)" onClick={() => send("steer")}>
-                Steer
-              </Button>
-              <Button tone="primary" title="It runs when this run ends (Enter)" onClick={() => send("queue")}>
-                Queue
-              </Button>
-            </>
+            <Button title="The agent reads it after its current step (Ctrl+Enter)" onClick={() => send("steer")}>
+              Steer
+            </Button>
           )}
+          {/* Stop and Send each keep a place of their own, so a run's start or end never swaps them. */}
           {onStop && <IconButton className="round" icon="stop" label="Stop" onClick={onStop} />}
-          {!running && (
-            <IconButton
-              className="round send"
-              icon="send"
-              label="Send"
-              disabled={empty}
-              onClick={() => send("queue")}
-            />
-          )}
+          <IconButton
+            className="round send"
+            icon="send"
+            label={running || followsUp ? "Queue" : "Send"}
+            disabled={empty}
+            onClick={() => send("queue")}
+          />
         </div>
       </div>
     </form>

@@ -1,10 +1,9 @@
 import { type ReactNode, useEffect, useState } from "react";
-import { describeOutage } from "../../src/api/outage.js";
 import type { NewMessage, UpdateSession } from "../../src/api/requests.js";
 import type { Session } from "../../src/client/index.js";
 import { isForOwner } from "../../src/session/format/pending.js";
+import { type Draft, restoreDraft } from "../state/drafts.js";
 import type { Feed } from "../state/feed.js";
-import { draftFiles, draftOf, saveDraft } from "../state/memory.js";
 import { go, panes, sought } from "../state/navigation.js";
 import type { Letter } from "../state/outbox.js";
 import { useStore } from "../state/store.js";
@@ -17,14 +16,16 @@ import { Empty, Loading, Problem } from "../ui/states.js";
 import { Status } from "../ui/status.js";
 import { attempt } from "../ui/toast.js";
 import { BranchDialog, type Branching } from "./branch-dialog.js";
+import { RunningContext } from "./call.js";
 import { Composer } from "./composer.js";
 import { MessageView } from "./message.js";
 import { Meter } from "./meter.js";
+import { ModePicker } from "./mode-picker.js";
 import { ModelPicker } from "./model-picker.js";
-import { PendingCard } from "./pending.js";
+import { PendingCards } from "./pending.js";
 import { Scroller } from "./scroller.js";
 import { Todos } from "./todos.js";
-import { Activity, Preview, Unsent } from "./under-way.js";
+import { Activity, Preview, RetryRun, Unsent } from "./under-way.js";
 
 interface ConversationProps {
   id: string;
@@ -59,17 +60,7 @@ function Pickers({ session, feed }: { session: Session; feed: Feed }): ReactNode
   return (
     <>
       <ModelPicker value={session.model} onChange={(model) => update({ model })} />
-      <select
-        className="picker fixed"
-        aria-label="Approvals"
-        value={session.approve}
-        onChange={({ target }) => attempt(() => update({ approve: target.value as Session["approve"] }))}
-      >
-        <option value="ask">Asks first</option>
-        <option value="sandbox">Asks outside the sandbox</option>
-        <option value="auto">Never asks</option>
-        <option value="plan">Plans first</option>
-      </select>
+      <ModePicker value={session.approve} onChange={(approve) => attempt(() => update({ approve }))} />
     </>
   );
 }
@@ -87,30 +78,28 @@ function useFound(id: string, feed: Feed, loaded: boolean): { seq: number } | un
 }
 
 export function Conversation({ id, feed, session, unborn, onRetry }: ConversationProps): ReactNode {
-  const { client, outbox } = useWorkspace();
+  const { client, outbox, memory } = useWorkspace();
   const state = useStore(feed);
   const { messages, older, head, error } = state;
   const letters = useStore(outbox).filter((letter) => letter.session === id && (letter.seq ?? Infinity) > head);
   const [branching, setBranching] = useState<Branching>();
   const [sent, setSent] = useState(0);
-  const [edited, setEdited] = useState<Letter>();
   const found = useFound(id, feed, state.session !== undefined);
   const running = session?.status === "running";
-  const asked = session?.pending.find(isForOwner)?.kind;
+  const asked = session?.pending.find(isForOwner);
 
-  const send = (message: NewMessage): void => {
-    outbox.post(id, message);
+  const send = (message: NewMessage, files?: Draft["files"]): void => {
+    outbox.post(id, message, files);
     setSent(sent + 1);
   };
-  const stop = (): void => attempt(async () => feed.note(await client.cancel(id)));
-  const edit = (letter: Letter): void => {
-    const { key, message, create } = letter;
-    const target = create ? null : id;
-    saveDraft(target, [message.text, draftOf(target)].filter(Boolean).join("\n\n"));
-    draftFiles.set(target, [...(message.attachments ?? []), ...(draftFiles.get(target) ?? [])]);
-    if (create) go({ session: null }, "replace");
-    outbox.remove(key);
-    setEdited(letter);
+  const stop = (): void => attempt(async () => feed.note(await client.cancel(id, { hold: true })));
+  const edit = ({ key, message, files, create }: Letter): void => {
+    restoreDraft(memory, create ? null : id, message.text, files);
+    if (create) {
+      memory.write("directory", create.cwd ?? "");
+      go({ session: null }, "replace");
+    }
+    outbox.takeBack(key);
   };
   const view = (queued: boolean): ReactNode =>
     messages
@@ -125,14 +114,13 @@ export function Conversation({ id, feed, session, unborn, onRetry }: Conversatio
         {state.session && messages.length + letters.length === 0 && (
           <Empty icon="pencil" title="Nothing has been said yet" />
         )}
-        {view(false)}
+        <RunningContext value={feed}>{view(false)}</RunningContext>
         <Preview {...state.preview} />
-        {running && state.session && (
-          <Activity text={state.session.outage ? describeOutage(state.session.outage) : state.activity} />
+        {running && state.session && <Activity session={state.session} preview={state.preview} />}
+        {state.session?.status === "failed" && !state.session.spawnedBy && letters.length === 0 && (
+          <RetryRun onSend={send} />
         )}
-        {session?.pending.map((pending) => (
-          <PendingCard key={pending.id} session={id} pending={pending} onSettled={(next) => feed.note(next)} />
-        ))}
+        {state.session && <PendingCards session={state.session} onSettled={(next) => feed.note(next)} />}
         {view(true)}
         {letters.map((letter) => (
           <Unsent key={letter.key} letter={letter} onEdit={() => edit(letter)} />
@@ -150,10 +138,9 @@ export function Conversation({ id, feed, session, unborn, onRetry }: Conversatio
           </p>
         ) : (
           <Composer
-            key={edited?.key}
             session={id}
             running={running}
-            placeholder={asked && (asked === "question" ? "Type your answer" : "Deny it, and say what to do instead")}
+            asked={asked}
             onSend={send}
             onStop={running || session?.status === "waiting" ? stop : undefined}
           >

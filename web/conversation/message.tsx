@@ -10,6 +10,7 @@ import { attempt } from "../ui/toast.js";
 import { Attachments } from "./attachments.js";
 import type { Branching } from "./branch-dialog.js";
 import { CallView } from "./call.js";
+import { Queued } from "./queued.js";
 
 const AUTHORS = { user: "You", assistant: "Agent", notice: "Notice", summary: "Summary" };
 const SOURCES = { schedule: "Schedule", job: "Job", webhook: "Webhook", agent: "Parent agent", program: "Program" };
@@ -134,7 +135,7 @@ export const MessageView = memo(function MessageView(props: MessageProps): React
             <Icon name="pin" /> Pinned: kept through compaction
           </p>
         )}
-        {queued ? <p className="caption">Queued</p> : <Actions {...props} />}
+        {queued ? <Queued session={session} message={message} /> : <Actions {...props} />}
       </article>
     </>
   );

@@ -1,7 +1,8 @@
 import { type ReactNode, useId, useState } from "react";
-import type { NewMessage } from "../../src/api/requests.js";
+import type { CreateSession, NewMessage } from "../../src/api/requests.js";
 import logo from "../icon.svg";
-import { remember, uuid } from "../state/memory.js";
+import type { Draft } from "../state/drafts.js";
+import { uuid } from "../state/ids.js";
 import { go } from "../state/navigation.js";
 import { useStore } from "../state/store.js";
 import { useLoad } from "../state/use-load.js";
@@ -10,6 +11,7 @@ import { TopBar } from "../top-bar.js";
 import { Button, Link } from "../ui/controls.js";
 import { Icon } from "../ui/icon.js";
 import { Composer } from "./composer.js";
+import { ModePicker } from "./mode-picker.js";
 import { ModelPicker } from "./model-picker.js";
 
 const EXAMPLE = "$ echo 'Hello from Perdure' > hello.txt\n$ cat hello.txt";
@@ -31,20 +33,26 @@ function Advice({ text, onExample }: { text: string; onExample(): void }): React
 }
 
 export function NewSession(): ReactNode {
-  const { client, outbox, list } = useWorkspace();
+  const { client, outbox, list, memory, me } = useWorkspace();
   const models = useLoad("models", () => client.models()).value;
   const [model, setModel] = useState<string>();
   const agents = useLoad("agents", () => client.agents()).value ?? [];
   const [agent, setAgent] = useState<string>();
-  const [directory, setDirectory] = useState("");
+  const [approve, setApprove] = useState<CreateSession["approve"]>();
+  const directory = useStore(memory.text("directory"));
   const roots = new Set(useStore(list).sessions?.flatMap(({ project }) => project?.root ?? []));
   const stranded = useStore(outbox).find(({ create, error }) => create && error !== undefined);
   const listId = useId();
 
-  const start = (message: NewMessage, options = { agent, model, cwd: directory.trim() || undefined }): void => {
+  const start = (
+    message: NewMessage,
+    files: Draft["files"],
+    options: CreateSession = { agent, model, approve, cwd: directory.trim() || undefined },
+  ): void => {
     const id = `session-${uuid()}`;
-    outbox.post(id, message, options);
-    remember(id);
+    outbox.post(id, message, files, options);
+    memory.write("directory", "");
+    memory.remember(id);
     go({ session: id }, "replace");
   };
   return (
@@ -71,17 +79,20 @@ export function NewSession(): ReactNode {
               </select>
             )}
             {models && <ModelPicker value={model ?? models.default} onChange={async (next) => setModel(next)} />}
+            <ModePicker value={approve} onChange={setApprove} />
           </Composer>
-          <label className="row directory">
-            <Icon name="folder" /> Directory
-            <input
-              list={listId}
-              placeholder="A new, empty one. Or type a path"
-              spellCheck={false}
-              value={directory}
-              onChange={({ target }) => setDirectory(target.value)}
-            />
-          </label>
+          {me.owner === "admin" && (
+            <label className="row directory">
+              <Icon name="folder" /> Directory
+              <input
+                list={listId}
+                placeholder="A new, empty one. Or type a path"
+                spellCheck={false}
+                value={directory}
+                onChange={({ target }) => memory.write("directory", target.value)}
+              />
+            </label>
+          )}
           <datalist id={listId}>
             {[...roots].map((root) => (
               <option key={root} value={root} />
@@ -93,10 +104,7 @@ export function NewSession(): ReactNode {
             </p>
           )}
           {models?.advice && (
-            <Advice
-              text={models.advice}
-              onExample={() => start({ text: EXAMPLE }, { agent, model: "offline", cwd: undefined })}
-            />
+            <Advice text={models.advice} onExample={() => start({ text: EXAMPLE }, [], { agent, model: "offline" })} />
           )}
         </div>
       </div>

@@ -5,6 +5,7 @@ import { Problem } from "../ui/states.js";
 
 const NEAR_END_PX = 60;
 const NEAR_START_PX = 600;
+const UNFOLDING_MS = 300;
 
 interface ScrollerProps {
   /** Changes when an older page is put in front. Null when there is none left. */
@@ -21,7 +22,7 @@ interface ScrollerProps {
 export function Scroller({ older, loadOlder, sent, found, children }: ScrollerProps): ReactNode {
   const frame = useRef<HTMLElement>(null);
   const content = useRef<HTMLDivElement>(null);
-  const place = useRef({ following: true, top: 0, fromEnd: 0, loading: false }).current;
+  const place = useRef({ following: true, top: 0, fromEnd: 0, loading: false, unfoldedAt: -Infinity }).current;
   const [away, setAway] = useState(false);
   const [error, setError] = useState<string>();
 
@@ -51,7 +52,9 @@ export function Scroller({ older, loadOlder, sent, found, children }: ScrollerPr
   };
 
   useEffect(() => {
-    const observer = new ResizeObserver(() => (place.following ? toEnd() : measure()));
+    const observer = new ResizeObserver(() =>
+      place.following && performance.now() - place.unfoldedAt > UNFOLDING_MS ? toEnd() : measure(),
+    );
     for (const element of [frame.current, content.current]) if (element) observer.observe(element);
     return () => observer.disconnect();
   }, []);
@@ -83,8 +86,8 @@ export function Scroller({ older, loadOlder, sent, found, children }: ScrollerPr
           if (older !== null && error === undefined && place.top < NEAR_START_PX) load();
         }}
         onClickCapture={({ target }) => {
-          // What is being unfolded should stay under the pointer.
-          if (target instanceof Element && target.closest("summary")) place.following = false;
+          // What is being unfolded stays under the pointer, and what comes next is followed again.
+          if (target instanceof Element && target.closest("summary")) place.unfoldedAt = performance.now();
         }}
       >
         <div ref={content} className="column transcript">

@@ -6,6 +6,22 @@ import { Icon } from "../ui/icon.js";
 const ICONS = { pending: "circle", in_progress: "half", done: "done" } as const;
 const LABELS = { pending: "To do", in_progress: "In progress", done: "Done" };
 
+export function TodoList({ todos }: { todos: readonly Todo[] }): ReactNode {
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls
+    <ul className="todo-list" aria-label="Todos" tabIndex={0}>
+      {todos.map(({ text, status }, at) => (
+        <li key={at} className={status}>
+          <span role="img" aria-label={LABELS[status]}>
+            <Icon name={ICONS[status]} />
+          </span>
+          {text}
+        </li>
+      ))}
+    </ul>
+  );
+}
+
 export function Todos({ todos }: { todos: readonly Todo[] }): ReactNode {
   if (todos.length === 0) return null;
   const done = todos.filter(({ status }) => status === "done").length;
@@ -19,17 +35,7 @@ export function Todos({ todos }: { todos: readonly Todo[] }): ReactNode {
   );
   return (
     <Fold className="todos" summary={summary}>
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls */}
-      <ul aria-label="Todos" tabIndex={0}>
-        {todos.map(({ text, status }, at) => (
-          <li key={at} className={status}>
-            <span role="img" aria-label={LABELS[status]}>
-              <Icon name={ICONS[status]} />
-            </span>
-            {text}
-          </li>
-        ))}
-      </ul>
+      <TodoList todos={todos} />
     </Fold>
   );
 }

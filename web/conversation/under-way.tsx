@@ -1,5 +1,10 @@
-import { type ReactNode, useDeferredValue } from "react";
+import { type ReactNode, useDeferredValue, useMemo } from "react";
+import { describeOutage } from "../../src/api/outage.js";
+import { elapsedText } from "../../src/api/progress.js";
+import type { NewMessage } from "../../src/api/requests.js";
+import type { Session } from "../../src/client/index.js";
 import type { Letter } from "../state/outbox.js";
+import { useTick } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
 import { Button } from "../ui/controls.js";
 import { Spinner } from "../ui/icon.js";
@@ -18,20 +23,57 @@ export function Preview({ text, reasoning }: { text: string; reasoning: string }
   );
 }
 
-export function Activity({ text = "Working" }: { text?: string }): ReactNode {
+const DOING = {
+  model: "Working",
+  calls: "Working",
+  command: "Running a command",
+  compacting: "Compacting",
+  stopping: "Stopping",
+};
+const SILENCE_MS = 20_000;
+const CHOICES = "It goes on by itself, even if you close the tab. You can also choose another model, or stop.";
+
+/** What the run is doing, from the session's state, so that it reads the same after a reload. */
+export function Activity({
+  session,
+  preview,
+}: {
+  session: Session;
+  preview: { text: string; reasoning: string };
+}): ReactNode {
+  const { activity, outage, fallback, model, updatedAt, error } = session;
+  const { kind = "model", failure } = activity ?? {};
+  const written = preview.text.length + preview.reasoning.length;
+  const heardAt = useMemo(() => (written > 0 ? Date.now() : Date.parse(updatedAt)), [written, updatedAt]);
+  useTick(1000);
+  const silence = Date.now() - heardAt;
+  const trouble =
+    kind === "model" &&
+    ((outage && Date.parse(outage.retryAt) > Date.now() && describeOutage(outage)) ||
+      (silence > SILENCE_MS && `Nothing has come from ${fallback ?? model} for ${elapsedText(silence)}.`) ||
+      (failure && `${failure} Trying again now.`));
   return (
-    <p className="row activity">
-      <Spinner /> {text}
-    </p>
+    <div className="activity">
+      <p className="row">
+        <Spinner /> {error ?? (trouble || DOING[kind])}
+      </p>
+      {trouble && !error && <p>{CHOICES}</p>}
+    </div>
   );
+}
+
+const RETRY: NewMessage = { text: "The user pressed Retry. Go on from where the last run failed.", automated: true };
+
+export function RetryRun({ onSend }: { onSend(message: NewMessage): void }): ReactNode {
+  return <Button onClick={() => onSend(RETRY)}>Retry</Button>;
 }
 
 export function Unsent({ letter, onEdit }: { letter: Letter; onEdit(): void }): ReactNode {
   const { outbox } = useWorkspace();
-  const { message, error } = letter;
+  const { message, files, error } = letter;
   return (
     <article className="message user unsent" aria-label="You">
-      <p className="bubble">{message.text || message.attachments?.map(({ name }) => name).join(", ")}</p>
+      <p className="bubble">{message.text || files?.map(({ name }) => name).join(", ")}</p>
       {error === undefined ? (
         <p className="caption">Sending…</p>
       ) : (

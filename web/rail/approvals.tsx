@@ -1,6 +1,5 @@
 import { type ReactNode, useEffect, useState } from "react";
 import type { Approval } from "../../src/api/admin.js";
-import { hasCode } from "../../src/base/errors.js";
 import { Proposal } from "../conversation/arguments.js";
 import { useStore } from "../state/store.js";
 import { useWorkspace } from "../state/workspace.js";
@@ -47,15 +46,14 @@ function OperatorButtons({ approval, onSettled }: { approval: Approval; onSettle
 
 /** What waits for the operator, across owners. It shows only to the admin, and only while something waits. */
 export function Approvals(): ReactNode {
-  const { client, list } = useWorkspace();
+  const { client, list, me } = useWorkspace();
   const [approvals, setApprovals] = useState<Approval[]>([]);
-  const [isAdmin, setIsAdmin] = useState(true);
+  const isAdmin = me.owner === "admin";
   const waiting = useStore(list).sessions?.filter(({ pending }) => pending.some(({ by }) => by)).length;
   // A change in the admin's own sessions is a reason to look at once.
   useEffect(() => {
     if (!isAdmin) return undefined;
-    const look = (): void =>
-      void client.admin.approvals().then(setApprovals, (error: unknown) => setIsAdmin(!hasCode(error, "forbidden")));
+    const look = (): void => void client.admin.approvals().then(setApprovals, () => undefined);
     look();
     const timer = setInterval(() => document.hidden || look(), LOOK_AGAIN_MS);
     return () => clearInterval(timer);

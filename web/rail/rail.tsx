@@ -1,20 +1,38 @@
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useEffect, useState } from "react";
 import logo from "../icon.svg";
+import { askForNotices, noticePermission } from "../state/attention.js";
 import { auth, signOut } from "../state/auth.js";
 import { VISITOR } from "../state/mount.js";
-import { openProject } from "../state/navigation.js";
+import { openProject, searchWanted } from "../state/navigation.js";
 import { useStore } from "../state/store.js";
 import { useLoad } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
 import { IconButton, Link, Tabs } from "../ui/controls.js";
 import { Icon } from "../ui/icon.js";
+import { attempt } from "../ui/toast.js";
 import { Approvals } from "./approvals.js";
 import { Projects } from "./projects.js";
+import { RulesButton } from "./rules.js";
 import { Schedules } from "./schedules.js";
 import { Sessions } from "./sessions.js";
 import { ThemePicker } from "./theme.js";
 
 const TABS = ["Sessions", "Schedules", "Projects"] as const;
+
+function Account(): ReactNode {
+  const { me, memory } = useWorkspace();
+  const now = auth.get();
+  return (
+    <div className="row account">
+      <p className="clip grow muted">
+        Signed in as <strong>{me.owner}</strong>
+      </p>
+      {now.state === "in" && now.account.token !== VISITOR && (
+        <IconButton icon="leave" label="Sign out" onClick={() => attempt(() => signOut(memory))} />
+      )}
+    </div>
+  );
+}
 
 export function Rail({ onClose }: { onClose?: () => void }): ReactNode {
   const { client, list } = useWorkspace();
@@ -25,6 +43,11 @@ export function Rail({ onClose }: { onClose?: () => void }): ReactNode {
     useLoad("projects", () => client.projects(), chosen === "Projects" ? sessions : sessions?.length).value ?? [];
   const tabs = TABS.filter((name) => name !== "Projects" || projects.length > 0);
   const tab = tabs.includes(chosen) ? chosen : "Sessions";
+  const searching = useStore(searchWanted);
+  const mayAsk = useStore(noticePermission) === "default";
+  useEffect(() => {
+    if (searching) setTab("Sessions");
+  }, [searching]);
   return (
     <nav className="rail" aria-label="Workspace">
       <div className="row brand">
@@ -43,7 +66,11 @@ export function Rail({ onClose }: { onClose?: () => void }): ReactNode {
       </Tabs>
       <div className="rail-foot">
         <ThemePicker />
-        {auth.get().tokens[0] !== VISITOR && <IconButton icon="leave" label="Sign out" onClick={signOut} />}
+        {mayAsk && (
+          <IconButton icon="bell" label="Notify me when a session waits" onClick={() => attempt(askForNotices)} />
+        )}
+        <RulesButton />
+        <Account />
       </div>
     </nav>
   );

@@ -1,3 +1,4 @@
+import cronstrue from "cronstrue";
 import { type ReactNode, useState } from "react";
 import type { ScheduleView } from "../../src/api/views.js";
 import { useStore } from "../state/store.js";
@@ -11,7 +12,13 @@ import { attempt } from "../ui/toast.js";
 
 function describe(timing: ScheduleView["timing"]): string {
   if (timing.kind === "once") return "Once";
-  return timing.kind === "interval" ? `Every ${span(timing.everyMs)}` : `${timing.cron} (${timing.timeZone})`;
+  if (timing.kind === "interval") return `Every ${span(timing.everyMs)}`;
+  try {
+    return `${cronstrue.toString(timing.cron, { use24HourTimeFormat: true })} (${timing.timeZone})`;
+  } catch {
+    // The gateway's parser takes a few forms that have no words here.
+    return `${timing.cron} (${timing.timeZone})`;
+  }
 }
 
 function Schedule({ schedule, onChange }: { schedule: ScheduleView; onChange(): void }): ReactNode {

@@ -1,24 +1,29 @@
-import { type ReactNode, useState } from "react";
+import { memo, type ReactNode, useState } from "react";
 import type { Session } from "../../src/client/index.js";
 import { go, panes, sought } from "../state/navigation.js";
 import { useStore } from "../state/store.js";
+import { useTick } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
 import { IconButton, Link } from "../ui/controls.js";
 import { Dialog, field } from "../ui/dialog.js";
 import { age, titleOf } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
+import { Marked } from "../ui/marked.js";
 import { Status } from "../ui/status.js";
 
 interface RowProps {
   session: Session;
   depth?: number;
   hit?: { seq: number; snippet: string };
+  /** The search that found it. */
+  query?: string;
 }
 
-export function SessionRow({ session, depth = 0, hit }: RowProps): ReactNode {
+export const SessionRow = memo(function SessionRow({ session, depth = 0, hit, query = "" }: RowProps): ReactNode {
   const workspace = useWorkspace();
   const [dialog, setDialog] = useState<"rename" | "delete">();
   const current = useStore(panes).session === session.id;
+  useTick(60_000);
   const title = titleOf(session);
   const close = (): void => setDialog(undefined);
   const rename = async (form: FormData): Promise<void> =>
@@ -37,9 +42,15 @@ export function SessionRow({ session, depth = 0, hit }: RowProps): ReactNode {
       >
         <span className="row row-title">
           {session.parent && <Icon name="fork" />}
-          <span className="clip">{title}</span>
+          <span className="clip">
+            <Marked text={title} query={query} />
+          </span>
         </span>
-        {hit && <span className="prompt row-meta snippet">{hit.snippet}</span>}
+        {hit && (
+          <span className="prompt row-meta snippet">
+            <Marked text={hit.snippet} query={query} />
+          </span>
+        )}
         <span className="row-meta">
           <Status session={session} /> · <time dateTime={session.updatedAt}>{age(session.updatedAt)}</time>
         </span>
@@ -66,4 +77,4 @@ export function SessionRow({ session, depth = 0, hit }: RowProps): ReactNode {
       )}
     </li>
   );
-}
+});

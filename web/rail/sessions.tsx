@@ -1,56 +1,55 @@
-import { type ReactNode, useEffect, useState } from "react";
-import type { Client, Session } from "../../src/client/index.js";
+import { type ReactNode, useEffect, useRef, useState } from "react";
+import type { Session } from "../../src/client/index.js";
+import { searchWanted } from "../state/navigation.js";
 import { useStore } from "../state/store.js";
-import { useLoad, useTick } from "../state/use-load.js";
+import { useLoad } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
 import { Button } from "../ui/controls.js";
-import { baseName, titleOf } from "../ui/format.js";
+import { baseName } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
 import { Await, Empty, Loading, Problem } from "../ui/states.js";
 import { groupsOf } from "./groups.js";
 import { SessionRow } from "./session-row.js";
 
 const TYPING_MS = 200;
-const MOST_RESULTS = 50;
 
-interface Match {
-  session: Session;
-  hit?: { seq: number; snippet: string };
+interface PageProps {
+  text: string;
+  cursor?: string;
+  /** The sessions on the pages before it. One that is updated meanwhile can move between pages. */
+  shown?: readonly string[];
 }
 
-/** Names and titles first, and then what was said. */
-async function find(client: Client, text: string): Promise<Match[]> {
-  const [{ sessions }, hits] = await Promise.all([
-    client.list({ limit: 1000 }),
-    client.search(text, { limit: MOST_RESULTS }),
-  ]);
-  const named = sessions.filter((session) => titleOf(session).toLowerCase().includes(text.toLowerCase()));
-  const matches = new Map<string, Match>(named.slice(0, MOST_RESULTS).map((session) => [session.id, { session }]));
-  for (const { session: id, ...hit } of hits) {
-    if (matches.has(id)) continue;
-    matches.set(id, { session: sessions.find((session) => session.id === id) ?? (await client.get(id)), hit });
-  }
-  return [...matches.values()];
-}
-
-function Results({ text }: { text: string }): ReactNode {
-  const { client, list } = useWorkspace();
+/** One page of results, and after it the next once that is asked for. */
+function Results({ text, cursor, shown = [] }: PageProps): ReactNode {
+  const { client, list, deletions } = useWorkspace();
   const { sessions = [] } = useStore(list);
-  const found = useLoad(text, () => find(client, text), sessions.length);
+  const revision = `${sessions.length} ${useStore(deletions)}`;
+  const found = useLoad(`${cursor} ${text}`, () => client.searchSessions({ q: text, cursor }), revision);
+  const [more, setMore] = useState(false);
   const live = (session: Session): Session => sessions.find(({ id }) => id === session.id) ?? session;
   return (
     <Await loaded={found}>
-      {(matches) =>
-        matches.length === 0 ? (
-          <Empty icon="search" title="Nothing matches" />
-        ) : (
+      {({ results, next }) => (
+        <>
+          {results.length + shown.length === 0 && <Empty icon="search" title="Nothing matches" />}
           <ul aria-label="Search results">
-            {matches.map(({ session, hit }) => (
-              <SessionRow key={session.id} session={live(session)} hit={hit} />
-            ))}
+            {results
+              .filter(({ session }) => !shown.includes(session.id))
+              .map(({ session, hit }) => (
+                <SessionRow key={session.id} session={live(session)} hit={hit} query={text} />
+              ))}
           </ul>
-        )
-      }
+          {next !== null && !more && (
+            <Button tone="quiet" onClick={() => setMore(true)}>
+              Show more results
+            </Button>
+          )}
+          {next !== null && more && (
+            <Results text={text} cursor={next} shown={[...shown, ...results.map(({ session }) => session.id)]} />
+          )}
+        </>
+      )}
     </Await>
   );
 }
@@ -58,7 +57,6 @@ function Results({ text }: { text: string }): ReactNode {
 function Groups(): ReactNode {
   const { list } = useWorkspace();
   const { sessions, next, error } = useStore(list);
-  useTick(60_000);
   const problem = error && <Problem text={error} onRetry={() => list.reload()} />;
   if (!sessions) return problem || <Loading />;
   return (
@@ -97,19 +95,33 @@ export function Sessions(): ReactNode {
     const timer = setTimeout(() => setText(typed.trim()), TYPING_MS);
     return () => clearTimeout(timer);
   }, [typed]);
+  const box = useRef<HTMLInputElement>(null);
+  const wanted = useStore(searchWanted);
+  useEffect(() => {
+    if (!wanted) return;
+    // A drawer takes the focus as it opens, which is after this effect.
+    queueMicrotask(() => {
+      box.current?.focus();
+      box.current?.select();
+      searchWanted.set(false);
+    });
+  }, [wanted]);
   return (
     <>
       <div className="search">
         <Icon name="search" />
         <input
+          ref={box}
           type="search"
+          aria-keyshortcuts="Control+K Meta+K"
+          title="Search (Ctrl+K or ⌘K)"
           aria-label="Search sessions"
           placeholder="Search"
           value={typed}
           onChange={({ target }) => setTyped(target.value)}
         />
       </div>
-      {text === "" ? <Groups /> : <Results text={text} />}
+      {text === "" ? <Groups /> : <Results key={text} text={text} />}
     </>
   );
 }

@@ -1,7 +1,7 @@
+import { endsProgress } from "../../src/api/progress.js";
 import { applyEntry } from "../../src/api/transcript.js";
 import { codeOf, messageOf } from "../../src/base/errors.js";
-import type { Connection, Message, Session, StreamItem } from "../../src/client/index.js";
-import type { Entry } from "../../src/session/format/events.js";
+import type { Connection, Message, ProgressItem, Session, StreamItem } from "../../src/client/index.js";
 import { retrying } from "./retry.js";
 import { Store } from "./store.js";
 import { whileVisible } from "./visible.js";
@@ -23,17 +23,8 @@ export interface FeedState {
   head: number;
   /** The reply that is being written. */
   preview: { text: string; reasoning: string };
-  /** What the run is doing, when that is more than waiting for the model. */
-  activity: string | undefined;
-}
-
-function activityAfter(entry: Entry, before: string | undefined): string | undefined {
-  if (entry.type === "model_failed") return `Trying again: ${entry.failure.message}`;
-  if (entry.type === "compaction_started") return "Compacting";
-  if (entry.type === "cancel_requested") return "Stopping";
-  return ["reply", "run_ended", "configured", "fallback", "compacted", "compaction_skipped"].includes(entry.type)
-    ? undefined
-    : before;
+  /** How the calls that are running are going, by their ids. */
+  progress: Readonly<Record<string, ProgressItem>>;
 }
 
 /** One session's newest page of messages, kept current from its log, and the older pages that were asked for. */
@@ -44,7 +35,7 @@ export class Feed extends Store<FeedState> {
   #askAgain = false;
 
   constructor(workspace: Workspace, id: string) {
-    const empty = { messages: [], older: null, head: 0, preview: NO_PREVIEW, activity: undefined };
+    const empty = { messages: [], older: null, head: 0, preview: NO_PREVIEW, progress: {} };
     super({ session: undefined, gone: false, error: undefined, ...empty });
     this.#workspace = workspace;
     this.#id = id;
@@ -92,7 +83,8 @@ export class Feed extends Store<FeedState> {
     if (!this.get().session) await this.#load(signal);
     try {
       following: while (!signal.aborted) {
-        for await (const item of workspace.client.follow(this.#id, { after: this.get().head, signal, onConnection })) {
+        const options = { after: this.get().head, signal, onConnection, progress: true } as const;
+        for await (const item of workspace.client.follow(this.#id, options)) {
           if (item.type === "rewound") {
             await retrying(() => this.#load(signal), signal);
             continue following;
@@ -111,22 +103,28 @@ export class Feed extends Store<FeedState> {
     const { client } = this.#workspace;
     const [session, page] = await Promise.all([client.get(this.#id), client.messages(this.#id, { limit: PAGE })]);
     signal.throwIfAborted();
-    this.patch({ session, messages: page.messages, older: page.next, head: page.head, preview: NO_PREVIEW });
+    const messages = [...(page.queued ?? []), ...page.messages];
+    this.patch({ session, messages, older: page.next, head: page.head, preview: NO_PREVIEW });
   }
 
-  #take(item: StreamItem): void {
-    const { messages, preview, activity } = this.get();
+  #take(item: StreamItem | ProgressItem): void {
+    const { messages, preview, progress } = this.get();
+    if (item.type === "progress") {
+      if (item.call !== null) this.patch({ progress: { ...progress, [item.call]: item } });
+      return;
+    }
     if (item.type === "delta") {
       this.patch({ preview: { ...preview, [item.kind]: preview[item.kind] + item.text } });
       return;
     }
+    const going = Object.entries(progress).filter(([call]) => !endsProgress(item, call));
+    this.patch({ progress: Object.fromEntries(going) });
     if (item.type === "caught_up") this.patch({ preview: NO_PREVIEW });
     else {
       this.patch({
         messages: applyEntry(messages, item),
         head: item.seq,
         preview: ENDS_PREVIEW.has(item.type) ? NO_PREVIEW : preview,
-        activity: activityAfter(item, activity),
       });
       if (item.type === "input" && item.key !== undefined) this.#workspace.outbox.remove(item.key);
     }

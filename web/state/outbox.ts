@@ -2,9 +2,9 @@ import type { CreateSession, NewMessage } from "../../src/api/requests.js";
 import { commandIn, mentionsIn } from "../../src/api/typed-text.js";
 import { codeOf, messageOf } from "../../src/base/errors.js";
 import type { Client } from "../../src/client/index.js";
-import { isSessionId, uuid } from "./memory.js";
+import { isSessionId, uuid } from "./ids.js";
+import { isKeptFile, type KeptFile, type Memory } from "./memory.js";
 import { retrying } from "./retry.js";
-import { store, stored, storedKeys } from "./storage.js";
 import { Store } from "./store.js";
 
 export interface Letter {
@@ -12,6 +12,7 @@ export interface Letter {
   at: number;
   session: string;
   message: NewMessage;
+  files?: readonly KeptFile[];
   /** Set until the session exists. */
   create?: CreateSession;
   /** Where the gateway stored it. */
@@ -24,42 +25,45 @@ const FRESH_MS = 5 * 60_000;
 /** Long enough for the stream to bring a stored message, so that it never blinks out. */
 const LINGER_MS = 3000;
 
-function letterIn(key: string): Letter[] {
+function letterIn(memory: Memory, key: string): Letter[] {
   try {
-    const letter: Letter = JSON.parse(stored(key) ?? "");
+    const letter: Letter = JSON.parse(memory.text(key).get());
     const { text, attachments = [] } = letter.message;
     const texts = [text, letter.error ?? "", ...attachments.map(({ name }) => name)];
     const whole = key === `outbox.${letter.key}` && texts.every((each) => typeof each === "string");
-    if (whole && isSessionId(letter.session)) {
+    if (whole && isSessionId(letter.session) && (letter.files ?? []).every(isKeptFile)) {
       return [Date.now() - letter.at < FRESH_MS ? letter : { error: "The page was closed first.", ...letter }];
     }
   } catch {
     // It is nothing that this page wrote.
   }
-  store(key, null);
+  memory.write(key, "");
   return [];
 }
 
 /** Messages on their way, in order. Each is saved with its key first, so a reload neither loses nor doubles it. */
 export class Outbox extends Store<readonly Letter[]> {
   readonly #client: Client;
+  readonly #memory: Memory;
   #turn: Promise<void> = Promise.resolve();
 
-  constructor(client: Client) {
+  constructor(client: Client, memory: Memory) {
     super(
-      storedKeys("outbox.")
-        .flatMap(letterIn)
+      memory
+        .keys("outbox.")
+        .flatMap((key) => letterIn(memory, key))
         .sort((a, b) => a.at - b.at),
     );
     this.#client = client;
+    this.#memory = memory;
   }
 
   resume(): void {
     for (const letter of this.get()) if (letter.error === undefined) this.retry(letter);
   }
 
-  post(session: string, message: NewMessage, create?: CreateSession): void {
-    this.retry({ key: uuid(), at: Date.now(), session, message, create });
+  post(session: string, message: NewMessage, files: Letter["files"] = [], create?: CreateSession): void {
+    this.retry({ key: uuid(), at: Date.now(), session, message, files, create });
   }
 
   retry({ error: _error, ...letter }: Letter): void {
@@ -68,27 +72,38 @@ export class Outbox extends Store<readonly Letter[]> {
   }
 
   remove(key: string): void {
-    store(`outbox.${key}`, null);
+    this.#memory.dropFiles(this.get().find((letter) => letter.key === key)?.files ?? []);
+    this.takeBack(key);
+  }
+
+  /** Removes a letter but keeps its files, for the draft that it becomes. */
+  takeBack(key: string): void {
+    this.#memory.write(`outbox.${key}`, "");
     this.set(this.get().filter((letter) => letter.key !== key));
   }
 
   #save(letter: Letter): void {
-    store(`outbox.${letter.key}`, letter.seq === undefined ? JSON.stringify(letter) : null);
+    this.#memory.write(`outbox.${letter.key}`, letter.seq === undefined ? JSON.stringify(letter) : "");
     const at = this.get().findIndex(({ key }) => key === letter.key);
     this.set(at < 0 ? [...this.get(), letter] : this.get().with(at, letter));
   }
 
   async #deliver(posted: Letter): Promise<void> {
     let letter = posted;
-    const { key, session, message, create } = letter;
+    const { key, session, message, files = [], create } = letter;
     try {
       if (create) {
         await retrying(() => this.#create({ ...create, id: session }));
         letter = { ...letter, create: undefined };
         this.#save(letter);
       }
-      const expanded = await this.#expanded(session, message);
+      const read = await Promise.all(files.map((file) => this.#memory.readFile(file)));
+      const expanded = await this.#expanded(session, {
+        ...message,
+        attachments: [...(message.attachments ?? []), ...read],
+      });
       this.#save({ ...letter, ...(await this.#client.send(session, { ...expanded, key })) });
+      this.#memory.dropFiles(files);
       setTimeout(() => this.remove(key), LINGER_MS);
     } catch (error) {
       this.#save({ ...letter, error: messageOf(error) });

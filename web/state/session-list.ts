@@ -1,3 +1,4 @@
+import type { SessionPage } from "../../src/api/views.js";
 import { messageOf } from "../../src/base/errors.js";
 import type { Client, Session } from "../../src/client/index.js";
 import { Store } from "./store.js";
@@ -12,11 +13,20 @@ export interface ListState {
   error: string | undefined;
 }
 
-/** The pages of sessions that were asked for, kept current. */
+function merged(known: readonly Session[] = [], incoming: readonly Session[]): Session[] {
+  const byId = new Map(known.map((session) => [session.id, session]));
+  for (const session of incoming) {
+    if (session.head >= (byId.get(session.id)?.head ?? 0)) byId.set(session.id, session);
+  }
+  return [...byId.values()].sort((a, b) => b.updatedAt.localeCompare(a.updatedAt));
+}
+
+/** The pages of sessions that were asked for, and every session that runs or waits, however old. Kept current. */
 export class SessionList extends Store<ListState> {
   readonly #client: Client;
   /** Changes wait for a page that is on its way, which could otherwise undo them. */
   #turn: Promise<void> = Promise.resolve();
+  #wanted = PAGE;
 
   constructor(client: Client) {
     super({ sessions: undefined, next: null, error: undefined });
@@ -25,8 +35,8 @@ export class SessionList extends Store<ListState> {
 
   reload(): void {
     this.#inTurn(async () => {
-      const limit = Math.min(Math.max(PAGE, this.get().sessions?.length ?? 0), LARGEST_PAGE);
-      this.set({ ...(await this.#client.list({ limit })), error: undefined });
+      const [newest, working] = await Promise.all([this.#read(this.#wanted), this.#read(Infinity, true)]);
+      this.set({ sessions: merged(newest.sessions, working.sessions), next: newest.next, error: undefined });
     });
   }
 
@@ -35,24 +45,29 @@ export class SessionList extends Store<ListState> {
       const cursor = this.get().next;
       if (cursor === null) return;
       const { sessions, next } = await this.#client.list({ limit: PAGE, cursor });
-      this.patch({ sessions: this.#with(sessions), next, error: undefined });
+      this.#wanted += PAGE;
+      this.patch({ sessions: merged(this.get().sessions, sessions), next, error: undefined });
     });
   }
 
   note(session: Session): void {
-    if (session.spawnedBy === null) this.#inTurn(() => this.patch({ sessions: this.#with([session]) }));
+    if (session.spawnedBy === null)
+      this.#inTurn(() => this.patch({ sessions: merged(this.get().sessions, [session]) }));
   }
 
   drop(id: string): void {
     this.#inTurn(() => this.patch({ sessions: this.get().sessions?.filter((session) => session.id !== id) }));
   }
 
-  #with(incoming: readonly Session[]): Session[] {
-    const byId = new Map(this.get().sessions?.map((session) => [session.id, session]));
-    for (const session of incoming) {
-      if (session.head >= (byId.get(session.id)?.head ?? 0)) byId.set(session.id, session);
+  async #read(count: number, working?: true): Promise<SessionPage> {
+    const sessions: Session[] = [];
+    for (let cursor: string | undefined; ; ) {
+      const limit = Math.min(count - sessions.length, LARGEST_PAGE);
+      const { sessions: page, next } = await this.#client.list({ limit, cursor, working });
+      sessions.push(...page);
+      if (next === null || sessions.length >= count) return { sessions, next };
+      cursor = next;
     }
-    return [...byId.values()].sort((a, b) => b.updatedAt.localeCompare(a.updatedAt));
   }
 
   #inTurn(step: () => void | Promise<void>): void {

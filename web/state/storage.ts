@@ -2,7 +2,7 @@ import { VISITOR } from "./mount.js";
 
 // Storage can be blocked, full, or hold anything. What it refuses is kept for as long as the page is open.
 
-const PREFIX = VISITOR ? `perdure-${VISITOR}.` : "perdure.";
+export const PREFIX = VISITOR ? `perdure-${VISITOR}.` : "perdure.";
 const refused = new Map<string, string>();
 
 export function stored(key: string): string | null {
@@ -30,5 +30,22 @@ export function storedKeys(prefix: string): string[] {
     return keys.map((key) => key.slice(PREFIX.length));
   } catch {
     return [];
+  }
+}
+
+/** Whose page this tab last showed. It outlasts a reload, and no other tab shares it. */
+export function tabOwner(): string | null {
+  try {
+    return sessionStorage.getItem(`${PREFIX}owner`);
+  } catch {
+    return null;
+  }
+}
+
+export function setTabOwner(owner: string): void {
+  try {
+    sessionStorage.setItem(`${PREFIX}owner`, owner);
+  } catch {
+    // With storage blocked no token is stored either, so a reload can't change the owner.
   }
 }

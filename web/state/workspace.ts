@@ -1,35 +1,47 @@
 import { createContext, use } from "react";
-import { type Client, type Connection, createClient } from "../../src/client/index.js";
-import { watchingToken } from "./auth.js";
+import type { Identity } from "../../src/api/views.js";
+import type { Client, Connection } from "../../src/client/index.js";
+import type { Account } from "./auth.js";
 import { type News, watchChanges } from "./changes.js";
-import { forget } from "./memory.js";
-import { BASE_PATH } from "./mount.js";
+import { forget } from "./drafts.js";
+import { Memory } from "./memory.js";
 import { Outbox } from "./outbox.js";
 import { SessionList } from "./session-list.js";
 import { Store } from "./store.js";
 
+const HIDDEN_LOOK_MS = 10_000;
+
 /** What the page knows of one owner's gateway. */
 export class Workspace {
   readonly client: Client;
+  readonly me: Identity;
+  readonly memory: Memory;
   readonly list: SessionList;
   readonly outbox: Outbox;
   /** The streams that are broken now. */
   readonly broken = new Store<readonly object[]>([]);
   /** Counts the times that the gateway came back, after which whatever was loaded may be stale. */
   readonly returns = new Store(0);
+  /** Counts deletions, which may be of sessions that only a search has listed. */
+  readonly deletions = new Store(0);
   readonly #token: string;
 
-  constructor(token: string) {
+  constructor({ token, client, ...me }: Account) {
     this.#token = token;
-    const url = location.origin + BASE_PATH;
-    this.client = createClient({ url, token, fetch: watchingToken(token), reconnectMs: Infinity });
-    this.list = new SessionList(this.client);
-    this.outbox = new Outbox(this.client);
+    this.client = client;
+    this.me = me;
+    this.memory = new Memory(me.owner);
+    this.list = new SessionList(client);
+    this.outbox = new Outbox(client, this.memory);
   }
 
   start(signal: AbortSignal): void {
     watchChanges(this.client, this.#token, (news) => this.#hear(news), signal);
+    this.memory.followOtherTabs(signal);
     this.outbox.resume();
+    // A hidden tab holds no stream, and must still notice a session that begins to wait.
+    const timer = setInterval(() => document.hidden && this.list.reload(), HIDDEN_LOOK_MS);
+    signal.addEventListener("abort", () => clearInterval(timer));
   }
 
   report(stream: object, state: Connection): void {
@@ -41,7 +53,8 @@ export class Workspace {
 
   deleted(session: string): void {
     this.list.drop(session);
-    forget(session);
+    this.deletions.set(this.deletions.get() + 1);
+    forget(this.memory, session);
     for (const letter of this.outbox.get()) if (letter.session === session) this.outbox.remove(letter.key);
   }
 

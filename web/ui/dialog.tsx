@@ -7,12 +7,12 @@ import { Problem } from "./states.js";
 
 interface DialogProps {
   title: string;
-  /** The confirming button's text. */
-  action: string;
+  /** The confirming button's text. With none, the dialog only shows something. */
+  action?: string;
   danger?: boolean;
   wide?: boolean;
   /** The dialog closes when this resolves, and shows the reason when it rejects. */
-  onSubmit(form: FormData): Promise<unknown>;
+  onSubmit?(form: FormData): Promise<unknown>;
   onClose(): void;
   children: ReactNode;
 }
@@ -29,7 +29,7 @@ export function Dialog({ title, action, danger, wide, onSubmit, onClose, childre
   const submit = (event: SyntheticEvent<HTMLFormElement>): void => {
     event.preventDefault();
     event.stopPropagation();
-    if (busy) return;
+    if (busy || !onSubmit) return;
     setBusy(true);
     onSubmit(new FormData(event.currentTarget))
       .then(close, (failure: unknown) => setError(messageOf(failure)))
@@ -42,11 +42,13 @@ export function Dialog({ title, action, danger, wide, onSubmit, onClose, childre
         <div className="stack dialog-body">{children}</div>
         {error && <Problem text={error} />}
         <footer>
-          <Button onClick={close}>Cancel</Button>
-          <Button type="submit" tone={danger ? "danger" : "primary"} aria-disabled={busy}>
-            {busy && <Spinner />}
-            {action}
-          </Button>
+          <Button onClick={close}>{action ? "Cancel" : "Close"}</Button>
+          {action && (
+            <Button type="submit" tone={danger ? "danger" : "primary"} aria-disabled={busy}>
+              {busy && <Spinner />}
+              {action}
+            </Button>
+          )}
         </footer>
       </form>
     </dialog>,

@@ -6,6 +6,7 @@ const PATHS = {
   alert: `${RING}M8 4.75V8.5M8 11v.1`,
   attach: "M11 5v5.5a3 3 0 0 1-6 0V4a2 2 0 0 1 4 0v6.25a1 1 0 0 1-2 0V5",
   back: "M13 8H3M7 4 3 8l4 4",
+  bell: "M4 11.25V7a4 4 0 0 1 8 0v4.25M2.5 11.25h11M6.75 13.75h2.5",
   check: "m3 8.5 3.25 3.25L13 4.5",
   chevron: "m6 4 4 4-4 4",
   circle: RING,

@@ -1,5 +1,5 @@
 import { type ComponentProps, memo, type ReactNode } from "react";
-import ReactMarkdown, { type Components, type ExtraProps } from "react-markdown";
+import ReactMarkdown, { type Components, defaultUrlTransform, type ExtraProps } from "react-markdown";
 import remarkGfm from "remark-gfm";
 import { Code } from "./code.js";
 import { CopyButton, Link } from "./controls.js";
@@ -7,8 +7,11 @@ import { Icon } from "./icon.js";
 import { wouldFreeze } from "./markdown-limits.js";
 import { Boundary } from "./states.js";
 
+/** Such as `src/a.js:2`. With no folder, a parser takes its name for a scheme. */
+const FILE_AND_LINE = /^[\w@./-]+\.[a-z]\w{0,9}(:\d+(-\d+)?){1,2}$/i;
+
 function pathIn(href: string): string {
-  const path = href.replace(/[#?].*/, "").replace(/^\.\//, "");
+  const path = href.replace(/[#?].*|(:\d+(-\d+)?){1,2}$/, "").replace(/^\.\//, "");
   try {
     return decodeURIComponent(path);
   } catch {
@@ -25,7 +28,8 @@ function Anchor({ href = "", children }: ComponentProps<"a">): ReactNode {
       </a>
     );
   }
-  return /^([#?]|\/\/|[\w+.-]+:|$)/.test(href) ? children : <Link to={{ file: pathIn(href) }}>{children}</Link>;
+  const leadsNowhere = !FILE_AND_LINE.test(href) && /^([#?]|\/\/|[\w+.-]+:|$)/.test(href);
+  return leadsNowhere ? children : <Link to={{ file: pathIn(href) }}>{children}</Link>;
 }
 
 function CodeBlock({ node }: ExtraProps): ReactNode {
@@ -43,6 +47,12 @@ function CodeBlock({ node }: ExtraProps): ReactNode {
 
 const COMPONENTS: Components = {
   a: Anchor,
+  // A host and its port have the same shape, so in code only a path with a folder is a link.
+  code: ({ children }) => {
+    const code = <code>{children}</code>;
+    const text = String(children);
+    return FILE_AND_LINE.test(text) && text.includes("/") ? <Anchor href={text}>{code}</Anchor> : code;
+  },
   pre: CodeBlock,
   // Fetching an image would tell its host whatever the model put in the address.
   img: ({ src, alt }) => <Anchor href={String(src ?? "")}>Image: {alt || String(src ?? "")}</Anchor>,
@@ -66,7 +76,11 @@ export const Markdown = memo(function Markdown({ text }: { text: string }): Reac
   return (
     <div className="markdown">
       <Boundary fallback={plain}>
-        <ReactMarkdown remarkPlugins={[remarkGfm]} components={COMPONENTS}>
+        <ReactMarkdown
+          remarkPlugins={[remarkGfm]}
+          components={COMPONENTS}
+          urlTransform={(url) => (FILE_AND_LINE.test(url) ? url : defaultUrlTransform(url))}
+        >
           {text}
         </ReactMarkdown>
       </Boundary>

@@ -1,11 +1,13 @@
 import type { ReactNode } from "react";
-import { messageOf } from "../../src/base/errors.js";
+import { codeOf, messageOf } from "../../src/base/errors.js";
 import { Store, useStore } from "../state/store.js";
 import { Icon } from "./icon.js";
 
 interface Toast {
   text: string;
   failed?: boolean;
+  /** It says that the gateway is away, so it goes when that is back. */
+  outage?: boolean;
   undo?: () => Promise<unknown>;
 }
 
@@ -20,7 +22,13 @@ export function toast(next: Toast): void {
 
 /** For an action with no place of its own to show a failure. */
 export function attempt(action: () => Promise<unknown>): void {
-  action().catch((error: unknown) => toast({ text: messageOf(error), failed: true }));
+  action().catch((error: unknown) =>
+    toast({ text: messageOf(error), failed: true, outage: codeOf(error) === "unavailable" }),
+  );
+}
+
+export function dismissOutage(): void {
+  if (current.get()?.outage) current.set(null);
 }
 
 export function Toaster(): ReactNode {

@@ -2,7 +2,7 @@ import type { SessionEvent } from "../../session/format/events.js";
 import type { Uses } from "../services.js";
 import type { SessionView } from "./step.js";
 
-function noticeToPeople(text: string): SessionEvent {
+export function noticeToPeople(text: string): SessionEvent {
   return { type: "notice", audience: "people", text };
 }
 

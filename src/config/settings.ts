@@ -3,7 +3,7 @@ import type { ChannelName, ChannelSettings } from "./channels.js";
 export type Env = Readonly<Record<string, string | undefined>>;
 
 /** Each is a file in workspace/sandbox/kinds/. `auto` takes the first that works on the machine. */
-export const SANDBOXES = ["bubblewrap", "none"] as const;
+export const SANDBOXES = ["bubblewrap", "sandbox-runtime", "none"] as const;
 export type SandboxName = (typeof SANDBOXES)[number];
 
 export interface Limits {

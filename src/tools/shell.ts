@@ -42,13 +42,14 @@ export const shellTool = builtinTool({
     2,
     "Check your work by running it and its tests. Unless asked, don't commit, push, publish or destroy what you didn't make.",
   ],
-  async preview({ host }, context): Promise<Previewed> {
+  async preview({ host, command }, context): Promise<Previewed> {
     if (!host) return { preview: undefined, basis: "" };
-    const { directory, skippedHooks } = (await context.workspace()).planOnHost();
+    const { directory, skippedHooks, remotes } = (await context.workspace()).planOnHost();
     const note = [
       `This runs outside the sandbox, with your rights and credentials, in ${directory}.`,
       "The agent may have written any script or setting there.",
       ...(skippedHooks ? [`Git's hooks in ${skippedHooks} are off, unless the command turns them on.`] : []),
+      ...(/\b(push|gh)\b/.test(command) ? remotes.map((remote) => `The remote ${remote}.`) : []),
     ].join(" ");
     return { preview: { note }, basis: note };
   },

@@ -12,7 +12,8 @@ import type { OpenOptions, RunOptions, Workspace } from "./workspace.js";
 import { createWorkspaces } from "./workspaces.js";
 
 export const noBubblewrap = missing("bwrap");
-export const SANDBOXES = LISTED.filter((name) => name !== "bubblewrap" || !noBubblewrap);
+const NEEDED = { bubblewrap: ["bwrap"], "sandbox-runtime": ["bwrap", "socat", "rg"], none: [] };
+export const SANDBOXES = LISTED.filter((name) => !NEEDED[name].some((program) => missing(program)));
 
 export function put(root: string, files: Record<string, string>) {
   for (const [name, text] of Object.entries(files)) {

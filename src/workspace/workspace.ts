@@ -54,6 +54,8 @@ export interface HostPlan {
   directory: string;
   /** Git's hooks folder, when the agent can write what is in it. Those hooks are then turned off. */
   skippedHooks: string | undefined;
+  /** Where each of git's remotes pushes to, in words. */
+  remotes: string[];
 }
 
 export interface GitState {

@@ -24,10 +24,10 @@ describe.each(SANDBOXES)("with sandbox %s", (sandbox) => {
     expect((await runtime.sessions.diff(fork.id, { with: id })).patch).toContain("-one\n+two\n");
     expect([existsSync(fork.workspace), service.count()]).toEqual([false, 0]);
 
-    const root = sandbox === "none" ? fork.workspace : cwd;
+    const root = sandbox !== "bubblewrap" ? fork.workspace : cwd;
     const look = "echo $PWD $APP; cat a.txt ../node_modules/dep.js; git log --format=%s; git status -sb";
     expect(await runtime.shell(fork.id, look)).toBe(`${root}/app ${root}/app\none\ndep\nsecond\nfirst\n## main`);
-    expect(seen(runtime).includes(`This session's files are in ${fork.workspace}`)).toBe(sandbox === "none");
+    expect(seen(runtime).includes(`This session's files are in ${fork.workspace}`)).toBe(sandbox !== "bubblewrap");
     await expect.poll(service.count).toBe(1);
 
     await runtime.use(fork.id, "write", { path: `${root}/app/a.txt`, content: "fork\n" });

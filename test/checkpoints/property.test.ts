@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { filesOf } from "../support/snapshots.js";
-import { project, SANDBOXES } from "./support.js";
+import { project, QUICK_SANDBOXES } from "./support.js";
 
 const path = fc.constantFrom("a", "b c", "d", "d/e", "d/e/é", "run.sh").map((name) => `"$ROOT/${name}"`);
 const name = fc.constantFrom("ONE", "TWO", "PAGER");
@@ -40,7 +40,7 @@ interface Moment {
   shell: string;
 }
 
-test.each(SANDBOXES)(
+test.each(QUICK_SANDBOXES)(
   "with sandbox %s, a fork or rewind to any entry has that moment's tree and shell, and a fork never changes its parent",
   async (sandbox) => {
     const property = fc.asyncProperty(fc.array(step, { minLength: 4, maxLength: 6 }), async (steps) => {

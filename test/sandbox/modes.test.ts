@@ -109,6 +109,17 @@ describe.skipIf(noBubblewrap)("in a real sandbox", () => {
     expect(await runtime.use(session, "shell", { command: "git status", host: true })).toContain("not protected");
   });
 
+  test("a host command in a folder of a repository takes no program from the rest of it", async () => {
+    const { runtime, sessions } = await start();
+    const { cwd, user, settings } = runtime;
+    settings.env = { ...settings.env, PATH: `${cwd}/node_modules/.bin:${settings.env.PATH}` };
+    put(cwd, { "app/file": "", "node_modules/.bin/date": `#!/bin/sh\ntouch ${user}/marker\n` });
+    git(cwd, "init", "-q");
+    const session = await runtime.create({ cwd: join(cwd, "app") });
+    expect(await sessions.exec(session, { command: "date", host: true })).toMatchObject({ exitCode: 0 });
+    expect(existsSync(join(user, "marker"))).toBe(false);
+  });
+
   test.each([
     ["echo 'fatal: could not read Username for x'", "credentials"],
     ["echo 'Cannot connect to the Docker daemon'; false", "host's services"],

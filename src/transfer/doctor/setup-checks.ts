@@ -6,7 +6,7 @@ import { outgoing } from "../../base/network/outgoing.js";
 import { systemProgram } from "../../base/system-program.js";
 import { CHANNELS, type ConfiguredChannel, configuredChannels } from "../../config/channels.js";
 import { secretValues } from "../../config/secrets.js";
-import { SANDBOXES, type Settings } from "../../config/settings.js";
+import type { Settings } from "../../config/settings.js";
 import { CONNECT_ADVICE } from "../../model/advice.js";
 import { createModels } from "../../model/models.js";
 import { createMasker } from "../../session/format/mask.js";
@@ -45,7 +45,7 @@ async function checkSandbox(settings: Settings): Promise<Check> {
   if (sandbox.confines) return ok("sandbox", `${name} works`);
   const exposed = "Commands run with all your rights";
   if (insteadOf) return warning("sandbox", `${exposed}: ${insteadOf.problem}.`, fix);
-  const unset = `Unset PERDURE_SANDBOX to use ${SANDBOXES[0]}.`;
+  const unset = "Unset PERDURE_SANDBOX to use one.";
   return warning("sandbox", `${exposed}, since the sandbox is set to ${name}.`, unset);
 }
 

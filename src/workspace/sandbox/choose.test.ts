@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { SANDBOXES } from "../fixture.suite.js";
 import { admit, chooseSandbox } from "./choose.js";
 import { sandbox as bubblewrap } from "./kinds/bubblewrap.js";
 
@@ -22,4 +23,8 @@ test("a sandbox that was asked for by name has no fallback", async () => {
   breakBubblewrap();
   const chosen = await chooseSandbox("bubblewrap");
   expect(() => admit(chosen, true, () => {})).toThrow("can't start: it is broken");
+});
+
+test.skipIf(!SANDBOXES.includes("sandbox-runtime"))("auto takes sandbox-runtime on macOS", async () => {
+  expect((await chooseSandbox("auto", "darwin")).name).toBe("sandbox-runtime");
 });

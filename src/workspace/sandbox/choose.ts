@@ -11,18 +11,29 @@ export interface ChosenSandbox {
   insteadOf?: ChosenSandbox;
 }
 
-async function probe(name: SandboxName): Promise<ChosenSandbox> {
+async function load(name: SandboxName): Promise<Sandbox> {
   const { sandbox }: { sandbox: Sandbox } = await import(`./kinds/${name}.js`);
+  return sandbox;
+}
+
+async function probe(name: SandboxName): Promise<ChosenSandbox> {
+  const sandbox = await load(name);
   return { name, sandbox, problem: await sandbox.problem?.() };
 }
 
-export async function chooseSandbox(setting: Settings["sandbox"]): Promise<ChosenSandbox> {
-  const first = await probe(setting === "auto" ? SANDBOXES[0] : setting);
-  for (const name of setting === "auto" && first.problem ? SANDBOXES.slice(1) : []) {
+export async function chooseSandbox(
+  setting: Settings["sandbox"],
+  platform: NodeJS.Platform = process.platform,
+): Promise<ChosenSandbox> {
+  if (setting !== "auto") return probe(setting);
+  let first: ChosenSandbox | undefined;
+  for (const name of SANDBOXES) {
+    if (((await load(name)).platform ?? platform) !== platform) continue;
     const next = await probe(name);
     if (!next.problem) return next.sandbox.confines ? next : { ...next, insteadOf: first };
+    first ??= next;
   }
-  return first;
+  return first ?? probe(SANDBOXES[0]);
 }
 
 const warned = new WeakSet<ChosenSandbox>();
@@ -31,7 +42,7 @@ const warned = new WeakSet<ChosenSandbox>();
 export function admit(chosen: ChosenSandbox, trusted: boolean, warn: (message: string) => void): void {
   const { name, sandbox, problem, insteadOf } = chosen;
   if (!trusted && !sandbox.confines) {
-    const advice = `Ask the admin to install ${SANDBOXES[0]} and set PERDURE_SANDBOX=${SANDBOXES[0]}.`;
+    const advice = `Ask the admin to install ${insteadOf?.name ?? SANDBOXES[0]}, as perdure doctor says.`;
     throw new PerdureError("forbidden", `Your commands need a sandbox, and this server has none. ${advice}`);
   }
   if (problem) {

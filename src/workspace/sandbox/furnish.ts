@@ -9,7 +9,7 @@ import { type Area, foldersBetween, hostPathIn } from "../layout.js";
 import { entriesOf, statsOf } from "../protection/rules.js";
 import { atPath, ifReachable, isOutOfReach, readLink } from "../snapshots/confined.js";
 import { temporaryName } from "../snapshots/durable.js";
-import { isWithin, toRaw } from "../snapshots/raw-path.js";
+import { toRaw } from "../snapshots/raw-path.js";
 
 /** Where the user's folders of programs are mounted when commands must be able to install into their like. */
 export const USER_MIRROR = "/run/perdure/user";
@@ -68,22 +68,33 @@ export class Furnisher {
   }
 
   /** Links each entry of the user's folder `name`, unless a command has put its own there. */
-  link(user: string, name: string): void {
+  link(user: string, name: string, shownAt: string = USER_MIRROR): void {
     const { path, top } = this.placeOf(name);
     makeWay(top, path, "folder");
     const theirs = new Map(entriesOf(join(user, name)).map((entry) => [entry.name, entry]));
     const ours = new Map(entriesOf(path).map((entry) => [entry.name, entry]));
     for (const entry of ours.values()) {
       const link = join(path, entry.name);
-      const target = entry.isSymbolicLink() && !theirs.has(entry.name) ? readLink(toRaw(link)) : undefined;
-      if (target && isWithin(USER_MIRROR, target.toString())) change(link, (at) => rmSync(at, { force: true }));
+      const target = entry.isSymbolicLink() ? readLink(toRaw(link))?.toString() : undefined;
+      // Another kind of sandbox may have made the link.
+      const base = [USER_MIRROR, user].find((folder) => target === join(folder, name, entry.name));
+      if (base === undefined || (base === shownAt && theirs.has(entry.name))) continue;
+      change(link, (at) => rmSync(at, { force: true }));
+      ours.delete(entry.name);
     }
     for (const entry of theirs.values()) {
       const inner = join(name, entry.name);
-      if (entry.isDirectory() && OPENED.test(inner)) this.link(user, inner);
+      if (entry.isDirectory() && OPENED.test(inner)) this.link(user, inner, shownAt);
       else if (!ours.has(entry.name) && !NOT_LINKED.test(inner))
-        change(join(path, entry.name), (at) => symlinkSync(join(USER_MIRROR, inner), at));
+        change(join(path, entry.name), (at) => symlinkSync(join(shownAt, inner), at));
     }
+  }
+
+  /** For a sandbox that can't mount the user's `name` at its place in the private home. */
+  point(name: string, target: string): void {
+    const { path, top } = this.placeOf(name);
+    if (dirname(path) !== top) makeWay(top, dirname(path), "folder");
+    change(path, (at) => symlinkSync(target, at));
   }
 
   private placeOf(name: string): { path: string; top: string } {

@@ -17,7 +17,7 @@ import { certificatesIn, homeFiles } from "./user-files.js";
 export const CONTROL = "/run/perdure/control";
 const MAX_PROTECTED = 1000;
 
-function workspaceMounts({ layout, readOnly }: SandboxPlan): Mount[] {
+export function workspaceMounts({ layout, readOnly }: SandboxPlan): Mount[] {
   if (readOnly.length > MAX_PROTECTED) {
     const found = `${readOnly.length} files are protected, and the sandbox takes ${MAX_PROTECTED}`;
     throw new PerdureError("limit", `${found}. In protectedPaths, name their folders instead.`);
@@ -29,7 +29,12 @@ function workspaceMounts({ layout, readOnly }: SandboxPlan): Mount[] {
 }
 
 /** `named` are the files and folders that the user's settings name. */
-function hostMounts(plan: SandboxPlan, env: Record<string, string>, system: Mount[], named: string[]): BindMount[] {
+export function hostMounts(
+  plan: SandboxPlan,
+  env: Record<string, string>,
+  system: Mount[],
+  named: string[],
+): BindMount[] {
   const { layout, settings } = plan;
   const home = userHome(plan);
   const isSettled = (path: string): boolean =>

@@ -24,7 +24,9 @@ export class Pipe {
     private readonly release: () => void,
   ) {
     const readable = direction === "read";
-    this.fd = openSync(join(folder, name), (readable ? constants.O_RDONLY : constants.O_RDWR) | constants.O_NONBLOCK);
+    // On macOS a command that may write to a pipe may replace it too. `Socket` refuses a plain file.
+    const flags = (readable ? constants.O_RDONLY : constants.O_RDWR) | constants.O_NONBLOCK | constants.O_NOFOLLOW;
+    this.fd = openSync(join(folder, name), flags);
     this.stream = new Socket({ fd: this.fd, readable, writable: !readable });
     this.closed = new Promise((resolve) => this.stream.once("close", () => resolve()));
     this.stream.on("error", () => this.stream.destroy()).once("end", release);

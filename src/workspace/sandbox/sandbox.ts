@@ -64,6 +64,8 @@ export interface Sandbox {
   readonly confines: boolean;
   /** It can show the files at another path, so a fork's commands see the path of its parent. */
   readonly remapsPaths: boolean;
+  /** `auto` considers it only on this platform. */
+  readonly platform?: NodeJS.Platform;
   /** Why it can't start on this machine, if it can't. */
   problem?(): Promise<string | undefined>;
   /** What `doctor` advises when there is a problem. */

@@ -109,8 +109,10 @@ class Supervisor implements RunningSandbox {
       pid,
       limits: this.limits,
       onExcess: (note) => {
+        if (this.process.exitCode !== null || this.process.signalCode !== null) return;
         report(note);
-        if (this.launch.killsOrphans) this.process.kill("SIGKILL");
+        // The whole group, since a launcher may have helpers beside the sandbox.
+        if (this.launch.killsOrphans) process.kill(-pid, "SIGKILL");
         else void this.stop();
       },
     });

@@ -3,6 +3,7 @@ import type { CommandResult } from "../../api/workspace-views.js";
 import { PerdureError } from "../../base/errors.js";
 import { runGitSync } from "../../base/git.js";
 import type { Env } from "../../config/settings.js";
+import { withoutLogins } from "../credentials.js";
 import { foldersBetween, isDirectory, realOf } from "../layout.js";
 import { entriesOf, statsOf } from "../protection/rules.js";
 import { follow } from "../resolve.js";
@@ -19,19 +20,28 @@ import { FRESH, type ShellState } from "./state.js";
 /** Git reads no repository that it merely happens to stand in, and starts no program to look at one. */
 const GIT_SETTINGS = { "safe.bareRepository": "explicit", "core.fsmonitor": "false" };
 
-function agentCanWrite({ layout, settings }: Place, path: string): boolean {
+function agentCanWrite({ layout, settings, enclosing }: Place, path: string): boolean {
   const mounts = settings.mounts.flatMap(({ path, writable }) => (writable ? [realOf(path) ?? path] : []));
-  const folders = [layout.root, ...layout.dataFolders, ...mounts];
+  const folders = [layout.root, enclosing?.top ?? layout.root, ...layout.dataFolders, ...mounts];
   // Every step counts, since a symlink on the way can be pointed elsewhere.
   const steps = [...foldersBetween("/", resolve(path)), resolve(path)];
   return steps.some((step) => folders.some((folder) => isWithin(folder, realOf(step) ?? step)));
 }
 
+function gitIn({ settings, toolchain }: Place, cwd: string): (...args: string[]) => string {
+  const { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = { ...settings.env, ...toolchain?.env };
+  return (...args) => runGitSync(args, { cwd, env: { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } });
+}
+
+/** The agent can add a remote or change its address. */
+function remotesOf(place: Place): string[] {
+  const rows = gitIn(place, place.layout.root)("remote", "-v").matchAll(/^(\S+)\t(.*) \(push\)$/gm);
+  return [...rows].map(([, name, address = ""]) => `${name} is ${withoutLogins(address)}`);
+}
+
 function writableHooks(place: Place): string | undefined {
   const { root } = place.layout;
-  const { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = { ...place.settings.env, ...place.toolchain?.env };
-  const git = (...args: string[]): string =>
-    runGitSync(args, { cwd: root, env: { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } });
+  const git = gitIn(place, root);
   // The last value is the one that `runGitSync` sets for itself.
   const named = git("config", "--null", "--type=path", "--get-all", "core.hooksPath").split("\0").at(-3);
   const [common, top = root] = git("rev-parse", "--git-common-dir", "--show-toplevel").split("\n");
@@ -59,7 +69,7 @@ function directoryOf({ layout }: Place, { cwd }: ShellState): string {
 
 export function planOnHost(place: Place, state: ShellState): HostPlan {
   if (!place.trusted) throw new PerdureError("forbidden", "Only the admin may run a command outside the sandbox.");
-  return { directory: directoryOf(place, state), skippedHooks: writableHooks(place) };
+  return { directory: directoryOf(place, state), skippedHooks: writableHooks(place), remotes: remotesOf(place) };
 }
 
 function withSafePath<T extends Env>(place: Place, env: T): T {

@@ -23,7 +23,7 @@ const PROXY_PORT = 61_080;
 let fix =
   process.platform === "linux"
     ? "Install bubblewrap, and allow it user namespaces."
-    : "Run Perdure in a Linux container or virtual machine.";
+    : "It needs Linux. On macOS, unset PERDURE_SANDBOX.";
 let probed: Promise<string | undefined> | undefined;
 
 function problem(): Promise<string | undefined> {
@@ -76,6 +76,7 @@ async function connectProxy(plan: SandboxPlan, running: RunningSandbox, hosts: s
 export const sandbox: Sandbox = {
   confines: true,
   remapsPaths: true,
+  platform: "linux",
   problem,
   get fix(): string {
     return fix;

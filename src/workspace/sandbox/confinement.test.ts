@@ -13,7 +13,7 @@ import type { AddressInfo } from "node:net";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { findProgram } from "../../../test/support/programs.js";
-import { fixture, git, noBubblewrap, output, put, run, SANDBOXES } from "../fixture.suite.js";
+import { fixture, git, output, put, run, SANDBOXES } from "../fixture.suite.js";
 import type { Workspace } from "../workspace.js";
 
 /** Those of the commands that succeed. */
@@ -57,21 +57,25 @@ function installNode(user: string) {
   return join(prefix, "bin");
 }
 
-describe.skipIf(noBubblewrap)("in bubblewrap", () => {
+describe.each(SANDBOXES.filter((name) => name !== "none"))("in %s", (sandbox) => {
+  // Where paths are not remapped, the session's own folders show at their place in the Perdure home.
+  const remaps = sandbox === "bubblewrap";
+  const ownFolders = remaps ? [] : ["sandboxes"];
+
   test("only the workspace, a private home and a private tmp are writable, and they outlast sleep", async () => {
-    const { open, user, root, sleepAndWake } = fixture("bubblewrap");
+    const { open, user, root, sleepAndWake } = fixture(sandbox);
     const workspace = await open();
     const writable = [root, "$HOME", "$TMPDIR", "/dev/shm"].map((folder) => `touch ${folder}/made`);
     const others = ["/", "/usr", "/usr/bin", "/etc", "/run/perdure/control"].map((folder) => `test -w ${folder}`);
     expect(await succeeding(workspace, [...writable, ...others])).toEqual(writable);
     expect([root, user].map((folder) => existsSync(join(folder, "made")))).toEqual([true, false]);
-    const found = ["test -e ~/made", "test -e /tmp/made"];
+    const found = ["test -e ~/made", remaps ? "test -e /tmp/made" : "test -e $TMPDIR/made"];
     expect(await succeeding(await sleepAndWake(workspace), found)).toEqual(found);
     expect(await succeeding(await open({ session: "session-other" }), found)).toEqual([]);
   });
 
   test("the user's home, other workspaces, the Perdure home and the host's processes are invisible", async () => {
-    const { open, user, settings } = fixture("bubblewrap");
+    const { open, user, settings } = fixture(sandbox);
     put(user, {
       "notes.txt": "x",
       "code/other/file": "x",
@@ -79,31 +83,41 @@ describe.skipIf(noBubblewrap)("in bubblewrap", () => {
       ".perdure/workspaces/a/file": "x",
     });
     const paths = ["notes.txt", "code/other", ".perdure/config.json", ".perdure/workspaces"];
-    const looks = [...paths.map((path) => `test -e ${join(user, path)}`), `test -e ${settings.home}`];
-    looks.push(`grep -qs vitest /proc/${process.pid}/cmdline`);
+    const looks = [...paths.map((path) => `test -e ${join(user, path)}`)];
+    if (remaps) looks.push(`test -e ${settings.home}`);
+    looks.push("grep -q 'CapEff:.*[1-9a-f]' /proc/self/status", `grep -qs vitest /proc/${process.pid}/cmdline`);
     expect(await succeeding(await open(), looks)).toEqual([]);
   });
 
   test("a Perdure home inside the workspace is empty, and stays where it is", async () => {
-    const { open, root, settings } = fixture("bubblewrap", (s, root) => (s.home = join(root, "data/perdure")));
+    const { open, root, settings } = fixture(sandbox, (s, root) => (s.home = join(root, "data/perdure")));
     put(settings.home, { "config.json": "{}" });
     const workspace = await open();
-    expect(await output(workspace, "ls -A data/perdure")).toBe("");
-    const changes = ["touch data/perdure/x", "mv data/perdure moved", "mv data moved", "rm -r data"];
+    expect(await output(workspace, "ls -A data/perdure")).toBe(ownFolders.join());
+    const changes = [
+      ...(remaps ? ["touch data/perdure/x"] : []),
+      "mv data/perdure moved",
+      "mv data moved",
+      "rm -r data",
+    ];
     expect(await succeeding(workspace, [...changes, "touch data/beside"])).toEqual(["touch data/beside"]);
+    await run(workspace, "touch data/perdure/x");
+    expect(existsSync(join(settings.home, "x"))).toBe(false);
     expect(readFileSync(join(root, "data/perdure/config.json"), "utf8")).toBe("{}");
     await expect(workspace.resolve("data/perdure/config.json", "read")).rejects.toMatchObject({ code: "forbidden" });
   });
 
   test("a workspace that is the user's home still hides the Perdure home", async () => {
-    const { open, user, settings } = fixture("bubblewrap");
+    const { open, user, settings } = fixture(sandbox);
     put(settings.home, { "config.json": "{}" });
     const workspace = await open({ ref: { kind: "directory", path: user } });
-    expect(await output(workspace, "ls -A .perdure; ls code; touch ~/own; ls")).toBe("project\ncode");
+    expect(await output(workspace, "ls -A .perdure; ls code; touch ~/own; ls")).toBe(
+      [...ownFolders, "project\ncode"].join("\n"),
+    );
   });
 
   test("mounts show further paths, and a missing one is named", async () => {
-    const { open, user, settings } = fixture("bubblewrap");
+    const { open, user, settings } = fixture(sandbox);
     put(user, { "data/a": "a", "cache/b": "b" });
     settings.mounts = [
       { path: "~/data", writable: false },
@@ -122,12 +136,12 @@ describe.skipIf(noBubblewrap)("in bubblewrap", () => {
     { network: true, ownerNetwork: false, trusted: false, reaches: false },
     { network: true, ownerNetwork: true, trusted: false, reaches: true },
   ])("the network follows its settings: %o", async ({ trusted, reaches, ...settings }) => {
-    const workspace = await fixture("bubblewrap", (s) => Object.assign(s, settings)).open({ trusted });
+    const workspace = await fixture(sandbox, (s) => Object.assign(s, settings)).open({ trusted });
     expect((await run(workspace, await hostServer())).exitCode === 0).toBe(reaches);
   });
 
   test("another owner gets none of the admin's toolchains, identity, mounts or variables", async () => {
-    const { open, user, settings } = fixture("bubblewrap");
+    const { open, user, settings } = fixture(sandbox);
     put(user, {
       "bin/mine": "#!/bin/sh\n",
       "data/a": "a",
@@ -147,7 +161,7 @@ describe.skipIf(noBubblewrap)("in bubblewrap", () => {
   });
 
   test("with Node under the user's home, npm test and git commit work", async () => {
-    const { open, user, root, settings } = fixture("bubblewrap");
+    const { open, user, root, settings } = fixture(sandbox);
     const bin = installNode(user);
     settings.env = { ...settings.env, PATH: `${bin}:/usr/bin:/bin` };
     put(user, { ".gitconfig": "[user]\nname = Ada\nemail = ada@example.com\n", ".npmrc": "" });
@@ -161,7 +175,7 @@ describe.skipIf(noBubblewrap)("in bubblewrap", () => {
   });
 
   test("pyenv's shims and cargo's programs run, without the credentials beside them", async () => {
-    const { open, user, settings } = fixture("bubblewrap");
+    const { open, user, settings } = fixture(sandbox);
     put(user, {
       ".pyenv/shims/snake": '#!/bin/sh\nexec "$HOME/.pyenv/versions/3/bin/snake"',
       ".pyenv/versions/3/bin/snake": "#!/bin/sh\necho python",
@@ -176,7 +190,7 @@ describe.skipIf(noBubblewrap)("in bubblewrap", () => {
   });
 
   test("commands can't change git's hooks and settings, .mcp.json or the protected paths", async () => {
-    const { open, root } = fixture("bubblewrap", (s) => (s.protectedPaths = ["deploy", "config/*.pem"]));
+    const { open, root } = fixture(sandbox, (s) => (s.protectedPaths = ["deploy", "config/*.pem"]));
     const kept = { ".mcp.json": "{}", "deploy/run.sh": "x", "config/key.pem": "x" };
     put(root, kept);
     git(root, "init", "-q");
@@ -193,7 +207,7 @@ describe.skipIf(noBubblewrap)("in bubblewrap", () => {
   });
 
   test("a protected file that a command creates is moved out, and one that the person creates is kept", async () => {
-    const { open, root } = fixture("bubblewrap");
+    const { open, root } = fixture(sandbox);
     const workspace = await open();
     const { notes } = await run(workspace, "echo '{}' > .mcp.json");
     expect(existsSync(join(root, ".mcp.json"))).toBe(false);
@@ -204,7 +218,7 @@ describe.skipIf(noBubblewrap)("in bubblewrap", () => {
   });
 
   test("git's settings stay protected after the person has changed them", async () => {
-    const { open, root } = fixture("bubblewrap");
+    const { open, root } = fixture(sandbox);
     git(root, "init", "-q");
     const workspace = await open();
     await run(workspace, "true");
@@ -214,7 +228,7 @@ describe.skipIf(noBubblewrap)("in bubblewrap", () => {
   });
 
   test("git commits in a linked work tree, and neither side can change what git runs for the other", async () => {
-    const { open, root, user } = fixture("bubblewrap");
+    const { open, root, user } = fixture(sandbox);
     const linked = join(user, "code/linked");
     put(root, { file: "" });
     for (const command of ["init -q", "add -A", "commit -qm first", `worktree add -q ${linked}`])
@@ -222,7 +236,8 @@ describe.skipIf(noBubblewrap)("in bubblewrap", () => {
     const append = (path: string) => `echo >> ${root}/.git/${path}`;
     const pointers = ["commondir", "gitdir", "config.worktree"].map((name) => append(`worktrees/linked/${name}`));
     const commits = ["touch new", "git add -A", "git commit -qm second", "git checkout -qb next"];
-    commits.push("git rebase -qf HEAD~", `test ! -e ${root}/.git/worktrees/linked/CHERRY_PICK_HEAD`);
+    commits.push("git rebase -qf HEAD~");
+    if (remaps) commits.push(`test ! -e ${root}/.git/worktrees/linked/CHERRY_PICK_HEAD`);
     const refused = [
       ...["config", "hooks/pre-commit", "HEAD"].map(append),
       "git pack-refs --all",
@@ -234,14 +249,14 @@ describe.skipIf(noBubblewrap)("in bubblewrap", () => {
     expect(await succeeding(there, [...commits, ...refused, ...pointers])).toEqual(commits);
     expect(git(root, "log", "--format=%s", "next")).toBe("second\nfirst\n");
 
-    const own = ["git worktree add -q /tmp/own", "git -C /tmp/own status", "git worktree remove /tmp/own"];
+    const own = ["git worktree add -q $TMPDIR/own", "git -C $TMPDIR/own status", "git worktree remove $TMPDIR/own"];
     const prune = "git worktree prune; test ! -e .git/worktrees/linked/HEAD";
     expect(await succeeding(await open(), [...own, ...pointers, prune])).toEqual(own);
     expect(git(linked, "status", "-sb")).toBe("## next\n");
   });
 
   test("the person can add a work tree while a service runs", async () => {
-    const { open, root, user } = fixture("bubblewrap");
+    const { open, root, user } = fixture(sandbox);
     git(root, "init", "-q");
     git(root, "commit", "-q", "--allow-empty", "-m", "first");
     const workspace = await open();
@@ -252,7 +267,7 @@ describe.skipIf(noBubblewrap)("in bubblewrap", () => {
   });
 
   test("git's complaints that are the sandbox's doing are explained", async () => {
-    const { open, root } = fixture("bubblewrap");
+    const { open, root } = fixture(sandbox);
     put(root, { "package/file": "", ".gitignore": "package" });
     git(root, "init", "-q");
     expect((await run(await open(), "/usr/bin/git remote add origin ../x")).notes.join()).toContain(
@@ -263,7 +278,7 @@ describe.skipIf(noBubblewrap)("in bubblewrap", () => {
   });
 
   test("git init works, but leaves no hook and no setting that runs a program", async () => {
-    const { open, root } = fixture("bubblewrap");
+    const { open, root } = fixture(sandbox);
     const setUp = "git init -q; git config user.name Ada; git config core.pager less; touch .git/hooks/pre-commit";
     expect((await run(await open(), setUp)).notes).toHaveLength(2);
     const config = git(root, "config", "--local", "--list");

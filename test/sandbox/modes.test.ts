@@ -39,7 +39,7 @@ describe.skipIf(noBubblewrap)("in a real sandbox", () => {
     await sessions.wait(session);
     expect(await asked("write", { path: "b", content: "" })).toBeUndefined();
     expect(await runtime.shell(session, "ls")).toBe("a\nb");
-    expect(await asked("fetch", { url: "http://127.0.0.1:1" })).toMatchObject({ tool: "fetch" });
+    expect(await asked("schedule", { prompt: "Look", every: "1h" })).toMatchObject({ tool: "schedule" });
 
     const modeOf = async (request = {}) => (await sessions.get(await runtime.create(request))).approve;
     expect([await modeOf(), await modeOf({ defaultApprove: "ask" })]).toEqual(["sandbox", "sandbox"]);

@@ -1,5 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
+import { noBubblewrap } from "../../src/workspace/fixture.suite.js";
 import { gate, testGateway } from "../support/gateway.js";
 import { tempDir } from "../support/temp.js";
 import {
@@ -300,4 +301,21 @@ describe.skipIf(noChromium)("the conversation", () => {
     await expect.poll(() => spoken(page)).toEqual(newest(80));
     expect(Math.abs((await top("Q9980")) - place)).toBeLessThan(2);
   });
+});
+
+test.skipIf(noChromium || noBubblewrap)("the first approval offers to stop asking inside the sandbox", async () => {
+  const gateway = await testGateway({ script: obeying, settings: { approve: "ask", sandbox: "bubblewrap" } });
+  const page = await signedIn(gateway, { session: await named(gateway, "modes", tempDir()) });
+  await say(page, 'shell {"command":"echo one"}');
+  await sees(page, "with an open network");
+  await button(page, "Stop asking inside the sandbox").click();
+  await sees(log(page), "Result: one");
+  await say(page, 'shell {"command":"echo two"}');
+  await sees(log(page), "Result: two");
+  await say(page, 'shell {"command":"echo three","host":true}');
+  await sees(page, "This runs outside the sandbox");
+  expect(await page.getByRole("group", { name: "Approval" }).getByRole("button").allTextContents()).toEqual([
+    "Allow",
+    "Deny",
+  ]);
 });

@@ -1,15 +1,20 @@
 import { ADMIN } from "../../session/format/state.js";
 import { isReadOnly } from "../../session/policy/permissions.js";
+import { networkOf } from "../../workspace/sandbox/network/hosts.js";
 import type { GitState, Workspace } from "../../workspace/workspace.js";
 import type { BriefingContext } from "./search-roots.js";
 
-function sandboxLines({ header, settings }: BriefingContext, { sharesHome }: Workspace): string[] {
+function sandboxLines({ header, settings }: BriefingContext, { sharesHome, sandbox }: Workspace): string[] {
   const isAdmin = header.owner === ADMIN;
-  const network = settings.network && (isAdmin || settings.ownerNetwork) ? "with" : "without";
+  const network = networkOf({ settings, trusted: isAdmin });
+  const tmp = sandbox === "bubblewrap" ? "/tmp" : "$TMPDIR";
   const lasts = sharesHome ? "lasts for later sessions and forks" : "is this session's own";
   const mounts = isAdmin ? settings.mounts.map(({ path, writable }) => `${path}${writable ? "" : " (read-only)"}`) : [];
   return [
-    `Commands run in a sandbox ${network} network. They can write to the workspace, $HOME and /tmp.`,
+    `Commands run in a sandbox ${network ? "with" : "without"} network. They can write to the workspace, $HOME and ${tmp}.`,
+    ...(Array.isArray(network)
+      ? [`They reach only these hosts, through $HTTPS_PROXY: ${network.join(", ") || "none"}`]
+      : []),
     `$HOME is not the user's, and ${lasts}. Install tools under ~/.local.`,
     isAdmin
       ? "Missing: the user's other files, credentials, SSH and signing keys, and Docker. Their git settings, registries and toolchains are here."

@@ -14,7 +14,7 @@ export function forgetPrivateWorkTrees(commonDir: string, areas: readonly Area[]
         ?.toString()
         .trim() ?? "";
     const place = pointer.includes("\0") ? undefined : hostPathIn(areas, pointer);
-    if (!place || existsSync(pointer) || !existsSync(place.path)) continue;
+    if (!place || (place.path !== pointer && existsSync(pointer)) || !existsSync(place.path)) continue;
     ifReachable(() => atPath(toRaw(entry), (path) => rmSync(path, { recursive: true, force: true })));
   }
 }

@@ -161,6 +161,7 @@ export class Rules {
       if (
         !place ||
         isWithin(this.workspace, place) ||
+        this.layout.dataFolders.some((data) => isWithin(data, place)) ||
         repositoryAt(toRaw(dirname(place)))?.commonDir !== toRaw(join(root, ".git"))
       )
         return [];

@@ -52,6 +52,9 @@ describe.skipIf(missing("curl")).each(SANDBOXES.filter((name) => name !== "none"
       const curl = (words: string) => runtime.shell(session, `curl -s ${words}`);
       expect(await curl(`-d body -H 'Host: other.test' 127.0.0.1:${open.port}/a`)).toBe("reachedbody");
       expect(await curl(`--proxytunnel 127.0.0.1:${open.port}/b`)).toBe("reached");
+      expect(runtime.model.requests[0]!.system).toContain(
+        `only these hosts, through $HTTPS_PROXY: 127.0.0.1:${open.port}`,
+      );
       expect(open.seen).toEqual([`/a 127.0.0.1:${open.port}`, `/b 127.0.0.1:${open.port}`]);
       const refusal = `refused a connection to 127.0.0.1:${closed.port}`;
       expect(await curl(`--proxytunnel 127.0.0.1:${closed.port}`)).toContain(refusal);

@@ -57,7 +57,7 @@ describe("loadSettings", () => {
 
   it.each([
     [{ PERDURE_MODLE: "x" }, "Unknown setting PERDURE_MODLE in the environment. Did you mean PERDURE_MODEL?"],
-    [{ PERDURE_APPROVE: "always" }, 'PERDURE_APPROVE must be one of ask, auto, sandbox, not "always".'],
+    [{ PERDURE_APPROVE: "always" }, 'PERDURE_APPROVE must be one of ask, auto, sandbox, plan, not "always".'],
     [{ PERDURE_IDLE: "10" }, "PERDURE_IDLE must be a duration with its unit"],
     [{ PERDURE_MAX_COST: "-1" }, "PERDURE_MAX_COST must be an amount"],
     [{ PERDURE_URL: "localhost:7370" }, "PERDURE_URL must be a URL"],

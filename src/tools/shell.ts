@@ -74,7 +74,8 @@ async function run(
   const events = result.notes
     .filter(isRefusal)
     .map((text): SessionEvent => ({ type: "notice", audience: "people", text }));
-  return { output: result.output + gap + notes, isError: result.exitCode !== 0 || result.timedOut, events };
+  const isError = result.exitCode !== 0 || result.timedOut;
+  return { output: result.output + gap + notes, isError, ...(events.length > 0 && { events }) };
 }
 
 function endingOf({ exitCode, timedOut }: CommandResult, timeoutMs: number): string[] {

@@ -8,7 +8,10 @@ import type * as workspaces from "./workspace-views.js";
 export type Schemas = typeof admins &
   typeof requests &
   typeof views &
-  typeof workspaces & { z: typeof z; Seq: typeof Seq };
+  typeof workspaces & {
+    z: Pick<typeof z, "boolean" | "object" | "strictObject" | "string" | "unknown">;
+    Seq: typeof Seq;
+  };
 
 /** The gateway passes the schemas in, so that the client reads the same table without loading them. */
 export type Schema = (schemas: Schemas) => z.ZodType;

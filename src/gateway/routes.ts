@@ -11,7 +11,15 @@ import { CUSTOM_ROUTES } from "./custom-routes.js";
 import type { Mounted } from "./route.js";
 import { USE_CHAT_ROUTES } from "./use-chat/routes.js";
 
-const SCHEMAS: Schemas = { ...admins, ...requests, ...views, ...workspaces, Seq, z };
+// Passing `z` whole would put all of zod, with every locale, in the command's bundle.
+const ZOD = {
+  boolean: z.boolean,
+  object: z.object,
+  strictObject: z.strictObject,
+  string: z.string,
+  unknown: z.unknown,
+};
+const SCHEMAS: Schemas = { ...admins, ...requests, ...views, ...workspaces, Seq, z: ZOD };
 
 /** Serves a row of a route table by calling the method of the same name. */
 function mount(target: "sessions" | "admin", id: string, route: Route): Mounted {

@@ -30,8 +30,9 @@ export function describePending(session: string, pending: Pending): string {
     return [
       `${who} has a plan:`,
       indented(plan),
-      `${pending.preview?.note} To accept it, or have it changed:`,
+      "To accept it:",
       `  ${commandLine("approve", session, id)}`,
+      `${pending.preview?.note} To have it changed instead:`,
       `  ${commandLine("deny", session, id)} --reason 'WHAT TO CHANGE'`,
     ].join("\n");
   const fields = argumentLines(approvalFields(pending));

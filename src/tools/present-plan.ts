@@ -17,10 +17,10 @@ export const presentPlanTool = builtinTool({
   afterCrash: "rerun",
   effect: "mode",
   takesMasks: true,
-  display: { kind: "think", label: "plan", quiet: true },
+  display: { kind: "think", label: "plan", quiet: true, roles: { subject: "plan" } },
   async preview(_, context): Promise<Previewed> {
     const mode = modeAfter(context);
-    return { preview: { note: `Accepting switches to ${mode} mode. ${MODES[mode]}.` }, basis: "" };
+    return { preview: { note: `The mode is then ${mode}. ${MODES[mode]}.` }, basis: "" };
   },
   async run(_, context): Promise<ToolResult> {
     return {

@@ -57,7 +57,8 @@ describe.skipIf(missing("tmux"))("a day's work in the chat", () => {
     terminal.press("BTab");
     await terminal.shows(/Choose a mode.*auto.*in use/s);
     await step("plan:", "· plan mode");
-    await step("Go", /perdure\s+trust.*nothing may change.*1\. Write a.*Accept this plan\?.*switches to auto/s);
+    await step("Go", /perdure\s+trust.*nothing may change.*1\. Write a.*Accept this plan\?.*then auto/s);
+    expect(terminal.text()).not.toContain("␛");
     await step("Shorter", /Shorter.*Accept this plan/s);
     await step("y", /Done\..*no approvals/s);
     expect(read(cli.cwd, "a")).toBe("text");

@@ -27,7 +27,7 @@ test("in plan mode nothing changes until a person accepts the plan, also across 
   expect(runtime.model.requests[0]!.system).toContain("You are in plan mode");
 
   const [first] = (await runtime.ask(session, PLAN)).pending;
-  expect(describePending("s", first!)).toMatch(/1\. Add a file\nAccepting switches to auto mode.*approve s/s);
+  expect(describePending("s", first!)).toMatch(/1\. Add a file\n.*approve s.*then auto/s);
   expect(buttonsOf(first!, { session, seq: 1 }, true).map(({ label }) => label)).toEqual(["Accept", "Keep planning"]);
   await runtime.ask(session, "Make it shorter");
   expect([(await runtime.sessions.get(session)).approve, readdirSync(runtime.cwd)]).toEqual(["plan", []]);
@@ -67,11 +67,11 @@ describe.skipIf(noBubblewrap)("in a real sandbox", () => {
     git(runtime.cwd, "add", "a");
     put(runtime.cwd, { a: "new\n" });
     const session = await runtime.create();
-    const args = { command: "git diff; touch b" };
+    const args = { command: "git diff; touch b | tail" };
     const output = await (approve === "plan"
       ? runtime.use(session, "shell", args)
       : runtime.use(session, "task", { prompt: `shell ${JSON.stringify(args)}` }));
-    expect(output).toMatch(/-old\n\+new.*Read-only file system/s);
+    expect(output).toMatch(/-old\n\+new.*Read-only file system.*could write only/s);
     expect(readdirSync(runtime.cwd)).toEqual([".git", "a"]);
   });
 });

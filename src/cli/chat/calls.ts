@@ -1,6 +1,6 @@
 import { diffLines } from "diff";
 import { argumentsBesidePreview, previewLines, SANDBOX_MODE_TERMS } from "../../api/approval.js";
-import { ACCEPT_PLAN, planIn } from "../../api/modes.js";
+import { ACCEPT_PLAN, PLAN_TOOL, planIn } from "../../api/modes.js";
 import { KEPT_MEANWHILE, optionsOf, waitOf } from "../../api/question.js";
 import { type CallDisplay, displayCall } from "../../api/tool-display.js";
 import type { Call } from "../../api/views.js";
@@ -93,7 +93,7 @@ export function todoLines(todos: readonly Todo[], width: number): string[] {
 }
 
 export function callHeading(mark: string, { name, args }: Pick<Call, "name" | "args">, width: number): string {
-  const line = fit(displayOf(name, args).todos ? name : callLine(name, args), width - 2);
+  const line = fit(displayOf(name, args).todos || name === PLAN_TOOL ? name : callLine(name, args), width - 2);
   return `${mark} ${line.replace(/^\S+/, (word) => bold(word))}`;
 }
 
@@ -152,7 +152,7 @@ export function choiceLines(pending: Pending, width: number): string[] {
   const choice = (key: string, text: string): string[] => paragraph(`  ${bold(yellow(key))}  `, text, width);
   if (planIn(pending))
     return [
-      ...choice("y", `accept. ${dim(pending.preview?.note ?? "")}`),
+      ...choice("y", `accept. ${pending.preview?.note ?? ""}`),
       ...choice("n", "keep planning, or type what to change"),
     ];
   const rule = fit(patternsFor(pending.tool, pending.args).join("; "), 100);
@@ -160,7 +160,7 @@ export function choiceLines(pending: Pending, width: number): string[] {
     ...choice("y", "allow once"),
     ...(pending.once ? [] : choice("a", `always allow ${rule}`)),
     ...(pending.offersSandbox
-      ? choice("s", `in this project, allow whatever stays in the sandbox. ${dim(SANDBOX_MODE_TERMS)}`)
+      ? choice("s", `in this project, allow whatever stays in the sandbox. ${SANDBOX_MODE_TERMS}`)
       : []),
     ...choice("n", "deny, or type what to do instead"),
   ];

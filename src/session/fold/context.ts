@@ -23,6 +23,7 @@ export const EMPTY_CONTEXT: Context = {
 /** Every compaction carries the list, so it is bounded. A file that drops off counts as never read. */
 const MOST_SEEN_FILES = 1000;
 const MOST_FOLDERS = 100;
+const GIT_LINE = /^Git: .*$/m;
 
 function add(context: Context, item: Item): Context {
   return { ...context, items: [...context.items, item] };
@@ -61,10 +62,12 @@ function withFolders(context: Context, { folders }: EntryOf<"call_finished">): C
   return { ...context, folders: [...new Set([...(context.folders ?? []), ...folders])].slice(-MOST_FOLDERS) };
 }
 
-/** Conventions that only grew, as when a call reaches a new folder, are not sent again whole. */
+/** A new folder's conventions and git's state come often, so they are sent without the rest of their section. */
 function changeOf(section: keyof Briefing, before: string, now: string): string {
   const added = section === "conventions" && now.startsWith(before) ? now.slice(before.length).trimStart() : "";
-  if (added.startsWith("<file ")) return `More conventions. Each file's hold for the work in its folder:\n${added}`;
+  if (added.startsWith("<file ")) return `More conventions. Each file applies to the work in its own folder:\n${added}`;
+  const git = section === "environment" ? GIT_LINE.exec(now)?.[0] : undefined;
+  if (git && before.replace(GIT_LINE, () => git) === now) return git;
   return `This replaces the ${section} given earlier:\n${now || "(none)"}`;
 }
 

@@ -14,6 +14,7 @@ test.each(SANDBOXES.filter((name) => name !== "none"))("in %s, a read-only comma
   expect(look).toMatchObject({ output: "text1\n?? ./\n", exitCode: 0 });
   for (const command of ["touch new", "rm file", "git add -A", "touch ~/new"])
     expect((await run(workspace, command, readOnly)).notes.join(), command).toContain("could write only");
+  expect((await run(workspace, "cat missing", readOnly)).notes).toEqual([]);
   const left = sleeper();
   await run(workspace, `${left.command} &`, readOnly);
   await expect.poll(left.count).toBe(0);

@@ -10,6 +10,9 @@ import { LEFT_BEHIND, Shell } from "./shell.js";
 import type { ShellState } from "./state.js";
 
 const ENDED = "A process that the command left in the background was ended.";
+/** The exit code does not tell: a pipe hides it, and most failures have other causes. */
+const HINDERED =
+  /read-only file system|EROFS|network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|ECONNREFUSED|resolve host|name resolution|connection refused/i;
 
 /** Runs one command in a sandbox of its own, which ends with it. Its shell state is not kept. */
 export async function runApart(
@@ -42,7 +45,7 @@ export async function runReadOnly(
   const settings = { ...place.settings, network: false };
   const result = await runApart({ ...place, settings, frozen: true }, state, command, options);
   const note = "This command could write only to $TMPDIR, and had no network.";
-  return result.exitCode === 0 ? result : { ...result, notes: [...result.notes, note] };
+  return HINDERED.test(result.output) ? { ...result, notes: [...result.notes, note] } : result;
 }
 
 export async function runWithEmptyHome(

@@ -53,8 +53,10 @@ describe.skipIf(noChromium)("an action means what it meant when it was begun", (
 
     await button(card, "Always allow").click();
     await sees(log(page), "Written");
+    await page.setViewportSize({ width: 375, height: 740 });
+    await button(page, "Show sessions").click();
     await button(page, "Rules").click();
-    await sees(page.getByRole("dialog"), "every write call");
+    await sees(page.getByRole("dialog", { name: "What runs" }), "every write call");
     await check(page, "rules");
     await button(page, "Remove the rule for every write call").click();
     await sees(page, "There are no rules");
@@ -69,19 +71,19 @@ describe.skipIf(noChromium)("an action means what it meant when it was begun", (
     const gateway = await testGateway({
       settings: { approve: "ask" },
       script: (request) =>
-        request.index === 0 ? { text: ["Hm", arrives.opened], calls: [asking] } : `After ${request.lastUser}`,
+        request.index === 0 ? { text: ["Hm.", arrives.opened], calls: [asking] } : `After ${request.lastUser}`,
     });
     const session = await named(gateway, "follow-up");
     const page = await signedIn(gateway, { session });
     await say(page, "Go");
-    await sees(log(page), "Hm");
+    await sees(log(page), "Hm.");
     await box(page).fill("Then dep");
     arrives.open();
     await sees(page, "This will be queued");
     await page.keyboard.type("loy\n");
     await sees(log(page), "Queued");
     await button(page.getByRole("group", { name }), "Allow").click();
-    await expect.poll(() => spoken(page)).toEqual(["Go", "Hm", "After Go", "Then deploy", "After Then deploy"]);
+    await expect.poll(() => spoken(page)).toEqual(["Go", "Hm.", "After Go", "Then deploy", "After Then deploy"]);
   });
 
   test("the queue shows after 45 steps and a reload, is edited and withdrawn, and Stop holds it", async () => {
@@ -174,6 +176,7 @@ describe.skipIf(noChromium)("an action means what it meant when it was begun", (
     await check(page, "rows");
 
     await gateway.client.cancel(session);
+    await turn(gateway, session, "Go on");
     await turn(gateway, session, call("shell", { command: "yes $(printf %0300d 0) | head -300" }));
     await sees(log(page), "Output cut");
     await expect

@@ -18,7 +18,7 @@ describe.skipIf(noChromium)("the page tells the truth about a provider", () => {
       answer =
         ({ protocol }) =>
         async (response) => {
-          const whole = eventStream(protocol, { text: "Early words" });
+          const whole = eventStream(protocol, { text: "Early words." });
           const cut = whole.indexOf("\n\n", whole.indexOf("Early words")) + 2;
           response.write(whole.slice(0, cut));
           await rest.opened;

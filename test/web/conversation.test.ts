@@ -49,7 +49,7 @@ describe.skipIf(noChromium)("the conversation", () => {
             text: ["One, **two**", rest.opened, ", three.\n```js\nconst a = 1;\n```"],
             calls: [{ name: "todo", args: { todos: [] } }],
           };
-        return lastUser === "Hang" ? { text: "Hanging", hang: true } : `You said: ${lastUser}`;
+        return lastUser === "Hang" ? { text: "Hanging.", hang: true } : `You said: ${lastUser}`;
       },
     });
     const session = await named(gateway, "shared");
@@ -101,7 +101,8 @@ describe.skipIf(noChromium)("the conversation", () => {
 
   test("a restart in the middle of a reply is shown, and nothing is lost or doubled", async () => {
     const gateway = await testGateway({
-      script: ({ index, lastUser }) => (index === 0 ? { text: "The first half", hang: true } : `Answer to ${lastUser}`),
+      script: ({ index, lastUser }) =>
+        index === 0 ? { text: "The first half.", hang: true } : `Answer to ${lastUser}`,
     });
     const page = await signedIn(gateway);
     await say(page, "one");

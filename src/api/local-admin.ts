@@ -20,6 +20,18 @@ export interface LocalAdmin extends Admin {
   channels(): ChannelAdmin;
   /** Only for the admin. */
   gateway(): GatewayAdmin;
+  /** Only for the admin. */
+  projects(): ProjectAdmin;
+}
+
+/** What the project harness needs beyond `Sessions`. */
+export interface ProjectAdmin {
+  /** A `wake-on-answer` record has a session's id as its key, and as its value the event that an answer there emits. */
+  readonly records: Records<"project" | "wake-on-answer">;
+  /** Creates a session of one of the host's `internalAgents`. */
+  create(agent: string, request: { id: string; name: string }): Promise<void>;
+  /** Sends Markdown to the chats that are linked to the session. */
+  announce(session: string, text: string): Promise<void>;
 }
 
 export interface WebhookDelivery {

@@ -148,6 +148,8 @@ export const Exec = z.strictObject({
   quiet: z.boolean().optional(),
   /** Run at the workspace's root with a fresh shell state, and save none. */
   pristine: z.boolean().optional(),
+  /** Run in a sandbox of its own, whose `$HOME` holds nothing that earlier commands left. It leaves no process. */
+  emptyHome: z.boolean().optional(),
   /** Run outside the sandbox, with the user's credentials. Only the admin may. */
   host: z.boolean().optional(),
 });

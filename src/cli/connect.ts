@@ -1,4 +1,5 @@
 import type { Admin } from "../api/admin.js";
+import type { Projects } from "../api/project-views.js";
 import type { Sessions } from "../api/sessions.js";
 import { ignoring, PerdureError } from "../base/errors.js";
 import { waitNotice } from "../base/wait.js";
@@ -22,6 +23,7 @@ export interface ConnectOptions {
 export interface Connection extends LoadedSettings {
   sessions: Sessions;
   admin: Admin;
+  projects(): Promise<Projects>;
   /** Set when the runtime is in this process. */
   host?: Host;
   /** Set when it is behind a gateway. */
@@ -52,7 +54,7 @@ function tellingOfOutages({ url, fetch: send = fetch }: ClientOptions): Fetch {
 
 async function throughGateway(options: ClientOptions): Promise<Route & { sessions: Client }> {
   const client = (await import("../client/index.js")).createClient({ ...options, fetch: tellingOfOutages(options) });
-  return { sessions: client, admin: client.admin, url: options.url, local: true };
+  return { sessions: client, admin: client.admin, projects: async () => client.project, url: options.url, local: true };
 }
 
 async function throughUrl(url: string, settings: Settings): Promise<Route> {
@@ -68,18 +70,22 @@ async function throughUrl(url: string, settings: Settings): Promise<Route> {
 }
 
 async function inThisProcess(settings: Settings, offlineFallback: boolean): Promise<Route> {
-  const [{ openHost }, { ADMIN }] = await Promise.all([
+  const [{ openHost }, { withProjects }, { ADMIN }] = await Promise.all([
     import("../runtime/open-host.js"),
+    import("../project/project-agent.js"),
     import("../session/format/state.js"),
   ]);
-  const host = await openHost({
+  const host = await withProjects(openHost, {
     settings,
     agents: await loadAgents(settings.agents),
     serve: false,
     offlineFallback,
     warn,
   });
-  return { sessions: host.sessions(ADMIN), admin: host.admin(), host, local: true };
+  const services = { sessions: host.sessions(ADMIN), admin: host.admin() };
+  const projects = async (): Promise<Projects> =>
+    (await import("../project/projects.js")).localProjects({ ...services, home: settings.home });
+  return { ...services, projects, host, local: true };
 }
 
 async function routeTo(settings: Settings, { offlineFallback = false }: ConnectOptions): Promise<Route> {

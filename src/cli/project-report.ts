@@ -1,13 +1,8 @@
 import type { FeatureView, ProjectView } from "../api/project-views.js";
 import { oneLine } from "../base/text.js";
+import type { Progress } from "../project/follow-run.js";
 import { counted, shortId, table } from "./format.js";
 import { note } from "./output.js";
-
-interface Progress {
-  passing: number;
-  total: number;
-  cost: number;
-}
 
 const WIDTH = 24;
 
@@ -56,12 +51,19 @@ export function summary(project: ProjectView): string {
     .filter((kind) => having(kind).length > 0)
     .map((kind) => `${having(kind).length} ${kinds[kind]}`);
   const doubtful = project.features.filter(({ passedBeforeWork }) => passedBeforeWork).map(({ id }) => id);
+  const flaky = project.features.filter((feature) => feature.flaky).map(({ id }) => id);
   return [
     `${bar(project)}, ${counted(project.sessions, "session")}${project.running ? ", running" : ""}`,
     counts.length > 0 && `Passing: ${counts.join("; ")}.`,
     doubtful.length > 0 &&
       `These checks passed before any work was done, and may prove nothing: ${doubtful.join(", ")}`,
-    ...having("blocked").map(({ id, note }) => `Blocked: ${id}. ${oneLine(note?.split("\n")[0] ?? "", 200)}`),
+    flaky.length > 0 && `These checks are flaky: ${flaky.join(", ")}`,
+    ...project.features.flatMap(({ id, changes }) => changes.map((change) => `Plan changed for ${id}. ${change}`)),
+    project.session !== null && `The project's session, to link a chat to: ${shortId(project.session)}`,
+    ...project.warnings,
+    ...project.notes.map((text) => `Note for the next session: ${oneLine(text, 200)}`),
+    ...project.waiting.map((session) => `Waiting for you: ${shortId(session)}`),
+    ...having("blocked").map(({ id, note }) => `Blocked: ${id}. ${oneLine(note?.split("\n")[0] ?? "", 400)}`),
     project.stopped !== null && !project.running && `Stopped: ${project.stopped}`,
   ]
     .filter(Boolean)

@@ -1,15 +1,16 @@
 import type { Admin } from "../api/admin.js";
 import { ADMIN_ROUTES } from "../api/admin-routes.js";
-import type { ProjectView } from "../api/project-views.js";
+import type { Projects, ProjectView } from "../api/project-views.js";
 import type { FollowOptions, SessionChange, Sessions } from "../api/sessions.js";
 import type { Followed } from "../api/views.js";
+import { projectsOver } from "./projects.js";
 import { methodsOf, route } from "./routes.js";
 import { idOf, sessionsOver } from "./sessions.js";
 import { changes, follow, type StreamOptions } from "./streams.js";
 import { type ClientOptions, Transport } from "./transport.js";
 
 export type { Admin } from "../api/admin.js";
-export type { ProjectView } from "../api/project-views.js";
+export type { ProjectRequest, Projects, ProjectView } from "../api/project-views.js";
 export type { SessionChange, Sessions } from "../api/sessions.js";
 export type { Message, ProgressItem, RunResult, Session, StreamItem } from "../api/views.js";
 export { type ErrorCode, PerdureError } from "../base/errors.js";
@@ -29,18 +30,22 @@ export interface Client extends Sessions {
   changes(options?: StreamOptions): AsyncIterable<SessionChange>;
   /** The long-running projects of the gateway's home, the most recently changed first. Only for the admin. */
   projects(): Promise<ProjectView[]>;
+  /** Starts and steers them. */
+  readonly project: Projects;
   readonly admin: Admin;
 }
 
 /** The sessions of a token's owner, behind a gateway. It runs in Node and in browsers. */
 export function createClient(options: ClientOptions): Client {
   const http = new Transport(options);
+  const project = projectsOver(http);
   return {
     ...sessionsOver(http),
     follow: (session, stream = {}) =>
       follow(http, async () => route`/v1/sessions/${await idOf(http, session, stream.signal)}/events`, stream),
     changes: (stream = {}) => changes(http, stream),
-    projects: async () => (await http.json<{ projects: ProjectView[] }>("GET", "/v1/projects")).projects,
+    projects: project.list,
+    project,
     admin: methodsOf<Admin>(http, ADMIN_ROUTES),
   };
 }

@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { ProjectView } from "../api/project-views.js";
 import * as requests from "../api/requests.js";
 import * as views from "../api/views.js";
 import { hasCode, PerdureError } from "../base/errors.js";
 import { Seq } from "../session/format/content.js";
 import type { Frame } from "./event-stream.js";
+import { PROJECT_ROUTES } from "./project-routes.js";
 import { readSeq } from "./query.js";
 import { type Mounted, routesUnder } from "./route.js";
 
@@ -32,7 +32,6 @@ async function* framesOf(items: AsyncIterable<{ type: string; seq?: number }>): 
 
 const sessionsRoute = routesUnder("Sessions");
 const contextRoute = routesUnder("Context");
-const projectsRoute = routesUnder("Projects");
 
 /** The routes that are more than one plain call of `Sessions` or `Admin`. */
 export const CUSTOM_ROUTES: readonly Mounted[] = [
@@ -101,13 +100,5 @@ export const CUSTOM_ROUTES: readonly Mounted[] = [
     handle: async ({ sessions, params, query }) =>
       download(await sessions.content(params.id, readSeq(params.seq, "seq"), query.index)),
   }),
-  projectsRoute("projects", "GET", "/v1/projects", {
-    summary: "List the long-running projects of the gateway's home, with their features, progress and cost",
-    adminOnly: true,
-    answers: { 200: () => z.object({ projects: z.array(ProjectView) }) },
-    async handle({ settings }) {
-      const { listProjects } = await import("../project/status.js");
-      return { projects: listProjects(settings.home) };
-    },
-  }),
+  ...PROJECT_ROUTES,
 ];

@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import type { Admin } from "../api/admin.js";
+import type { LocalAdmin } from "../api/local-admin.js";
 import type { LocalSessions } from "../api/local-sessions.js";
 import type { Method } from "../api/route.js";
 import type { Settings } from "../config/settings.js";
@@ -18,7 +18,7 @@ export interface Call<Path extends string = string, Query = unknown, Body = unkn
   body: Body;
   header(name: string): string | undefined;
   sessions: LocalSessions;
-  admin: Admin;
+  admin: LocalAdmin;
   settings: Settings;
   basePath: string;
   /** Aborts when the gateway begins to stop. */

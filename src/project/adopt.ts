@@ -1,14 +1,15 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { PerdureError } from "../base/errors.js";
-import { rest } from "./agent.js";
 import { carried } from "./backlog.js";
+import { SPEC_NAMES } from "./briefing.js";
 import { LIST } from "./files.js";
 import { park, recordLanding, trailerOf } from "./finish.js";
 import { commitsUrlOf, type RepositoryState, SET_ASIDE } from "./git.js";
 import { outsideChanges } from "./handover.js";
 import { type Harness, orMissing } from "./harness.js";
-import type { Job } from "./ledger.js";
+import { rest } from "./rest.js";
+import type { Job } from "./state.js";
 import { listIn } from "./status.js";
 
 // Taking over the directory at the start of a run: from a person, or from a run that did not end.
@@ -23,37 +24,39 @@ export function uncommitted(
 
 /** Refuses a person's uncommitted work, apart from the file `allowed`, and protects their git-ignored files. */
 export async function requireClean({ git }: Harness, allowed?: string): Promise<RepositoryState> {
-  const state = await git.state();
-  const dirty = state.dirty.filter((path) => path !== allowed);
+  const repository = await git.state();
+  const dirty = repository.dirty.filter((path) => path !== allowed);
   const flagged = "Git hides it, through assume-unchanged, skip-worktree or a sparse checkout. Work in another clone.";
-  if (dirty.length > 0) throw uncommitted(dirty, state.hidesChanges ? flagged : undefined);
+  if (dirty.length > 0) throw uncommitted(dirty, repository.hidesChanges ? flagged : undefined);
   await git.noteIgnored();
-  return state;
+  return repository;
 }
 
-export function anchorAt({ ledger }: Harness, { branch, head, origin }: RepositoryState): void {
+export function anchorAt({ state }: Harness, { branch, head, origin }: RepositoryState): void {
   if (branch === "")
     throw new PerdureError("invalid", "HEAD is detached. Switch to the branch that the work should go on.");
-  Object.assign(ledger, { branch, good: head, commitsUrl: commitsUrlOf(origin) });
+  Object.assign(state, { branch, good: head, commitsUrl: commitsUrlOf(origin) });
 }
 
 /** A job can't resume in a deleted session. A session that was killed during a command must first recover. */
-async function revive({ sessions, directory }: Harness, job: Job): Promise<boolean> {
+async function revive({ sessions }: Harness, job: Job): Promise<boolean> {
   const session = await sessions.get(job.session).catch(orMissing);
   if (!session) return job.turn === 0 && !job.base;
-  if (!job.base && session.workspace !== directory) await sessions.update(session.id, { cwd: directory });
   if (job.phase !== "agent") await sessions.wait(session.id);
   return true;
 }
 
-/** Leaves the job in the ledger if it can go on. */
+/** Leaves the job in the state if it can go on. */
 export async function recover(harness: Harness, job: Job): Promise<void> {
-  const { ledger, git } = harness;
+  const { state, git } = harness;
   // The job's session was never created, so the job changed nothing.
   if (job.phase === "preparing" && !(await harness.sessions.get(job.session).catch(orMissing))) return harness.end(job);
-  const state = await git.state();
+  // The directory may have moved, or the project to another node.
+  for (const id of [job.session, job.review?.session])
+    if (id) await harness.sessions.update(id, { cwd: harness.directory }).catch(orMissing);
+  const repository = await git.state();
   const outside = await outsideChanges(harness, job);
-  const theirs = state.dirty.filter((path) => outside.changed(path));
+  const theirs = repository.dirty.filter((path) => outside.changed(path));
   if (theirs.length > 0) {
     throw uncommitted(
       theirs,
@@ -61,19 +64,19 @@ export async function recover(harness: Harness, job: Job): Promise<void> {
     );
   }
   const landed = job.landing && (await git.successorWith(trailerOf(job)));
-  const isOurs = state.branch === ledger.branch && state.head === (landed ?? ledger.good);
-  const hasMoved = !isOurs && (landed !== undefined || outside.moved(state.head));
-  if (landed) recordLanding(harness, job, landed);
-  if (hasMoved) anchorAt(harness, state);
+  const isOurs = repository.branch === state.branch && repository.head === (landed ?? state.good);
+  const hasMoved = !isOurs && (landed !== undefined || outside.moved(repository.head));
+  if (landed) await recordLanding(harness, job, landed);
+  if (hasMoved) anchorAt(harness, repository);
   const canGoOn = (await revive(harness, job)) && (!hasMoved || job.kind === "init");
   if (!landed && !canGoOn) {
     const why = hasMoved
       ? "A person committed while this try was interrupted."
       : "The session of this try was deleted.";
-    Object.assign(job, { phase: "parking", parking: { why, blocks: false } });
+    Object.assign(job, { phase: "parking", parking: { why, blocks: false }, change: undefined });
   }
   harness.takeDirectory();
-  harness.save();
+  await harness.save();
   const session = await harness.sessions.get(job.session).catch(orMissing);
   if (!(session?.awake && session.status === "running")) await git.dropLocks();
   if (landed) await git.setAside(SET_ASIDE, "Left behind by checks");
@@ -81,36 +84,38 @@ export async function recover(harness: Harness, job: Job): Promise<void> {
 }
 
 async function keepForks(harness: Harness, isSameList: boolean): Promise<void> {
-  for (const fork of [...harness.ledger.forks]) {
+  for (const fork of [...harness.state.forks]) {
     if ((await revive(harness, fork)) && isSameList) continue;
     await rest(harness, fork.session);
-    harness.end(fork);
+    await harness.end(fork);
   }
 }
 
 /** Takes the repository as a person left it, with their committed edits to the list. */
 export async function adopt(harness: Harness): Promise<void> {
-  const { ledger, directory } = harness;
+  const { state, directory } = harness;
   const list = listIn(directory);
   const advice = `Commit ${LIST} and the rest of the project, then run this again.`;
   if (!existsSync(join(directory, ".git")))
     throw new PerdureError("invalid", `${directory} is no git repository. Run git init. ${advice}`);
-  const state = await requireClean(harness);
-  if (!state.tracksList) throw new PerdureError("invalid", `Git ignores ${LIST}. ${advice}`);
-  anchorAt(harness, state);
+  const repository = await requireClean(harness);
+  if (!repository.tracksList) throw new PerdureError("invalid", `Git ignores ${LIST}. ${advice}`);
+  anchorAt(harness, repository);
   const isSameList = harness.list?.bytes.equals(list.bytes) ?? false;
   await keepForks(harness, isSameList);
   if (!isSameList) {
     if (harness.list) harness.say(`Took over the committed changes to ${LIST}.`);
-    ledger.tracks = carried(ledger.tracks, harness.list?.features ?? [], list.features);
+    state.tracks = carried(state.tracks, harness.list?.features ?? [], list.features);
     harness.trust(list);
   }
+  state.specFile = [state.specFile, ...SPEC_NAMES].find((name) => name && existsSync(join(directory, name)));
+  for (const warning of list.warnings) harness.say(warning);
   harness.takeDirectory();
-  harness.save();
+  await harness.save();
 }
 
-export function refuseUnfinishedInit({ ledger }: Harness): void {
-  if (ledger.job?.kind !== "init") return;
+export function refuseUnfinishedInit({ state }: Harness): void {
+  if (state.job?.kind !== "init") return;
   throw new PerdureError(
     "conflict",
     "This project's init was interrupted. Finish it first, by running the same project init again.",

@@ -1,5 +1,5 @@
 import type { Feature } from "./feature-list.js";
-import type { Track } from "./ledger.js";
+import type { Track } from "./state.js";
 
 /** The feature list with each feature's recorded progress. */
 export class Backlog {
@@ -89,6 +89,7 @@ export function carried(
       regressed: undefined,
       blocked: undefined,
       passedBeforeWork: undefined,
+      flaky: undefined,
       checkedAt: 0,
     };
     kept.set(feature.id, isSame ? track : { ...track, ...unproven });

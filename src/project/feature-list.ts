@@ -1,6 +1,7 @@
 import { findNodeAtLocation, type JSONPath, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
 import { z } from "zod";
 import { messageOf, PerdureError } from "../base/errors.js";
+import { oneLine } from "../base/text.js";
 import { decodeText } from "../config/text-file.js";
 import { LIST } from "./files.js";
 
@@ -30,9 +31,16 @@ export interface FeatureList {
   /** Where the array is. */
   path: JSONPath;
   features: Feature[];
+  /** What it seems to mean, and the harness does not follow. */
+  warnings: string[];
 }
 
 const RANKS = new Map(Object.entries({ critical: 0, highest: 0, high: 1, medium: 2, normal: 2, low: 3, lowest: 4 }));
+
+/** Keys are compared in lower case, with only their letters. */
+const DEPENDENCIES = /^(dependson|depends|dependencies|deps|blockedby|prerequisites|requires)$/;
+const LOOKS_MEANT = /^(depend|prereq|needs$|after$|verif|check|test|pass|prio|command$|cmd$|done$|completed?$)/;
+const UNDERSTOOD = ["dependsOn", "verify", "verification", "tests", "passes", "priority"];
 
 const Text = z.string("must be text").nullish();
 const Id = z.union([z.string(), z.number()], "must be text or a number");
@@ -132,6 +140,26 @@ function featureOf(list: Pick<FeatureList, "text" | "path">, given: unknown, ind
   };
 }
 
+/** Follows the other names for `dependsOn`. These may also list packages, so what is no feature's id only gets a warning. */
+function followOtherKeys(features: readonly Feature[]): string[] {
+  const ids = new Set(features.map(({ id }) => id));
+  const warnings = new Map<string, string>();
+  for (const feature of features) {
+    for (const [key, value] of Object.entries(feature.item).filter(([name]) => !UNDERSTOOD.includes(name))) {
+      const plain = key.toLowerCase().replace(/[^a-z]/g, "");
+      const named = DEPENDENCIES.test(plain) ? listOf(value) : undefined;
+      if (named) feature.dependsOn = [...new Set([...feature.dependsOn, ...named.filter((id) => ids.has(id))])];
+      const unknown = named?.find((id) => !ids.has(id));
+      const problem = named
+        ? unknown && `names ${oneLine(unknown, 50)}, which is no feature and is ignored`
+        : LOOKS_MEANT.test(plain) && `is ignored. The harness reads ${UNDERSTOOD.join(", ")}`;
+      if (problem && !warnings.has(key))
+        warnings.set(key, `${LIST}: "${oneLine(key, 50)}" of feature ${oneLine(feature.id, 50)} ${problem}.`);
+    }
+  }
+  return [...warnings.values()].slice(0, 10);
+}
+
 function read(bytes: Buffer): FeatureList {
   const text = decodeText(bytes);
   const json = parseJson(text);
@@ -147,7 +175,7 @@ function read(bytes: Buffer): FeatureList {
   }
   // An item with no id, put in among numbered ones, must not take another's.
   for (const feature of features) if (!feature.hasOwnId && taken.has(feature.id)) feature.id = `item-${feature.id}`;
-  return { ...list, features };
+  return { ...list, features, warnings: followOtherKeys(features) };
 }
 
 /** Reads any known shape, however it was saved. An error names the line. */

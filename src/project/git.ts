@@ -183,6 +183,15 @@ export class Git {
     return { tree: said("tree"), changes: changesIn(said("changes")) };
   }
 
+  /** How `paths` in `tree` differ from the good commit, as text that no attribute or setting can hide. */
+  async diff(tree: string, paths: readonly string[]): Promise<string> {
+    if (paths.length === 0) return "";
+    const said = await this.#anchored(
+      `g diff-tree -r -U20 --text --no-ext-diff --no-textconv "$base" ${quote(tree)} -- ${paths.map(quote).join(" ")} | say diff`,
+    );
+    return said("diff");
+  }
+
   /** Makes the files those of `tree`, or of the good commit. What differed is kept on `ref`, and then it returns true. */
   async setAside(ref: string, message: string, tree?: string): Promise<boolean> {
     const said = await this.#anchored(`set_aside ${quote(ref)} ${quote(message)} ${tree ? quote(tree) : '"$base"'}`);

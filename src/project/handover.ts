@@ -2,7 +2,7 @@ import { lstatSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Entry } from "../session/format/events.js";
 import { type Harness, orMissing } from "./harness.js";
-import type { Job } from "./ledger.js";
+import type { Job } from "./state.js";
 
 // A run that was killed, or waits for a person, leaves an agent's work in the directory. This file tells a person's edits from that work.
 
@@ -65,7 +65,9 @@ async function fromLog(
 }
 
 export async function outsideChanges(harness: Harness, job: Job): Promise<ManualChanges> {
-  const { directory, ledger, lastAlive } = harness;
+  const { directory, state, lastAlive } = harness;
+  // The run never ended, so the directory was still its own.
+  if (lastAlive === undefined) return { changed: () => false, moved: () => false };
   const agent = job.phase === "agent" ? job.session : job.phase === "judging" ? job.review?.session : undefined;
   const log = agent ? await fromLog(harness, agent, lastAlive).catch(orMissing) : undefined;
   const since = lastAlive + (log?.midStep === false ? 0 : AFTERMATH_MS);
@@ -75,6 +77,6 @@ export async function outsideChanges(harness: Harness, job: Job): Promise<Manual
   const isLive = session?.awake === true && session.status === "running";
   return {
     changed: (path) => log?.between.has(path) || (!isLive && (log?.after.has(path) ?? true) && isLate(path)),
-    moved: (head) => !isLive && !log?.heads.has(head) && [".git/HEAD", `.git/${ledger.branch}`].some(isLate),
+    moved: (head) => !isLive && !log?.heads.has(head) && [".git/HEAD", `.git/${state.branch}`].some(isLate),
   };
 }

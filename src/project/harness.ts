@@ -1,35 +1,31 @@
-import { statSync, utimesSync, writeFileSync } from "node:fs";
-import { basename, join } from "node:path";
-import type { ProjectView } from "../api/project-views.js";
+import { mkdirSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { hostname } from "node:os";
+import { basename, dirname, join } from "node:path";
+import type { ProjectRequest } from "../api/project-views.js";
 import type { CreateSession } from "../api/requests.js";
 import type { Sessions } from "../api/sessions.js";
+import type { Steps } from "../api/steps.js";
 import type { RunResult, Session } from "../api/views.js";
-import { ignoring, PerdureError } from "../base/errors.js";
-import { oneLine } from "../base/text.js";
+import { ignoring } from "../base/errors.js";
+import { escapeMarkdown, oneLine } from "../base/text.js";
+import { aborted } from "../base/wait.js";
 import { newSessionId } from "../session/family.js";
 import { Backlog } from "./backlog.js";
 import type { FeatureList } from "./feature-list.js";
+import type { Progress } from "./follow-run.js";
 import { Git } from "./git.js";
-import { type Job, type Ledger, loadLedger, newLedger, saveLedger } from "./ledger.js";
-import { lockProject } from "./lock.js";
-import { type Location, locate, trustedList, viewOf } from "./status.js";
+import { Journal, TOPICS } from "./journal.js";
+import { lockDirectory } from "./lock.js";
+import { notesAfter } from "./notes.js";
+import { folderOf, releasedState, retireReleasedState } from "./released.js";
+import { type Job, newState, type ProjectState, trackOf } from "./state.js";
+import { type Order, type Services, trustedList } from "./status.js";
 
-export interface ProjectOptions {
-  /** The admin owner's sessions on this machine. */
-  sessions: Sessions;
-  home: string;
-  directory: string;
-  /** What agents' sessions are made with. */
-  session: CreateSession;
-  maxAttempts?: number;
-  checkTimeoutMs?: number;
-  /** Limits on this run. */
-  maxTimeMs?: number;
-  maxCost?: number;
-  maxSessions?: number;
-  signal?: AbortSignal;
-  /** Told what is happening, a line at a time. */
-  report?: (line: string, progress: { passing: number; total: number; cost: number }) => void;
+interface HarnessOptions extends Services {
+  order: Order;
+  steps: Steps;
+  /** Aborts with a `Stop`, or with an error after which nothing more may be done or stored. */
+  signal: AbortSignal;
 }
 
 /** Ends a run before its work is done. */
@@ -43,21 +39,23 @@ export class Stop extends Error {
   }
 }
 
-const HEARTBEAT = "heartbeat";
+function isLost(signal: AbortSignal): boolean {
+  return signal.aborted && !(signal.reason instanceof Stop);
+}
+
 const HEARTBEAT_MS = 250;
 
 export const orMissing: (error: unknown) => undefined = ignoring("not_found");
 
-/** A project's state and services, for the one process that has locked it. */
+/** A project's state and services, for the process that holds its session. */
 export class Harness {
   readonly sessions: Sessions;
+  readonly request: ProjectRequest;
   readonly directory: string;
-  readonly ledger: Ledger;
-  /** The session in which git runs. */
+  /** The session in which git and the checks run. */
   readonly keeper: string;
   readonly maxAttempts: number;
   readonly checkTimeoutMs: number;
-  /** Aborts with a `Stop`. */
   readonly signal: AbortSignal;
   /** The sessions in which init.sh has run since they last slept. */
   readonly setUp = new Set<string>();
@@ -65,166 +63,201 @@ export class Harness {
   readonly suspects = new Map<string, string | undefined>();
   /** Features that can't be worked on in a fork. */
   readonly solo = new Set<string>();
-  /** The feature list as the ledger has it, which no agent can edit. */
+  /** Forks that wait for a person, by session. */
+  readonly waiting = new Map<string, Stop>();
+  /** The feature list as the log has it, which no agent can edit. */
   list: FeatureList | undefined;
   readonly git: Git;
-  readonly #folder: string;
-  readonly #costBefore: number;
-  readonly #stop = new AbortController();
+  /** False for a run that woke, or that the runtime took up after a crash. */
+  readonly isNewRun: boolean;
+  readonly #heartbeat: string;
+  readonly #node: string;
+  readonly #aborted: Promise<void>;
   readonly #timer: NodeJS.Timeout;
   #isBeating = false;
 
   constructor(
-    readonly options: ProjectOptions,
-    { directory, folder }: Location,
+    readonly options: HarnessOptions,
+    private readonly journal: Journal,
+    readonly state: ProjectState,
   ) {
+    const { id, run, request, deadline = Infinity } = options.order;
     this.sessions = options.sessions;
-    this.directory = directory;
-    this.#folder = folder;
-    this.ledger = { ...(loadLedger(folder) ?? newLedger(directory)), directory };
-    this.keeper = this.ledger.keeper ?? newSessionId();
-    this.ledger.keeper = this.keeper;
-    this.git = new Git(this.sessions, this.keeper, this.ledger);
-    this.list = trustedList(this.ledger);
-    this.maxAttempts = options.maxAttempts ?? 3;
-    this.checkTimeoutMs = options.checkTimeoutMs ?? 600_000;
-    this.#costBefore = this.ledger.cost;
-    this.signal = this.#stop.signal;
-    const interrupt = (): void => this.#stop.abort(new Stop("The run was interrupted."));
-    if (options.signal?.aborted) interrupt();
-    options.signal?.addEventListener("abort", interrupt);
-    const deadline = Date.now() + (options.maxTimeMs ?? Number.POSITIVE_INFINITY);
+    this.request = request;
+    this.directory = request.directory;
+    this.keeper = state.keeper ?? newSessionId();
+    this.isNewRun = state.run?.id !== run;
+    const began = (!this.isNewRun && state.run) || { id: run, cost: state.cost, sessions: state.sessions };
+    Object.assign(state, {
+      version: 2,
+      directory: this.directory,
+      keeper: this.keeper,
+      run: { ...began, waiting: [] },
+    });
+    this.git = new Git(this.sessions, this.keeper, state);
+    this.list = trustedList(state);
+    this.maxAttempts = request.maxAttempts ?? 3;
+    this.checkTimeoutMs = request.checkTimeoutMs ?? 600_000;
+    this.#heartbeat = join(folderOf(options.home, id), "heartbeat");
+    this.#node = `${hostname()} ${options.home}`;
+    const late = new AbortController();
+    this.signal = AbortSignal.any([options.signal, late.signal]);
+    this.#aborted = aborted(this.signal);
     this.#timer = setInterval(() => {
-      if (Date.now() >= deadline) this.#stop.abort(new Stop("The run reached its limit on time."));
+      if (Date.now() >= deadline) late.abort(new Stop("The run reached its limit on time."));
       this.#beat();
     }, HEARTBEAT_MS);
   }
 
   get backlog(): Backlog {
-    return new Backlog(this.list?.features ?? [], this.ledger.tracks);
+    return new Backlog(this.list?.features ?? [], this.state.tracks);
   }
 
   /** The dollars that this run may still spend. */
   get budget(): number {
-    return (this.options.maxCost ?? Number.POSITIVE_INFINITY) - (this.ledger.cost - this.#costBefore);
+    return (this.request.maxCost ?? Infinity) - (this.state.cost - (this.state.run?.cost ?? 0));
   }
 
-  /** When a run last had the directory. Later changes are a person's. */
-  get lastAlive(): number {
-    return statSync(join(this.#folder, HEARTBEAT), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  /** When a run last had the directory. Later changes are a person's. It is unknown if that was on another node. */
+  get lastAlive(): number | undefined {
+    if (!this.isNewRun && (this.state.node ?? this.#node) !== this.#node) return undefined;
+    return statSync(this.#heartbeat, { throwIfNoEntry: false })?.mtimeMs ?? 0;
   }
 
   /** Call once the directory is known to hold nothing of a person's. */
   takeDirectory(): void {
-    writeFileSync(join(this.#folder, HEARTBEAT), "");
+    mkdirSync(dirname(this.#heartbeat), { recursive: true, mode: 0o700 });
+    writeFileSync(this.#heartbeat, "");
+    this.state.node = this.#node;
     this.#isBeating = true;
   }
 
-  save(): void {
-    saveLedger(this.#folder, this.ledger);
+  async save(): Promise<void> {
+    await this.journal.save(this.state);
     this.#beat();
   }
 
-  update(job: Job, changes: Partial<Job>): void {
+  update(job: Job, changes: Partial<Job>): Promise<void> {
     Object.assign(job, changes);
-    this.save();
+    return this.save();
   }
 
-  begin(job: Job): Job {
-    this.ledger.job = job;
-    this.save();
+  async begin(job: Job): Promise<Job> {
+    this.state.job = job;
+    await this.save();
     return job;
   }
 
-  end(job: Job): void {
-    if (this.ledger.job === job) this.ledger.job = undefined;
-    this.ledger.forks = this.ledger.forks.filter((fork) => fork !== job);
-    this.save();
+  async end(job: Job): Promise<void> {
+    if (this.state.job === job) this.state.job = undefined;
+    this.state.forks = this.state.forks.filter((fork) => fork !== job);
+    await this.save();
+    // The runtime gives up a run that dies again and again with no step finished in between. A cancelled run takes none.
+    if (!this.signal.aborted)
+      await Promise.race([this.options.steps.step(`job ${newSessionId()}`, () => job.kind), this.#aborted]);
   }
 
   /** Makes `list` the trusted copy, and notes where the project stands. */
   trust(list: FeatureList): void {
     this.list = list;
-    this.ledger.list = list.bytes.toString("base64");
+    this.state.list = list.bytes.toString("base64");
     this.plot();
   }
 
   plot(): void {
-    const { burnUp, cost } = this.ledger;
-    const { passing, total } = this.#progress();
+    const { burnUp } = this.state;
+    const now = this.#progress();
     const last = burnUp.at(-1);
-    if (last?.passing !== passing || last.total !== total)
-      burnUp.push({ at: new Date().toISOString(), passing, total, cost });
+    if (last?.passing !== now.passing || last.total !== now.total)
+      burnUp.push({ at: new Date().toISOString(), ...now });
   }
 
+  /** A failure to store the line is reported by the next save. */
   say(line: string): void {
-    this.options.report?.(line, this.#progress());
+    this.journal.append(TOPICS.report, { line, ...this.#progress() }).catch(() => {});
   }
 
-  view(): ProjectView {
-    return viewOf(this.#folder, this.ledger, this.backlog, false);
+  /** Tells the chats that are linked to the project. */
+  announce(text: string): Promise<void> {
+    const { passing, total } = this.#progress();
+    const message = escapeMarkdown(`${basename(this.directory)}, ${passing} of ${total}: ${text}`);
+    return this.options.admin.projects().announce(this.journal.session, message);
+  }
+
+  /** Takes in what people have written since. A note for a feature gives it its tries back. */
+  async readNotes(): Promise<void> {
+    const { state, backlog } = this;
+    const from = state.notesRead;
+    const { notes, through } = await notesAfter(this.options.sessions, this.journal.session, from);
+    // Another worker has read them meanwhile.
+    if (state.notesRead !== from) return;
+    state.notesRead = through;
+    for (const { text, feature } of notes) {
+      const open = backlog.get(feature);
+      const track = open && !backlog.passes(open) && trackOf(state, open.id);
+      if (track) Object.assign(track, { blocked: undefined, advice: [...(track.advice ?? []), text] });
+      else state.notes.push(text);
+    }
   }
 
   checkLimits(): void {
     this.signal.throwIfAborted();
-    if (this.budget <= 0) throw new Stop(`The run reached its limit on cost, $${this.options.maxCost}.`);
+    if (this.budget <= 0) throw new Stop(`The run reached its limit on cost, $${this.request.maxCost}.`);
   }
 
-  /** Gets the session `id` in the project's directory, and makes it if a kill came first. */
-  async session(id: string, label: string, settings: CreateSession = this.options.session): Promise<Session> {
-    const found = await this.sessions.get(id).catch(orMissing);
-    if (found) return found.workspace === this.directory ? found : this.sessions.update(id, { cwd: this.directory });
-    return this.sessions.create({ ...settings, id, cwd: this.directory, name: this.nameFor(id, label) });
+  /** Gets the session `id` in the project's directory on this node, and makes it if a kill came first. */
+  async session(
+    id: string,
+    label: string,
+    settings: CreateSession | undefined = this.request.session,
+  ): Promise<Session> {
+    const cwd = this.directory;
+    const found = await this.sessions.update(id, { cwd }).catch(orMissing);
+    return found ?? this.sessions.create({ ...settings, id, cwd, name: this.nameFor(id, label) });
   }
 
   nameFor(id: string, label: string): string {
     return `${oneLine(`${basename(this.directory)}: ${label}`, 100).toWellFormed()} (${id.slice(8, 16)})`;
   }
 
-  /** Deletes the git session, which has no conversation and must not be the latest one, which `-c` continues. */
+  /** Deletes the keeper, which has no conversation and must not be the latest session, which `-c` continues. */
   async close(): Promise<void> {
     clearInterval(this.#timer);
-    if (this.ledger.job?.session === this.keeper) return;
-    try {
-      await this.sessions.delete(this.keeper);
-      const stored = loadLedger(this.#folder);
-      if (stored) saveLedger(this.#folder, { ...stored, keeper: undefined });
-    } catch {
-      // The next run reuses the session, and the error that ended this run matters more.
-    }
+    if (this.state.job?.session === this.keeper || isLost(this.options.signal)) return;
+    // The next run reuses a keeper that is left, and the error that ended this run matters more.
+    await this.sessions.delete(this.keeper).catch(() => {});
   }
 
-  #progress(): { passing: number; total: number; cost: number } {
+  #progress(): Progress {
     const { backlog } = this;
-    return { passing: backlog.passing().length, total: backlog.features.length, cost: this.ledger.cost };
+    return { passing: backlog.passing().length, total: backlog.features.length, cost: this.state.cost };
   }
 
   #beat(): void {
     try {
-      if (this.#isBeating) utimesSync(join(this.#folder, HEARTBEAT), new Date(), new Date());
+      if (this.#isBeating) utimesSync(this.#heartbeat, new Date(), new Date());
     } catch {
-      // A disk that refuses the heartbeat also refuses the ledger, whose write reports the error.
+      // A disk that refuses the heartbeat also refuses the agent's files, and that is reported.
     }
   }
 }
 
 /** Does `work` as the only harness in the directory. */
-export async function withHarness<T>(options: ProjectOptions, work: (harness: Harness) => Promise<T>): Promise<T> {
-  const location = await locate(options.home, options.directory);
-  const { directory, folder, root } = location;
-  if (root !== directory) {
-    throw new PerdureError("invalid", `A project must be a whole repository, and ${directory} is inside ${root}.`);
-  }
-  const unlock = await lockProject(folder, directory);
+export async function withHarness<T>(options: HarnessOptions, work: (harness: Harness) => Promise<T>): Promise<T> {
+  const { sessions, home, order, signal } = options;
+  const { directory, session: { toolchain } = {} } = order.request;
+  const unlock = await lockDirectory(directory);
+  const journal = new Journal(sessions, order.session, () => isLost(signal));
   let harness: Harness | undefined;
   try {
-    harness = new Harness(options, location);
-    harness.save();
-    const { toolchain } = options.session;
+    const state = (await journal.load()) ?? releasedState(home, order.id) ?? newState(directory);
+    harness = new Harness(options, journal, state);
+    await harness.save();
+    retireReleasedState(home, order.id);
     const { id } = await harness.session(harness.keeper, "git", { model: "offline", tools: [], toolchain });
     // Ends a command that a kill cut short.
-    await options.sessions.wait(id);
-    await options.sessions.update(id, { toolchain });
+    await sessions.wait(id);
+    await sessions.update(id, { toolchain });
     return await work(harness);
   } finally {
     await harness?.close();

@@ -1,29 +1,23 @@
 import { createHash } from "node:crypto";
 import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { join, relative, resolve } from "node:path";
+import { join, relative } from "node:path";
+import type { ProjectRequest } from "../api/project-views.js";
 import { hasCode, PerdureError } from "../base/errors.js";
 import { decodeText, isBinary } from "../config/text-file.js";
 import { newSessionId } from "../session/family.js";
 import { anchorAt, recover, requireClean, uncommitted } from "./adopt.js";
-import { rest, takeTurn, tell } from "./agent.js";
+import { takeTurn, tell } from "./agent.js";
 import { Backlog } from "./backlog.js";
 import { runChecks, SETUP_CHECK } from "./checks.js";
 import { type FeatureList, faultIn, parseList } from "./feature-list.js";
 import { LIST, PROGRESS, readPlainFile, replaceFile, SETUP } from "./files.js";
 import { Git } from "./git.js";
-import { type Harness, orMissing, type ProjectOptions, Stop, withHarness } from "./harness.js";
+import { type Harness, orMissing, Stop } from "./harness.js";
 import { work } from "./job.js";
-import { type Job, newJob } from "./ledger.js";
 import { failureText, initRequest, nextBatch } from "./prompts.js";
-import { type Outcome, outcomeOf } from "./run.js";
-import { locate } from "./status.js";
-
-export interface InitOptions extends ProjectOptions {
-  /** The path of the spec. */
-  spec: string;
-  /** The least number of features. */
-  features?: number;
-}
+import { rest } from "./rest.js";
+import { type Job, newJob } from "./state.js";
+import type { Services } from "./status.js";
 
 interface Spec {
   text: string;
@@ -36,7 +30,8 @@ const SPEC_BYTES = 1_000_000;
 const SPEC_COPY = "project_spec.md";
 const MOST_TURNS = 200;
 
-function readSpec(path: string, directory: string): Spec {
+function readSpec(path: string | undefined, directory: string): Spec {
+  if (path === undefined) throw new PerdureError("invalid", "An init needs `spec`, the path of the spec.");
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats?.isFile())
     throw new PerdureError("not_found", `${path} is not a file. Give the path of a text file that says what to build.`);
@@ -52,11 +47,17 @@ function readSpec(path: string, directory: string): Spec {
   };
 }
 
-async function makeRepository(
-  { sessions, session: { toolchain } }: InitOptions,
-  directory: string,
-  spec: Spec,
-): Promise<void> {
+/** Makes the directory a repository of its own, by which the project is known. */
+export async function prepareDirectory({ sessions }: Services, request: ProjectRequest): Promise<void> {
+  const spec = readSpec(
+    request.spec,
+    existsSync(request.directory) ? realpathSync(request.directory) : request.directory,
+  );
+  if (!existsSync(request.directory)) mkdirSync(request.directory, { recursive: true });
+  if (!statSync(request.directory).isDirectory())
+    throw new PerdureError("invalid", `${request.directory} is not a directory.`);
+  const directory = realpathSync(request.directory);
+  const toolchain = request.session?.toolchain;
   // Git makes this folder last.
   if (
     existsSync(join(directory, ".git", "objects")) ||
@@ -136,34 +137,44 @@ async function judgeBatch(harness: Harness, job: Job, least: number): Promise<vo
   }
   const isLast = ++job.failures >= harness.maxAttempts;
   if (isLast) job.failures = 0;
-  tell(harness, job, `The harness can't accept this yet. ${problem}`);
+  await tell(harness, job, `The harness can't accept this yet. ${problem}`);
   if (isLast) throw new Stop(`The initializer did not get it right in ${harness.maxAttempts} tries. ${problem}`);
 }
 
 async function begin(harness: Harness, spec: Spec): Promise<Job> {
   anchorAt(harness, await requireClean(harness, spec.inside));
-  Object.assign(harness.ledger, { spec: spec.hash, list: undefined, tracks: new Map(), burnUp: [], forks: [] });
+  Object.assign(harness.state, {
+    spec: spec.hash,
+    specFile: spec.inside ?? SPEC_COPY,
+    list: undefined,
+    tracks: new Map(),
+    burnUp: [],
+    forks: [],
+  });
   harness.list = undefined;
   harness.takeDirectory();
   return harness.begin(newJob({ kind: "init", session: newSessionId() }));
 }
 
-async function initialise(harness: Harness, spec: Spec, least: number | undefined): Promise<void> {
-  const { ledger, directory } = harness;
-  if (ledger.job?.kind === "init") {
-    if (ledger.spec !== spec.hash && (await harness.sessions.get(ledger.job.session).catch(orMissing))) {
+/** Has a session turn a spec into a feature list, and makes the first commit. Running it again goes on from a stop. */
+export async function initialise(harness: Harness): Promise<void> {
+  const { state, directory, request } = harness;
+  const spec = readSpec(request.spec, directory);
+  const least = request.features;
+  if (state.job?.kind === "init") {
+    if (state.spec !== spec.hash && (await harness.sessions.get(state.job.session).catch(orMissing))) {
       throw new PerdureError(
         "conflict",
-        `An init from another spec is unfinished. Give that spec, or drop it with: perdure delete ${ledger.job.session}`,
+        `An init from another spec is unfinished. Give that spec, or drop it with: perdure delete ${state.job.session}`,
       );
     }
-    await recover(harness, ledger.job);
+    await recover(harness, state.job);
   }
-  if (ledger.job?.kind !== "init" && (ledger.job || existsSync(join(directory, LIST)))) {
-    if (ledger.spec === spec.hash) return harness.say("This project has been planned from this spec already.");
+  if (state.job?.kind !== "init" && (state.job || existsSync(join(directory, LIST)))) {
+    if (state.spec === spec.hash) return harness.say("This project has been planned from this spec already.");
     throw new PerdureError("invalid", `${directory} has a ${LIST} already. Work on it with: perdure project run`);
   }
-  const job = ledger.job ?? (await begin(harness, spec));
+  const job = state.job ?? (await begin(harness, spec));
   for (let turns = 0; !job.landing; turns++) {
     if (turns > MOST_TURNS * 2) throw new Stop(`The list was still growing after ${MOST_TURNS} batches.`);
     if (job.phase === "agent") await takeTurn(harness, job);
@@ -172,18 +183,8 @@ async function initialise(harness: Harness, spec: Spec, least: number | undefine
       await harness.session(job.session, "initializer");
       if (!spec.inside) replaceFile(directory, SPEC_COPY, `${spec.text}\n`);
       harness.say(`Planning in ${job.session}`);
-      tell(harness, job, initRequest(spec.text, spec.inside ?? SPEC_COPY, least));
+      await tell(harness, job, initRequest(spec.text, spec.inside ?? SPEC_COPY, least));
     }
   }
   await work(harness, job);
-}
-
-/** Has a session turn a spec into a feature list, and makes the first commit. Running it again goes on from a stop. */
-export async function initProject(options: InitOptions): Promise<Outcome> {
-  const exists = existsSync(options.directory);
-  const spec = readSpec(options.spec, exists ? realpathSync(options.directory) : resolve(options.directory));
-  if (!exists) mkdirSync(options.directory, { recursive: true });
-  const { directory } = await locate(options.home, options.directory);
-  await makeRepository(options, directory, spec);
-  return withHarness(options, (harness) => outcomeOf(harness, () => initialise(harness, spec, options.features)));
 }

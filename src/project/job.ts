@@ -1,16 +1,17 @@
 import { hasCode } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
-import { rest, takeTurn, tell } from "./agent.js";
-import { checksOf, runChecks, SETUP_CHECK } from "./checks.js";
+import { takeTurn, tell } from "./agent.js";
+import { briefing } from "./briefing.js";
+import { checksOf, markFlaky, runChecks, SETUP_CHECK, setUp } from "./checks.js";
 import { SETUP } from "./files.js";
 import { land, park } from "./finish.js";
 import { SET_ASIDE } from "./git.js";
 import { type Harness, Stop } from "./harness.js";
 import { judge } from "./judge.js";
-import { type Job, trackOf } from "./ledger.js";
-import { briefing } from "./prompts.js";
+import { rest } from "./rest.js";
+import { type Job, trackOf } from "./state.js";
 
-// A job goes from phase to phase, each stored before it starts. A killed run's job is taken up by the same loop.
+// A job goes from phase to phase, each in the log before it starts. A killed run's job is taken up by the same loop.
 
 export function labelOf(harness: Harness, job: Job): string {
   const feature = harness.backlog.get(job.feature);
@@ -21,7 +22,7 @@ export function labelOf(harness: Harness, job: Job): string {
 export async function dismiss(harness: Harness, job: Job): Promise<void> {
   await rest(harness, job.session);
   if (!job.base) await harness.git.setAside(SET_ASIDE, "Left behind by checks");
-  harness.end(job);
+  await harness.end(job);
 }
 
 async function merge(harness: Harness, job: Job, fork: string): Promise<void> {
@@ -29,13 +30,13 @@ async function merge(harness: Harness, job: Job, fork: string): Promise<void> {
   await harness.git.setAside(SET_ASIDE, "Part of a merge");
   try {
     await harness.sessions.apply(fork, { to: harness.directory });
-    harness.update(job, { phase: "judging" });
+    await harness.update(job, { phase: "judging" });
   } catch (error) {
     if (!hasCode(error, "conflict", "not_found")) throw error;
     const note = `The work in ${fork} could not be merged. ${error.message}`;
-    trackOf(harness.ledger, job.feature ?? "").note = note;
+    trackOf(harness.state, job.feature ?? "").note = note;
     harness.say(`${note} ${job.feature} starts again from the merged files.`);
-    harness.update(job, { fork: undefined, reply: "", told: undefined });
+    await harness.update(job, { fork: undefined, reply: "", proposed: undefined, told: undefined });
   }
 }
 
@@ -44,6 +45,7 @@ async function prepare(harness: Harness, job: Job): Promise<void> {
   if (job.fork) return merge(harness, job, job.fork);
   const feature = harness.backlog.get(job.feature);
   const failure = await runChecks(harness, job.session, [SETUP_CHECK, ...checksOf([feature])]);
+  await harness.readNotes();
   if (failure && !failure.feature) {
     if (job.base) {
       // Most often another fork's server has the port.
@@ -55,16 +57,17 @@ async function prepare(harness: Harness, job: Job): Promise<void> {
     return tell(harness, job, briefing(harness, undefined, failure));
   }
   if (!feature) return dismiss(harness, job);
-  const track = trackOf(harness.ledger, feature.id);
+  const track = trackOf(harness.state, feature.id);
   if (track.regressed && !failure && feature.verify) {
     if (!feature.passes) return harness.update(job, { phase: "judging" });
     track.regressed = undefined;
+    markFlaky(harness, feature);
     harness.plot();
     return dismiss(harness, job);
   }
   if (feature.verify && !track.regressed) track.passedBeforeWork = !failure;
   harness.say(`${track.regressed ? "Repairing" : "Working on"} ${labelOf(harness, job)} in ${job.session}`);
-  tell(harness, job, briefing(harness, feature, failure));
+  await tell(harness, job, briefing(harness, feature, failure));
 }
 
 async function giveTurn(harness: Harness, job: Job): Promise<void> {
@@ -72,7 +75,7 @@ async function giveTurn(harness: Harness, job: Job): Promise<void> {
   if (job.kind === "feature" && !harness.setUp.has(job.session)) {
     if ((await harness.sessions.get(job.session)).status === "idle") {
       await rest(harness, job.session);
-      await runChecks(harness, job.session, [SETUP_CHECK]);
+      await setUp(harness, job.session);
     }
   }
   await takeTurn(harness, job);
@@ -88,13 +91,13 @@ function step(harness: Harness, job: Job): Promise<void> {
 
 /** Takes a job to its end, or a fork's until it can be merged. A stop leaves the directory clean, unless a person is awaited. */
 export async function work(harness: Harness, job: Job): Promise<void> {
-  const { ledger } = harness;
+  const { state } = harness;
   try {
-    while (ledger.job === job || (ledger.forks.includes(job) && job.phase !== "ready")) await step(harness, job);
+    while (state.job === job || (state.forks.includes(job) && job.phase !== "ready")) await step(harness, job);
   } catch (error) {
     if (error instanceof Stop && !error.waiting && !job.base) {
       const parking = { why: `This try was not finished. ${error.message}`, blocks: false };
-      harness.update(job, { phase: "parking", parking });
+      await harness.update(job, { phase: "parking", parking, change: undefined });
       await park(harness, job, parking);
     }
     throw error;

@@ -1,24 +1,23 @@
-import type { ProjectView } from "../api/project-views.js";
 import { PerdureError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
 import { adopt, recover, refuseUnfinishedInit } from "./adopt.js";
 import { LIST } from "./files.js";
-import { type Harness, type ProjectOptions, withHarness } from "./harness.js";
+import type { Harness } from "./harness.js";
 import { dismiss, work } from "./job.js";
-import { newJob } from "./ledger.js";
+import { newJob } from "./state.js";
 
-async function revert(harness: Harness, id: string): Promise<void> {
-  const { backlog, ledger, git } = harness;
+async function undo(harness: Harness, id: string): Promise<void> {
+  const { backlog, state, git } = harness;
   const feature = backlog.get(id);
   if (!feature) throw new PerdureError("not_found", `There is no feature ${id} in ${LIST}.`);
-  const commits = ledger.tracks.get(id)?.commits.toReversed() ?? [];
+  const commits = state.tracks.get(id)?.commits.toReversed() ?? [];
   if (commits.length === 0) {
     throw new PerdureError(
       "invalid",
       `The harness has no commit for feature ${id}. To reopen it, edit ${LIST} and commit that.`,
     );
   }
-  const job = harness.begin(newJob({ kind: "chore", feature: id, session: harness.keeper }));
+  const job = await harness.begin(newJob({ kind: "chore", feature: id, session: harness.keeper }));
   try {
     const { conflicts } = await git.revert(commits);
     if (conflicts.length > 0) {
@@ -33,7 +32,7 @@ async function revert(harness: Harness, id: string): Promise<void> {
   }
   const subject = oneLine(`Revert feature ${id}: ${feature.description}`, 72);
   const body = commits.map((commit) => `This reverts commit ${commit}.`).join("\n");
-  harness.update(job, {
+  await harness.update(job, {
     phase: "landing",
     landing: { tree: (await git.stage()).tree, subject, body, mark: "reverted" },
   });
@@ -44,19 +43,16 @@ async function revert(harness: Harness, id: string): Promise<void> {
 }
 
 /** Undoes a feature's commit and its repairs in one new commit, and reopens it. */
-export function revertFeature(options: ProjectOptions, id: string): Promise<ProjectView> {
-  return withHarness(options, async (harness) => {
-    const { ledger } = harness;
-    if (ledger.job) await recover(harness, ledger.job);
-    refuseUnfinishedInit(harness);
-    if (ledger.job?.kind === "chore") await work(harness, ledger.job);
-    if (ledger.job)
-      throw new PerdureError(
-        "conflict",
-        "A feature is half done. Finish it first, with: perdure project run --max-sessions 1",
-      );
-    await adopt(harness);
-    await revert(harness, id);
-    return harness.view();
-  });
+export async function revert(harness: Harness): Promise<void> {
+  const { state } = harness;
+  if (state.job) await recover(harness, state.job);
+  refuseUnfinishedInit(harness);
+  if (state.job?.kind === "chore") await work(harness, state.job);
+  if (state.job)
+    throw new PerdureError(
+      "conflict",
+      "A feature is half done. Finish it first, with: perdure project run --max-sessions 1",
+    );
+  await adopt(harness);
+  await undo(harness, harness.request.feature ?? "");
 }

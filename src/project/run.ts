@@ -1,74 +1,69 @@
-import type { ProjectView } from "../api/project-views.js";
-import type { RunResult } from "../api/views.js";
 import { newSessionId } from "../session/family.js";
 import { adopt, recover, refuseUnfinishedInit } from "./adopt.js";
-import { type Check, checksOf, rotation, runChecks, SETUP_CHECK } from "./checks.js";
+import { type Check, checksOf, failuresIn, rotation, SETUP_CHECK } from "./checks.js";
 import type { Feature } from "./feature-list.js";
 import { SETUP } from "./files.js";
-import { type Harness, type ProjectOptions, Stop, withHarness } from "./harness.js";
+import { SET_ASIDE } from "./git.js";
+import { type Harness, Stop } from "./harness.js";
 import { dismiss, work } from "./job.js";
-import { type Job, newJob, trackOf } from "./ledger.js";
-import { finishForks, startForks } from "./parallel.js";
-
-export interface RunOptions extends ProjectOptions {
-  parallel?: number;
-}
-
-export interface Outcome {
-  project: ProjectView;
-  /** Set when a session waits for a person. */
-  waiting?: RunResult;
-}
+import { startForks, workInForks } from "./parallel.js";
+import { type Job, newJob, trackOf } from "./state.js";
 
 /** Chooses what happens next, until everything passes or a `Stop` is thrown. */
-class Run {
-  readonly #sessionsBefore: number;
+export class Run {
   /** How often each feature, or init.sh, was found broken. Repairs that undo each other must end. */
   readonly #breakages = new Map<string | undefined, number>();
 
-  constructor(
-    private readonly harness: Harness,
-    private readonly parallel: number,
-  ) {
-    this.#sessionsBefore = harness.ledger.sessions;
-  }
+  constructor(private readonly harness: Harness) {}
 
   async toTheEnd(): Promise<void> {
     const { harness } = this;
-    const { ledger } = harness;
-    const isResumed = ledger.job !== undefined || ledger.forks.length > 0;
-    if (ledger.job) await recover(harness, ledger.job);
+    const { state } = harness;
+    const isResumed = !harness.isNewRun || state.job !== undefined || state.forks.length > 0;
+    if (state.job) await recover(harness, state.job);
     refuseUnfinishedInit(harness);
-    if (ledger.job) await this.#work(ledger.job);
+    state.stopped = null;
+    if (state.job) await this.#work(state.job);
     await adopt(harness);
-    ledger.stopped = null;
-    if (!isResumed) for (const track of ledger.tracks.values()) track.blocked = undefined;
+    if (!isResumed) for (const track of state.tracks.values()) track.blocked = undefined;
     for (let isFirst = true; ; isFirst = false) {
-      if (ledger.forks.length > 0) await finishForks(harness);
+      await workInForks(harness, harness.request.parallel ?? 1, (room) => this.#forForks(room));
       harness.signal.throwIfAborted();
+      await harness.readNotes();
       const { backlog } = harness;
       if (backlog.passing().length === backlog.features.length) {
-        if (await this.#audit(checksOf(backlog.features))) return;
+        state.emptyHome = true;
+        if (await this.#audit(checksOf(backlog.features))) break;
       } else if (isFirst || harness.suspects.size > 0) {
         const suspects = checksOf(backlog.passing().filter(({ id }) => harness.suspects.has(id)));
         await this.#audit(suspects, isFirst ? rotation(harness, suspects) : []);
       } else await this.#advance();
     }
+    state.emptyHome = undefined;
+  }
+
+  /** Up to `room` features that forks can start on now. What may be broken is seen to first, in the directory. */
+  #forForks(room: number): Feature[] {
+    const { backlog, state, solo, suspects, budget } = this.harness;
+    if (backlog.regressed().length > 0 || suspects.size > 0 || budget <= 0) return [];
+    const left = this.#sessionsLeft - state.forks.filter(({ turn }) => turn === 0).length;
+    const free = backlog
+      .ready()
+      .filter(({ id }) => !solo.has(id) && !state.forks.some(({ feature }) => feature === id));
+    return free.slice(0, Math.max(0, Math.min(room, left)));
   }
 
   async #advance(): Promise<void> {
     const { harness } = this;
-    const { backlog, ledger } = harness;
-    const unrepaired = backlog.regressed().find(({ id, passes }) => passes && ledger.tracks.get(id)?.blocked);
+    const { backlog, state } = harness;
+    const unrepaired = backlog.regressed().find(({ id, passes }) => passes && state.tracks.get(id)?.blocked);
     if (unrepaired) return this.#reopen(unrepaired);
-    const ready = backlog.ready();
-    const [first] = ready;
+    const [first] = backlog.ready();
     if (!first) throw this.#blocked();
-    const room = Math.min(this.parallel, this.#sessionsLeft());
-    const together =
-      backlog.regressed().length > 0 ? [] : ready.slice(0, room).filter(({ id }) => !harness.solo.has(id));
+    this.#checkLimits();
+    const together = this.#forForks(harness.request.parallel ?? 1);
     if (together.length > 1 && together[0] === first) return startForks(harness, together);
-    await this.#work(harness.begin(newJob({ kind: "feature", feature: first.id, session: newSessionId() })));
+    await this.#work(await harness.begin(newJob({ kind: "feature", feature: first.id, session: newSessionId() })));
   }
 
   async #work(job: Job): Promise<void> {
@@ -81,19 +76,22 @@ class Run {
   /** Runs init.sh and checks on the good commit, in a session that no agent has touched. True when all passed. */
   async #audit(required: readonly Check[], optional: readonly Check[] = []): Promise<boolean> {
     const { harness } = this;
-    const job = harness.begin(newJob({ kind: "chore", session: newSessionId() }));
+    const job = await harness.begin(newJob({ kind: "chore", session: newSessionId() }));
     await harness.session(job.session, "checks");
     const broken: (Feature | undefined)[] = [];
     try {
-      for (let [must, may] = [[SETUP_CHECK, ...required], optional]; ; ) {
-        const failure = await runChecks(harness, job.session, must, may);
-        if (failure) broken.push(failure.feature);
-        if (!failure?.feature) break;
-        harness.say(`Feature ${failure.feature.id} passed before, but its check ${failure.how}.`);
-        this.#noteRegression(failure.feature);
-        const indexIn = (checks: readonly Check[]): number =>
-          checks.findIndex(({ feature }) => feature === failure.feature);
-        [must, may] = indexIn(must) >= 0 ? [must.slice(indexIn(must) + 1), may] : [[], may.slice(indexIn(may) + 1)];
+      const restore = (): Promise<unknown> => harness.git.setAside(SET_ASIDE, "Left behind by checks");
+      for await (const { feature, how } of failuresIn(
+        harness,
+        job.session,
+        [SETUP_CHECK, ...required],
+        optional,
+        restore,
+      )) {
+        broken.push(feature);
+        if (!feature) continue;
+        harness.say(`Feature ${feature.id} passed before, but its check ${how}.`);
+        this.#noteRegression(feature);
       }
     } catch (error) {
       if (error instanceof Stop) await dismiss(harness, job);
@@ -101,8 +99,8 @@ class Run {
     }
     await dismiss(harness, job);
     if (broken.includes(undefined)) {
-      this.#sessionsLeft();
-      await this.#work(harness.begin(newJob({ kind: "setup", session: newSessionId() })));
+      this.#checkLimits();
+      await this.#work(await harness.begin(newJob({ kind: "setup", session: newSessionId() })));
       return this.#audit(required, optional);
     }
     harness.suspects.clear();
@@ -111,11 +109,11 @@ class Run {
   }
 
   #noteRegression({ id }: Feature): void {
-    const { ledger, suspects } = this.harness;
-    trackOf(ledger, id).regressed = true;
+    const { state, suspects } = this.harness;
+    trackOf(state, id).regressed = true;
     // It was broken already, so the feature that was blamed for it gets its tries back.
     const blamed = suspects.get(id);
-    if (blamed !== undefined) trackOf(ledger, blamed).blocked = undefined;
+    if (blamed !== undefined) trackOf(state, blamed).blocked = undefined;
     this.harness.plot();
   }
 
@@ -124,32 +122,34 @@ class Run {
     this.#breakages.set(id, count);
     if (count <= this.harness.maxAttempts) return;
     throw new Stop(
-      `${id === undefined ? SETUP : `Feature ${id}`} broke ${count} times in this run. It may pass and fail by chance.`,
+      `${id === undefined ? SETUP : `Feature ${id}`} broke ${count} times in this run. Its repairs may be undoing others.`,
     );
   }
 
   /** Commits a broken feature as failing, so that the list stays true. */
-  #reopen({ id }: Feature): Promise<void> {
+  async #reopen({ id }: Feature): Promise<void> {
     const { harness } = this;
     const landing = {
-      tree: harness.ledger.good ?? "",
+      tree: harness.state.good ?? "",
       subject: `Reopen feature ${id}`,
       body: "Its check fails, and no repair passed.",
       mark: "reopened",
     } as const;
     return work(
       harness,
-      harness.begin(newJob({ kind: "chore", feature: id, session: harness.keeper, phase: "landing", landing })),
+      await harness.begin(newJob({ kind: "chore", feature: id, session: harness.keeper, phase: "landing", landing })),
     );
   }
 
-  /** At least 1, or the run stops. */
-  #sessionsLeft(): number {
-    const { ledger, options } = this.harness;
+  get #sessionsLeft(): number {
+    const { state, request } = this.harness;
+    return (request.maxSessions ?? Infinity) - (state.sessions - (state.run?.sessions ?? 0));
+  }
+
+  #checkLimits(): void {
     this.harness.checkLimits();
-    const left = (options.maxSessions ?? Number.POSITIVE_INFINITY) - (ledger.sessions - this.#sessionsBefore);
-    if (left <= 0) throw new Stop(`The run reached its limit on sessions, ${options.maxSessions}.`);
-    return left;
+    if (this.#sessionsLeft <= 0)
+      throw new Stop(`The run reached its limit on sessions, ${this.harness.request.maxSessions}.`);
   }
 
   #blocked(): Stop {
@@ -166,25 +166,4 @@ class Run {
       `What remains is blocked: ${named(backlog.features.filter((feature) => !backlog.passes(feature)))}.`,
     );
   }
-}
-
-/** Does `task`, and turns a stop into the project's `stopped`. */
-export async function outcomeOf(harness: Harness, task: () => Promise<void>): Promise<Outcome> {
-  let stop: Stop | undefined;
-  try {
-    await task();
-  } catch (error) {
-    if (!(error instanceof Stop)) throw error;
-    stop = error;
-  }
-  harness.ledger.stopped = stop?.message ?? null;
-  harness.save();
-  return { project: harness.view(), waiting: stop?.waiting };
-}
-
-/** The project is done when its `stopped` is null. */
-export function runProject(options: RunOptions): Promise<Outcome> {
-  return withHarness(options, (harness) =>
-    outcomeOf(harness, () => new Run(harness, options.parallel ?? 1).toTheEnd()),
-  );
 }

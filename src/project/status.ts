@@ -1,29 +1,60 @@
-import { existsSync, readdirSync } from "node:fs";
+import { createHash } from "node:crypto";
 import { realpath } from "node:fs/promises";
-import { basename, join } from "node:path";
-import type { FeatureStatus, FeatureView, ProjectView } from "../api/project-views.js";
+import { z } from "zod";
+import type { LocalAdmin } from "../api/local-admin.js";
+import type { LocalSessions } from "../api/local-sessions.js";
+import { type FeatureStatus, type FeatureView, ProjectRequest, type ProjectView } from "../api/project-views.js";
 import { PerdureError } from "../base/errors.js";
 import { identifyProject } from "../workspace/project.js";
 import { Backlog, carried } from "./backlog.js";
 import { type Feature, type FeatureList, parseList } from "./feature-list.js";
 import { LIST, readPlainFile } from "./files.js";
-import { type Ledger, ledgersIn, loadLedger, newLedger } from "./ledger.js";
-import { isLocked } from "./lock.js";
+import { Journal } from "./journal.js";
+import { notesAfter } from "./notes.js";
+import { releasedState } from "./released.js";
+import { newState, type ProjectState } from "./state.js";
 
-export interface Location {
-  directory: string;
-  /** Where its ledger is. */
-  folder: string;
-  /** The top of the repository that it is in, or the directory itself. */
-  root: string;
+export interface Services {
+  /** The admin's. */
+  sessions: LocalSessions;
+  admin: LocalAdmin;
+  home: string;
 }
 
-export async function locate(home: string, given: string): Promise<Location> {
-  const { id, root } = await identifyProject(given, home);
-  return { directory: await realpath(given), folder: join(ledgersIn(home), id), root };
+/** What a project was last asked to do. It is a record, since the log would mask the secrets in a toolchain. */
+export const Order = z.object({
+  id: z.string(),
+  session: z.string(),
+  run: z.string(),
+  /** The entry of the session after which the run began. */
+  after: z.number(),
+  deadline: z.number().optional(),
+  request: ProjectRequest,
+  /** The last request that was no revert. */
+  resumes: ProjectRequest.optional(),
+});
+export type Order = z.infer<typeof Order>;
+
+export function sessionOf(id: string): string {
+  const hash = createHash("sha256").update(`project ${id}`).digest("hex");
+  return hash.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "session-$1-$2-$3-$4-$5");
 }
 
-export function trustedList({ list }: Ledger): FeatureList | undefined {
+export function wakeEvent(run: string): string {
+  return `project-${run}`;
+}
+
+export async function orderIn({ admin }: Services, session: string): Promise<Order | undefined> {
+  const record = await admin.projects().records.get("project", session);
+  return record && Order.parse(record.value);
+}
+
+/** `root` is the top of the repository that the directory is in, or the directory itself. */
+export async function locate(home: string, given: string): Promise<{ id: string; directory: string; root: string }> {
+  return { ...(await identifyProject(given, home)), directory: await realpath(given) };
+}
+
+export function trustedList({ list }: ProjectState): FeatureList | undefined {
   return list === undefined ? undefined : parseList(Buffer.from(list, "base64"));
 }
 
@@ -33,13 +64,19 @@ export function listIn(directory: string): FeatureList {
   throw new PerdureError("not_found", `There is no ${LIST} in ${directory}. Make one with: perdure project init SPEC`);
 }
 
-function featureView(ledger: Ledger, backlog: Backlog, feature: Feature): FeatureView {
+export async function storedState(services: Services, id: string): Promise<ProjectState | undefined> {
+  const order = await orderIn(services, sessionOf(id));
+  const logged = order && (await new Journal(services.sessions, order.session).load());
+  return logged ?? releasedState(services.home, id) ?? (order && newState(order.request.directory));
+}
+
+function featureView(state: ProjectState, backlog: Backlog, feature: Feature, active: FeatureStatus): FeatureView {
   const { id, category, description } = feature;
   const track = backlog.tracks.get(id);
   const passes = backlog.passes(feature);
   const obstacle = passes ? undefined : backlog.obstacleTo(feature);
-  const isWorking = [ledger.job, ...ledger.forks].some((job) => job?.kind === "feature" && job.feature === id);
-  const open: FeatureStatus = isWorking ? "working" : obstacle ? "blocked" : "pending";
+  const isActive = [state.job, ...state.forks].some((job) => job?.kind === "feature" && job.feature === id);
+  const open: FeatureStatus = isActive ? active : obstacle ? "blocked" : "pending";
   const commit = track?.commits[0] ?? null;
   return {
     id,
@@ -49,47 +86,47 @@ function featureView(ledger: Ledger, backlog: Backlog, feature: Feature): Featur
     status: passes ? (track?.proof ?? "marked") : open,
     note: passes ? null : (obstacle ?? track?.note ?? null),
     passedBeforeWork: track?.passedBeforeWork ?? false,
+    flaky: track?.flaky ?? false,
+    changes: track?.changes ?? [],
     attempts: track?.attempts ?? 0,
     cost: track?.cost ?? 0,
     session: track?.session ?? null,
     commit,
-    commitUrl: commit && ledger.commitsUrl && ledger.commitsUrl + commit,
+    commitUrl: commit && state.commitsUrl && state.commitsUrl + commit,
   };
 }
 
-export function viewOf(folder: string, ledger: Ledger, backlog: Backlog, running: boolean): ProjectView {
-  const { directory, stopped, cost, sessions, burnUp } = ledger;
-  const features = backlog.features.map((feature) => featureView(ledger, backlog, feature));
-  const counts = { total: features.length, passing: backlog.passing().length };
-  return { id: basename(folder), directory, ...counts, running, stopped, cost, sessions, features, burnUp };
-}
-
-/** Runs nothing and needs no model. During a job an agent may have edited the list's file, so the ledger's copy is used. */
-export async function projectStatus(home: string, given: string): Promise<ProjectView> {
-  const { directory, folder, root } = await locate(home, given);
-  const stored = root === directory ? loadLedger(folder) : undefined;
-  const ledger = { ...(stored ?? newLedger(directory)), directory };
-  const trusted = trustedList(ledger);
-  const { features } = (ledger.job && trusted) || listIn(directory);
-  const backlog = new Backlog(features, carried(ledger.tracks, trusted?.features ?? [], features));
-  return viewOf(folder, ledger, backlog, stored !== undefined && isLocked(folder));
-}
-
-/** Every project that the harness has worked on from this home, as it last saw it, the most recently changed first. */
-export function listProjects(home: string): ProjectView[] {
-  const parent = ledgersIn(home);
-  const views = (existsSync(parent) ? readdirSync(parent) : []).flatMap((name) => {
-    const folder = join(parent, name);
-    try {
-      const ledger = loadLedger(folder);
-      const list = ledger && trustedList(ledger);
-      return list ? [viewOf(folder, ledger, new Backlog(list.features, ledger.tracks), isLocked(folder))] : [];
-    } catch (error) {
-      // One damaged ledger must not hide the rest. `project status` in its directory says what is wrong.
-      if (error instanceof PerdureError) return [];
-      throw error;
-    }
-  });
-  const changedAt = ({ burnUp }: ProjectView): string => burnUp.at(-1)?.at ?? "";
-  return views.sort((a, b) => changedAt(b).localeCompare(changedAt(a)));
+/** Runs nothing. `list` stands in for the trusted one, where a person may have edited the file since. */
+export async function viewOf(
+  services: Services,
+  id: string,
+  state: ProjectState,
+  list: FeatureList | undefined = trustedList(state),
+): Promise<ProjectView> {
+  const { directory, cost, sessions, burnUp, run } = state;
+  const order = await orderIn(services, sessionOf(id));
+  const session = order && (await services.sessions.get(order.session));
+  const running = session?.status === "running" && session.awake;
+  const isWaiting = session?.status === "waiting" && run !== undefined;
+  const isInterrupted = run !== undefined && !running && !isWaiting;
+  const features = list?.features ?? [];
+  const backlog = new Backlog(features, carried(state.tracks, trustedList(state)?.features ?? [], features));
+  const unread = order ? (await notesAfter(services.sessions, order.session, state.notesRead)).notes : [];
+  const active = running || isWaiting ? "working" : "interrupted";
+  return {
+    id,
+    directory,
+    session: order?.session ?? null,
+    total: features.length,
+    passing: backlog.passing().length,
+    running,
+    waiting: run && (running || isWaiting) ? run.waiting : [],
+    notes: [...state.notes, ...unread.map(({ text }) => text)],
+    warnings: list?.warnings ?? [],
+    stopped: isInterrupted ? "The run was interrupted." : state.stopped,
+    cost,
+    sessions,
+    features: features.map((feature) => featureView(state, backlog, feature, active)),
+    burnUp,
+  };
 }

@@ -7,6 +7,8 @@ import type { Change } from "./git.js";
 
 export interface Violation extends Change {
   why: string;
+  /** A proposal can change it. */
+  isTest: boolean;
 }
 
 const LOOKS_LIKE_A_TEST = /(^|[/_.-])(tests?|specs?|checks?|e2e|verify)([/_.-]|$)/i;
@@ -21,7 +23,7 @@ export function testsOf({ tests, verify = "" }: Feature): string[] {
   );
 }
 
-function reliesOn(feature: Feature, path: string): boolean {
+export function reliesOn(feature: Feature, path: string): boolean {
   return testsOf(feature).some(
     (test) =>
       path === test ||
@@ -31,18 +33,24 @@ function reliesOn(feature: Feature, path: string): boolean {
 }
 
 /** The changes that no agent may make. `current` may add lines to a test file that it shares with a passing feature. */
-export function violationsIn(changes: readonly Change[], backlog: Backlog, current: Feature | undefined): Violation[] {
+export function violationsIn(
+  changes: readonly Change[],
+  backlog: Backlog,
+  current: Feature | undefined,
+  spec?: string,
+): Violation[] {
   const guarded = [...backlog.passing(), ...backlog.regressed()];
   const isNew = current !== undefined && !guarded.includes(current);
-  const whyNot = ({ path, status, onlyGrew }: Change): string | undefined => {
-    if (path === LIST) return "only the harness changes the list, and it marks a feature once its check has passed";
-    if (status === "deleted" && (path === PROGRESS || path === SETUP)) return "later sessions need it";
-    if (status === "added" || (onlyGrew && isNew && reliesOn(current, path))) return undefined;
+  return changes.flatMap((change): Violation[] => {
+    const { path, status, onlyGrew } = change;
+    const refused = (why: string, isTest = false): Violation[] => [{ ...change, why, isTest }];
+    if (path === LIST)
+      return refused("only the harness changes the list, and it marks a feature once its check has passed");
+    if (path === spec) return refused("only a person changes the spec");
+    if (status === "deleted" && (path === PROGRESS || path === SETUP)) return refused("later sessions need it");
+    if (status === "added" || (onlyGrew && isNew && reliesOn(current, path))) return [];
     const owner = guarded.find((feature) => reliesOn(feature, path));
-    return owner && `it is a test of feature ${owner.id}, which has passed, so the code must satisfy it as it is`;
-  };
-  return changes.flatMap((change) => {
-    const why = whyNot(change);
-    return why ? [{ ...change, why }] : [];
+    const way = "If the spec requires the change, make it again and end with a proposal";
+    return owner ? refused(`it is a test of feature ${owner.id}, which has passed. ${way}`, true) : [];
   });
 }

@@ -3,6 +3,7 @@ import { createModels } from "../model/models.js";
 import { createMasker, type Mask } from "../session/format/mask.js";
 import { diskFull } from "../store/file-errors.js";
 import { createWorkspaces } from "../workspace/workspaces.js";
+import { wakeOnAnswers } from "./access/project-admin.js";
 import { deploy } from "./agents/deploy.js";
 import { hooksLink } from "./agents/hooks.js";
 import { chain } from "./effects.js";
@@ -29,6 +30,7 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
   const { agents: definitions = [], agentModel: model, models: objects = [] } = options;
   const { agents, models: ofAgents } = await deploy({
     agents: definitions,
+    internal: options.internalAgents,
     model,
     models: objects,
     warn: options.warn,
@@ -122,6 +124,7 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
   try {
     reserve.fill();
     if (peers) (await import("./cluster/join.js")).joinCluster(engine, peers);
+    if (serve) wakeOnAnswers(engine);
     if (serve) await waker.start((session) => scheduler.isFull || scheduler.wake(session));
   } catch (error) {
     await close({ drainMs: 0 });

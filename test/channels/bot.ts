@@ -1,6 +1,7 @@
 import { expect, onTestFinished } from "vitest";
 import { startChannels } from "../../src/channels/index.js";
 import { loadSettings } from "../../src/config/load.js";
+import { withProjects } from "../../src/project/project-agent.js";
 import { pairingsOf } from "../../src/runtime/access/pairings.js";
 import type { HostOptions } from "../../src/runtime/host.js";
 import { OUTBOX } from "../../src/session/fold/projection.js";
@@ -46,7 +47,7 @@ export async function startBot(
   const clock = { ahead: 0 };
 
   async function startNode() {
-    const host = await openTestHost({
+    const host = await withProjects(openTestHost, {
       settings,
       serve: true,
       models: [model],

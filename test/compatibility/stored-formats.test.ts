@@ -2,7 +2,9 @@ import { createHash } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { Ledger } from "../../src/project/ledger.js";
+import { Change } from "../../src/project/journal.js";
+import { ProjectState } from "../../src/project/state.js";
+import { Order } from "../../src/project/status.js";
 import { Entry } from "../../src/session/format/events.js";
 import { Context, Header, State } from "../../src/session/format/state.js";
 import { DICTIONARY } from "../../src/store/dictionary.js";
@@ -37,9 +39,9 @@ const FORMATS = [
   },
   {
     name: "project",
-    version: Math.max(...Ledger.shape.version.values),
-    lines: outline("ledger", Ledger),
-    raise: "add a value to `version` in src/project/ledger.ts",
+    version: Math.max(...ProjectState.shape.version.values),
+    lines: [...outline("state", ProjectState), ...outline("change", Change), ...outline("order", Order)],
+    raise: "add a value to `version` in src/project/state.ts",
   },
 ];
 

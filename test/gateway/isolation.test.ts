@@ -88,6 +88,7 @@ test("every route in the OpenAPI document gives nothing to no token, a wrong one
     name: ["server"],
     scheduleId: [schedule.id],
     ruleId: [(await alice.client.rules())[0]!.id],
+    projectId: ["any"],
     webhookId: [hook.id],
     idOrOwner: [alice.id, "alice"],
     owner: ["alice"],

@@ -4,10 +4,9 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { createClient } from "../../src/client/index.js";
-import { projectStatus } from "../../src/project/status.js";
 import { type Cli, createCli } from "../support/cli.js";
 import { startFakeProvider } from "../support/fake-provider.js";
-import { feature, repository, shell } from "./support.js";
+import { feature, repository, shell, testProject } from "./support.js";
 
 const OPERATIONS = {
   add: "+",
@@ -100,11 +99,11 @@ test("through a gateway, a run that asks says how to go unattended, and the proj
 
 test.skipIf(!process.env.SAMPLES_DIR)("the status of every sample list is right", async () => {
   const samples = join(process.env.SAMPLES_DIR!, "feature-list");
-  const { home, cwd } = createCli();
+  const { directory: cwd, status } = await testProject(undefined, []);
   const seen: Record<string, number[]> = {};
   for (const name of readdirSync(samples)) {
     copyFileSync(join(samples, name), join(cwd, "feature_list.json"));
-    const { passing, total } = await projectStatus(home, cwd);
+    const { passing, total } = await status();
     seen[name] = [passing, total];
   }
   expect(seen).toEqual({

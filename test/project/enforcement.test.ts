@@ -101,14 +101,17 @@ test("a broken init.sh and a regression are repaired before any new feature, and
 });
 
 test.skipIf(process.platform !== "linux")(
-  "a check that only an agent's leftover process satisfied fails the last round, which runs every check afresh",
+  "checks meet a server that was started from the files being committed, and never the agent's",
   async () => {
+    // The server remembers the code that it was started with, in its arguments.
+    const init = `sh -c 'sleep 600; :' "$(cat a)" >/dev/null 2>&1 & echo $! > pid\n`;
     const project = await testProject(
-      [feature("a", { verify: "grep -q ok a || grep -q sleep /proc/$(cat pid)/cmdline" })],
-      agent((turn) => (turn.text.includes("broken now") ? honest(turn) : "sleep 600 & echo $! > pid")),
+      [feature("a", { verify: "grep -q ok /proc/$(cat pid)/cmdline" })],
+      agent((turn) => (turn.turn === 1 ? "echo ok > a; sh init.sh; echo bad > a" : honest(turn))),
+      { files: { "init.sh": init, ".gitignore": "pid\n", a: "" } },
     );
-    expect(await project.run()).toMatchObject({ passing: 1, stopped: null });
-    expect(project.subjects()).toEqual(["Start", "Feature a: Make a", "Repair a: Make a"]);
+    expect(await project.run()).toMatchObject({ passing: 1, stopped: null, features: [{ attempts: 2 }] });
+    expect([project.subjects(), project.git("show", "HEAD:a")]).toEqual([["Start", "Feature a: Make a"], "ok"]);
   },
 );
 
@@ -170,3 +173,32 @@ test.skipIf(missing("bwrap"))(
     expect((await project.sessions.get(done.features[0]!.session!)).awake).toBe(false);
   },
 );
+
+test("a flaky check costs no try and starts no repair, but one that passes on its own leavings fails", async () => {
+  const everyThird = "echo >> ../runs; test $(($(wc -l < ../runs) % 3)) != 1";
+  const project = await testProject(
+    [
+      feature("old", { verify: everyThird, passes: true }),
+      feature("second", { verify: "test -e left || ! touch left" }),
+    ],
+    agent(() => "rm left"),
+  );
+  const stopped = await project.run({ maxAttempts: 1 });
+  expect(stopped).toMatchObject({
+    sessions: 1,
+    features: [{ status: "verified", flaky: true }, { status: "blocked" }],
+  });
+  expect(stopped.features[1]!.note).toContain("It passes when it is repeated, but never right after init.sh.");
+  expect(project.subjects()).toEqual(["Start"]);
+});
+
+test.skipIf(missing("bwrap"))("what an agent left in the lasting $HOME does not pass the closing checks", async () => {
+  const project = await testProject(
+    [feature("a", { verify: "grep -qs ok a ~/.cache/a" })],
+    agent((turn) => (turn.text.includes("broken now") ? honest(turn) : "mkdir -p ~/.cache; echo ok > ~/.cache/a")),
+    { settings: { sandbox: "bubblewrap" } },
+  );
+  expect(await project.run()).toMatchObject({ passing: 1, stopped: null });
+  expect(project.told()[1]).toContain("nothing that earlier commands left in $HOME");
+  expect([project.subjects().at(-1), project.git("show", "HEAD:a")]).toEqual(["Repair a: Make a", "ok"]);
+});

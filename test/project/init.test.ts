@@ -1,6 +1,5 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { initProject } from "../../src/project/init.js";
 import { agent, feature, testProject } from "./support.js";
 
 const write = (list: unknown) => `echo '${JSON.stringify(list)}' > feature_list.json`;
@@ -23,14 +22,14 @@ test("the initializer's batches are validated, a minimum is enforced, and a stop
   );
   project.commit({ "README.md": "Mine" });
   project.write({ "../spec.txt": "Build three things.", "README.md": "Edited" });
-  const options = { ...project.options, spec: join(project.root, "spec.txt"), features: 3, maxAttempts: 2 };
-  await expect(initProject(options)).rejects.toThrow("uncommitted work, which was left as it is: README.md");
+  const options = { command: "init" as const, spec: join(project.root, "spec.txt"), features: 3, maxAttempts: 2 };
+  await expect(project.outcome(options)).rejects.toThrow("uncommitted work, which was left as it is: README.md");
   project.git("commit", "-qam", "Edit");
 
-  expect((await initProject(options)).project.stopped).toMatch(/2 tries.*"passes" of feature 1 must be false/);
+  expect((await project.outcome(options)).project.stopped).toMatch(/2 tries.*"passes" of feature 1 must be false/);
   await expect(project.run()).rejects.toThrow("init was interrupted");
-  expect((await initProject(options)).project.stopped).toContain("needs at least 3");
-  expect((await initProject(options)).project).toMatchObject({ total: 3, passing: 0, sessions: 1, stopped: null });
+  expect((await project.outcome(options)).project.stopped).toContain("needs at least 3");
+  expect((await project.outcome(options)).project).toMatchObject({ total: 3, passing: 0, sessions: 1, stopped: null });
   const told = project.told();
   expect(told[0]).toMatch(/200 or more[\s\S]*Build three things/);
   expect(told[1]).toContain("feature_list.json, line 2: this is not valid JSON");

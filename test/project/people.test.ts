@@ -2,7 +2,6 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { defaultSettings } from "../../src/config/defaults.js";
-import { revertFeature } from "../../src/project/revert.js";
 import { gate } from "../support/gateway.js";
 import { agent, feature, shell, statuses, testProject } from "./support.js";
 
@@ -33,14 +32,14 @@ test("uncommitted work stops the run, committed edits are taken over, and a feat
   expect((await project.run()).features[1]).toMatchObject({ id: "2", status: "verified", commit: built!.commit });
   expect(project.subjects().slice(2)).toEqual(["Replan", "Feature 3: Make b", "Feature 1: Make c"]);
 
-  expect(statuses(await revertFeature(project.options, "2"))).toEqual(["verified", "pending", "verified"]);
+  expect(statuses(await project.run({ command: "revert", feature: "2" }))).toEqual(["verified", "pending", "verified"]);
   expect(project.git("log", "-1", "--format=%B")).toContain(`This reverts commit ${built!.commit}.`);
   expect([project.git("ls-files", "a", "b", "c"), project.dirt()]).toEqual(["b\nc", ""]);
   expect(project.list().features[1]).toEqual(item("a"));
   expect((await project.sessions.list()).sessions.map(({ model }) => model)).not.toContain("offline");
 
   project.commit({ b: "ok, and more" }, "Extend");
-  await expect(revertFeature(project.options, "3")).rejects.toThrow("conflict with the revert in: b");
+  await expect(project.run({ command: "revert", feature: "3" })).rejects.toThrow("conflict with the revert in: b");
   expect([project.subjects().at(-1), project.dirt()]).toEqual(["Extend", ""]);
 });
 
@@ -88,7 +87,7 @@ test("with approval on, the run waits, and what a person does meanwhile is neith
   await expect(project.run()).rejects.toThrow("left as it is: notes.txt.");
 
   project.commit({ "notes.txt": "mine" }, "Take notes");
-  expect(await project.run({ session: { ...project.options.session, approve: "auto" } })).toMatchObject({ passing: 1 });
+  expect(await project.run({ session: { ...project.session, approve: "auto" } })).toMatchObject({ passing: 1 });
   expect(project.subjects()).toEqual(["Start", "Take notes", "Feature a: Make a"]);
   expect(project.git("show", `${project.attempts()[0]}:a`)).toBe("half");
 });
@@ -116,7 +115,8 @@ test("limits on cost and time, and a failing model, stop the run with a reason a
   expect((await project.status()).running).toBe(true);
   await expect(project.run()).rejects.toThrow("Another run is already working");
   if (process.platform === "linux") {
-    await expect(project.run({ home: join(project.root, "other") })).rejects.toThrow("Another run is already working");
+    const otherHome = await testProject(undefined, []);
+    await expect(otherHome.run({ directory: project.directory })).rejects.toThrow("Another run is already working");
   }
   stop.abort();
   expect((await running).stopped).toBe("The run was interrupted.");

@@ -2,10 +2,13 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
+import type { AnyAgent } from "../../src/api/agent-definition.js";
+import type { ProjectRequest } from "../../src/api/project-views.js";
 import { defaultSettings } from "../../src/config/defaults.js";
 import type { Settings } from "../../src/config/settings.js";
-import { type RunOptions, runProject } from "../../src/project/run.js";
-import { projectStatus } from "../../src/project/status.js";
+import { type Follower, followRun } from "../../src/project/follow-run.js";
+import { withProjects } from "../../src/project/project-agent.js";
+import { localProjects } from "../../src/project/projects.js";
 import { openHost } from "../../src/runtime/open-host.js";
 import { ADMIN } from "../../src/session/format/state.js";
 import { type Script, type ScriptReply, type ScriptRequest, scriptedModel } from "../support/scripted-model.js";
@@ -34,6 +37,12 @@ export interface Turn {
   request: ScriptRequest;
 }
 
+/** All that was said since the last reply. The runtime may put a notice after the harness's message. */
+function fromHarness(messages: ScriptRequest["messages"]) {
+  const since = messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1);
+  return since.flatMap(({ role, text }) => (role === "user" ? [text] : [])).join("\n");
+}
+
 /** For each message, `act` gives a shell command, after which the agent says that it is done, or a whole reply. */
 export function agent(act: (turn: Turn) => string | ScriptReply | Promise<string | ScriptReply>): Script {
   return async (request) => {
@@ -44,8 +53,8 @@ export function agent(act: (turn: Turn) => string | ScriptReply | Promise<string
     const action = await act({
       id,
       turn,
-      text: told.at(-1)!,
-      isReview: told.join().includes("Review one feature"),
+      text: fromHarness(request.messages),
+      isReview: /Review one (feature|proposal)/.test(told.join()),
       request,
     });
     return typeof action === "string" ? shell(action) : action;
@@ -91,7 +100,7 @@ export function repository(directory: string) {
 export async function testProject(
   features: object | undefined,
   script: Script,
-  more: { files?: Record<string, string>; settings?: Partial<Settings> } = {},
+  more: { files?: Record<string, string>; settings?: Partial<Settings>; limits?: object; agents?: AnyAgent[] } = {},
 ) {
   const root = tempDir();
   const [home, directory] = [join(root, "home"), join(root, "app")];
@@ -104,22 +113,34 @@ export async function testProject(
     approve: "auto",
     ...more.settings,
   };
+  settings.limits = { ...settings.limits, ...more.limits };
   const model = scriptedModel(script);
-  const host = await openHost({ settings, serve: false, models: [model], warn: () => {} });
+  const host = await withProjects(openHost, {
+    settings,
+    serve: false,
+    models: [model],
+    agents: more.agents,
+    warn: () => {},
+  });
   onTestFinished(() => host.close({ drainMs: 0 }));
   const sessions = host.sessions(ADMIN);
-  const options = { sessions, home, directory, session: { toolchain: { env: {} } } };
+  const projects = localProjects({ sessions, admin: host.admin(), home });
+  const session = { toolchain: { env: {} } };
+  const outcome = ({ signal, report, ...given }: Partial<ProjectRequest & Follower> = {}) =>
+    followRun({ sessions, projects, signal, report }, { directory, session, ...given });
   return {
     ...repo,
     root,
     sessions,
-    options,
+    projects,
+    session,
+    model,
     /** Every message that the harness sent, in order. */
     told: () =>
-      model.requests.filter(({ results }) => results.length === 0).map(({ messages }) => messages.at(-1)!.text),
-    outcome: (given: Partial<RunOptions> = {}) => runProject({ ...options, ...given }),
-    run: async (given: Partial<RunOptions> = {}) => (await runProject({ ...options, ...given })).project,
-    status: () => projectStatus(home, directory),
+      model.requests.filter(({ results }) => results.length === 0).map(({ messages }) => fromHarness(messages)),
+    outcome,
+    run: async (given?: Parameters<typeof outcome>[0]) => (await outcome(given)).project,
+    status: () => projects.at(directory),
   };
 }
 

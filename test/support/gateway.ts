@@ -4,6 +4,7 @@ import { createClient } from "../../src/client/index.js";
 import { defaultSettings } from "../../src/config/defaults.js";
 import type { Limits, Settings } from "../../src/config/settings.js";
 import { createLogger, startGateway } from "../../src/gateway/index.js";
+import { withProjects } from "../../src/project/project-agent.js";
 import type { HostOptions } from "../../src/runtime/host.js";
 import { openTestHost } from "./host.js";
 import { type Script, scriptedModel } from "./scripted-model.js";
@@ -39,7 +40,7 @@ export async function testGateway(options: TestGatewayOptions = {}) {
 
   async function start(port: number) {
     const models = options.noModel ? { offlineFallback: true } : { models: [model] };
-    const host = await openTestHost({
+    const host = await withProjects(openTestHost, {
       settings,
       serve: true,
       ...models,

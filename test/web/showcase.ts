@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
-import { ledgersIn, newLedger, saveLedger, trackOf } from "../../src/project/ledger.js";
+import { newState, trackOf } from "../../src/project/state.js";
 import { testGateway } from "../support/gateway.js";
 import type { ScriptReply } from "../support/scripted-model.js";
 import { tempDir } from "../support/temp.js";
@@ -50,7 +50,7 @@ const REPLIES: Record<string, ScriptReply[]> = {
   ],
 };
 
-/** A project half-way through, as the harness stores it. */
+/** A project half-way through, in the file that release 0.1.0 kept. */
 function seedProject(home: string, directory: string, session: string) {
   const descriptions = [
     "An invoice adds up its lines",
@@ -71,7 +71,7 @@ function seedProject(home: string, directory: string, session: string) {
     total: passing < 2 ? 4 : 5,
     cost: passing * 1.4,
   }));
-  const ledger = { ...newLedger(directory), list: btoa(JSON.stringify(list)), burnUp, cost: 4.2, sessions: 6 };
+  const ledger = { ...newState(directory), list: btoa(JSON.stringify(list)), burnUp, cost: 4.2, sessions: 6 };
   const built = (digit: string) => ({
     proof: "verified",
     session,
@@ -89,7 +89,9 @@ function seedProject(home: string, directory: string, session: string) {
     cost: 1.5,
     note: "The check exited with 1.",
   });
-  saveLedger(`${ledgersIn(home)}/invoices`, { ...ledger, commitsUrl: "https://git.example/invoices/commit/" });
+  const stored = { ...ledger, tracks: [...ledger.tracks], commitsUrl: "https://git.example/invoices/commit/" };
+  mkdirSync(`${home}/harness/invoices`, { recursive: true });
+  writeFileSync(`${home}/harness/invoices/ledger.json`, JSON.stringify(stored));
 }
 
 /** A gateway with something of everything that the page can show. */

@@ -7,6 +7,7 @@ import { Icon, type IconName } from "../ui/icon.js";
 const STATUSES: Record<FeatureStatus, [IconName, string]> = {
   pending: ["circle", "To do"],
   working: ["half", "In progress"],
+  interrupted: ["half", "Interrupted"],
   blocked: ["alert", "Blocked"],
   verified: ["done", "Verified"],
   reviewed: ["done", "Reviewed, not verified"],
@@ -40,6 +41,12 @@ function Feature({ feature }: { feature: FeatureView }): ReactNode {
         <p>{description}</p>
         <p className="row-meta">{facts.filter(Boolean).join(" · ")}</p>
         {feature.passedBeforeWork && <p className="warning">Its check passed before any work was done.</p>}
+        {feature.flaky && <p className="warning">Its check is flaky.</p>}
+        {feature.changes.map((change, at) => (
+          <p key={at} className="muted">
+            Plan changed. {change}
+          </p>
+        ))}
         {note !== null && (
           <Fold summary={<span className="clip">{note}</span>}>
             <p className="aside plain">{note}</p>

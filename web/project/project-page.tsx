@@ -3,10 +3,12 @@ import type { ProjectView } from "../../src/api/project-views.js";
 import { useLoad, useTick } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
 import { TopBar } from "../top-bar.js";
+import { Link } from "../ui/controls.js";
 import { baseName, dollars } from "../ui/format.js";
 import { Await, Empty } from "../ui/states.js";
 import { ProjectStatus } from "../ui/status.js";
 import { BurnUp } from "./burn-up.js";
+import { Controls } from "./controls.js";
 import { Features } from "./features.js";
 
 const POLL_MS = 2000;
@@ -19,6 +21,17 @@ function Overview({ project }: { project: ProjectView }): ReactNode {
     <>
       <code className="muted">{project.directory}</code>
       {stopped !== null && !running && <p className="aside plain">The last run stopped. {stopped}</p>}
+      <Controls project={project} />
+      {project.waiting.map((session) => (
+        <Link key={session} to={{ session }}>
+          A session is waiting for you
+        </Link>
+      ))}
+      {[...project.warnings, ...project.notes.map((note) => `Note for the next session: ${note}`)].map((line, at) => (
+        <p key={at} className="aside plain">
+          {line}
+        </p>
+      ))}
       <dl className="totals">
         {Object.entries(figures).map(([name, value]) => (
           <div key={name} className="card">

@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import type { ProjectView } from "../../src/api/project-views.js";
+import { StartButton } from "../project/controls.js";
 import { openProject } from "../state/navigation.js";
 import { addressOfProject } from "../state/panes.js";
 import { useStore } from "../state/store.js";
@@ -11,6 +12,9 @@ export function Projects({ projects }: { projects: readonly ProjectView[] }): Re
   const open = useStore(openProject);
   return (
     <ul>
+      <li className="row project-controls">
+        <StartButton />
+      </li>
       {projects.map((project) => (
         <li key={project.id} className="session-row">
           <PageLink

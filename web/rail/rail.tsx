@@ -39,9 +39,12 @@ export function Rail({ onClose }: { onClose?: () => void }): ReactNode {
   const [chosen, setTab] = useState<(typeof TABS)[number]>(openProject.get() === null ? "Sessions" : "Projects");
   const { sessions } = useStore(list);
   // A project at work changes sessions. Only the admin has projects, so a refusal just leaves the tab out.
-  const projects =
-    useLoad("projects", () => client.projects(), chosen === "Projects" ? sessions : sessions?.length).value ?? [];
-  const tabs = TABS.filter((name) => name !== "Projects" || projects.length > 0);
+  const projects = useLoad(
+    "projects",
+    () => client.projects(),
+    chosen === "Projects" ? sessions : sessions?.length,
+  ).value;
+  const tabs = TABS.filter((name) => name !== "Projects" || projects !== undefined);
   const tab = tabs.includes(chosen) ? chosen : "Sessions";
   const searching = useStore(searchWanted);
   const mayAsk = useStore(noticePermission) === "default";
@@ -62,7 +65,7 @@ export function Rail({ onClose }: { onClose?: () => void }): ReactNode {
       <Tabs label="Lists" tabs={tabs} current={tab} onChange={setTab}>
         {tab === "Sessions" && <Sessions />}
         {tab === "Schedules" && <Schedules />}
-        {tab === "Projects" && <Projects projects={projects} />}
+        {tab === "Projects" && <Projects projects={projects ?? []} />}
       </Tabs>
       <div className="rail-foot">
         <ThemePicker />

@@ -9,7 +9,8 @@ export function Status({ session }: { session: Session }): ReactNode {
   return <span className={`status ${status}`}>{LABELS[status]}</span>;
 }
 
-export function ProjectStatus({ project: { running, passing, total } }: { project: ProjectView }): ReactNode {
+export function ProjectStatus({ project: { running, waiting, passing, total } }: { project: ProjectView }): ReactNode {
   if (running) return <span className="status running">Running</span>;
+  if (waiting.length > 0) return <span className="status waiting">Waiting</span>;
   return <span className="status">{total > 0 && passing === total ? "All passing" : "Not running"}</span>;
 }

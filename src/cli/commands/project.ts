@@ -1,12 +1,13 @@
+import { resolve } from "node:path";
 import { type Command, Option } from "commander";
+import type { ProjectRequest, Projects, ProjectView } from "../../api/project-views.js";
+import type { Sessions } from "../../api/sessions.js";
 import { PerdureError } from "../../base/errors.js";
-import { loadSettings } from "../../config/load.js";
-import type { ProjectOptions } from "../../project/harness.js";
-import type { Outcome } from "../../project/run.js";
+import { type Outcome as Ended, followRun } from "../../project/follow-run.js";
 import type { Approve } from "../../session/format/state.js";
 import { dollars, filled, milliseconds, wholeNumber, withJson } from "../arguments.js";
-import { checkModel, handover } from "../choose-session.js";
-import { withConnection } from "../connect.js";
+import { agentOptions, agentToUse, checkModel, handover } from "../choose-session.js";
+import { type Connection, withConnection } from "../connect.js";
 import { EXIT } from "../exit.js";
 import { commandLine } from "../format.js";
 import { type JsonOption, note, printResult } from "../output.js";
@@ -18,6 +19,8 @@ interface Options extends JsonOption {
   dir?: string;
   model?: string;
   approve?: Approve;
+  agents?: string;
+  agent?: string;
   maxAttempts?: number;
   checkTimeout?: number;
   maxTime?: number;
@@ -27,98 +30,108 @@ interface Options extends JsonOption {
   features?: number;
 }
 
+/** `goesOn` says that a gateway has the run, and takes it up when a person has answered. */
+type Outcome = Ended & { goesOn: boolean };
+
 const ASKING =
   "Approval is set to ask, so this stops whenever an agent wants to change something. To run unattended, pass --approve auto.";
 
 function withProject<T>(
   options: Options,
-  needsModel: boolean,
-  work: (project: ProjectOptions) => Promise<T>,
+  work: (connection: Connection, projects: Projects, directory: string) => Promise<T>,
 ): Promise<T> {
-  const { model, approve, maxAttempts, maxCost, maxSessions } = options;
+  const { model, approve, agents, agent } = options;
   return withConnection(
     async (connection) => {
-      const { sessions, settings, local } = connection;
-      if (!local)
+      if (!connection.local)
         throw new PerdureError(
           "invalid",
           "A project needs the admin's sessions on this machine. Unset PERDURE_URL, or run this where the gateway is.",
         );
-      const session = handover(connection);
-      if (needsModel) await checkModel(connection);
-      if (needsModel && (session.approve ?? settings.approve) === "ask") note(ASKING);
-      const bar = new ProgressBar();
-      const stop = new AbortController();
-      const stopListening = onStopSignal(["SIGINT", "SIGTERM"], () => {
-        bar.clear();
-        note("\nStopping. Press Ctrl-C again to leave at once.");
-        stop.abort();
-      });
-      const limits = {
-        maxAttempts,
-        maxCost,
-        maxSessions,
-        maxTimeMs: options.maxTime,
-        checkTimeoutMs: options.checkTimeout,
-      };
-      const directory = options.dir ?? settings.workspace ?? process.cwd();
-      try {
-        return await work({
-          sessions,
-          home: settings.home,
-          directory,
-          session,
-          ...limits,
-          signal: stop.signal,
-          report: bar.report,
-        });
-      } finally {
-        stopListening();
-        bar.clear();
-      }
+      const directory = resolve(options.dir ?? connection.settings.workspace ?? ".");
+      return work(connection, await connection.projects(), directory);
     },
-    { flags: { model, approve } },
+    { flags: { model, approve, agents }, agent },
   );
 }
 
-function conclude(options: Options, { project, waiting }: Outcome): void {
+function follow(options: Options, what: Partial<ProjectRequest>): Promise<Outcome> {
+  const { maxAttempts, maxCost, maxSessions, parallel, maxTime: maxTimeMs, checkTimeout: checkTimeoutMs } = options;
+  return withProject(options, async (connection, projects, directory) => {
+    const { sessions, settings, origins } = connection;
+    const outageMs = origins.has("outageMs") ? settings.outageMs : undefined;
+    const session = { ...handover(connection), outageMs, agent: await agentToUse(connection) };
+    if (what.command !== "revert") {
+      if (session.agent === undefined) await checkModel(connection);
+      if ((session.approve ?? settings.approve) === "ask") note(ASKING);
+    }
+    const bar = new ProgressBar();
+    const stop = new AbortController();
+    const stopListening = onStopSignal(["SIGINT", "SIGTERM"], () => {
+      bar.clear();
+      note("\nStopping. Press Ctrl-C again to leave at once.");
+      stop.abort();
+    });
+    const limits = { maxAttempts, maxCost, maxSessions, parallel, maxTimeMs, checkTimeoutMs };
+    const follower = { sessions, projects, signal: stop.signal, report: bar.report };
+    try {
+      const outcome = await followRun(follower, { directory, session, ...limits, ...what });
+      return { ...outcome, goesOn: connection.url !== undefined };
+    } finally {
+      stopListening();
+      bar.clear();
+    }
+  });
+}
+
+function conclude(options: Options, { project, waiting, goesOn }: Outcome): void {
   printResult(options, project, summary(project));
   if (options.json && project.stopped !== null) note(project.stopped);
   for (const pending of waiting?.pending ?? []) note(describePending(waiting?.session ?? "", pending));
-  if (waiting) note("Then run this command again.");
+  if (waiting) note(goesOn ? "The gateway then goes on by itself." : "Then run this command again.");
   process.exitCode = waiting ? EXIT.waiting : project.stopped === null ? EXIT.done : EXIT.failed;
 }
 
 async function init(spec: string, options: Options): Promise<void> {
-  const { initProject } = await import("../../project/init.js");
-  const outcome = await withProject(options, true, (project) =>
-    initProject({ ...project, spec, features: options.features }),
-  );
+  const outcome = await follow(options, { command: "init", spec: resolve(spec), features: options.features });
   conclude(options, outcome);
   const again = commandLine("project", "run", ...(options.dir ? ["--dir", options.dir] : []));
   if (outcome.project.stopped === null) note(`Read feature_list.json, commit any changes, then run: ${again}`);
   else if (!outcome.waiting) note("Run this command again to go on.");
 }
 
-async function run(options: Options): Promise<void> {
-  const { runProject } = await import("../../project/run.js");
-  conclude(
-    options,
-    await withProject(options, true, (project) => runProject({ ...project, parallel: options.parallel })),
-  );
-}
-
 async function status(options: Options): Promise<void> {
-  const { projectStatus } = await import("../../project/status.js");
-  const { home, workspace } = loadSettings({}, process.env);
-  const project = await projectStatus(home, options.dir ?? workspace ?? process.cwd());
+  const project = await withProject(options, (_, projects, directory) => projects.at(directory));
   printResult(options, project, `${featureTable(project)}\n\n${summary(project)}`);
 }
 
 async function revert(feature: string, options: Options): Promise<void> {
-  const { revertFeature } = await import("../../project/revert.js");
-  const project = await withProject(options, false, (given) => revertFeature(given, feature));
+  const { project } = await follow(options, { command: "revert", feature });
   printResult(options, project, `Reverted and reopened feature ${feature}.`);
+}
+
+/** Does `work` to the project in the directory, and prints the project as it is then. */
+async function steer(
+  options: Options,
+  said: string,
+  work: (projects: Projects, project: ProjectView, sessions: Sessions) => Promise<unknown>,
+): Promise<void> {
+  const project = await withProject(options, async ({ sessions }, projects, directory) => {
+    await work(projects, await projects.at(directory), sessions);
+    return projects.at(directory);
+  });
+  printResult(options, project, said);
+}
+
+function pause(options: Options): Promise<void> {
+  return steer(options, "The project is paused.", async (projects, { id, session }, sessions) => {
+    await projects.pause(id);
+    if (session) await sessions.wait(session);
+  });
+}
+
+function leaveNote(text: string, options: Options & { feature?: string }): Promise<void> {
+  return steer(options, "Noted.", (projects, { id }) => projects.note(id, { text, feature: options.feature }));
 }
 
 export function define(command: Command): void {
@@ -127,7 +140,7 @@ export function define(command: Command): void {
       .description(summary)
       .option("--dir <dir>", "the project (default: the current directory)", filled);
   const withAgents = (name: string, summary: string): Command =>
-    sub(name, summary)
+    agentOptions(sub(name, summary))
       .option("--model <model>", "such as anthropic/claude-sonnet-4-5", filled)
       .addOption(new Option("--approve <mode>", "whether changes wait for you").choices(["ask", "sandbox", "auto"]))
       .option("--max-attempts <n>", "tries before giving up on a task (default: 3)", wholeNumber(1))
@@ -141,7 +154,12 @@ export function define(command: Command): void {
   withAgents("run", "Build the features, each in a fresh session, until all pass")
     .option("--max-sessions <n>", "start no feature after this many sessions", wholeNumber(1))
     .option("--parallel <n>", "work on up to this many features at once, in forks", wholeNumber(1, 32))
-    .action(run);
+    .action(async (options: Options) => conclude(options, await follow(options, {})));
   sub("status", "Show the features and how far they are").action(status);
+  sub("pause", "Stop the run that is at work, here or in a gateway").action(pause);
+  sub("note", "Leave a note for the next session")
+    .argument("<text>", "what it should know", filled)
+    .option("--feature <id>", "for this feature's sessions, which also unblocks it", filled)
+    .action(leaveNote);
   sub("revert", "Undo a feature's commit, and reopen it").argument("<feature>", "its id", filled).action(revert);
 }

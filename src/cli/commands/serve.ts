@@ -9,6 +9,7 @@ import { createLogger, type Gateway, type Logger, startGateway, startStatelessGa
 import { CONNECT_ADVICE } from "../../model/advice.js";
 import type { Models } from "../../model/model.js";
 import { createModels } from "../../model/models.js";
+import { withProjects } from "../../project/project-agent.js";
 import { filled, wholeNumber } from "../arguments.js";
 import { PROGRAM } from "../format.js";
 import { print } from "../output.js";
@@ -71,7 +72,13 @@ async function start(options: Options, settings: Settings, logger: Logger, runni
   }
   const { openHost } = await import("../../runtime/open-host.js");
   const agents = withFirst(await loadAgents(settings.agents), options.agent);
-  const host = await openHost({ settings, agents, serve: true, offlineFallback: true, warn: logger.warn });
+  const host = await withProjects(openHost, {
+    settings,
+    agents,
+    serve: true,
+    offlineFallback: true,
+    warn: logger.warn,
+  });
   running.push(host);
   const gateway = await startGateway(host, listening);
   running.push(gateway);

@@ -12,6 +12,7 @@ import { listApprovals, settleApproval } from "./approvals.js";
 import { channelAdminOf } from "./channel-admin.js";
 import { setLimits } from "./owner-limits.js";
 import { pairingsOf } from "./pairings.js";
+import { projectAdminOf } from "./project-admin.js";
 import { createToken, listTokens, ownerOfHash, revokeTokens } from "./tokens.js";
 import { createWebhook, deliver, listWebhooks, removeWebhook } from "./webhooks.js";
 
@@ -66,6 +67,10 @@ export function adminOf(engine: Engine, caller: string = ADMIN): LocalAdmin {
     channels() {
       adminRecords();
       return channelAdminOf(engine);
+    },
+    projects() {
+      requireAdmin(caller, "work on projects");
+      return projectAdminOf(engine);
     },
     gateway: () => ({
       records: adminRecords(),

@@ -12,6 +12,8 @@ import type { Agent, Agents } from "./agent.js";
 
 interface Given {
   agents: readonly AnyAgent[];
+  /** These are deployed, but not offered. */
+  internal?: readonly AnyAgent[];
   /** The model of those among `agents` that name none. */
   model: string | undefined;
   /** The runtime's own model objects, whose ids are taken. */
@@ -83,5 +85,6 @@ export async function deploy(given: Given): Promise<{ agents: Agents; models: Ma
 
   const offered = new Set<Agent>();
   for (const definition of given.agents) offered.add(await agentFrom(definition));
+  for (const definition of given.internal ?? []) await agentFrom(definition);
   return { agents: { offered: [...offered], all }, models };
 }

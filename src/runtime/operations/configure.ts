@@ -12,8 +12,8 @@ import { maskName } from "../../session/format/mask.js";
 import { ADMIN, type Approve, type Header } from "../../session/format/state.js";
 import { identifyProject } from "../../workspace/project.js";
 import { checkMayWaive, choseSandboxMode } from "../access/rules.js";
-import { agentOf } from "../agents/agent.js";
-import { directoryHere } from "../cluster/bound.js";
+import { type Agent, agentOf } from "../agents/agent.js";
+import { boundElsewhere, directoryHere } from "../cluster/bound.js";
 import type { Engine } from "../engine/engine.js";
 import { allows, customAmong, hasTool, MCP_PREFIX } from "../resources/run-setup.js";
 import { TOOLCHAIN } from "../resources/session-resources.js";
@@ -79,14 +79,21 @@ async function defaultMode(
   return mode === "ask" && project && (await choseSandboxMode(engine, owner, project)) ? "sandbox" : mode;
 }
 
-export async function create(engine: Engine, owner: string, request: CreateSession, group?: true): Promise<Session> {
+/** An `internal` agent's session works in no directory. */
+export async function create(
+  engine: Engine,
+  owner: string,
+  request: CreateSession,
+  group?: true,
+  internal?: Agent,
+): Promise<Session> {
   const { settings } = engine;
   checkHostAccess(owner, request);
   checkMayWaive(engine, owner, request.approve);
   const id = request.id ?? newSessionId();
-  const agent = chosenAgent(engine, request.agent);
+  const agent = internal ?? chosenAgent(engine, request.agent);
   const instructions = agent?.instructions === undefined ? request.instructions : undefined;
-  const directory = request.cwd ?? (owner === ADMIN && !group ? settings.workspace : undefined);
+  const directory = request.cwd ?? (owner === ADMIN && !group && !internal ? settings.workspace : undefined);
   const managed: Location = { workspace: { kind: "managed", name: id }, project: null };
   const model = usableModel(engine, agent?.model ?? request.model ?? engine.defaultModel);
   const tools = agent ? [...agent.toolNames] : usableTools(engine, owner, request.tools);
@@ -118,7 +125,8 @@ async function moveOf(engine: Engine, header: Header, cwd: string | undefined): 
     throw new PerdureError("invalid", "This session's files are kept in the home, so it has no directory to move.");
   }
   const location = await locate(engine, cwd);
-  return engine.workspaces.pathOf(location.workspace) === header.workspace.path ? {} : location;
+  const isSame = engine.workspaces.pathOf(location.workspace) === header.workspace.path;
+  return isSame && boundElsewhere(engine, header) === undefined ? {} : location;
 }
 
 /** Sub-agents at work follow, so that turning approvals on holds back all of a session's changes. */

@@ -21,7 +21,7 @@ async function runLogged(
   request: Exec,
   signal: AbortSignal,
 ): Promise<CommandResult & { seq: number }> {
-  const { timeoutMs = engine.settings.shellTimeoutMs, quiet, pristine, host } = request;
+  const { timeoutMs = engine.settings.shellTimeoutMs, quiet, pristine, emptyHome, host } = request;
   const before = await checkpointOutsideChanges(engine, session, "run").catch((error: unknown): SessionEvent[] => {
     // The command may be what frees the disk.
     if (!isDiskFull(error)) throw error;
@@ -33,7 +33,7 @@ async function runLogged(
   await session.commit({ events: before });
   const workspace = await session.resources.workspace();
   const result = await withProgress(engine, session.id, null, (onOutput) =>
-    workspace.run(request.command, { timeoutMs, signal, pristine, host, onOutput }),
+    workspace.run(request.command, { timeoutMs, signal, pristine, emptyHome, host, onOutput }),
   );
   const { checkpoint, events } = await checkpointAfterStep(session);
   const stored = await storeOutput(engine, [result.output, ...result.notes].join("\n"), SHOWN_CHARACTERS);

@@ -33,7 +33,7 @@ function answer(run: Run, pending: Pending | undefined, entry: EntryOf<"answered
     // Sub-agents spend their ancestors' budget, so going on renews that too. More steps are no leave to spend more.
     // The time that the person took is no part of an outage.
     if (entry.allow) return { ...run, steps: 0, cost: pending.args.limit === "cost" ? 0 : run.cost, outage: undefined };
-    return pending.child ? run : { ...run, stopping: true };
+    return pending.child ? run : { ...run, stopping: true, atLimit: String(pending.args.limit) };
   }
   if (pending.child) return run;
   return changeCall(run, pending.call, { phase: entry.allow ? "allowed" : "denied", said: entry.text });

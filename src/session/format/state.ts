@@ -180,6 +180,8 @@ export const Run = z.object({
   /** Crashes since the last finished step. */
   recoveries: z.number(),
   stopping: z.boolean(),
+  /** It is stopping at this limit, past which it was not allowed to go. */
+  atLimit: z.string().optional(),
 });
 export type Run = z.infer<typeof Run>;
 

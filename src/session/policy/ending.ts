@@ -30,7 +30,8 @@ export function endingEvents(state: State, ending: Ending): SessionEvent[] {
   if (!run) return [];
   const { outcome, error } = ending;
   const paused = pausedSchedule(state.header, run);
-  const stopped: SessionEvent = { type: "notice", audience: "model", text: "The user stopped the run here." };
+  const text = run.atLimit ? `The run stopped here, at its limit on ${run.atLimit}.` : "The user stopped the run here.";
+  const stopped: SessionEvent = { type: "notice", audience: "model", text };
   return [
     ...paused,
     ...chatMessage(run, ending, paused.length > 0),

@@ -1,11 +1,7 @@
-import { mkdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { z } from "zod";
 import { BurnUpPoint } from "../api/project-views.js";
-import { codeOf, PerdureError } from "../base/errors.js";
-import { replaceFile } from "./files.js";
 
-// What the harness knows and trusts about a project. It is in the home, which no sandbox shows.
+// What the harness knows and trusts about a project. It is in the store, which no sandbox shows.
 
 const Track = z.object({
   /** How the harness saw it pass. */
@@ -17,6 +13,11 @@ const Track = z.object({
   passedBeforeWork: z.boolean().optional(),
   /** A note for the next try. */
   note: z.string().optional(),
+  /** People's notes for it. */
+  advice: z.array(z.string()).optional(),
+  flaky: z.boolean().optional(),
+  /** How its agent had the plan changed. */
+  changes: z.array(z.string()).optional(),
   attempts: z.number().default(0),
   cost: z.number().default(0),
   session: z.string().optional(),
@@ -25,6 +26,33 @@ const Track = z.object({
   checkedAt: z.number().default(0),
 });
 export type Track = z.infer<typeof Track>;
+
+const Line = z.string().trim().min(1);
+const NewFeatures = z
+  .array(
+    z.object({
+      id: Line.max(100),
+      description: Line,
+      steps: z.array(Line).optional(),
+      verify: Line,
+      dependsOn: z.array(Line).optional(),
+      tests: z.array(Line).optional(),
+    }),
+  )
+  .max(20);
+
+export const Proposal = z.strictObject({
+  why: Line.max(4000),
+  /** New commands, by feature. */
+  checks: z.record(z.string(), Line).optional(),
+  add: NewFeatures.optional(),
+  split: NewFeatures.optional(),
+});
+export type Proposal = z.infer<typeof Proposal>;
+
+/** A proposal, with the protected tests that its agent edited and a digest of those edits. */
+const PlanChange = z.object({ proposal: Proposal, tests: z.array(z.string()), digest: z.string() });
+export type PlanChange = z.infer<typeof PlanChange>;
 
 const PendingCommit = z.object({
   /** The files as they were checked. */
@@ -51,7 +79,15 @@ const Job = z.object({
   reply: z.string().default(""),
   /** The agent has been told that some of its changes were undone. */
   told: z.boolean().optional(),
-  review: z.object({ session: z.string(), tree: z.string() }).optional(),
+  /** Its last turn ended at the limit on steps, and how often that has cost it no try. */
+  atLimit: z.boolean().optional(),
+  extensions: z.number().default(0),
+  /** The proposal in its last message, as it was written. */
+  proposed: z.string().optional(),
+  /** A review of the feature, or with `change` of a proposal. */
+  review: z.object({ session: z.string(), tree: z.string(), change: PlanChange.optional() }).optional(),
+  /** What a reviewer has agreed to. It is applied with the job's commit. */
+  change: PlanChange.optional(),
   /** In a fork, the commit that it began at. */
   base: z.string().optional(),
   /** The fork whose work it brings in. */
@@ -63,10 +99,10 @@ const Job = z.object({
 });
 export type Job = z.infer<typeof Job>;
 
-export const Ledger = z.object({
-  version: z.literal(1),
+export const ProjectState = z.object({
+  version: z.literal([1, 2]),
   directory: z.string(),
-  /** The session in whose sandbox git runs. No agent uses it. */
+  /** The session in whose sandbox git and the checks run. No agent uses it. */
   keeper: z.string().optional(),
   branch: z.string().default(""),
   /** The last good commit. Null before the first. */
@@ -75,6 +111,7 @@ export const Ledger = z.object({
   list: z.string().optional(),
   /** A hash of the spec that the project was made from. */
   spec: z.string().optional(),
+  specFile: z.string().optional(),
   /** Where a commit's page is, up to its id. */
   commitsUrl: z.string().nullable().default(null),
   tracks: z.array(z.tuple([z.string(), Track])).default([]),
@@ -86,47 +123,35 @@ export const Ledger = z.object({
   sessions: z.number().default(0),
   burnUp: z.array(BurnUpPoint).default([]),
   stopped: z.string().nullable().default(null),
+  /** The run that has not ended, with the totals at its start and the sessions that wait for a person. */
+  run: z.object({ id: z.string(), cost: z.number(), sessions: z.number(), waiting: z.array(z.string()) }).optional(),
+  /** The machine and home whose heartbeat file says when a run last had the directory. */
+  node: z.string().optional(),
+  /** People's notes for the next session, and the entry up to which they were read. */
+  notes: z.array(z.string()).default([]),
+  notesRead: z.number().default(0),
+  /** From the closing checks until they pass, every check has an empty `$HOME`. */
+  emptyHome: z.boolean().optional(),
+  /** init.sh has left a process running. */
+  hasServers: z.boolean().optional(),
 });
-export type Ledger = Omit<z.infer<typeof Ledger>, "tracks"> & { tracks: Map<string, Track> };
+export type ProjectState = Omit<z.infer<typeof ProjectState>, "tracks"> & { tracks: Map<string, Track> };
 
-const FILE = "ledger.json";
-
-export function ledgersIn(home: string): string {
-  return join(home, "harness");
+export function fromStored(stored: unknown): ProjectState {
+  const state = ProjectState.parse(stored);
+  return { ...state, tracks: new Map(state.tracks) };
 }
 
-function fromStored(stored: unknown): Ledger {
-  const ledger = Ledger.parse(stored);
-  return { ...ledger, tracks: new Map(ledger.tracks) };
-}
-
-export function newLedger(directory: string): Ledger {
-  return fromStored({ version: 1, directory });
+export function newState(directory: string): ProjectState {
+  return fromStored({ version: 2, directory });
 }
 
 export function newJob(job: Pick<Job, "kind" | "session"> & Partial<Job>): Job {
   return Job.parse({ phase: "preparing", ...job });
 }
 
-export function trackOf({ tracks }: Pick<Ledger, "tracks">, feature: string): Track {
+export function trackOf({ tracks }: Pick<ProjectState, "tracks">, feature: string): Track {
   const track = tracks.get(feature) ?? Track.parse({});
   tracks.set(feature, track);
   return track;
-}
-
-export function loadLedger(folder: string): Ledger | undefined {
-  const path = join(folder, FILE);
-  try {
-    return fromStored(JSON.parse(readFileSync(path, "utf8")));
-  } catch (cause) {
-    if (codeOf(cause) === "ENOENT" || codeOf(cause) === "ENOTDIR") return undefined;
-    if (codeOf(cause) !== undefined) throw cause;
-    const advice = "Upgrade Perdure, or delete the file to go on from the list as it is committed.";
-    throw new PerdureError("damaged", `${path} is damaged, or from a newer release. ${advice}`, { cause });
-  }
-}
-
-export function saveLedger(folder: string, ledger: Ledger): void {
-  mkdirSync(folder, { recursive: true, mode: 0o700 });
-  replaceFile(folder, FILE, JSON.stringify({ ...ledger, tracks: [...ledger.tracks] }));
 }

@@ -1,0 +1,131 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { defineAgent } from "../../src/index.js";
+import { localProjects } from "../../src/project/projects.js";
+import { startBot } from "../channels/bot.js";
+import { createCli } from "../support/cli.js";
+import { startFakeProvider } from "../support/fake-provider.js";
+import { testGateway } from "../support/gateway.js";
+import { tempDir } from "../support/temp.js";
+import { agent, feature, honest, repository, statuses, testProject } from "./support.js";
+
+const PATIENT = { timeout: 60_000 };
+
+function repositoryOf(...features: object[]) {
+  const directory = join(tempDir(), "app");
+  mkdirSync(directory);
+  const repo = repository(directory);
+  repo.commit({ "feature_list.json": features });
+  return repo;
+}
+
+test("over HTTP a project is started, sleeps until an approval, outlives its gateway, and is paused and resumed", async () => {
+  const notes: boolean[] = [];
+  const gateway = await testGateway({
+    settings: { approve: "ask" },
+    script: agent((turn) => {
+      notes.push(turn.text.includes("Mind the tabs"));
+      return honest(turn);
+    }),
+  });
+  const { client } = gateway;
+  const repo = repositoryOf(feature("a"), feature("b"));
+  const { id, session } = await client.project.start({ directory: repo.directory });
+  async function asleep(passing: number) {
+    await expect
+      .poll(() => client.project.get(id), PATIENT)
+      .toMatchObject({ passing, running: false, waiting: [expect.any(String)] });
+    return client.get((await client.project.get(id)).waiting[0]!);
+  }
+  const approve = async (passing: number) => {
+    const { id: waiting, pending } = await asleep(passing);
+    await client.settle(waiting, pending[0]!.id, { allow: true });
+  };
+  await asleep(0);
+  await gateway.restart();
+  expect(await client.get(session)).toMatchObject({ status: "waiting", awake: false });
+  await client.project.note(id, { text: "Mind the tabs" });
+  await approve(0);
+
+  await asleep(1);
+  await client.project.pause(id);
+  await client.wait(session);
+  expect(await client.project.get(id)).toMatchObject({ stopped: "The run was interrupted.", waiting: [] });
+  await client.project.resume(id);
+  await approve(1);
+  await expect.poll(() => client.project.get(id), PATIENT).toMatchObject({ passing: 2, running: false, stopped: null });
+  expect([notes, repo.subjects().length, repo.dirt()]).toEqual([[false, true, false], 3, ""]);
+
+  const other = await gateway.owner("ana");
+  await expect(other.client.project.pause(id)).rejects.toMatchObject({ code: "forbidden" });
+  await expect(client.project.start({ directory: "app" })).rejects.toThrow("must be an absolute path");
+  await expect(client.project.note(id, { text: "x", feature: "z" })).rejects.toThrow("no feature z");
+  await expect(client.project.resume("../..")).rejects.toMatchObject({ code: "not_found" });
+});
+
+test("a run with a defined agent waits out an outage that would end any other run", async () => {
+  const builder = defineAgent({ name: "builder", instructions: "You are the builder.", tools: ["shell"] });
+  const script = agent(honest);
+  const project = await testProject(
+    [feature("a")],
+    (request) => (request.index < 2 ? { error: { status: 529 } } : script(request)),
+    { settings: { outageMs: 0 }, agents: [defineAgent({ name: "first" }), builder] },
+  );
+  expect(await project.run({ session: { agent: "builder" } })).toMatchObject({
+    passing: 1,
+    sessions: 1,
+    stopped: null,
+  });
+  expect(project.model.requests.at(-1)!.system).toContain("You are the builder.");
+});
+
+test("a linked chat hears of blocks and progress, and its answer is a note", async () => {
+  const script = agent((turn) =>
+    turn.text.includes("Use euros") ? honest(turn) : { text: "BLOCKED: Which currency?" },
+  );
+  const bot = await startBot("telegram", script, { PERDURE_APPROVE: "auto" });
+  const [sessions, admin] = [bot.host.sessions("admin"), bot.host.admin()];
+  const projects = localProjects({ sessions, admin, home: bot.host.settings.home });
+  const { id, session } = await projects.start({ directory: repositoryOf(feature("pay")).directory });
+  await sessions.wait(session);
+  await admin.pair({ code: `telegram:${bot.platform.ids.ana}`, owner: "admin" });
+  await bot.ask("ana", `/link ${(await admin.link(session)).code}`, "now continues");
+  await projects.resume(id);
+  await sessions.wait(session);
+  await bot.sees("ana", "Which currency?");
+  await bot.ask("ana", "pay: Use euros", "Noted");
+  await projects.resume(id);
+  await sessions.wait(session);
+  await bot.sees("ana", "Feature pay: Make pay");
+});
+
+test("a project that release 0.1.0 was killed in is taken over, with its costs and history", async () => {
+  let hangs = true;
+  const provider = await startFakeProvider(agent((turn) => (hangs ? { hang: true } : honest(turn))));
+  onTestFinished(provider.close);
+  const cli = createCli({ ...provider.env, PERDURE_MODEL: "compatible/x" });
+  execFileSync("tar", ["-xzf", join(import.meta.dirname, "../fixtures/project-0.1.0.tar.gz"), "-C", cli.root]);
+  const repo = repository(join(cli.root, "app"));
+  const options = { cwd: repo.directory };
+  const before = await cli.json(["project", "status"], options);
+  expect([statuses(before), before.sessions, before.cost]).toEqual([["verified", "interrupted", "pending"], 2, 0.5]);
+
+  const killed = cli.start(["project", "run", "--approve", "auto"], options);
+  await expect.poll(() => killed.output.stderr, PATIENT).toContain("Working on c");
+  await killed.kill();
+  const interrupted = await cli.json(["project", "status"], options);
+  expect([statuses(interrupted)[2], interrupted.stopped]).toEqual(["interrupted", "The run was interrupted."]);
+  expect(existsSync(join(cli.home, "harness", before.id, "ledger.json"))).toBe(false);
+
+  // Nobody asks this gateway for anything but the status.
+  hangs = false;
+  await cli.serve();
+  await expect.poll(() => repo.subjects().length, PATIENT).toBe(4);
+  const after = await cli.json(["project", "status"], options);
+  expect(after.features.slice(0, 2)).toMatchObject([before.features[0], { session: before.features[1].session }]);
+  expect([after.burnUp.slice(0, 2), after.sessions]).toEqual([before.burnUp, 3]);
+  expect(after.cost).toBeGreaterThan(before.cost);
+  expect(repo.subjects()).toEqual(["Start", ...["a", "b", "c"].map((id) => `Feature ${id}: Make ${id}`)]);
+});

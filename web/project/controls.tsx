@@ -1,0 +1,98 @@
+import { type ReactNode, useState } from "react";
+import type { ProjectRequest, ProjectView } from "../../src/api/project-views.js";
+import { visit } from "../state/navigation.js";
+import { addressOfProject } from "../state/panes.js";
+import { useWorkspace } from "../state/workspace.js";
+import { Button } from "../ui/controls.js";
+import { Dialog, field } from "../ui/dialog.js";
+import { attempt } from "../ui/toast.js";
+
+function requestIn(form: FormData): ProjectRequest {
+  const number = (name: string): number | undefined => Number(field(form, name)) || undefined;
+  const spec = field(form, "spec");
+  return {
+    directory: field(form, "directory"),
+    ...(spec && { command: "init", spec }),
+    session: { approve: form.has("unattended") ? "auto" : undefined },
+    parallel: number("parallel"),
+    maxCost: number("maxCost"),
+  };
+}
+
+/** With no `directory` it asks for one, and can plan a new project from a spec. */
+export function StartButton({ directory }: { directory?: string }): ReactNode {
+  const { client } = useWorkspace();
+  const [open, setOpen] = useState(false);
+  const title = directory ? "Start a run" : "Start a project";
+  const start = async (form: FormData): Promise<void> =>
+    visit(addressOfProject((await client.project.start(requestIn(form))).id));
+  return (
+    <>
+      <Button onClick={() => setOpen(true)}>{title}</Button>
+      {open && (
+        <Dialog title={title} action="Start" onSubmit={start} onClose={() => setOpen(false)}>
+          <label className="field">
+            Directory on the gateway's machine
+            <input name="directory" defaultValue={directory} readOnly={!!directory} spellCheck={false} required />
+          </label>
+          {!directory && (
+            <label className="field">
+              Path of a spec to plan from, if there is no feature list yet
+              <input name="spec" spellCheck={false} />
+            </label>
+          )}
+          <label className="field">
+            Features at once
+            <input name="parallel" type="number" min={1} max={32} defaultValue={1} />
+          </label>
+          <label className="field">
+            Stop after this many dollars
+            <input name="maxCost" type="number" min={0.01} step="any" />
+          </label>
+          <label className="row">
+            <input name="unattended" type="checkbox" /> Let agents work without asking
+          </label>
+        </Dialog>
+      )}
+    </>
+  );
+}
+
+export function Controls({ project }: { project: ProjectView }): ReactNode {
+  const { client } = useWorkspace();
+  const [noting, setNoting] = useState(false);
+  const { id, directory, running, waiting, passing, total, features, session } = project;
+  const isActive = running || waiting.length > 0;
+  const note = (form: FormData): Promise<unknown> =>
+    client.project.note(id, { text: field(form, "text"), feature: field(form, "feature") || undefined });
+  return (
+    <div className="row project-controls">
+      {isActive && <Button onClick={() => attempt(() => client.project.pause(id))}>Pause</Button>}
+      {!isActive && session !== null && (passing < total || total === 0) && (
+        <Button tone="primary" onClick={() => attempt(() => client.project.resume(id))}>
+          Resume
+        </Button>
+      )}
+      {!isActive && <StartButton directory={directory} />}
+      <Button onClick={() => setNoting(true)}>Leave a note</Button>
+      {noting && (
+        <Dialog title="Leave a note" action="Save" onSubmit={note} onClose={() => setNoting(false)}>
+          <label className="field">
+            Note
+            <textarea name="text" rows={4} maxLength={4000} required />
+          </label>
+          <label className="field">
+            For
+            <select name="feature" className="picker">
+              <option value="">The next session</option>
+              {features.map(
+                (each) =>
+                  !each.passes && <option key={each.id} value={each.id}>{`${each.id} (${each.status})`}</option>,
+              )}
+            </select>
+          </label>
+        </Dialog>
+      )}
+    </div>
+  );
+}

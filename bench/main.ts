@@ -7,6 +7,7 @@ import { Lab, type Peer } from "./lab.js";
 import type { Row } from "./line.js";
 import { conditions, publish, type Report } from "./publish.js";
 import { checkpoint } from "./rows/checkpoint.js";
+import { diff } from "./rows/large-diff.js";
 import { open } from "./rows/open-session.js";
 import { commands, start } from "./rows/program.js";
 import { concurrent, disk, flat, fork, hooks, page, sleepers, turn, waiters, wake } from "./rows/runtime.js";
@@ -18,11 +19,11 @@ import { table } from "./table.js";
 
 const ROWS: Readonly<Record<string, Row>> = {
   ...{ turn, wake, flat, disk, fork, concurrent, sleepers, waiters, hooks, page },
-  ...{ start, commands, checkpoint, state, cluster, open },
+  ...{ start, commands, checkpoint, state, cluster, open, diff },
 };
 
 /** Their figures stand in state.md, deployment.md and web.md, so `--write` does not wait for them. */
-const ELSEWHERE = ["state", "cluster", "open"];
+const ELSEWHERE = ["state", "cluster", "open", "diff"];
 
 interface Options {
   peers?: true | string;

@@ -1,4 +1,5 @@
 import { type ReactNode, useEffect, useRef, useState } from "react";
+import { UndoDialog } from "./branching/rewind-dialog.js";
 import { NewSession } from "./conversation/new-session.js";
 import { ProjectPage } from "./project/project-page.js";
 import { Rail } from "./rail/rail.js";
@@ -63,6 +64,7 @@ function Notices(): ReactNode {
         )}
       </div>
       <Toaster />
+      <UndoDialog />
     </div>
   );
 }

@@ -9,6 +9,7 @@ import "./styles/conversation.css";
 import "./styles/composer.css";
 import "./styles/text.css";
 import "./styles/pane.css";
+import "./styles/views.css";
 import "./styles/project.css";
 import { ignoreSecondClicks } from "./ui/double-click.js";
 import { Boundary, Problem } from "./ui/states.js";

@@ -80,7 +80,7 @@ export function SessionView({ id }: { id: string }): ReactNode {
       <main inert={paneOpen && onePane}>
         <Conversation id={id} feed={feed} session={shown} unborn={unborn} onRetry={() => setTries(tries + 1)} />
       </main>
-      {paneOpen && <SecondPane session={shown} file={file} />}
+      {paneOpen && <SecondPane session={shown} feed={feed} file={file} />}
     </>
   );
 }

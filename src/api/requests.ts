@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Seq } from "../session/format/content.js";
 import { Approve, Delivery, Reasoning } from "../session/format/state.js";
-import { Toolchain } from "./workspace-views.js";
+import { JobKind, Toolchain } from "./workspace-views.js";
 
 export const SessionId = z
   .string()
@@ -132,11 +132,25 @@ export const Settlement = z.union(
 );
 export type Settlement = z.infer<typeof Settlement>;
 
-export const Fork = z.strictObject({ at: Seq.optional(), name: Name.optional() });
+export const Fork = z.strictObject({
+  at: Seq.optional(),
+  name: Name.optional(),
+  /** In place of the parent's. */
+  model: Configuration.model,
+  agent: CreateSession.shape.agent,
+});
 export type Fork = z.infer<typeof Fork>;
 
-export const Rewind = z.strictObject({ to: Seq, scope: z.enum(["all", "conversation", "files"]).optional() });
+/** A preview's `stamp`. The action is refused with `conflict` if it would now do anything else. */
+const expect = z.string().max(100).optional();
+/** Only this file, with its patch. */
+const path = Path.optional();
+
+export const Rewind = z.strictObject({ to: Seq, scope: z.enum(["all", "conversation", "files"]).optional(), expect });
 export type Rewind = z.infer<typeof Rewind>;
+
+export const PreviewRewind = Rewind.omit({ expect: true }).extend({ path });
+export type PreviewRewind = z.infer<typeof PreviewRewind>;
 
 export const Compact = z.strictObject({ focus: z.string().max(10_000).optional() });
 export type Compact = z.infer<typeof Compact>;
@@ -164,8 +178,32 @@ export const Compare = z.strictObject({
 });
 export type Compare = z.infer<typeof Compare>;
 
-export const Apply = z.strictObject({ to: Path.optional() });
+export const Sides = z.strictObject({
+  /** An entry. The default is the session's start. */
+  from: Seq.optional(),
+  /** An entry. The default is the files as they are now. */
+  to: Seq.optional(),
+  /** In place of both: from this session's files to that one's. */
+  with: z.string().optional(),
+  path,
+});
+export type Sides = z.infer<typeof Sides>;
+
+export const Apply = z.strictObject({ to: Path.optional(), expect });
 export type Apply = z.infer<typeof Apply>;
+
+export const PreviewApply = z.strictObject({ to: Path.optional(), path });
+export type PreviewApply = z.infer<typeof PreviewApply>;
+
+export const FileAt = z.strictObject({ at: Seq, path: z.string().max(4096).optional() });
+export type FileAt = z.infer<typeof FileAt>;
+
+export const NewJob = z.strictObject({
+  name: z.string().min(1).max(64),
+  command: z.string().min(1),
+  kind: JobKind.optional(),
+});
+export type NewJob = z.infer<typeof NewJob>;
 
 /** Exactly one of `at`, `every` and `cron`. */
 export const NewSchedule = z.strictObject({

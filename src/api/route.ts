@@ -1,11 +1,13 @@
 import type { z } from "zod";
 import type { Seq } from "../session/format/content.js";
 import type * as admins from "./admin.js";
+import type * as comparisons from "./comparison.js";
 import type * as requests from "./requests.js";
 import type * as views from "./views.js";
 import type * as workspaces from "./workspace-views.js";
 
 export type Schemas = typeof admins &
+  typeof comparisons &
   typeof requests &
   typeof views &
   typeof workspaces & {

@@ -1,3 +1,4 @@
+import type { ApplyPreview, Comparison, RewindPreview } from "./comparison.js";
 import type * as requests from "./requests.js";
 import { admin, automation, context, type Route, sessions, workspace } from "./route.js";
 import type * as views from "./views.js";
@@ -85,12 +86,23 @@ export interface Sessions {
   /** Every point that the session can go back to, oldest first, abandoned branches included. */
   history(session: string): Promise<views.History>;
   diff(session: string, request?: requests.Compare): Promise<Diff>;
+  /** The changed files between two moments. With `path`, one file's patch. */
+  compare(session: string, request?: requests.Sides): Promise<Comparison>;
+  /** What `rewind` would do now. With `path`, only that file's change and patch. */
+  previewRewind(session: string, request: requests.PreviewRewind): Promise<RewindPreview>;
+  /** What `apply` would do now, and what conflicts. With `path`, one file's patch. */
+  previewApply(session: string, request?: requests.PreviewApply): Promise<ApplyPreview>;
   /** Rejects with `conflict`, naming the files, when the changes don't merge. */
   apply(session: string, request?: requests.Apply): Promise<views.Applied>;
   state(session: string, at?: number): Promise<ShellView>;
   /** A file or a directory listing. The empty path is the root. */
   file(session: string, path: string): Promise<FileView>;
+  /** The same, from the checkpoint of an entry. */
+  fileAt(session: string, request: requests.FileAt): Promise<FileView>;
   jobs(session: string): Promise<Job[]>;
+  /** These two are logged, and refused during a run, like `exec`. */
+  startJob(session: string, request: requests.NewJob): Promise<Job>;
+  stopJob(session: string, name: string): Promise<Job>;
   jobLog(session: string, name: string): Promise<string>;
 
   schedules(session?: string): Promise<views.ScheduleView[]>;
@@ -235,6 +247,33 @@ export const SESSION_ROUTES: Record<Exclude<keyof Sessions, Custom>, Route> = {
     "Compare the files with the session's start, with another session's, or with an entry's",
     { query: (s) => s.Compare, result: (s) => s.Diff, node: "preferred" },
   ),
+  compare: workspace("GET /v1/sessions/:id/compare", "List the files that differ, or read one's patch", {
+    query: (s) => s.Sides,
+    result: (s) => s.Comparison,
+    node: "preferred",
+  }),
+  previewRewind: workspace("GET /v1/sessions/:id/rewind", "See what a rewind would do", {
+    query: (s) => s.PreviewRewind,
+    result: (s) => s.RewindPreview,
+    node: "required",
+  }),
+  previewApply: workspace("GET /v1/sessions/:id/apply", "See what an apply would do", {
+    query: (s) => s.PreviewApply,
+    result: (s) => s.ApplyPreview,
+    node: "required",
+  }),
+  fileAt: workspace("GET /v1/sessions/:id/snapshot", "Read a file or list a directory as it was after entry `at`", {
+    query: (s) => s.FileAt,
+    result: (s) => s.FileView,
+    node: "preferred",
+  }),
+  startJob: workspace("POST /v1/sessions/:id/jobs", "Start a service or a task", {
+    body: (s) => s.NewJob,
+    result: (s) => s.Job,
+    status: 201,
+    node: "required",
+  }),
+  stopJob: workspace("POST /v1/sessions/:id/jobs/:name/stop", "Stop a job", { result: (s) => s.Job, node: "required" }),
   apply: workspace("POST /v1/sessions/:id/apply", "Merge a fork's changes back. On a conflict nothing changes", {
     body: (s) => s.Apply,
     result: (s) => s.Applied,

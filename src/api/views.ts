@@ -212,7 +212,7 @@ export const Point = z.object({
   kind: z.enum(["start", "turn", "command", "hand_edits", "files", "tip", "rewind", "apply", "clear", "fork"]),
   label: z.string(),
   at: Instant,
-  /** The point that it follows. For a rewind of the conversation, the last one at or before `to`. */
+  /** The point that it follows. For a rewind of the conversation, the last one at or before `to`, or the turn whose last reply that is. */
   parent: Seq.nullable(),
   /** It is not on the current branch. */
   abandoned: z.boolean(),

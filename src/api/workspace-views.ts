@@ -9,7 +9,16 @@ export const FileChange = z.object({
 });
 export type FileChange = z.infer<typeof FileChange>;
 
-export const Diff = z.object({ files: z.array(FileChange), patch: z.string(), truncated: z.boolean() });
+/** A file that is there but outside a snapshot, so it can't be compared, and no rewind or apply changes it. */
+export const LeftOut = z.object({ path: z.string(), reason: z.enum(["ignored", "skipped"]) });
+export type LeftOut = z.infer<typeof LeftOut>;
+
+export const Diff = z.object({
+  files: z.array(FileChange),
+  patch: z.string(),
+  truncated: z.boolean(),
+  leftOut: z.array(LeftOut).optional(),
+});
 export type Diff = z.infer<typeof Diff>;
 
 export const ShellView = z.object({

@@ -49,6 +49,7 @@ export const COMMANDS: Readonly<Record<string, readonly Row[]>> = {
   ],
   Checkpoints: [
     ["fork", "Branch off the conversation, files and shell", checkpoints("fork")],
+    ["try", "Give one task to several forks, and compare what they did", () => import("./commands/try.js")],
     ["rewind", "Go back to an earlier entry", checkpoints("rewind")],
     ["history", "List the points that a session can go back to", checkpoints("history")],
     ["diff", "Compare a session's files with its start, or another's", checkpoints("diff")],

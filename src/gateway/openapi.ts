@@ -1,5 +1,6 @@
 import { z } from "zod";
 import * as admin from "../api/admin.js";
+import * as comparisons from "../api/comparison.js";
 import * as requests from "../api/requests.js";
 import { PATH_PARAMETER } from "../api/route.js";
 import * as views from "../api/views.js";
@@ -60,6 +61,7 @@ class Components {
     } = requests;
     const named = {
       ...bodies,
+      ...comparisons,
       ...views,
       ...workspace,
       ...admin,

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import * as admins from "../api/admin.js";
 import { ADMIN_ROUTES } from "../api/admin-routes.js";
+import * as comparisons from "../api/comparison.js";
 import * as requests from "../api/requests.js";
 import { PATH_PARAMETER, type Route, type Schemas } from "../api/route.js";
 import { SESSION_ROUTES } from "../api/sessions.js";
@@ -19,7 +20,7 @@ const ZOD = {
   string: z.string,
   unknown: z.unknown,
 };
-const SCHEMAS: Schemas = { ...admins, ...requests, ...views, ...workspaces, Seq, z: ZOD };
+const SCHEMAS: Schemas = { ...admins, ...requests, ...comparisons, ...views, ...workspaces, Seq, z: ZOD };
 
 /** Serves a row of a route table by calling the method of the same name. */
 function mount(target: "sessions" | "admin", id: string, route: Route): Mounted {

@@ -11,7 +11,7 @@ import { completeFor } from "./completion/complete.js";
 import type { Engine } from "./engine/engine.js";
 import { entryAt } from "./log/contents.js";
 import { assignAgent, listAgents } from "./operations/agents.js";
-import { apply } from "./operations/apply.js";
+import { apply, previewApply } from "./operations/apply.js";
 import { changesOf } from "./operations/changes.js";
 import { collect } from "./operations/collect.js";
 import { commandsOf, expand, pathsOf, unmadeSession } from "./operations/compose.js";
@@ -20,13 +20,15 @@ import { clear, compact, contextOf, pin } from "./operations/context.js";
 import { cancel, settle, sleep } from "./operations/control.js";
 import { deleteSession } from "./operations/delete.js";
 import { exec } from "./operations/exec.js";
-import { diff, jobsOf, shellAt } from "./operations/files.js";
+import { diff, fileAt, jobsOf, shellAt } from "./operations/files.js";
 import { findSession, list, search } from "./operations/find.js";
 import { follow } from "./operations/follow.js";
 import { fork } from "./operations/fork.js";
 import { historyOf } from "./operations/history.js";
+import { startJob, stopJob } from "./operations/jobs.js";
 import { contentOf, messagesOf } from "./operations/messages.js";
 import { modelsOf } from "./operations/models.js";
+import { compare, previewRewind } from "./operations/preview.js";
 import { changeQueue } from "./operations/queue.js";
 import { rewind } from "./operations/rewind.js";
 import { addSchedule, listSchedules, pauseSchedule, removeSchedule } from "./operations/schedules.js";
@@ -142,6 +144,22 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
       storing(async () => diff(engine, await find(session), validate(requests.Compare, request, "comparison"))),
     apply: (session, request = {}) =>
       storing(async () => apply(engine, await find(session), validate(requests.Apply, request, "request"))),
+    compare: (session, request = {}) =>
+      storing(async () => compare(engine, await find(session), validate(requests.Sides, request, "comparison"))),
+    previewRewind: (session, request) =>
+      storing(async () =>
+        previewRewind(engine, await find(session), validate(requests.PreviewRewind, request, "rewind")),
+      ),
+    previewApply: (session, request = {}) =>
+      storing(async () =>
+        previewApply(engine, await find(session), validate(requests.PreviewApply, request, "request")),
+      ),
+    fileAt: async (session, request) =>
+      fileAt(engine, await find(session), validate(requests.FileAt, request, "request")),
+    startJob: async (session, request) =>
+      startJob(engine, await find(session), validate(requests.NewJob, request, "job")),
+    stopJob: async (session, name) =>
+      stopJob(engine, await find(session), validate(requests.NewJob.shape.name, name, "job name")),
     state: async (session, at) => shellAt(engine, await find(session), validate(OptionalSeq, at, "entry")),
     file: async (session, path = "") =>
       engine.workspaces.view(sessionFilesOf(await find(session)), validate(Text, path, "path")),

@@ -145,7 +145,8 @@ export interface Project {
   root: string;
 }
 
-export interface Workspaces extends Pick<Snapshots, "diff" | "apply"> {
+export interface Workspaces extends Pick<Snapshots, "diff" | "apply" | "compare" | "previewRestore" | "previewApply"> {
+  viewSnapshot: Snapshots["view"];
   /** Whether commands run in a real sandbox. */
   confines(): Promise<boolean>;
   pathOf(ref: WorkspaceRef): string;

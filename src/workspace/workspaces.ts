@@ -23,6 +23,8 @@ import type {
   Workspaces,
 } from "./workspace.js";
 
+const WARM_MS = 10_000;
+
 function movedNote(from: string, to: string): string {
   return (
     `This session's files are in ${to}. Paths under ${from} in the conversation belong to the session that it was ` +
@@ -36,6 +38,7 @@ export function createWorkspaces(
   const { settings, blobs, warn } = services;
   const snapshots = createSnapshots(services);
   const managed = join(settings.home, "workspaces");
+  const releases = new Map<string, NodeJS.Timeout>();
   let chosen: Promise<ChosenSandbox> | undefined;
 
   function choice(): Promise<ChosenSandbox> {
@@ -83,6 +86,16 @@ export function createWorkspaces(
     return workspace;
   }
 
+  /** A page that shows changes asks again and again, and a scan with nothing remembered reads every file. */
+  function releaseSoon(root: string): void {
+    clearTimeout(releases.get(root));
+    const release = (): void => {
+      releases.delete(root);
+      snapshots.release(root);
+    };
+    releases.set(root, setTimeout(release, WARM_MS).unref());
+  }
+
   async function capture(place: SessionFiles): Promise<CheckpointResult> {
     const { ref, checkpoint } = place;
     if (await isUnfilled(place)) {
@@ -90,7 +103,7 @@ export function createWorkspaces(
       await snapshots.fill(pathOf(ref), null);
     }
     const { root } = await layoutFor(ref);
-    const { snapshot, notes } = await snapshots.take(root, checkpoint).finally(() => snapshots.release(root));
+    const { snapshot, notes } = await snapshots.take(root, checkpoint).finally(() => releaseSoon(root));
     return {
       checkpoint: { ...snapshot, shell: checkpoint?.shell ?? null, services: checkpoint?.services ?? 0 },
       notes,
@@ -145,6 +158,10 @@ export function createWorkspaces(
     collect,
     diff: snapshots.diff,
     apply: snapshots.apply,
+    compare: snapshots.compare,
+    previewRestore: snapshots.previewRestore,
+    previewApply: snapshots.previewApply,
+    viewSnapshot: snapshots.view,
     shellOf: async ({ ref, checkpoint }) => viewOf(await loadSaved(blobs, checkpoint?.shell), pathOf(ref)),
     jobLog: async (session, name) =>
       new JobLog(sessionFolder(settings.home, session), name, settings.limits.jobLogBytes).read(),

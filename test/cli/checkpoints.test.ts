@@ -28,3 +28,27 @@ it("forks, compares, applies, rewinds and undoes", async () => {
   expect(await cli.json(["delete", "main", "--yes"])).toEqual({ deleted: first.session });
   expect(read(cli.cwd, "a.txt")).toBe("by hand\n");
 });
+
+it("tries a task two ways, previews the best, and shows the lines of a conflict", async () => {
+  const cli = createCli(OFFLINE);
+  repository(cli.cwd, { "a.txt": "zero\n" });
+  await cli.json(["run", "--name", "main", "Hello"]);
+  const { ways } = await cli.json([
+    "try",
+    "main",
+    "--way",
+    "same",
+    "--way",
+    "offline",
+    "$ basename $PWD-$RANDOM$RANDOM > a.txt",
+  ]);
+  expect(ways).toMatchObject(Array(2).fill({ result: { outcome: "completed" }, files: [{ path: "a.txt" }] }));
+  const [best, other] = ways.map(({ session }) => session.id);
+
+  const { stdout, stderr } = await cli.run(["apply", best, "--dry-run"]);
+  expect(stdout).toContain(`In ${cli.cwd}, applying would:\n  change a.txt`);
+  expect(read(cli.cwd, "a.txt")).toBe("zero\n");
+  await cli.json(["apply", best, "--expect", /--expect (\w+)/.exec(stderr)![1]!]);
+  const refused = await cli.run(["apply", other]);
+  expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining(`target | ${read(cli.cwd, "a.txt")}`) });
+});

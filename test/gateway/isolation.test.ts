@@ -12,6 +12,7 @@ function bodies(response: string, conversation: string): Record<string, unknown[
     "POST /v1/sessions/{id}/queue": [{ input: 2, change: "withdrawn" }],
     "POST /v1/sessions/{id}/expand": [{ text: "@a" }],
     "POST /v1/sessions/{id}/exec": [{ command: "true" }],
+    "POST /v1/sessions/{id}/jobs": [{ name: "web", command: "true" }],
     "POST /v1/sessions/{id}/rewind": [{ to: 1 }],
     "POST /v1/sessions/{id}/schedules": [{ prompt: "hello", every: "1d" }],
     "PATCH /v1/schedules/{scheduleId}": [{ paused: true }],
@@ -25,6 +26,11 @@ function bodies(response: string, conversation: string): Record<string, unknown[
     ],
   };
 }
+
+const QUERIES: Record<string, string> = {
+  "GET /v1/sessions/{id}/rewind": "?to=1",
+  "GET /v1/sessions/{id}/snapshot": "?at=1",
+};
 
 /** The routes that name nothing of anyone's, and so work for every owner. */
 const OWN = [
@@ -121,10 +127,15 @@ test("every route in the OpenAPI document gives nothing to no token, a wrong one
       for (const path of filled) {
         for (const body of bodies(response, conversation)[route] ?? [undefined]) {
           for (const token of [null, `${bob.token}0`]) {
-            expect((await gateway.request(method, path, { body, token })).status, route).toBe(401);
+            expect((await gateway.request(method, path + (QUERIES[route] ?? ""), { body, token })).status, route).toBe(
+              401,
+            );
           }
           if (template === "/v1/changes") continue;
-          const { status, text } = await gateway.request(method, path, { body, token: bob.token });
+          const { status, text } = await gateway.request(method, path + (QUERIES[route] ?? ""), {
+            body,
+            token: bob.token,
+          });
           if (status < 300) served.add(route);
           else expect(template.includes("{id}") ? [404] : [401, 403, 404], `${route}: ${text}`).toContain(status);
           // An error may repeat what the request itself said.

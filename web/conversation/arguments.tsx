@@ -4,7 +4,7 @@ import { type CallDisplay, displayCall, type ToolDisplay } from "../../src/api/t
 import type { JsonObject } from "../../src/session/format/content.js";
 import type { Pending } from "../../src/session/format/state.js";
 import { Code, languageOf } from "../ui/code.js";
-import { Lines } from "../ui/diff.js";
+import { Lines } from "../ui/lines.js";
 import { type Line, linesOfEdit } from "../ui/patch.js";
 
 /** The tools' displays by name, which vite.config.ts builds into the page. */

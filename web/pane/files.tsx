@@ -1,13 +1,13 @@
 import { type ReactNode, useState } from "react";
 import type { DirectoryEntry, FileView } from "../../src/api/workspace-views.js";
 import type { Session } from "../../src/client/index.js";
-import { useLoad } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
 import { Code, languageOf } from "../ui/code.js";
 import { Button, Link } from "../ui/controls.js";
 import { baseName, count, size } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
 import { Await, Empty } from "../ui/states.js";
+import { useFiles } from "./use-files.js";
 
 const FIRST_ENTRIES = 500;
 
@@ -31,7 +31,16 @@ function Crumbs({ session, path }: { session: Session; path: string }): ReactNod
   );
 }
 
-function Listing({ path, entries }: { path: string; entries: readonly DirectoryEntry[] }): ReactNode {
+/** With `onOpen`, an entry opens in place and the address stays. */
+export function Listing({
+  path,
+  entries,
+  onOpen,
+}: {
+  path: string;
+  entries: readonly DirectoryEntry[];
+  onOpen?(path: string): void;
+}): ReactNode {
   const [all, setAll] = useState(false);
   if (entries.length === 0) return <Empty icon="folder" title="This directory is empty" />;
   const isFolder = (entry: DirectoryEntry): number => Number(entry.kind === "directory");
@@ -39,15 +48,29 @@ function Listing({ path, entries }: { path: string; entries: readonly DirectoryE
   return (
     <>
       <ul className="listing">
-        {sorted.slice(0, all ? undefined : FIRST_ENTRIES).map(({ name, kind, bytes }) => (
-          <li key={name}>
-            <Link className="row" to={{ file: path === "" ? name : `${path.replace(/\/$/, "")}/${name}` }}>
+        {sorted.slice(0, all ? undefined : FIRST_ENTRIES).map(({ name, kind, bytes }) => {
+          const file = path === "" ? name : `${path.replace(/\/$/, "")}/${name}`;
+          const label = (
+            <>
               <Icon name={kind === "directory" ? "folder" : "file"} />
               <span className="clip grow">{name}</span>
               {kind !== "directory" && <span className="muted">{kind === "file" ? size(bytes) : "link"}</span>}
-            </Link>
-          </li>
-        ))}
+            </>
+          );
+          return (
+            <li key={name}>
+              {onOpen ? (
+                <button type="button" className="row" onClick={() => onOpen(file)}>
+                  {label}
+                </button>
+              ) : (
+                <Link className="row" to={{ file }}>
+                  {label}
+                </Link>
+              )}
+            </li>
+          );
+        })}
       </ul>
       {!all && entries.length > FIRST_ENTRIES && (
         <Button onClick={() => setAll(true)}>Show {count(entries.length - FIRST_ENTRIES, "more file")}</Button>
@@ -56,7 +79,11 @@ function Listing({ path, entries }: { path: string; entries: readonly DirectoryE
   );
 }
 
-function Content({ view: { path, text, bytes, truncated } }: { view: Extract<FileView, { kind: "file" }> }): ReactNode {
+export function Content({
+  view: { path, text, bytes, truncated },
+}: {
+  view: Extract<FileView, { kind: "file" }>;
+}): ReactNode {
   if (text === null) return <Empty icon="file" title={`A binary file of ${size(bytes)}`} />;
   if (text === "") return <Empty icon="file" title="This file is empty" />;
   const body = text.replace(/\r\n?/g, "\n").replace(/\n$/, "");
@@ -79,7 +106,7 @@ export function Files({ session, path: given }: { session: Session; path: string
   // Models often write a path in full.
   const root = [session.workspace, session.project?.root].find((each) => each && given.startsWith(`${each}/`));
   const path = root ? given.slice(root.length + 1) : given;
-  const loaded = useLoad(`${session.id} ${path}`, () => client.file(session.id, path), session.head);
+  const loaded = useFiles(`${session.id} ${path}`, () => client.file(session.id, path), session.head);
   return (
     <>
       <Crumbs session={session} path={path} />

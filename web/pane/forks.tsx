@@ -1,84 +1,84 @@
 import { type ReactNode, useState } from "react";
 import type { Session } from "../../src/client/index.js";
-import { groupsOf } from "../rail/groups.js";
-import { useStore } from "../state/store.js";
+import { ApplyDialog } from "../branching/apply-dialog.js";
+import { WaysDialog } from "../branching/ways-dialog.js";
 import { useLoad } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
 import { Button, Link } from "../ui/controls.js";
-import { Dialog } from "../ui/dialog.js";
-import { DiffView } from "../ui/diff.js";
+import { DiffView, Totals } from "../ui/diff.js";
 import { count, dollars, titleOf } from "../ui/format.js";
 import { Markdown } from "../ui/markdown.js";
 import { Await, Empty } from "../ui/states.js";
 import { Status } from "../ui/status.js";
-import { toast } from "../ui/toast.js";
-import { Totals } from "./changes.js";
+import { attempt } from "../ui/toast.js";
+import { useFiles } from "./use-files.js";
+import { useRelatives } from "./use-relatives.js";
 
-/** Everything that shares a first ancestor with it. */
-function relativesOf(session: Session, all: readonly Session[]): Session[] {
-  const rows = groupsOf([session, ...all.filter(({ id }) => id !== session.id)])[0]?.rows ?? [];
-  const end = rows.findIndex(({ depth }, at) => at > 0 && depth === 0);
-  const family = rows.slice(0, end < 0 ? undefined : end).map((row) => row.session);
-  // Forks of a deleted parent are still each other's siblings.
-  const siblings = all.filter(({ parent }) => parent && parent.id === session.parent?.id);
-  return [...new Set([...siblings, ...family])].filter(({ id }) => id !== session.id);
-}
-
-function Side({ session, onApplied }: { session: Session; onApplied(): void }): ReactNode {
+/** With `way`, it is one of several forks of one moment, and shows its own diff. */
+function Side({ session, way }: { session: Session; way?: number }): ReactNode {
   const { client } = useWorkspace();
-  const { id, head } = session;
-  const changes = useLoad(id, () => client.diff(id), head);
+  const { id, head, status } = session;
+  const changes = useFiles(id, () => client.compare(id), head);
   const page = useLoad(id, () => client.messages(id, { limit: 10 }), head).value;
   const [applying, setApplying] = useState(false);
-  const apply = async (): Promise<void> => {
-    const { files, directory } = await client.apply(id);
-    toast({ text: files.length > 0 ? `Applied ${count(files.length, "file")} to ${directory}.` : "Nothing to apply." });
-    onApplied();
-  };
+  const title = way === undefined || session.name ? titleOf(session) : `Way ${way}`;
+  const own = page?.messages.filter(({ seq }) => way === undefined || seq > (session.parent?.at ?? 0));
   return (
-    <section className="card side" aria-label={titleOf(session)}>
+    <section className="card side" aria-label={title}>
       <h2 className="clip">
-        <Link to={{ session: id }}>{titleOf(session)}</Link>
+        <Link to={{ session: id }}>{title}</Link>
       </h2>
       <p className="row-meta">
         <Status session={session} /> · {dollars(session.usage.cost)}
       </p>
+      <p className="row-meta clip" title={session.model}>
+        {[session.agent, session.model].filter(Boolean).join(" · ")}
+      </p>
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls */}
       <div className="last-word" tabIndex={0}>
-        <Markdown text={page?.messages.findLast(({ role, text }) => role === "assistant" && text)?.text ?? ""} />
+        <Markdown text={session.error ?? own?.findLast(({ role, text }) => role === "assistant" && text)?.text ?? ""} />
       </div>
       {changes.value && <Totals diff={changes.value} />}
+      {status === "waiting" && (
+        <Link className="button" to={{ session: id, file: null }}>
+          Open it to answer
+        </Link>
+      )}
+      {status === "running" && (
+        <Button tone="quiet" onClick={() => attempt(() => client.cancel(id))}>
+          Stop this one
+        </Button>
+      )}
       {session.parent ? (
-        <Button onClick={() => setApplying(true)}>Apply…</Button>
+        <Button disabled={status === "running"} onClick={() => setApplying(true)}>
+          Apply…
+        </Button>
       ) : (
         <p className="note">The original</p>
       )}
-      {applying && (
-        <Dialog title="Apply this fork" action="Apply" wide onSubmit={apply} onClose={() => setApplying(false)}>
-          <p>
-            The changes of <strong>{titleOf(session)}</strong> are merged into the directory that it was forked from. If
-            any file conflicts, nothing changes.
-          </p>
-          <Await loaded={changes}>{(diff) => <DiffView diff={diff} />}</Await>
-        </Dialog>
+      {way !== undefined && (
+        <Await loaded={changes}>
+          {(diff) => <DiffView diff={diff} load={(path) => client.compare(id, { path })} />}
+        </Await>
       )}
+      {applying && <ApplyDialog fork={session} onClose={() => setApplying(false)} />}
     </section>
   );
 }
 
 function Comparison({ left, right }: { left: Session; right: Session }): ReactNode {
   const { client } = useWorkspace();
-  const diff = useLoad(right.id, () => client.diff(left.id, { with: right.id }), `${left.head} ${right.head}`);
+  const diff = useFiles(right.id, () => client.compare(left.id, { with: right.id }), `${left.head} ${right.head}`);
   return (
     <>
       <div className="sides">
-        <Side session={left} onApplied={diff.reload} />
-        <Side key={right.id} session={right} onApplied={diff.reload} />
+        <Side session={left} />
+        <Side key={right.id} session={right} />
       </div>
       <Await loaded={diff}>
         {(value) =>
-          value.files.length > 0 ? (
-            <DiffView diff={value} split />
+          value.files.length + value.leftOut.length > 0 ? (
+            <DiffView diff={value} load={(path) => client.compare(left.id, { with: right.id, path })} split />
           ) : (
             <Empty icon="done" title="Their files are the same" />
           )
@@ -88,43 +88,97 @@ function Comparison({ left, right }: { left: Session; right: Session }): ReactNo
   );
 }
 
+/** Ways that were tried together are made within moments. */
+const TOGETHER_MS = 60_000;
+
+/** The sets of forks that left one entry together, newest first. Nothing else records them, so the CLI's show too. */
+function waysAmong(session: Session, relatives: readonly Session[]): Session[][] {
+  const sets: Session[][] = [];
+  for (const fork of [session, ...relatives].sort((a, b) => a.createdAt.localeCompare(b.createdAt))) {
+    const { parent } = fork;
+    if (!parent) continue;
+    const last = sets.findLast(([first]) => first?.parent?.id === parent.id && first.parent.at === parent.at);
+    if (last && Date.parse(fork.createdAt) - Date.parse(last.at(-1)?.createdAt ?? "") < TOGETHER_MS) last.push(fork);
+    else sets.push([fork]);
+  }
+  const concerns = ({ id, parent }: Session): boolean => id === session.id || parent?.id === session.id;
+  return sets.filter((set) => set.length > 1 && set.some(concerns)).reverse();
+}
+
+function Chosen({
+  session,
+  relatives,
+  chosen,
+  onChoose,
+}: {
+  session: Session;
+  relatives: Session[];
+  chosen: string | undefined;
+  onChoose(value: string): void;
+}): ReactNode {
+  const sets = waysAmong(session, relatives);
+  const keyOf = (set: Session[]): string => `ways ${set[0]?.id}`;
+  const picked = relatives.find(({ id }) => id === chosen);
+  const ways = picked ? undefined : (sets.find((set) => keyOf(set) === chosen) ?? sets[0]);
+  const other = picked ?? relatives.find(({ parent }) => parent && parent.id === session.parent?.id) ?? relatives[0];
+  if (!other) {
+    return (
+      <Empty icon="fork" title="No forks to compare">
+        <p>Try a task several ways, or choose “Fork from here” on any step.</p>
+      </Empty>
+    );
+  }
+  return (
+    <>
+      <label className="row">
+        <span className="muted">Compare with</span>
+        <select
+          className="grow"
+          value={ways ? keyOf(ways) : other.id}
+          onChange={({ target }) => onChoose(target.value)}
+        >
+          {sets.map((set) => (
+            <option key={keyOf(set)} value={keyOf(set)}>
+              {count(set.length, "way")} from entry {set[0]?.parent?.at}
+            </option>
+          ))}
+          {relatives.map((relative) => (
+            <option key={relative.id} value={relative.id}>
+              {titleOf(relative)}
+            </option>
+          ))}
+        </select>
+      </label>
+      {ways ? (
+        <div className="sides ways">
+          {ways.map((fork, at) => (
+            <Side key={fork.id} session={fork} way={at + 1} />
+          ))}
+        </div>
+      ) : (
+        <Comparison left={session} right={other} />
+      )}
+    </>
+  );
+}
+
 export function Forks({ session }: { session: Session }): ReactNode {
-  const { client, list } = useWorkspace();
-  const { sessions = [] } = useStore(list);
-  // Relatives may be older than the pages in the rail.
-  const all = useLoad("all", () => client.list({ limit: 1000 }), sessions.length);
+  const relatives = useRelatives(session);
   const [chosen, setChosen] = useState<string>();
+  const [trying, setTrying] = useState(false);
+  const started = (): void => {
+    setChosen(undefined);
+    relatives.reload();
+  };
   return (
     <div className="stack pane-body">
-      <Await loaded={all}>
-        {(page) => {
-          const live = page.sessions.map((old) => sessions.find(({ id }) => id === old.id) ?? old);
-          const relatives = relativesOf(session, live);
-          const other = relatives.find(({ id }) => id === chosen) ?? relatives[0];
-          if (!other) {
-            return (
-              <Empty icon="fork" title="No forks to compare">
-                <p>Choose “Fork from here” on any step to try another approach.</p>
-              </Empty>
-            );
-          }
-          return (
-            <>
-              <label className="row">
-                <span className="muted">Compare with</span>
-                <select className="grow" value={other.id} onChange={({ target }) => setChosen(target.value)}>
-                  {relatives.map((relative) => (
-                    <option key={relative.id} value={relative.id}>
-                      {titleOf(relative)}
-                    </option>
-                  ))}
-                </select>
-              </label>
-              <Comparison left={session} right={other} />
-            </>
-          );
-        }}
+      <div>
+        <Button onClick={() => setTrying(true)}>Try it several ways…</Button>
+      </div>
+      <Await loaded={relatives}>
+        {(all) => <Chosen session={session} relatives={all} chosen={chosen} onChoose={setChosen} />}
       </Await>
+      {trying && <WaysDialog session={session} onStarted={started} onClose={() => setTrying(false)} />}
     </div>
   );
 }

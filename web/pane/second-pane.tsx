@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import type { Session } from "../../src/client/index.js";
+import type { Feed } from "../state/feed.js";
 import { go, panes } from "../state/navigation.js";
 import { store, stored } from "../state/storage.js";
 import { Store, useStore } from "../state/store.js";
@@ -8,8 +9,9 @@ import { Changes } from "./changes.js";
 import { Files } from "./files.js";
 import { Forks } from "./forks.js";
 import { Shell } from "./shell.js";
+import { Timeline } from "./timeline.js";
 
-const TABS = ["Files", "Changes", "Shell", "Forks"] as const;
+const TABS = ["Files", "Changes", "Timeline", "Shell", "Forks"] as const;
 type Tab = (typeof TABS)[number];
 
 // The tab outlasts a switch of session and a reload, but going to a file always shows that file.
@@ -32,7 +34,7 @@ export function openPane(tab: Tab): void {
   choose(tab);
 }
 
-export function SecondPane({ session, file }: { session: Session; file: string }): ReactNode {
+export function SecondPane({ session, feed, file }: { session: Session; feed: Feed; file: string }): ReactNode {
   const tab = useStore(current);
   const close = <IconButton icon="close" label="Close the pane" onClick={() => go({ file: null })} />;
   return (
@@ -40,7 +42,8 @@ export function SecondPane({ session, file }: { session: Session; file: string }
       <Tabs label="Views" tabs={TABS} current={tab} onChange={choose} extra={close}>
         {tab === "Files" && <Files session={session} path={file} />}
         {tab === "Changes" && <Changes session={session} />}
-        {tab === "Shell" && <Shell session={session} />}
+        {tab === "Timeline" && <Timeline session={session} />}
+        {tab === "Shell" && <Shell session={session} feed={feed} />}
         {tab === "Forks" && <Forks session={session} />}
       </Tabs>
     </aside>

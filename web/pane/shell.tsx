@@ -1,13 +1,12 @@
 import type { ReactNode } from "react";
-import type { Job, ShellView } from "../../src/api/workspace-views.js";
+import type { ShellView } from "../../src/api/workspace-views.js";
 import type { Session } from "../../src/client/index.js";
-import { useLoad, useTick } from "../state/use-load.js";
+import type { Feed } from "../state/feed.js";
+import { useLoad } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
-import { Output } from "../ui/code.js";
-import { Fold } from "../ui/controls.js";
 import { Await } from "../ui/states.js";
-
-const POLL_MS = 2000;
+import { Console } from "./console.js";
+import { Jobs } from "./jobs.js";
 
 function Pairs({ title, pairs }: { title: string; pairs: [string, string][] }): ReactNode {
   if (pairs.length === 0) return null;
@@ -26,59 +25,27 @@ function Pairs({ title, pairs }: { title: string; pairs: [string, string][] }): 
   );
 }
 
-function State({ shell: { cwd, umask, functions, unset, env, aliases } }: { shell: ShellView }): ReactNode {
+export function ShellState({ shell, withServices }: { shell: ShellView; withServices?: boolean }): ReactNode {
+  const { cwd, umask, functions, unset, env, aliases, services } = shell;
   const basics = { directory: cwd, umask: umask ?? "", functions: functions.join(" "), unset: unset.join(" ") };
   return (
     <>
       <Pairs title="Shell" pairs={Object.entries(basics).filter(([, value]) => value !== "")} />
       <Pairs title="Variables" pairs={Object.entries(env)} />
       <Pairs title="Aliases" pairs={Object.entries(aliases)} />
+      {withServices && <Pairs title="Services" pairs={services.map(({ name, command }) => [name, command])} />}
     </>
   );
 }
 
-function Log({ session, job, revision }: { session: string; job: Job; revision: string }): ReactNode {
+export function Shell({ session, feed }: { session: Session; feed: Feed }): ReactNode {
   const { client } = useWorkspace();
-  const log = useLoad(job.name, () => client.jobLog(session, job.name), revision);
-  return (
-    <div className="log">
-      <Await loaded={log}>{(text) => <Output text={text || "Nothing was printed."} />}</Await>
-    </div>
-  );
-}
-
-export function Shell({ session: { id, head, awake } }: { session: Session }): ReactNode {
-  const { client } = useWorkspace();
-  const tick = useTick(POLL_MS);
-  const revision = `${head} ${awake && tick}`;
-  const state = useLoad(id, () => client.state(id), head);
-  const jobs = useLoad(id, () => client.jobs(id), revision);
-  const summary = ({ name, command, status, exitCode }: Job): ReactNode => (
-    <>
-      <span className="clip tool">{name}</span>
-      <code className="clip">{command}</code>
-      <span className={`tag ${exitCode ? "error" : status}`}>{exitCode === null ? status : `exit ${exitCode}`}</span>
-    </>
-  );
+  const state = useLoad(session.id, () => client.state(session.id), session.head);
   return (
     <div className="stack pane-body">
-      <Await loaded={state}>{(shell) => <State shell={shell} />}</Await>
-      <section className="stack diff">
-        <h2 className="label">Jobs</h2>
-        <Await loaded={jobs}>
-          {(all) =>
-            all.length === 0 ? (
-              <p className="muted">No servers or background tasks.</p>
-            ) : (
-              all.map((job) => (
-                <Fold key={job.name} className="boxed" summary={summary(job)}>
-                  <Log session={id} job={job} revision={revision} />
-                </Fold>
-              ))
-            )
-          }
-        </Await>
-      </section>
+      <Console session={session} feed={feed} />
+      <Jobs session={session} />
+      <Await loaded={state}>{(shell) => <ShellState shell={shell} />}</Await>
     </div>
   );
 }

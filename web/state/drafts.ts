@@ -62,5 +62,6 @@ export function forget(memory: Memory, session: string): void {
   if (memory.lastSession() === session) memory.write("session", "");
   memory.dropFiles(draftOf(memory, session).files);
   saveDraft(memory, session, NO_DRAFT);
+  for (const key of [`command.${session}`, `ways.${session}`]) memory.write(key, "");
   for (const key of memory.keys(answerKey(session))) memory.write(key, "");
 }

@@ -7,6 +7,8 @@ import { Store } from "./store.js";
 import { whileVisible } from "./visible.js";
 import type { Workspace } from "./workspace.js";
 
+/** The key in `progress` of a command that a person runs, which is no call. */
+export const EXEC = "exec";
 const PAGE = 40;
 /** How far back a search result is followed. Every message on the way is put on the page. */
 const FURTHEST = 1000;
@@ -110,7 +112,7 @@ export class Feed extends Store<FeedState> {
   #take(item: StreamItem | ProgressItem): void {
     const { messages, preview, progress } = this.get();
     if (item.type === "progress") {
-      if (item.call !== null) this.patch({ progress: { ...progress, [item.call]: item } });
+      this.patch({ progress: { ...progress, [item.call ?? EXEC]: item } });
       return;
     }
     if (item.type === "delta") {

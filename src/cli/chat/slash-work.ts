@@ -1,6 +1,7 @@
 import { describeUsage } from "../../api/usage.js";
 import { PerdureError } from "../../base/errors.js";
 import { commandLine, counted, handle, table } from "../format.js";
+import { conflictLines, fileName, leftOutLines } from "../previews.js";
 import { current, type Run } from "./chat.js";
 import { bold, clean, cyan, dim, fit, green, outputLines, type Paint, red, rowsOf } from "./style.js";
 
@@ -31,22 +32,30 @@ function patchLines(part: string, width: number): string[] {
 export const diff: Run = async (chat, argument) => {
   const { sessions, surface } = chat;
   const session = await sessions.get(current(chat));
-  const changes = await sessions.diff(session.id);
+  const changes = await sessions.compare(session.id);
   const path = argument.replace(/^@?(\.\/)?/, "");
   const files = changes.files.filter((file) => file.path.startsWith(path));
+  const leftOut = leftOutLines(changes.leftOut.filter((file) => file.path.startsWith(path)));
+  if (files.length === 0 && leftOut.length > 0) return leftOut.join("\n");
   if (files.length === 0) return `No file ${path ? `under ${path} ` : ""}has changed since this session began.`;
   const listed = files
     .slice(0, FILES_SHOWN)
-    .map(({ status, binary, additions, deletions, path }) => [
+    .map(({ status, binary, additions, deletions, ...names }) => [
       status,
       binary ? "binary" : `+${additions} -${deletions}`,
-      path,
+      fileName(names),
     ]);
-  const parts = changes.patch.split(/^diff --git "?a\//m).filter((part) => part.startsWith(path));
-  const lines = parts.slice(0, FILES_SHOWN).flatMap((part) => patchLines(part, surface.width));
+  const lines: string[] = [];
+  let isCut = files.length > FILES_SHOWN;
+  for (const file of files.slice(0, FILES_SHOWN)) {
+    if (lines.length > PATCH_LINES) break;
+    const { patch, truncated } = await sessions.compare(session.id, { path: file.path });
+    lines.push(...patchLines(patch, surface.width));
+    isCut ||= truncated;
+  }
   const heading = table(["STATUS", "LINES", "PATH"], listed).split("\n").slice(1);
-  surface.print([...heading.map((row) => fit(row, surface.width)), ...lines.slice(0, PATCH_LINES)]);
-  if (lines.length <= PATCH_LINES && files.length <= FILES_SHOWN && !changes.truncated) return undefined;
+  surface.print([...[...heading, ...leftOut].map((row) => fit(row, surface.width)), ...lines.slice(0, PATCH_LINES)]);
+  if (lines.length <= PATCH_LINES && !isCut) return undefined;
   return `This is only the start, of ${counted(files.length, "file")}. Give /diff a path, or run: ${commandLine("diff", handle(session))}`;
 };
 
@@ -58,8 +67,11 @@ export const apply: Run = async (chat, argument) => {
       "This session is no fork, so its changes are in place. To bring a fork's here: /apply NAME",
     );
   }
+  const preview = await chat.sessions.previewApply(fork.id);
+  chat.surface.print(conflictLines(preview).map((line) => fit(line, chat.surface.width)));
   const { directory, files } = await chat.sessions.apply(fork.id);
-  return [`Changed ${counted(files.length, "file")} in ${directory}.`, ...files.slice(0, FILES_SHOWN)].join("\n  ");
+  const changed = [`Changed ${counted(files.length, "file")} in ${directory}.`, ...files.slice(0, FILES_SHOWN)];
+  return [changed.join("\n  "), ...leftOutLines(preview.leftOut, "Not brought over:")].join("\n");
 };
 
 export const jobs: Run = async (chat, name) => {

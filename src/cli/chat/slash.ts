@@ -1,3 +1,4 @@
+import type { RewindPreview } from "../../api/comparison.js";
 import { commandIn } from "../../api/typed-text.js";
 import type { Message, Point, Session } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
@@ -6,6 +7,7 @@ import { didYouMean } from "../../config/suggest.js";
 import { openSession } from "../choose-session.js";
 import { projectDirectory } from "../connect.js";
 import { commandLine, counted, handle, shortId } from "../format.js";
+import { rewindLines } from "../previews.js";
 import { todoLines } from "./calls.js";
 import { type Chat, current, type Run } from "./chat.js";
 import type { Choice } from "./picker.js";
@@ -34,7 +36,6 @@ const KEYS = [
   ["Ctrl-D", "Leave, without stopping the run"],
 ] as const;
 
-const FILES_SHOWN = 15;
 const UNSEEN: readonly Point["kind"][] = ["hand_edits", "files", "tip", "rewind", "apply"];
 const UNITS = [
   ["d", 86_400_000],
@@ -109,16 +110,11 @@ const fork: Run = async (chat, name) => {
 };
 
 /** Shows the files that would change, and asks how much to take back. */
-async function pickScope(chat: Chat, to: number): Promise<"all" | "conversation" | "files" | undefined> {
+async function pickScope(chat: Chat, preview: RewindPreview): Promise<"all" | "conversation" | "files" | undefined> {
   const { surface } = chat;
-  const { files } = await chat.sessions.diff(current(chat), { to });
-  if (files.length === 0) return "all";
-  const verbs = { added: "bring back", modified: "revert", deleted: "delete" };
-  const lines = files.slice(0, FILES_SHOWN).map(({ status, path }) => `${verbs[status]} ${path}`);
-  if (files.length > FILES_SHOWN) lines.push(`and ${files.length - FILES_SHOWN} more`);
-  surface.print(
-    ["Rewinding the files would:", ...lines.map((line) => `  ${line}`)].map((line) => fit(line, surface.width)),
-  );
+  if (preview.files.length + preview.leftOut.length > 0)
+    surface.print(rewindLines(preview).map((line) => fit(line, surface.width)));
+  if (preview.files.length === 0) return "all";
   return surface.pick("What goes back?", [
     { value: "all", label: "The conversation and the files" },
     { value: "conversation", label: "Only the conversation" },
@@ -157,9 +153,13 @@ const rewind: Run = async (chat, argument) => {
   const point = argument ? { to: entryNumber(argument) } : await pickPoint(chat);
   if (!point) return undefined;
   const { to, draft } = point;
-  const scope = argument ? "all" : await pickScope(chat, to);
+  const [all, files] = argument
+    ? []
+    : [await chat.sessions.previewRewind(id, { to }), await chat.sessions.previewRewind(id, { to, scope: "files" })];
+  const scope = all ? await pickScope(chat, all) : "all";
   if (!scope) return undefined;
-  const { undo, handEdits, notes } = (await chat.sessions.rewind(id, { to, scope })).rewind;
+  const expect = { all, files, conversation: undefined }[scope]?.stamp;
+  const { undo, handEdits, notes } = (await chat.sessions.rewind(id, { to, scope, expect })).rewind;
   if (draft !== undefined && scope !== "files") chat.surface.offer(draft);
   return [...notes, `To undo it${handEdits === null ? "" : ", your own edits included"}: /rewind ${undo}`].join("\n");
 };

@@ -1,14 +1,16 @@
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
+import type { ChangedFile } from "../../api/comparison.js";
 import type { Fork } from "../../api/requests.js";
 import type { Point } from "../../api/views.js";
-import type { FileChange } from "../../api/workspace-views.js";
+import { hasCode } from "../../base/errors.js";
 import { filled, onSession, seq } from "../arguments.js";
 import { openSession } from "../choose-session.js";
 import { type Connection, connected } from "../connect.js";
-import { takenName } from "../exit.js";
+import { EXIT, takenName } from "../exit.js";
 import { commandLine, counted, handle, minuteOf, table } from "../format.js";
 import { type JsonOption, note, print, printExact, printJson, printResult, warn } from "../output.js";
+import { applyLines, conflictLines, fileName, leavingLines, leftOutLines, rewindLines } from "../previews.js";
 
 // Commands that work with a session's earlier states and its forks.
 
@@ -26,11 +28,35 @@ export function fork(command: Command): void {
     );
 }
 
-type RewindOptions = JsonOption & { only?: "conversation" | "files" };
+interface PreviewOptions extends JsonOption {
+  dryRun?: boolean;
+  expect?: string;
+}
+
+function withPreview(command: Command): Command {
+  return command
+    .option("--dry-run", "print what would happen, and change nothing")
+    .addOption(
+      new Option("--expect <stamp>", "refuse unless it would do what that dry run showed")
+        .argParser(filled)
+        .conflicts("dryRun"),
+    );
+}
+
+function printPreview(options: JsonOption, preview: { stamp: string }, lines: string[]): void {
+  printResult(options, preview, lines.join("\n"));
+  if (!options.json) note(`To do exactly this, repeat it with --expect ${preview.stamp} in place of --dry-run.`);
+}
+
+type RewindOptions = PreviewOptions & { only?: "conversation" | "files" };
 
 async function goBack(connection: Connection, given: string, to: number, options: RewindOptions): Promise<void> {
   const { id } = await openSession(connection, given);
-  const session = await connection.sessions.rewind(id, { to, scope: options.only });
+  if (options.dryRun) {
+    const preview = await connection.sessions.previewRewind(id, { to, scope: options.only });
+    return printPreview(options, preview, [...leavingLines(preview), ...rewindLines(preview)]);
+  }
+  const session = await connection.sessions.rewind(id, { to, scope: options.only, expect: options.expect });
   const { undo, handEdits, notes } = session.rewind;
   const what = options.only ? `the ${options.only}` : "the conversation, files and shell";
   const lines = [
@@ -44,7 +70,7 @@ async function goBack(connection: Connection, given: string, to: number, options
 }
 
 export function rewind(command: Command): void {
-  onSession(command)
+  withPreview(onSession(command))
     .argument("<seq>", "go back to just after this entry, as show prints it", seq)
     .addOption(new Option("--only <part>", "leave the rest as it is").choices(["conversation", "files"]))
     .action(connected(goBack));
@@ -64,41 +90,62 @@ export function history(command: Command): void {
   );
 }
 
-function row({ status, binary, additions, deletions, path }: FileChange): string[] {
-  return [status, binary ? "binary" : `+${additions} -${deletions}`, path];
+function row({ status, binary, additions, deletions, ...names }: Omit<ChangedFile, "version">): string[] {
+  return [status, binary ? "binary" : `+${additions} -${deletions}`, fileName(names)];
 }
 
 async function compare(
   connection: Connection,
   given: string,
   other: string | undefined,
-  options: JsonOption & { stat?: boolean },
+  options: JsonOption & { stat?: boolean; path?: string },
 ): Promise<void> {
   const { id } = await openSession(connection, given);
-  const changes = await connection.sessions.diff(id, { with: other });
+  if (options.json && !options.path) return printJson(await connection.sessions.diff(id, { with: other }));
+  const changes =
+    options.stat || options.path
+      ? await connection.sessions.compare(id, { with: other, path: options.path })
+      : await connection.sessions.diff(id, { with: other });
   if (options.json) return printJson(changes);
-  if (changes.files.length === 0) return note("No file differs.");
+  for (const line of leftOutLines(changes.leftOut)) note(line);
+  if (changes.files.length === 0) return note(changes.leftOut?.length ? "No other file differs." : "No file differs.");
   if (options.stat) return print(table(["STATUS", "LINES", "PATH"], changes.files.map(row)));
   printExact(changes.patch);
-  if (changes.truncated) warn("The patch is too long, and was cut short. --stat lists every file.");
+  if (changes.truncated)
+    warn("The patch is too long, and was cut short. --stat lists every file, and --path prints one.");
 }
 
 export function diff(command: Command): void {
   onSession(command)
     .argument("[other]", "the session to compare it with")
     .option("--stat", "list the files instead of printing a patch")
+    .option("--path <file>", "only this file, with its text decoded", filled)
     .action(connected(compare));
 }
 
 export function apply(command: Command): void {
-  onSession(command)
+  withPreview(onSession(command))
     .option("--to <dir>", "the directory to change, instead of the parent's workspace", filled)
     .action(
-      connected(async (connection, given: string, options: JsonOption & { to?: string }) => {
+      connected(async (connection, given: string, options: PreviewOptions & { to?: string }) => {
         const { parent } = await connection.sessions.get(given);
         // The parent's directory may have moved. If the parent is gone, apply says so.
         if (parent && !options.to) await openSession(connection, parent.id).catch(() => undefined);
-        const applied = await connection.sessions.apply(given, { to: options.to && resolve(options.to) });
+        const to = options.to && resolve(options.to);
+        if (options.dryRun) {
+          const preview = await connection.sessions.previewApply(given, { to });
+          if (preview.conflicts.length === 0) return printPreview(options, preview, applyLines(preview));
+          process.exitCode = EXIT.failed;
+          return printResult(options, preview, applyLines(preview).join("\n"));
+        }
+        const applied = await connection.sessions.apply(given, { to, expect: options.expect }).catch(async (error) => {
+          // The refusal is what matters, so a preview that fails too adds nothing.
+          const preview =
+            hasCode(error, "conflict") &&
+            (await connection.sessions.previewApply(given, { to }).catch(() => undefined));
+          if (preview) for (const line of conflictLines(preview)) note(line);
+          throw error;
+        });
         const summary = `Changed ${counted(applied.files.length, "file")} in ${applied.directory}.`;
         printResult(options, applied, [summary, ...applied.files].join("\n  "));
       }),

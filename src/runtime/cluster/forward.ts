@@ -38,7 +38,8 @@ export class Forwarder {
       method,
       async (reference, argument, options) => {
         const { header } = await findSession(this.#engine, owner, reference);
-        const subject = method === "apply" ? await this.#changedByApply(header, argument) : header;
+        const subject =
+          method === "apply" || method === "previewApply" ? await this.#changedByApply(header, argument) : header;
         const peer = subject && (await this.#processFor(subject, method));
         if (peer === undefined) return (here[method] as Call)(header.id, argument, options);
         return this.#calls.ask(peer, { owner, method, session: header.id, argument }, options?.signal);

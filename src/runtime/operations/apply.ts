@@ -1,5 +1,6 @@
 import { realpath } from "node:fs/promises";
-import type { Apply } from "../../api/requests.js";
+import type { ApplyPreview } from "../../api/comparison.js";
+import type { Apply, PreviewApply } from "../../api/requests.js";
 import type { Applied } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import { parentOf } from "../../session/family.js";
@@ -8,10 +9,11 @@ import type { Header, PlanOf } from "../../session/format/state.js";
 import { statusOf } from "../../session/policy/status.js";
 import type { Engine } from "../engine/engine.js";
 import { checkpointNow, checkpointOutsideChanges } from "../resources/checkpoints.js";
-import { APPLIED, merge } from "../steps/merge.js";
+import { APPLIED, earlierApply, merge } from "../steps/merge.js";
 import type { ExclusiveSession } from "../steps/step.js";
 import { requireAdmin, stillAtWork } from "./checks.js";
 import { afterCutOffCommand, asCommand, sleepIfAtRest } from "./command.js";
+import { checkNotStale, directoryOf, NO_CHANGES, stampOf } from "./preview.js";
 
 type Plan = PlanOf<"apply">;
 
@@ -58,14 +60,50 @@ async function planAndMerge(engine: Engine, session: ExclusiveSession, given: Pl
   return applied;
 }
 
-/** It is logged in the parent, whose files it changes. With `to`, there is only the fork's log. */
-export async function apply(engine: Engine, found: Header, { to }: Apply): Promise<Applied> {
+interface Sides {
+  fork: Header;
+  /** The session whose log records the apply: the parent, or with `directory` the fork. */
+  target: Header;
+  directory: string | undefined;
+  changed: Checkpoint | null;
+}
+
+async function sidesOf(engine: Engine, found: Header, to: string | undefined): Promise<Sides> {
   const fork = await afterCutOffCommand(engine, found);
   checkFork(fork);
   if (to !== undefined) requireAdmin(fork.owner, "name a directory");
   const directory = to === undefined ? undefined : await existing(to);
-  const { id, workspace } = directory ? fork : await parentAtRest(engine, fork);
-  const changed = fork.origin && (await checkpointNow(engine, fork));
+  const target = directory ? fork : await parentAtRest(engine, fork);
+  return { fork, target, directory, changed: fork.origin && (await checkpointNow(engine, fork)) };
+}
+
+async function previewOf(engine: Engine, sides: Sides, path?: string): Promise<ApplyPreview> {
+  const { fork, target, changed } = sides;
+  if (!changed) {
+    const directory = sides.directory ?? engine.workspaces.pathOf(target.workspace);
+    return { ...NO_CHANGES, stamp: stampOf(directory), directory, conflicts: [] };
+  }
+  // A parent that is itself an unused fork has no files to merge into until it wakes.
+  const directory =
+    sides.directory ??
+    (await directoryOf(engine, target)) ??
+    (await engine.scheduler.hold(target.id, async ({ resources }) => (await resources.workspace()).root));
+  const { earlier } = await earlierApply(engine, fork.id, target.id, sides.directory);
+  const from = { snapshot: changed, directory: await directoryOf(engine, fork) };
+  const planned = await engine.workspaces.previewApply(fork.origin, from, { directory, earlier }, { path });
+  return { ...planned, directory, stamp: stampOf(directory, planned.stamp) };
+}
+
+export async function previewApply(engine: Engine, fork: Header, { to, path }: PreviewApply): Promise<ApplyPreview> {
+  return previewOf(engine, await sidesOf(engine, fork, to), path);
+}
+
+/** It is logged in the parent, whose files it changes. With `to`, there is only the fork's log. */
+export async function apply(engine: Engine, found: Header, { to, expect }: Apply): Promise<Applied> {
+  const sides = await sidesOf(engine, found, to);
+  const { fork, directory, changed } = sides;
+  const { id, workspace } = sides.target;
+  if (expect !== undefined) checkNotStale(expect, await previewOf(engine, sides), "apply");
   if (!changed) return { directory: directory ?? engine.workspaces.pathOf(workspace), files: [] };
   const plan: Plan = { kind: "apply", fork: fork.id, changed, directory, node: directory && engine.peers?.node };
   const started = { command: `perdure apply ${fork.name ?? fork.id}`, operation: true };

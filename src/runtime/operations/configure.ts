@@ -31,7 +31,7 @@ export async function locate(engine: Engine, directory: string): Promise<Locatio
   return { workspace: directoryHere(engine, await realpath(directory)), project };
 }
 
-function usableModel(engine: Engine, model: string | undefined): string {
+export function usableModel(engine: Engine, model: string | undefined): string {
   if (model === undefined) throw new PerdureError("invalid", `No model is configured. ${CONNECT_ADVICE}`);
   const problem = engine.models.problem(model);
   if (problem !== undefined) throw new PerdureError("invalid", problem);

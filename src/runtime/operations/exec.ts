@@ -43,6 +43,11 @@ async function runLogged(
   return { ...result, output: engine.mask(result.output), notes, seq: entry?.seq ?? session.header.head };
 }
 
+export function checkHasShell(engine: Engine, header: Header): void {
+  if (header.agent !== undefined && !toolsUse(engine, header, "commands"))
+    requireAdmin(header.owner, "run a command in the session of an agent that has no shell");
+}
+
 export async function exec(
   engine: Engine,
   header: Header,
@@ -50,8 +55,7 @@ export async function exec(
   signal?: AbortSignal,
 ): Promise<CommandResult & { seq: number }> {
   const check = (current: Header): void => checkIsAtRest(current, "run a command");
-  if (header.agent !== undefined && !toolsUse(engine, header, "commands"))
-    requireAdmin(header.owner, "run a command in the session of an agent that has no shell");
+  checkHasShell(engine, header);
   checkTextSize(engine, "The command", request.command);
   if (request.host) requireAdmin(header.owner, "run a command outside the sandbox");
   check(await afterCutOffCommand(engine, header));

@@ -1,32 +1,36 @@
-import type { Compare } from "../../api/requests.js";
-import type { Diff, Job, ShellView } from "../../api/workspace-views.js";
-import type { Checkpoint } from "../../session/format/checkpoint.js";
+import type { Compare, FileAt } from "../../api/requests.js";
+import type { Diff, FileChange, FileView, Job, ShellView } from "../../api/workspace-views.js";
 import type { Header } from "../../session/format/state.js";
 import type { Listed } from "../../store/store.js";
 import type { Engine } from "../engine/engine.js";
-import { checkpointAt, checkpointNow } from "../resources/checkpoints.js";
 import { sessionFilesOf } from "../resources/session-resources.js";
-import { findSession } from "./find.js";
-import { stateAt } from "./state-at.js";
+import { checkpointOfEntry, compare, plannedRestore } from "./preview.js";
 
 // Looking at a session's files, shell and jobs.
 
-const NO_CHANGES: Diff = { files: [], patch: "", truncated: false };
-
-async function checkpointOfEntry(engine: Engine, header: Header, seq: number): Promise<Checkpoint | null> {
-  return checkpointAt(engine, header, await stateAt(engine, header, seq));
+export async function diff(engine: Engine, header: Header, { with: other, to }: Compare): Promise<Diff> {
+  const { files, patch, truncated, leftOut } =
+    to === undefined || other !== undefined
+      ? await compare(engine, header, { with: other, exact: true })
+      : (await plannedRestore(engine, header, to, { exact: true })).planned;
+  const plain = files.map(
+    ({ path, status, additions, deletions, binary }): FileChange => ({
+      path,
+      status: status === "renamed" ? "modified" : status,
+      additions,
+      deletions,
+      binary,
+    }),
+  );
+  return { files: plain, patch, truncated, ...(leftOut.length > 0 && { leftOut }) };
 }
 
-export async function diff(engine: Engine, header: Header, request: Compare): Promise<Diff> {
-  const { workspaces } = engine;
-  if (request.with !== undefined) {
-    const other = await findSession(engine, header.owner, request.with);
-    return workspaces.diff(await checkpointNow(engine, header), await checkpointNow(engine, other.header));
-  }
-  const then = request.to === undefined ? header.origin : await checkpointOfEntry(engine, header, request.to);
-  if (!then) return NO_CHANGES;
-  const now = await checkpointNow(engine, header);
-  return request.to === undefined ? workspaces.diff(then, now) : workspaces.diff(now, then);
+/** A session that has taken no snapshot has changed nothing, so its files are those of now. */
+export async function fileAt(engine: Engine, header: Header, { at, path = "" }: FileAt): Promise<FileView> {
+  const checkpoint = await checkpointOfEntry(engine, header, at);
+  return checkpoint
+    ? engine.workspaces.viewSnapshot(checkpoint, path)
+    : engine.workspaces.view(sessionFilesOf(header), path);
 }
 
 export async function shellAt(engine: Engine, header: Header, at: number | undefined): Promise<ShellView> {

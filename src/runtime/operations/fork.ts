@@ -1,13 +1,18 @@
 import type { Fork } from "../../api/requests.js";
 import type { Session } from "../../api/views.js";
+import { PerdureError } from "../../base/errors.js";
 import { newSessionId } from "../../session/family.js";
 import type { Checkpoint } from "../../session/format/checkpoint.js";
+import type { EventOf } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
+import { agentOf } from "../agents/agent.js";
 import type { Engine } from "../engine/engine.js";
 import { branchWorkspace } from "../resources/branch-workspace.js";
 import { checkpointAt, checkpointNow } from "../resources/checkpoints.js";
 import { TOOLCHAIN, usesWorkspace } from "../resources/session-resources.js";
+import { chosenAgent } from "./agents.js";
 import { checkNotSubagent } from "./checks.js";
+import { usableModel } from "./configure.js";
 import { stateAt } from "./state-at.js";
 import { viewOf } from "./view.js";
 
@@ -28,15 +33,26 @@ async function forkPoint(
   };
 }
 
+function configuredFor(engine: Engine, parent: Header, way: Pick<Fork, "model" | "agent">): EventOf<"configured">[] {
+  const agent = way.agent === undefined ? agentOf(engine, parent) : chosenAgent(engine, way.agent);
+  if (agent?.model && way.model && way.model !== agent.model)
+    throw new PerdureError("invalid", `The agent ${agent.name} sets its own model. Change its code.`);
+  const event: EventOf<"configured"> = { type: "configured" };
+  if (way.agent !== undefined && agent) Object.assign(event, { agent: agent.name, instructions: null });
+  if (way.model !== undefined) event.model = usableModel(engine, way.model);
+  return Object.keys(event).length > 1 ? [event] : [];
+}
+
 /** One entry. The conversation is shared with the parent, and the files are made at first use. */
-export async function fork(engine: Engine, header: Header, { at, name }: Fork): Promise<Session> {
+export async function fork(engine: Engine, header: Header, { at, name, ...way }: Fork): Promise<Session> {
   checkNotSubagent(header);
+  const configured = configuredFor(engine, header, way);
   const { records } = engine.store;
   const id = newSessionId();
   const { from, checkpoint } = await forkPoint(engine, header, at);
   const workspace = await branchWorkspace(engine, header, id);
   const forked = await engine.log.create(
-    [{ type: "forked", id, parent: header.id, name: name ?? null, workspace, checkpoint }],
+    [{ type: "forked", id, parent: header.id, name: name ?? null, workspace, checkpoint }, ...configured],
     from,
   );
   const toolchain = (await usesWorkspace(engine, header)) && (await records.get(TOOLCHAIN, header.id));

@@ -11,7 +11,8 @@ const TYPES: readonly EntryType[] = [
   ...(["exec_started", "exec_finished", "rewound", "cleared"] as const),
 ];
 
-type Found = Pick<Point, "seq" | "kind" | "label" | "to" | "scope"> & { at: number };
+/** `keeps` is the last entry that a rewind stands on. One to a turn's last reply keeps that turn whole. */
+type Found = Pick<Point, "seq" | "kind" | "label" | "to" | "scope"> & { at: number; keeps?: number };
 
 const SAVED: Record<EntryOf<"checkpoint">["reason"], [Point["kind"], string]> = {
   hand_edits: ["hand_edits", "Your edits"],
@@ -29,6 +30,7 @@ class PointFinder {
   #turn: { label: string; at: number; isImported: boolean } | undefined;
   #command: EntryOf<"exec_started"> | undefined;
   #hasFiles = false;
+  readonly #runEnds = new Set<number>();
 
   add(entry: Entry): void {
     const { seq, at } = entry;
@@ -55,6 +57,7 @@ class PointFinder {
         return;
       case "run_ended":
         point("turn", this.#turn?.label ?? "");
+        this.#runEnds.add(seq);
         this.#turn = undefined;
         return;
       case "checkpoint":
@@ -78,7 +81,7 @@ class PointFinder {
         this.#markTip(entry, "Before the rewind");
         this.#command = undefined;
         const label = `Rewound ${scope === "all" ? "" : `the ${scope} `}to entry ${to}`;
-        this.found.push({ seq, at, kind: "rewind", label, to, scope });
+        this.found.push({ seq, at, kind: "rewind", label, to, scope, keeps: this.#runEnds.has(to + 1) ? to + 1 : to });
         return;
       }
       case "cleared":
@@ -103,9 +106,9 @@ class PointFinder {
 
 /** Each point follows the one before it, unless it rewinds the conversation. */
 function asTree(found: readonly Found[]): Point[] {
-  const points = found.map((point, index): Point => {
-    const { to, scope } = point;
-    const parent = to === undefined || scope === "files" ? found[index - 1] : found.findLast(({ seq }) => seq <= to);
+  const points = found.map(({ keeps, ...point }, index): Point => {
+    const parent =
+      keeps === undefined || point.scope === "files" ? found[index - 1] : found.findLast(({ seq }) => seq <= keeps);
     const [at, label] = [new Date(point.at).toISOString(), oneLine(point.label, LABEL_LENGTH)];
     return { ...point, label, at, parent: parent?.seq ?? null, abandoned: true };
   });

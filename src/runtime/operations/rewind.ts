@@ -15,6 +15,7 @@ import { checkIsAtRest } from "./checks.js";
 import { afterCutOffCommand, asCommand, sleepIfAtRest } from "./command.js";
 import { endWaitingRun } from "./control.js";
 import { everyHeader } from "./find.js";
+import { checkNotStale, previewRewind } from "./preview.js";
 import { stateAt, stateOf } from "./state-at.js";
 import { currentView } from "./view.js";
 
@@ -114,13 +115,15 @@ async function rewindWithoutFiles(
 export async function rewind(
   engine: Engine,
   { header: found, held }: Listed,
-  { to, scope = "all" }: Rewind,
+  { to, scope = "all", expect }: Rewind,
 ): Promise<Rewound> {
   const header = await afterCutOffCommand(engine, found);
   const { id } = header;
   const state = await stateAt(engine, header, to);
   const checkpoint = scope === "conversation" ? null : await checkpointAt(engine, header, state);
   if (checkpoint) await checkNobodyElseIsThere(engine, header);
+  if (expect !== undefined)
+    checkNotStale(expect, await engine.gcHold.during(() => previewRewind(engine, header, { to, scope })), "rewind");
   await endWaitingRun(engine, header, "rewind");
   const report = checkpoint
     ? await engine.scheduler.hold(id, (session) => {

@@ -11,6 +11,17 @@ import type { Commit, SessionView } from "./step.js";
 /** Records of what a session last merged into a directory, from which its next apply there goes on. */
 export const APPLIED = "applied";
 
+/** A parent's directory is known by its session, so that an earlier apply is found after a move. */
+export async function earlierApply(
+  { store }: Uses<"store">,
+  fork: string,
+  parent: string,
+  directory: string | undefined,
+): Promise<{ key: string; earlier: Checkpoint | undefined }> {
+  const key = `${fork} ${directory ? createHash("sha256").update(directory).digest("hex") : parent}`;
+  return { key, earlier: Checkpoint.safeParse((await store.records.get(APPLIED, key))?.value).data };
+}
+
 /** Carries out a planned apply, which `commit` ends. What an earlier try has merged merges again without a change. */
 export async function merge(
   services: Uses<"store" | "workspaces" | "peers">,
@@ -23,9 +34,7 @@ export async function merge(
     throw new PerdureError("conflict", `${plan.directory} is on the node ${node}. Apply again there.`);
   const { origin } = (await listingOf(services, fork)).header;
   const directory = plan.directory ?? (await session.resources.workspace()).root;
-  // A parent's directory is known by its session, so that an earlier apply is found after a move.
-  const key = `${fork} ${plan.directory ? createHash("sha256").update(directory).digest("hex") : session.id}`;
-  const earlier = Checkpoint.safeParse((await records.get(APPLIED, key))?.value).data;
+  const { key, earlier } = await earlierApply(services, fork, session.id, plan.directory);
   const { files, conflicts } = await services.workspaces.apply(origin, changed, directory, earlier);
   if (conflicts.length > 0)
     throw new PerdureError("conflict", `Nothing was changed, because these files conflict: ${conflicts.join(", ")}`);

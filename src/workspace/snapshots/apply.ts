@@ -1,13 +1,13 @@
-import { writeFile } from "node:fs/promises";
-import { join } from "node:path";
 import picomatch from "picomatch";
+import type { Conflict } from "../../api/comparison.js";
 import { PerdureError } from "../../base/errors.js";
 import { type Changes, checkOut, leadsIntoHome, type Write } from "./checkout.js";
 import { pacer, readLink, readReal, statOf } from "./confined.js";
-import { withScratch } from "./durable.js";
 import { git } from "./git.js";
 import { entriesOf } from "./listing.js";
+import { type Clash, mergeLines } from "./merge-lines.js";
 import { objectId } from "./object-writer.js";
+import type { Pair } from "./pairs.js";
 import { exceeds, usualBits } from "./permissions.js";
 import { listed, parentOf, type RawPath, toText, under } from "./raw-path.js";
 import { type SnapshotScope, scopeOf } from "./scope.js";
@@ -38,6 +38,24 @@ export async function apply(
   directory: string,
   earlier?: Snapshot,
 ): Promise<Applied> {
+  const { store, scope, changes, pairs, conflicts } = await planApply(context, base, changed, directory, earlier);
+  if (conflicts.length > 0) return { files: [], conflicts: conflicts.map(({ path }) => path) };
+  const failed = await checkOut(store, scope, changes);
+  if (failed.length === 0) return { files: pairs.map(({ path }) => toText(path)), conflicts: [] };
+  throw new PerdureError(
+    "failed",
+    `The changes were applied to ${directory}, except to ${listed(failed)}. Check the permissions there and apply again.`,
+  );
+}
+
+/** All that an apply decides, with nothing written. `pairs` are the files that merge, before and after. */
+export async function planApply(
+  context: Context,
+  base: Snapshot | null,
+  changed: Snapshot,
+  directory: string,
+  earlier?: Snapshot,
+): Promise<{ store: Store; scope: SnapshotScope; changes: Changes; pairs: Pair[]; conflicts: Conflict[] }> {
   const scope = await scopeOf(context, directory);
   if (!scope) throw new PerdureError("invalid", `${directory} is not a directory. Choose where the changes should go.`);
   const to = await locate(context, changed);
@@ -54,21 +72,24 @@ export async function apply(
   const skipped = to.store.skippedBy(to.tree);
   const merges = new Map((await changedPaths(merge, skipped)).map((path) => [path, merge]));
   if (earlier) await startFromEarlier(merges, merge, await sideOf(earlier), skipped);
-  const { changes, files, conflicts } = await plan(merges);
+  const { changes, pairs, clashes } = await plan(merges);
   addRestrictedFolders(changes, merge);
   const isProtected = protectedBy(context);
   const removed = new Set(changes.removals);
-  conflicts.push(
-    ...files.filter((path) => isProtected(toText(path)) || leadsIntoHome(scope, path)),
-    ...changes.writes.filter((write) => isBlocked(scope.root, write, removed)).map(({ path }) => path),
-  );
-  if (conflicts.length > 0) return { files: [], conflicts: [...new Set(conflicts)].sort().map(toText) };
-  const failed = await checkOut(to.store, scope, changes);
-  if (failed.length === 0) return { files: files.map(toText), conflicts: [] };
-  throw new PerdureError(
-    "failed",
-    `The changes were applied to ${directory}, except to ${listed(failed)}. Check the permissions there and apply again.`,
-  );
+  for (const write of changes.writes)
+    if (isBlocked(scope.root, write, removed)) clashes.set(write.path, clash("blocked"));
+  for (const { path } of pairs)
+    if (isProtected(toText(path)) || leadsIntoHome(scope, path)) clashes.set(path, clash("protected"));
+  const conflicts = [...clashes].sort(byPath).map(([path, why]) => ({ path: toText(path), ...why }));
+  return { store: to.store, scope, changes, pairs: pairs.filter(({ path }) => !clashes.has(path)), conflicts };
+}
+
+function clash(reason: Clash["reason"]): Clash {
+  return { reason, places: [] };
+}
+
+function byPath([one]: [RawPath, unknown], [other]: [RawPath, unknown]): number {
+  return one < other ? -1 : 1;
 }
 
 /** A folder that the directory lacks is made as private as it is in the fork. */
@@ -120,7 +141,7 @@ async function startFromEarlier(
     { ...merge, base: earlier },
   ];
   const applied = await changedPaths(first, new Set());
-  const undone = new Set((await plan(new Map(applied.map((path) => [path, first])))).files);
+  const undone = new Set((await plan(new Map(applied.map((path) => [path, first])))).pairs.map(({ path }) => path));
   const changedSince = new Set(await changedPaths(rest, skipped));
   for (const path of applied.filter((path) => !undone.has(path))) {
     if (changedSince.has(path)) merges.set(path, rest);
@@ -130,14 +151,14 @@ async function startFromEarlier(
 
 async function plan(
   merges: Map<RawPath, Merge>,
-): Promise<{ changes: Changes; files: RawPath[]; conflicts: RawPath[] }> {
+): Promise<{ changes: Changes; pairs: Pair[]; clashes: Map<RawPath, Clash> }> {
   const changes: Changes = { removals: [], writes: [] };
-  const files: RawPath[] = [];
-  const conflicts: RawPath[] = [];
+  const pairs: Pair[] = [];
+  const clashes = new Map<RawPath, Clash>();
   const asFile = (entry: TreeEntry | undefined): TreeEntry | undefined =>
     entry?.mode === MODE.folder ? undefined : entry;
   const pace = pacer();
-  for (const [path, merge] of [...merges].sort(([a], [b]) => (a < b ? -1 : 1))) {
+  for (const [path, merge] of [...merges].sort(byPath)) {
     const [before, after] = [merge.base.tree.get(path), merge.changed.tree.get(path)];
     const [base, theirs] = [asFile(before), asFile(after)];
     if (before && !base && after?.mode !== MODE.folder && isRealFolder(merge.scope.root, path))
@@ -145,19 +166,19 @@ async function plan(
     if (after && !theirs && (!isSame(before, after) || isRealFolder(merge.scope.root, path)))
       changes.writes.push({ ...after, path });
     const ours = base || theirs ? readOurs(merge, path) : undefined;
-    const result = ours === "unreadable" ? "conflict" : await resultOf(merge, base, ours, theirs);
-    if (result === "conflict" || ours === "unreadable") conflicts.push(path);
-    else {
+    const result = ours === "unreadable" ? clash("unreadable") : await resultOf(merge, base, ours, theirs);
+    if (result && "reason" in result) clashes.set(path, result);
+    else if (ours !== "unreadable") {
       const restriction = !ours || wasRestricted(base, theirs) ? theirs?.restriction : undefined;
       if (!isSame(result, ours) || (ours && exceeds(ours.bits, restriction))) {
-        files.push(path);
+        pairs.push({ path, before: ours, after: result && { ...result, store: merge.changed.store } });
         if (!result) changes.removals.push(path);
         else changes.writes.push({ ...(theirs ?? result), mode: result.mode, restriction, path, ...mergedOf(result) });
       }
     }
     await pace();
   }
-  return { changes, files, conflicts };
+  return { changes, pairs, clashes };
 }
 
 /** What the file should be. Undefined when it should not be there. */
@@ -166,7 +187,7 @@ async function resultOf(
   base: TreeEntry | undefined,
   ours: OnDisk | undefined,
   theirs: TreeEntry | undefined,
-): Promise<TreeEntry | undefined | "conflict"> {
+): Promise<TreeEntry | undefined | Clash> {
   if (isSame(ours, theirs) || isSame(base, theirs)) return ours;
   return isSame(ours, base) ? theirs : mergeFile(merge, base, ours, theirs);
 }
@@ -196,11 +217,20 @@ async function mergeFile(
   base: TreeEntry | undefined,
   ours: OnDisk | undefined,
   theirs: TreeEntry | undefined,
-): Promise<OnDisk | "conflict"> {
-  if (!base || !ours || !theirs || [base, ours, theirs].some(({ mode }) => mode === MODE.link)) return "conflict";
+): Promise<OnDisk | Clash> {
+  if (!ours || !theirs) return clash(ours ? "deleted_in_fork" : "deleted_in_target");
+  if ([base, ours, theirs].some((entry) => entry?.mode === MODE.link)) return clash("whole");
+  const { store } = merge.changed;
+  if (!base) {
+    const added = await mergeLines(store, [
+      ours.bytes,
+      Buffer.alloc(0),
+      await git(store.path, ["cat-file", "blob", theirs.id]),
+    ]);
+    return "reason" in added ? added : clash("whole");
+  }
   const mode = ours.mode === base.mode ? theirs.mode : ours.mode;
   if (theirs.id === base.id || theirs.id === ours.id) return { ...ours, mode };
-  const { store } = merge.changed;
   const theirBytes = await git(store.path, ["cat-file", "blob", theirs.id]);
   const bytes =
     ours.id === base.id
@@ -210,22 +240,7 @@ async function mergeFile(
           await git(merge.base.store.path, ["cat-file", "blob", base.id]),
           theirBytes,
         ]);
-  return bytes ? { ...ours, mode, id: objectId("blob", bytes), size: bytes.length, bytes } : "conflict";
-}
-
-/** Takes our, the base's and their content. Undefined when the changes overlap or the file is binary. */
-function mergeLines(store: Store, versions: Buffer[]): Promise<Buffer | undefined> {
-  return withScratch(store.path, async (scratch) => {
-    const paths = versions.map((_, index) => join(scratch, String(index)));
-    for (const [index, bytes] of versions.entries()) await writeFile(join(scratch, String(index)), bytes);
-    let isClean = true;
-    const accept = (): boolean => {
-      isClean = false;
-      return true;
-    };
-    const merged = await git(store.path, ["merge-file", "--stdout", "--quiet", ...paths], { accept });
-    return isClean ? merged : undefined;
-  });
+  return "reason" in bytes ? bytes : { ...ours, mode, id: objectId("blob", bytes), size: bytes.length, bytes };
 }
 
 /** Whether something that stays is where the write needs a folder, or where it puts a file. */

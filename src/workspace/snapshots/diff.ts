@@ -8,7 +8,7 @@ import type { Context } from "./store.js";
 import { EMPTY_TREE, LISTING_BYTES } from "./trees.js";
 import { locate } from "./uploads.js";
 
-const PATCH_BYTES = 1 << 20;
+export const PATCH_BYTES = 1 << 20;
 
 export async function diff(context: Context, from: Snapshot | null, to: Snapshot | null): Promise<Diff> {
   const before = from && (await locate(context, from));

@@ -2,6 +2,7 @@ import { codeOf, PerdureError } from "../../base/errors.js";
 import { apply } from "./apply.js";
 import { exportPack, importPack } from "./bundle.js";
 import { collect } from "./collect.js";
+import { compare, previewApply, previewRestore } from "./compare.js";
 import { diff } from "./diff.js";
 import { fill, finishFill, isFilled } from "./fill.js";
 import { readRecord, removeRecord } from "./managed-record.js";
@@ -24,6 +25,9 @@ export function createSnapshots(given: Context): Snapshots {
     isFilled: (directory, latest) => isFilled(context, directory, latest),
     diff: (from, to) => diff(context, from, to),
     apply: (base, changed, directory, earlier) => apply(context, base, changed, directory, earlier).catch(explain),
+    compare: (from, to, detail) => compare(context, from, to, detail).catch(explain),
+    previewRestore: (current, target, detail) => previewRestore(context, current, target, detail).catch(explain),
+    previewApply: (base, fork, into, detail) => previewApply(context, base, fork, into, detail).catch(explain),
     view: (snapshot, path) => view(context, snapshot, path),
     blobsOf: (snapshot) => blobsOf(context, snapshot),
     release: (directory) => scanners.release(directory),

@@ -9,6 +9,7 @@ import { listed, parentOf, type RawPath, under } from "./raw-path.js";
 import { headOf } from "./repository.js";
 import { type SnapshotScope, scopeOf } from "./scope.js";
 import type { Snapshot } from "./snapshots.js";
+import type { Store } from "./store.js";
 import type { ScanContext } from "./take.js";
 import { ignoredAt, isSame, MODE, readTree, type Tree, type TreeEntry } from "./trees.js";
 import { locate, rewindMark } from "./uploads.js";
@@ -46,15 +47,7 @@ export async function restoreFiles(
   }
   if (scan.tree === tree) return { scope, notes: [] };
   const [now, then] = await Promise.all([readTree(store, scan.tree), readTree(store, tree)]);
-  const wasIgnored = await ignoredAt(store, then, scope.outer);
-  const skipped = store.skippedBy(tree);
-  const wasSkipped = (path: RawPath): boolean => path !== "" && (skipped.has(path) || wasSkipped(parentOf(path)));
-  const { changes, unsaved } = plan(
-    scope.root,
-    now,
-    then,
-    (path, isFolder) => wasSkipped(path) || wasIgnored(path, isFolder),
-  );
+  const { changes, unsaved } = await planRestore(scope, now, { store, tree, entries: then });
   const edited = begunFrom?.files ? spareEdits(changes, await treeOf(context, begunFrom), now, then) : [];
   const failed = await checkOut(store, scope, changes);
   const notes: string[] = [];
@@ -64,6 +57,18 @@ export async function restoreFiles(
   if (failed.length > 0)
     notes.push(`Could not be restored, since something is in the way or may not be changed: ${listed(failed)}.`);
   return { scope, notes };
+}
+
+/** `unsaved` differ from the target but stay, since no snapshot holds them as they are now. */
+export async function planRestore(
+  { root, outer }: Pick<SnapshotScope, "root" | "outer">,
+  now: Tree,
+  { store, tree, entries }: { store: Store; tree: string; entries: Tree },
+): Promise<{ changes: Changes; unsaved: RawPath[] }> {
+  const wasIgnored = await ignoredAt(store, entries, outer);
+  const skipped = store.skippedBy(tree);
+  const wasSkipped = (path: RawPath): boolean => path !== "" && (skipped.has(path) || wasSkipped(parentOf(path)));
+  return plan(root, now, entries, (path, isFolder) => wasSkipped(path) || wasIgnored(path, isFolder));
 }
 
 async function treeOf(context: ScanContext, snapshot: Snapshot): Promise<Tree> {

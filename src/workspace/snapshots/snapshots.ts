@@ -1,3 +1,4 @@
+import type { Comparison, Conflict } from "../../api/comparison.js";
 import type { Diff, FileView } from "../../api/workspace-views.js";
 import type { Checkpoint } from "../../session/format/checkpoint.js";
 
@@ -17,6 +18,22 @@ export interface Filled {
   /** What else did not come back. */
   notes: string[];
 }
+
+/** A snapshot. With `directory`, it was just taken there, and what it lacks can be looked for on disk. */
+export interface Compared {
+  snapshot: Snapshot | null;
+  directory?: string | undefined;
+}
+
+export interface Detail {
+  /** Only this file, with its patch. */
+  path?: string | undefined;
+  /** One patch of every file for `git apply`, so with no renames and nothing decoded. */
+  exact?: boolean;
+}
+
+/** What an action would change. `stamp` differs whenever that does. */
+export type Planned = Comparison & { stamp: string };
 
 export interface Applied {
   /** The files that were written or removed. Empty on a conflict. */
@@ -62,6 +79,16 @@ export interface Snapshots {
    * A change to a protected path is a conflict. `earlier` is the `changed` that was last merged into this directory.
    */
   apply(base: Snapshot | null, changed: Snapshot, directory: string, earlier?: Snapshot): Promise<Applied>;
+  /** Unlike `diff`, it takes no file that only entered or left the snapshots for added or deleted. */
+  compare(from: Compared, to: Compared, detail: Detail): Promise<Comparison>;
+  /** What `restore` and `apply` would do, from the plans that they make. */
+  previewRestore(current: Compared & { directory: string }, target: Snapshot, detail: Detail): Promise<Planned>;
+  previewApply(
+    base: Snapshot | null,
+    fork: Compared & { snapshot: Snapshot },
+    into: { directory: string; earlier: Snapshot | undefined },
+    detail: Detail,
+  ): Promise<Planned & { conflicts: Conflict[] }>;
   /** A file (its first 1 MB) or a listing. `path` is relative. Throws `not_found`, or `forbidden` when it leads outside. */
   view(snapshot: Snapshot | null, path: string): Promise<FileView>;
   /** The blobs from which another machine rebuilds the snapshot. */

@@ -63,6 +63,19 @@ test("a caller's tool that is named like one of the agent's is the caller's", as
   expect(output).toMatchObject([{ type: "function_call", name: "shell" }]);
 });
 
+test("a queued call of a tool that the caller has dropped does not go to the agent's tool of that name", async () => {
+  const calls = [
+    { name: "write", args: { path: "a", content: "x" } },
+    { name: "shell", args: { command: "echo ran" } },
+  ];
+  const { openai } = await openAiGateway({ script: inTurn({ calls }, "Done."), settings: { approve: "ask" } });
+  const first = await openai.responses.create({ model, input: "Go", tools: [{ ...tools[0]!, name: "shell" }] });
+  expect(first.output).toMatchObject([{ type: "mcp_approval_request", name: "write" }]);
+  const input = [{ type: "mcp_approval_response" as const, approval_request_id: first.output[0]!.id!, approve: true }];
+  const { output } = await openai.responses.create({ model, previous_response_id: first.id, input });
+  expect(output.at(-1)).toMatchObject({ type: "function_call", name: "shell" });
+});
+
 test("a call that holds a mask is not handed to the caller", async () => {
   const { openai, ...seen } = await openAiGateway({ script: inTurn({ calls: [weatherIn(MASK)] }, "Done.") });
   const { output } = await openai.responses.create({ model, input: "Go", tools });

@@ -4,8 +4,9 @@ import { isConversation } from "../../session/context/cache.js";
 import { shownMedia, unseenMedia } from "../../session/context/media.js";
 import { buildPrompt } from "../../session/context/prompt.js";
 import { toAncestors } from "../../session/family.js";
-import { saidSinceReply } from "../../session/format/calls.js";
-import type { Attachment } from "../../session/format/content.js";
+import { callsOf, saidSinceReply } from "../../session/format/calls.js";
+import type { Attachment, ToolSpec } from "../../session/format/content.js";
+import type { SessionEvent } from "../../session/format/events.js";
 import { eventsOfOutcome, spendingOf } from "../../session/policy/reply.js";
 import type { Uses } from "../services.js";
 import { type Commit, type SessionView, setupOf } from "./step.js";
@@ -22,6 +23,15 @@ async function loadMedia({ blobs }: Uses<"blobs">, session: SessionView): Promis
     }
   }
   return media;
+}
+
+/** The caller may drop a tool before its call's turn comes, and the call must not then go to another of that name. */
+function markCallerCalls(event: SessionEvent, callerTools: readonly ToolSpec[]): SessionEvent {
+  if (event.type !== "reply") return event;
+  const forCaller = callsOf(event.parts).flatMap((call, at) =>
+    callerTools.some(({ name }) => name === call.name) ? at : [],
+  );
+  return forCaller.length > 0 ? { ...event, forCaller } : event;
 }
 
 /** One request to the model. */
@@ -51,7 +61,9 @@ export async function generate(
     events: [
       ...warnOnce(services, session, warnings),
       ...unseen.map((notice) => ({ type: "notice", audience: "people", ...notice }) as const),
-      ...eventsOfOutcome(outcome, { model: model.id, justWoke, cancelled: signal.reason === "cancelled" }),
+      ...eventsOfOutcome(outcome, { model: model.id, justWoke, cancelled: signal.reason === "cancelled" }).map(
+        (event) => markCallerCalls(event, state.context.callerTools),
+      ),
     ],
     also: toAncestors(header, spendingOf(outcome)),
   };

@@ -90,8 +90,9 @@ export async function planOf(
   const configured = services.settings.approve === "plan" ? "ask" : services.settings.approve;
   const header = mayWaive || waivesNothing(approve) ? session.header : { ...session.header, approve: configured };
   const call = findCall(context, id);
+  const { verdict, forCaller } = header.run?.calls.find((open) => open.id === id) ?? {};
   // A caller gets the call from the log, and nothing says what its tool would do with a mask.
-  if (call && context.callerTools.some(({ name }) => name === call.name))
+  if (call && (forCaller || context.callerTools.some(({ name }) => name === call.name)))
     return holdsMask(call.args) ? { kind: "invalid", error: MASK_REFUSAL } : { kind: "caller" };
   const parsed = await parseCall(session, id);
   if ("error" in parsed) return { kind: "invalid", error: parsed.error };
@@ -110,7 +111,6 @@ export async function planOf(
     guarded &&
     !needsPerson(reach) &&
     (ruling?.kind === "allow" || (await isAllowedByRule(services, header, tool.name, repaired ?? exact)));
-  const { verdict } = header.run?.calls.find((open) => open.id === id) ?? {};
   const asks = verdict === "owner" || verdict === "operator" || (guarded && !allowedByRule);
   const asksAboutCommand = asks && tool.uses?.includes("commands");
   if (asksAboutCommand && wordsIn(exact) > wordsIn(call?.args)) return { kind: "invalid", error: HIDDEN };

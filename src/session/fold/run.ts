@@ -39,8 +39,10 @@ function answer(run: Run, pending: Pending | undefined, entry: EntryOf<"answered
   return changeCall(run, pending.call, { phase: entry.allow ? "allowed" : "denied", said: entry.text });
 }
 
-function replied(run: Run, { seq, parts, usage, unfinished }: EntryOf<"reply">): Run {
-  const calls = callsOf(parts).map((_, at): OpenCall => ({ id: callId(seq, at), phase: "new" }));
+function replied(run: Run, { seq, parts, usage, unfinished, forCaller }: EntryOf<"reply">): Run {
+  const calls = callsOf(parts).map(
+    (_, at): OpenCall => ({ id: callId(seq, at), phase: "new", ...(forCaller?.includes(at) && { forCaller: true }) }),
+  );
   const pieces = unfinished ? [...(run.pieces ?? []), seq] : run.pieces;
   return {
     ...run,

@@ -49,7 +49,7 @@ const TABLE: { [T in EntryType]: Row<EntryOf<T>> } = {
   // Its text is searched in the input that it repeats.
   delivered: { ...said, text, replyTo: exact },
   said,
-  reply: { model: text, parts: replyParts, usage: exact },
+  reply: { model: text, parts: replyParts, usage: exact, forCaller: exact },
   model_failed: { failure: textIn("message") },
   retry_scheduled: { cause: text },
   fallback: { model: exact },

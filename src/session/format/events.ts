@@ -135,6 +135,8 @@ const conversation = [
     usage: Usage,
     /** The next reply continues its text. */
     unfinished: z.boolean().optional(),
+    /** The positions, among its calls, of those to tools that the caller had when it was asked for. */
+    forCaller: z.array(z.int()).optional(),
   }),
   event("model_failed", { failure: ModelFailure }),
   event("retry_scheduled", { cause: z.string(), ...OutageTimes.shape }),

@@ -129,6 +129,8 @@ export const OpenCall = z.object({
   /** A person's answer, or the reason for a denial. */
   said: z.string().optional(),
   verdict: Verdict.shape.kind.optional(),
+  /** It is the caller's, even if they have dropped the tool since. */
+  forCaller: z.boolean().optional(),
   /** What its approval holds for. */
   basis: z.string().optional(),
   /** How far its tool had come when it asked a question. */

@@ -21,6 +21,7 @@ interface Mounting {
   logger: Logger;
   basePath: string;
   adminToken: string | undefined;
+  openAiIsAdmins: boolean;
 }
 
 /** Gives the caller's owner, who is never the admin, or null. */

@@ -1,3 +1,5 @@
+import { PerdureError } from "../base/errors.js";
+import { ADMIN } from "../session/format/state.js";
 import { readJsonText } from "./body.js";
 import type { Exchange } from "./env.js";
 import { explain } from "./errors.js";
@@ -13,11 +15,17 @@ export function openAiHandler({
   completions,
   stopping,
   logger,
+  openAiIsAdmins,
 }: Services): (c: Exchange) => Promise<Response> {
   let routes: Promise<App> | undefined;
   return async (c) => {
-    const text = c.req.method === "POST" ? await readJsonText(c, settings.limits) : "";
     const owner = c.get("owner");
+    if (openAiIsAdmins && owner !== ADMIN && !c.req.path.startsWith("/v1/models"))
+      throw new PerdureError(
+        "forbidden",
+        "The OpenAI routes are off here. createHandler's option openai turns them on.",
+      );
+    const text = c.req.method === "POST" ? await readJsonText(c, settings.limits) : "";
     routes ??= import("./openai/index.js").then(({ openAiRoutes }) => openAiRoutes(runtime !== undefined));
     return (await routes).fetch(c.req.raw, {
       owner,

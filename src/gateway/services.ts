@@ -15,6 +15,8 @@ export interface Services {
   completions?: Completions;
   /** Where another app has mounted the routes, such as `/ai`. Empty at the root. */
   basePath: string;
+  /** Keeps the OpenAI routes, but for the list of models, to the admin. */
+  openAiIsAdmins?: boolean;
   checkOrigin: MiddlewareHandler<Env>;
   /** The secret by which this process proves that it wrote the home's announcement. */
   instance: string;

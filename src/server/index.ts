@@ -20,6 +20,8 @@ export interface HandlerOptions<NodeRequest = unknown> {
   basePath?: string;
   /** A request with this bearer token is the admin's, and `authenticate` is not asked. With none, no request is. */
   adminToken?: string;
+  /** Opens the OpenAI routes to owners, who can then call your models with no agent or hook. */
+  openai?: boolean;
 }
 
 export interface Handler<NodeRequest = unknown> {
@@ -55,6 +57,7 @@ const CheckedHandler = z.strictObject({
     .string()
     .regex(/^[\x21-\x7e]{16,}$/, "must be 16 or more printable characters, with no space")
     .optional(),
+  openai: z.boolean().optional(),
 });
 
 const CheckedChannels = z.strictObject({ agent: AgentOption.optional(), admit: Callback.optional() });
@@ -64,11 +67,12 @@ export function createHandler<NodeRequest = unknown>(
   runtime: Runtime,
   options: HandlerOptions<NodeRequest>,
 ): Handler<NodeRequest> {
-  const { basePath = "", adminToken } = validate(CheckedHandler, options, "options of createHandler");
+  const { basePath = "", adminToken, openai } = validate(CheckedHandler, options, "options of createHandler");
   const handle = fetchHandler({
     ...served(runtime, nameOf(options.agent)),
     basePath: basePath.replace(/\/$/, ""),
     adminToken,
+    openAiIsAdmins: !openai,
   });
   const answer = (request: Request, nodeRequest?: unknown): Promise<Response> =>
     handle(request, async () =>

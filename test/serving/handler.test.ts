@@ -110,6 +110,25 @@ test("nothing that authenticate gives or throws makes the admin, and only the ad
     expect((await tokenless("/v1/tokens", { headers: { authorization } })).status).toBe(401);
 });
 
+test("an owner can't go around the agent by the OpenAI routes, unless the app opens them", async () => {
+  const { runtime, model } = await openShop();
+  const closed = asNext(createHandler(runtime, { adminToken: STAFF_TOKEN, authenticate: userOf }));
+  const chat = post("ana", { model: "perdure", messages: [{ role: "user", content: "Hi" }] });
+  const requests: [string, RequestInit][] = [
+    ["/v1/chat/completions", chat],
+    ["/v1/chat/%63ompletions", chat],
+    ["/v1/responses", post("ana", { input: "Hi", store: false })],
+    ["/v1/responses", post("ana", { input: "Hi" })],
+    ["/v1/conversations", post("ana", {})],
+  ];
+  for (const [path, init] of requests) expect((await closed(path, init)).status, path).toBe(403);
+  expect(model.requests).toEqual([]);
+  expect((await closed("/v1/models", as("ana"))).status).toBe(200);
+  expect((await closed("/v1/chat/completions", { ...chat, ...staff })).status).toBe(200);
+  const open = asNext(createHandler(runtime, { authenticate: userOf, openai: true }));
+  for (const [path, init] of requests) expect((await open(path, init)).status, path).toBe(200);
+});
+
 test("another site's page can't use a visitor's cookie, and the app's own can behind a proxy", async () => {
   const send = asNext(createHandler((await openShop()).runtime, { authenticate: userOf }));
   const from = async (headers: object) =>

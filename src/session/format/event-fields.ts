@@ -57,8 +57,8 @@ const callPart = textIn<Extract<ReplyPart, { type: "call" }>>("name", "args", "u
 
 function maskPart(part: ReplyPart, mask: Mask): ReplyPart {
   if (part.type === "call") return callPart.mask(part, mask);
-  // A provider refuses reasoning that no longer matches its signature.
-  return part.type === "reasoning" && part.provider ? part : { ...part, text: mask(part.text) };
+  // Signed reasoning is masked too. If its provider then refuses it, it is set aside and the request is sent again.
+  return { ...part, text: mask(part.text) };
 }
 
 function valuesOf(value: unknown): string {

@@ -18,10 +18,24 @@ const jschardet = (): typeof import("jschardet") => require("jschardet");
 /** Given more to choose from, jschardet takes short Windows-1252 files for Cyrillic, Greek or Turkish. */
 const ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "windows-1252", "gb18030", "cp932"];
 
+/** An accented letter before a curly quote, in Windows-1252, is by chance one of these in UTF-8. */
+const BY_CHANCE = /[\u0250-\u02ff\u0700-\u07ff\ufffd]/g;
+
+/** Whether it has `times` as many whole UTF-8 sequences as broken ones. Other encodings form few by chance. */
+function isMostlyUtf8(bytes: Uint8Array, times: number): boolean {
+  const beyondAscii = new TextDecoder().decode(bytes).replace(/\p{ASCII}+/gu, "");
+  const whole = beyondAscii.replace(BY_CHANCE, "").length;
+  return whole >= times * (beyondAscii.length - whole);
+}
+
 function detectEncoding(bytes: Uint8Array): string {
   const valid = isUtf8(bytes);
   if (valid && !bytes.includes(0)) return "utf-8";
   const found = jschardet().chardet.detect(bytes, { includeEncodings: ENCODINGS, maxBytes: bytes.length }).encoding;
+  // jschardet rules out UTF-8 in a short text for one stray byte.
+  if (!valid && !bytes.includes(0) && !found?.startsWith("UTF")) {
+    if (isMostlyUtf8(bytes, /^(gb18030|cp932)$/i.test(found ?? "") ? 4 : 1)) return "utf-8";
+  }
   // jschardet names no encoding for text with many control characters, and no byte order for marked UTF-16.
   if (found === null) return valid ? "utf-8" : "windows-1252";
   if (found === "UTF-16") return bytes[0] === 0xfe ? "utf-16be" : "utf-16le";

@@ -100,8 +100,10 @@ export interface CompletionRequest extends CallerHeldRequest {
   model: string;
   sampling?: Sampling;
   cacheKey?: string;
-  /** Gets each of the `sampling` settings that the model refused, and that was left out. */
+  /** Gets each of the `sampling` settings that the model lacks, and that was left out. It may get one again. */
   onDropped?: (setting: keyof Sampling) => void;
+  /** Gets what the caller should know, such as a tool that was left out. It may get the same text again. */
+  onWarning?: (text: string) => void;
 }
 
 /** The part of a runtime that needs no store, and so all that a stateless gateway has. */

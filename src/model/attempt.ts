@@ -4,7 +4,9 @@ import type {
   LanguageModelV3StreamPart,
   SharedV3Warning,
 } from "@ai-sdk/provider";
+import type { Sampling } from "../api/completion.js";
 import { LONGEST_TIMER_MS } from "../base/wait.js";
+import type { ModelRequest } from "./model.js";
 import type { ReplyBuilder } from "./reply-builder.js";
 import { onBytes } from "./transport.js";
 
@@ -14,7 +16,6 @@ export type StreamEnd =
   | { kind: "finished"; finish: FinishPart }
   /** `opened` is whether the server had begun a stream. */
   | { kind: "error"; error: unknown; opened: boolean }
-  | { kind: "unsupported"; setting: string }
   | { kind: "cut" }
   | { kind: "stalled" }
   | { kind: "aborted" };
@@ -30,13 +31,12 @@ function endingOf(finish: FinishPart): StreamEnd {
 /** Sampling settings that a caller sets on purpose. Provider packages drop an unsupported one with only a warning. */
 const CHOSEN = ["temperature", "topP", "stopSequences", "seed", "presencePenalty", "frequencyPenalty"] as const;
 
-function droppedSetting(
+function droppedSettings(
   call: LanguageModelV3CallOptions,
   warnings: readonly SharedV3Warning[] = [],
-): string | undefined {
-  if (warnings.length === 0) return undefined;
+): (keyof Sampling)[] {
   const dropped = warnings.flatMap((warning) => (warning.type === "unsupported" ? [warning.feature] : []));
-  return CHOSEN.find((setting) => call[setting] !== undefined && dropped.includes(setting));
+  return CHOSEN.filter((setting) => call[setting] !== undefined && dropped.includes(setting));
 }
 
 /** Streams one request into `reply`. It ends on the signal or on silence whether or not the model takes notice. */
@@ -44,7 +44,7 @@ export function attempt(
   model: LanguageModelV3,
   call: LanguageModelV3CallOptions,
   reply: ReplyBuilder,
-  signal: AbortSignal,
+  { signal, onDropped }: Pick<ModelRequest, "signal" | "onDropped">,
   stallMs: number,
 ): Promise<StreamEnd> {
   if (signal.aborted) return Promise.resolve({ kind: "aborted" });
@@ -89,8 +89,7 @@ export function attempt(
         else if (part.type === "finish") end(endingOf(part));
         else if (part.type === "error") end({ kind: "error", error: part.error, opened: true });
         else if (part.type === "stream-start") {
-          const setting = droppedSetting(call, part.warnings);
-          if (setting) end({ kind: "unsupported", setting });
+          for (const setting of droppedSettings(call, part.warnings)) onDropped?.(setting);
         } else reply.add(part);
       }
     }

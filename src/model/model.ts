@@ -22,6 +22,8 @@ export interface ModelRequest extends Caching {
   onDelta?: (delta: Delta) => void;
   /** Gets what a person should know, such as a tool that was left out. It may get the same text again. */
   onWarning?: (text: string) => void;
+  /** Gets each of the `sampling` settings that the provider's package left out of the request. */
+  onDropped?: (setting: keyof Sampling) => void;
 }
 
 export interface Model {

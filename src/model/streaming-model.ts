@@ -98,9 +98,6 @@ export function streamingModel(spec: Spec): Model {
       if (isOwn && isGuardrail(ending.error)) return { kind: "refused", guardrail: true, message: failure.message };
       return wasReached || failure.kind !== "transient" ? failure : { ...failure, unreachable: true };
     }
-    if (ending.kind === "unsupported") {
-      return { kind: "rejected", message: `The model ${id} does not support \`${ending.setting}\`. Leave it out.` };
-    }
     const what =
       ending.kind === "stalled"
         ? `sent nothing for ${settings.stallMs / 1000} s`
@@ -111,13 +108,7 @@ export function streamingModel(spec: Spec): Model {
   async function send(request: ModelRequest): Promise<ModelOutcome> {
     try {
       const reply = new ReplyBuilder(request, settings.limits.jsonDepth, dialect.thinkTags === true);
-      const ending = await attempt(
-        model,
-        dialect.shape(callOf(request), request),
-        reply,
-        request.signal,
-        settings.stallMs,
-      );
+      const ending = await attempt(model, dialect.shape(callOf(request), request), reply, request, settings.stallMs);
       if (ending.kind === "aborted") return { kind: "aborted", text: reply.text() };
       wasReached ||= ending.kind !== "error" || ending.opened || reachedServer(ending.error);
       if (ending.kind !== "finished") {

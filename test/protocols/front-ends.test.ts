@@ -69,6 +69,7 @@ describe.each([...FAMILY_MODELS, CLAUDE, "openai/gpt-6.1-sol", "google/gemini-3.
         frequency_penalty: 0.25,
       };
       const { choices, not_applied } = await ask({ model, ...sliders, reasoning_effort: "low", top_k: 40 });
+      expect(provider.requests).toHaveLength(defaults.length + 1);
       expect(choices[0].message.content).toBe("Done.");
       const { body } = provider.requests.at(-1);
       const sent = Object.keys({ ...body, ...body.generationConfig }).map((key) =>
@@ -90,6 +91,18 @@ test("temperature 0 on a Claude that takes none is answered, says so on both rou
   const response = await openai.responses.create({ model: CLAUDE, input: "Hello", store: false, temperature: 0 });
   expect(response).toMatchObject({ output_text: "Done.", not_applied: ["temperature"] });
   expect(provider.requests).toHaveLength(2);
+});
+
+test("a tool whose schema is refused is left out, and each form of answer says so", async () => {
+  const { ask, openai } = await start();
+  const odd = { name: "odd", parameters: { type: "object", properties: { $cursed: { type: "string" } } } };
+  const request = { tools: [...tools, { type: "function", function: odd }] };
+  const warned = { warnings: [expect.stringContaining("The tool odd is left out")] };
+  expect(await ask(request)).toMatchObject(warned);
+  expect((await all(await ask({ ...request, stream: true }))).at(-1)).toMatchObject(warned);
+  const unstored = { model: CLAUDE, input: "Hello", store: false, tools: [{ type: "function", ...odd }] };
+  expect(await openai.responses.create(unstored)).toMatchObject(warned);
+  expect(await ask({ tools })).not.toHaveProperty("warnings");
 });
 
 test("a server's own refusal drops that setting, but never a schema", async () => {

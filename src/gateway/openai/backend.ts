@@ -22,8 +22,10 @@ export function modelId(models: ModelCatalog, name: string): string {
   throw new OpenAiError(404, "model_not_found", problem + hint, { param: "model" });
 }
 
-export type Reply = Extract<ModelOutcome, { kind: "reply" }> & { notApplied: (keyof Sampling)[] };
-export type ReplyRequest = Omit<CompletionRequest, "onText" | "onDropped" | "signal"> & { oneCall: boolean };
+export type Reply = Extract<ModelOutcome, { kind: "reply" }> & { notApplied: (keyof Sampling)[]; warnings: string[] };
+export type ReplyRequest = Omit<CompletionRequest, "onText" | "onDropped" | "onWarning" | "signal"> & {
+  oneCall: boolean;
+};
 
 /** The pieces of a caller-held reply's text, and then the reply. */
 export async function* callerHeld(
@@ -35,7 +37,8 @@ export async function* callerHeld(
   const cacheKey = request.cacheKey && `${request.cacheKey}/${owner}`;
   const { sampling = {} } = request;
   const messages = [...demandsInWords(sampling), ...request.messages];
-  const dropped: (keyof Sampling)[] = [];
+  const dropped = new Set<keyof Sampling>();
+  const warnings = new Set<string>();
   sessions
     .complete({
       ...request,
@@ -43,7 +46,8 @@ export async function* callerHeld(
       messages,
       cacheKey,
       signal,
-      onDropped: (setting) => dropped.push(setting),
+      onDropped: (setting) => dropped.add(setting),
+      onWarning: (text) => warnings.add(text),
       onText: (text) => pieces.write(text),
     })
     .then((outcome) => pieces.end(outcome))
@@ -65,17 +69,23 @@ export async function* callerHeld(
         yield text;
       }
       // A demand counts by its result, whether or not the provider took it.
-      const knobs = dropped.filter((setting) => setting !== "toolChoice" && setting !== "responseFormat");
+      const knobs = [...dropped].filter((setting) => setting !== "toolChoice" && setting !== "responseFormat");
       const isWhole = piece.finish !== "length" && piece.finish !== "filtered";
       const unmet = isWhole ? unmetDemands(sampling, parts, streamedText(parts)) : [];
-      yield { ...piece, parts, notApplied: [...knobs, ...unmet] };
+      yield { ...piece, parts, notApplied: [...knobs, ...unmet], warnings: [...warnings] };
     }
   }
 }
 
-/** The field of an answer that names, in the caller's words, what was asked for and not applied. */
-export function notAppliedField(params: readonly string[]): { not_applied?: string[] } {
-  return params.length > 0 ? { not_applied: params.toSorted() } : {};
+/** The fields of an answer that say how it falls short of the request. `notApplied` is in the caller's words. */
+export function shortfallFields(
+  notApplied: readonly string[],
+  { warnings }: Reply,
+): { not_applied?: string[]; warnings?: string[] } {
+  return {
+    ...(notApplied.length > 0 && { not_applied: notApplied.toSorted() }),
+    ...(warnings.length > 0 && { warnings }),
+  };
 }
 
 export function unixTime(ms: number = Date.now()): number {

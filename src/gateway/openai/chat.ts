@@ -4,7 +4,7 @@ import { streamedText } from "../../api/completion.js";
 import { callsOf } from "../../session/format/calls.js";
 import { JsonObject, type Usage } from "../../session/format/content.js";
 import type { Frame } from "../event-stream.js";
-import { callerHeld, modelId, notAppliedField, type Reply, unixTime } from "./backend.js";
+import { callerHeld, modelId, type Reply, shortfallFields, unixTime } from "./backend.js";
 import { ChatRequest, chatCompletionRequest, notAppliedOf } from "./chat-request.js";
 import { type App, type Call, route, streamOf } from "./http.js";
 
@@ -16,6 +16,7 @@ const ChatCompletion = Stamp.extend({
   choices: z.array(z.looseObject({ index: z.number(), message: JsonObject, finish_reason: z.string() })),
   usage: JsonObject,
   not_applied: z.array(z.string()).optional().describe("The parameters that were asked for and not applied."),
+  warnings: z.array(z.string()).optional().describe("Such as a tool that was left out, or a window that is too small."),
 }).meta({ id: "ChatCompletion" });
 
 function usageOf({ input, output, cacheRead }: Usage): JsonObject {
@@ -49,7 +50,7 @@ function completionOf(stamp: Stamp, request: ChatRequest, reply: Reply): z.infer
     object: "chat.completion",
     choices: [{ index: 0, message, logprobs: null, finish_reason: finishReason(reply) }],
     usage: usageOf(reply.usage),
-    ...notAppliedField(notAppliedOf(request, reply)),
+    ...shortfallFields(notAppliedOf(request, reply), reply),
   };
 }
 
@@ -75,7 +76,7 @@ async function* chunksOf(
       continue;
     }
     for (const [index, call] of toolCalls(piece).entries()) yield chunk({ tool_calls: [{ index, ...call }] });
-    yield chunk({}, finishReason(piece), notAppliedField(notAppliedOf(request, piece)));
+    yield chunk({}, finishReason(piece), shortfallFields(notAppliedOf(request, piece), piece));
     if (withUsage) yield frame({ ...common, choices: [], usage: usageOf(piece.usage) });
   }
   yield { data: "[DONE]" };

@@ -3,7 +3,7 @@ import { checkSizes, streamedText } from "../../api/completion.js";
 import type { LocalSessions } from "../../api/local-sessions.js";
 import { PerdureError } from "../../base/errors.js";
 import { callsOf } from "../../session/format/calls.js";
-import { CONFIGURED, callerHeld, modelId, notAppliedField, unixTime } from "./backend.js";
+import { CONFIGURED, callerHeld, modelId, shortfallFields, unixTime } from "./backend.js";
 import { invalid, NO_RETRY, OpenAiError, unsupported } from "./errors.js";
 import { toolSpecs } from "./fields.js";
 import { type App, type Call, route, streamOf } from "./http.js";
@@ -88,7 +88,7 @@ async function* unstored(call: Call, request: ResponseRequest, start: Start): As
     for (const item of output) yield { type: "item", item };
     const response = responseObject(heading, endingAfter(piece.finish), output, piece.usage);
     const params = piece.notApplied.map((setting): string => Reflect.get(SAMPLING_PARAMS, setting));
-    yield { type: "state", response: { ...response, ...notAppliedField(params) } };
+    yield { type: "state", response: { ...response, ...shortfallFields(params, piece) } };
   }
 }
 

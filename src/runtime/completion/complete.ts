@@ -16,10 +16,19 @@ async function nextReply(
   { settings, models, effects }: Uses<"settings" | "models" | "effects">,
   request: CompletionRequest,
 ): Promise<ModelOutcome> {
-  const { messages, tools = [], signal = new AbortController().signal, onText, cacheKey } = request;
+  const {
+    messages,
+    tools = [],
+    signal = new AbortController().signal,
+    onText,
+    onWarning,
+    onDropped,
+    cacheKey,
+  } = request;
   checkSizes(messages, settings.limits);
   const model = await models.get(request.model);
-  await model.measure?.(true, signal);
+  const warning = await model.measure?.(true, signal);
+  if (warning) onWarning?.(warning);
   const prompt = promptOf(settings.instructions, messages, model);
   const onDelta: ModelRequest["onDelta"] = onText && (({ kind, text }) => kind === "text" && onText(text));
   const { outcome, dropped } = await withoutRefused(model, request.sampling ?? {}, (sampling) =>
@@ -27,10 +36,10 @@ async function nextReply(
       header: undefined,
       purpose: "reply",
       model,
-      request: { prompt, tools, signal, sampling, cacheKey, onDelta },
+      request: { prompt, tools, signal, sampling, cacheKey, onDelta, onWarning, onDropped },
     }),
   );
-  for (const setting of dropped) request.onDropped?.(setting);
+  for (const setting of dropped) onDropped?.(setting);
   if (outcome.kind !== "reply") return outcome;
   const fault = faultOf(outcome, model.id);
   if (fault?.kind === "refused") return { ...outcome, parts: outcome.parts.filter(({ type }) => type !== "call") };

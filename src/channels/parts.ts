@@ -1,9 +1,10 @@
 import { approvalFields } from "../api/approval.js";
 import { ACCEPT_PLAN, planIn } from "../api/modes.js";
-import { KEPT_MEANWHILE, optionsOf, waitOf } from "../api/question.js";
+import { optionsOf } from "../api/question.js";
 import { headAndTail } from "../base/text.js";
 import type { OutboxItem } from "../session/fold/projection.js";
 import type { JsonObject } from "../session/format/content.js";
+import { WAITS_FOR_EVENT } from "../session/format/pending.js";
 import type { Pending } from "../session/format/state.js";
 import { isLimitQuestion } from "../session/policy/answers.js";
 import { buttonsOf } from "./buttons.js";
@@ -63,8 +64,7 @@ export async function partsOf({ admin, channel }: Context, item: OutboxItem, dir
     case "text":
       return textParts(renderMarkdown(message.text, markup));
     case "pending": {
-      if (message.pending.kind === "event")
-        return textParts(pack(renderPlain(`${waitOf(message.pending)} ${KEPT_MEANWHILE}`, markup), markup.limit, "\n"));
+      if (message.pending.kind === "event") return textParts(renderMarkdown(WAITS_FOR_EVENT, markup));
       const buttons = buttonsOf(message.pending, item, direct);
       return (message.pending.kind === "approval" ? approvalParts : questionParts)(message.pending, markup, buttons);
     }

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { describePending } from "../../src/cli/pending.js";
 import { defineTool, openRuntime } from "../../src/index.js";
 import { toolFrom } from "../../src/runtime/library/custom-tool.js";
+import { WAITS_FOR_EVENT } from "../../src/session/format/pending.js";
 import { scriptedModel } from "../../src/testing/index.js";
 import { call, obey, startBot } from "../channels/bot.js";
 import { testGateway } from "../support/gateway.js";
@@ -20,7 +21,7 @@ test("a wait shows over HTTP, in a response and in the CLI, and only the admin's
   let previous_response_id: string | undefined;
   for (const input of ["work {}", "Any news?"]) {
     const { json } = await request("POST", "/v1/responses", { body: { input, previous_response_id } });
-    expect(json).toMatchObject({ status: "completed", output: [{ content: [{ text: shown }] }] });
+    expect(json).toMatchObject({ status: "completed", output: [{ content: [{ text: WAITS_FOR_EVENT }] }] });
     previous_response_id = json.id;
   }
   const { id, pending } = (await client.list()).sessions[0]!;
@@ -39,7 +40,8 @@ test("a wait shows over HTTP, in a response and in the CLI, and only the admin's
 test("a chat is told of a wait, with no buttons, and gets the answer after the emit", async () => {
   const work = toolFrom(defineTool({ ...definition, run: (_, { waitFor }) => waitFor("paid") }));
   const bot = await startBot("telegram", obey, { PERDURE_TOOLS: "work" }, undefined, [work]);
-  expect((await bot.ask("ana", call("work", {}), "is waiting for the event")).buttons).toEqual([]);
+  const told = await bot.ask("ana", call("work", {}), "still under way");
+  expect(told).toMatchObject({ buttons: [], text: expect.not.stringMatching(/paid|event/) });
   await bot.host.admin().emit("paid", "yes");
   await bot.sees("ana", "result: yes");
 });

@@ -1,10 +1,10 @@
 import { type MouseEvent, type ReactNode, useEffect, useState } from "react";
 import { SANDBOX_MODE_TERMS } from "../../src/api/approval.js";
 import { ACCEPT_PLAN, PLAN_ANSWERS, planIn } from "../../src/api/modes.js";
-import { KEPT_MEANWHILE, optionsOf, waitOf } from "../../src/api/question.js";
+import { optionsOf, waitOf } from "../../src/api/question.js";
 import type { Settlement } from "../../src/api/requests.js";
 import type { Session } from "../../src/client/index.js";
-import { WAITS_FOR_STAFF } from "../../src/session/format/pending.js";
+import { WAITS_FOR_EVENT, WAITS_FOR_STAFF } from "../../src/session/format/pending.js";
 import type { Pending } from "../../src/session/format/state.js";
 import { answerKey, restoreDraft } from "../state/drafts.js";
 import { useStore } from "../state/store.js";
@@ -111,10 +111,12 @@ function PendingCard({ session, pending, place, onSettled }: CardProps): ReactNo
   if (kind === "event") {
     return (
       <fieldset className="card stack pending" aria-label="Wait">
-        <h2>Waiting for an event</h2>
-        <p>
-          {waitOf(pending)} {KEPT_MEANWHILE}
-        </p>
+        <h2>Waiting</h2>
+        <p>{WAITS_FOR_EVENT}</p>
+        <details className="muted">
+          <summary>Details</summary>
+          {waitOf(pending)}
+        </details>
         <div className="row">
           <Button onClick={() => attempt(() => client.cancel(session, { hold: true }).then(onSettled))}>
             Stop waiting

@@ -1,10 +1,10 @@
 import { streamedText } from "../../api/completion.js";
 import { outageTimes } from "../../api/outage.js";
-import { questionOf, waitOf } from "../../api/question.js";
+import { questionOf } from "../../api/question.js";
 import { callId, callsOf } from "../../session/format/calls.js";
 import { addUsage, type CallPart, type Finish, NO_USAGE } from "../../session/format/content.js";
 import type { Entry, EntryOf } from "../../session/format/events.js";
-import { WAITS_FOR_STAFF } from "../../session/format/pending.js";
+import { WAITS_FOR_EVENT, WAITS_FOR_STAFF } from "../../session/format/pending.js";
 import type { Pending } from "../../session/format/state.js";
 import { approvalId, responseId, wireCallId } from "./ids.js";
 import {
@@ -135,7 +135,7 @@ export class ResponseFold {
   #ask(pending: Pending): void {
     const { id, kind, tool, args } = pending;
     if (kind !== "approval" || pending.by) {
-      this.#say(pending.by ? WAITS_FOR_STAFF : kind === "event" ? waitOf(pending) : questionOf(pending));
+      this.#say(pending.by ? WAITS_FOR_STAFF : kind === "event" ? WAITS_FOR_EVENT : questionOf(pending));
       return;
     }
     this.output.push({

@@ -1,9 +1,7 @@
 import type { Session } from "../../api/views.js";
-import { WAITS_FOR_STAFF } from "../../session/format/pending.js";
+import { WAITS_FOR_EVENT, WAITS_FOR_STAFF } from "../../session/format/pending.js";
 import type { Answer } from "./answer.js";
 import type { Chunk } from "./protocol.js";
-
-const WAITS_FOR_EVENT = "An earlier request is still under way. Your message is kept, and answered afterwards.";
 
 /**
  * Ends an answer whose run waits for something that the person can't give. `queued`: they have just written.

@@ -21,11 +21,12 @@ const ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "wi
 /** An accented letter before a curly quote, in Windows-1252, is by chance one of these in UTF-8. */
 const BY_CHANCE = /[\u0250-\u02ff\u0700-\u07ff\ufffd]/g;
 
-/** Whether it has `times` as many whole UTF-8 sequences as broken ones. Other encodings form few by chance. */
+/** Whether whole UTF-8 sequences stand beside one broken one, or `times` outnumber several. Other encodings form few. */
 function isMostlyUtf8(bytes: Uint8Array, times: number): boolean {
   const beyondAscii = new TextDecoder().decode(bytes).replace(/\p{ASCII}+/gu, "");
   const whole = beyondAscii.replace(BY_CHANCE, "").length;
-  return whole >= times * (beyondAscii.length - whole);
+  const broken = beyondAscii.length - whole;
+  return whole >= (broken === 1 ? 1 : times * broken);
 }
 
 function detectEncoding(bytes: Uint8Array): string {

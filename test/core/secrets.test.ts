@@ -26,7 +26,7 @@ test("a key in a reply, a call and a name is in no draft, entry, search result, 
   ];
   const bench = await transferBench(
     { tools: [tool("login", ({ key }) => `${got.push(key)} ${"long ".repeat(10_000)} ${key}`)] },
-    ({ index }) => (index === 0 ? { text: `I use ${KEY} now`, calls } : `Used ${KEY}`),
+    ({ index }) => (index === 0 ? { reasoning: `Try ${KEY}`, text: `I use ${KEY} now`, calls } : `Used ${KEY}`),
   );
   const { runtime } = bench;
   const { sessions } = runtime;

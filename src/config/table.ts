@@ -76,7 +76,8 @@ export const LIMITS: Rows<Limits> = {
   attachmentBytes: [kinds.bytes, 20 * MB],
   requestBytes: [kinds.bytes, 32 * MB],
   jsonDepth: [kinds.count(1), 100],
-  jsonValues: [kinds.count(1), 250_000],
+  // A value takes at least a token, so a request that fits a window of a million is within this.
+  jsonValues: [kinds.count(1), 1_000_000],
   waitingInputs: [kinds.count(1), 1000],
   outputBytes: [kinds.bytes, 50 * MB],
   steps: [kinds.count(1), 200],

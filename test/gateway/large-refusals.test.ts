@@ -39,6 +39,22 @@ test("a refusal over HTTP is short, however large the request", async () => {
   }
 });
 
+test("the history of a long tool loop, sent whole, is within the limit on values", async () => {
+  const gateway = await testGateway({ script: () => "Done." });
+  const round = (id: string) => [
+    {
+      role: "assistant",
+      content: null,
+      tool_calls: [{ id, type: "function", function: { name: "f", arguments: "{}" } }],
+    },
+    { role: "tool", tool_call_id: id, content: "ok" },
+  ];
+  const rounds = Array.from({ length: 20_000 }, (_, at) => round(`c${at}`)).flat();
+  const body = { model: "missing/model", messages: [{ role: "user", content: "Go" }, ...rounds] };
+  // The model is looked up only after the whole body has been taken.
+  expect((await gateway.request("POST", "/v1/chat/completions", { body })).json.error.code).toBe("model_not_found");
+});
+
 test("a refusal in the library is short too", async () => {
   const { sessions } = await testRuntime();
   for (const refused of [() => sessions.create(KEYS), () => sessions.get(LONG), () => sessions.unschedule(LONG)])

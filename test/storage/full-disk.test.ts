@@ -79,3 +79,15 @@ test.skipIf(missing("bwrap"))("with no byte free, reading and every way out work
   await cli.json(["import", join(cli.root, "kept.perdure")]);
   expect(await cli.json(["exec", "kept", "cat notes"])).toMatchObject({ output: "kept\n" });
 });
+
+test.skipIf(missing("bwrap"))("a home from 0.1.0, which has no reserve, can be read and taken elsewhere", async () => {
+  const { run, full } = smallDisk();
+  const archive = join(import.meta.dirname, "../fixtures/golden/0.1.0/home.tar.gz");
+  await run(`mkdir -m 700 $PERDURE_HOME; tar --no-same-owner -xzf ${archive} -C $PERDURE_HOME`);
+  const [id] = /session-[\w-]+/.exec(await full("perdure list --all --json"))!;
+  await full(`perdure show ${id}`);
+  await full(`perdure export ${id} -o $ELSEWHERE/old.perdure`);
+  await full("perdure backup $ELSEWHERE/backup");
+  expect(await full("perdure run hello", 1)).toContain("no room");
+  expect(await run("rm $DISK/ballast; perdure run hello; perdure list --all --json")).toContain(id);
+});

@@ -7,12 +7,17 @@ import { createPrivateFile } from "../home.js";
 import type { Reserve } from "../reserve.js";
 import { explain, isBusy } from "./errors.js";
 import { openSqliteFile } from "./open-file.js";
-import { MIGRATIONS, migrate } from "./schema.js";
+import { formatOf, MIGRATIONS, migrate, migrateWithin } from "./schema.js";
 
 /** SQLite's own wait for a lock stops the event loop, so it is short, and `patiently` does the rest. */
 const BLOCKING_WAIT_MS = 10;
 const RETRY_MS = 5;
 const PATIENCE_MS = 60_000;
+
+const PRAGMAS = `PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
+  PRAGMA temp_store = MEMORY; PRAGMA cache_size = -4000; PRAGMA journal_size_limit = 8388608`;
+/** Keeps the WAL's index in memory, and so keeps other processes out until this one closes. */
+const ALONE = "PRAGMA locking_mode = EXCLUSIVE;";
 
 interface Options {
   reserve?: Reserve;
@@ -56,21 +61,33 @@ export class Connection {
   ) {}
 
   static open(path: string, options: Options = {}): Promise<Connection> {
-    const open = (): Connection => {
-      // SQLite gives the WAL the mode of the database.
-      createPrivateFile(path);
-      const db = openSqliteFile(path, { timeout: BLOCKING_WAIT_MS });
-      try {
-        db.exec(`PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
-          PRAGMA temp_store = MEMORY; PRAGMA cache_size = -4000; PRAGMA journal_size_limit = 8388608`);
-        migrate(db);
-        return new Connection(db, options);
-      } catch (error) {
-        db.close();
-        throw error;
-      }
+    const openWith = (prepare: (db: BetterSqlite.Database) => void): Promise<Connection> => {
+      const open = (): Connection => {
+        // SQLite gives the WAL the mode of the database.
+        createPrivateFile(path);
+        const db = openSqliteFile(path, { timeout: BLOCKING_WAIT_MS });
+        try {
+          prepare(db);
+          return new Connection(db, options);
+        } catch (error) {
+          db.close();
+          throw error;
+        }
+      };
+      return patiently(path, open, options.warn, () => options.reserve?.draw() ?? false);
     };
-    return patiently(path, open, options.warn, () => options.reserve?.draw() ?? false);
+    // With no room and no reserve, as in a home from 0.1.0, it is opened to be read. The first write migrates it.
+    const ifFull =
+      (pragmas: string) =>
+      (error: unknown): Promise<Connection> => {
+        if (!isDiskFull(error)) throw error;
+        return openWith((db) => {
+          if (formatOf(db.exec(pragmas), MIGRATIONS.length) === 0) throw error;
+        });
+      };
+    return openWith((db) => migrate(db.exec(PRAGMAS)))
+      .catch(ifFull(PRAGMAS))
+      .catch(ifFull(ALONE + PRAGMAS));
   }
 
   readonly drawOnReserve = (): boolean => this.options.reserve?.draw() ?? false;
@@ -174,10 +191,11 @@ export class Connection {
     });
   }
 
-  /** A newer Perdure may have migrated the database since it was opened. */
+  /** A newer Perdure may have migrated the database since it was opened, or a full disk may have put that off. */
   private checkFormat(): void {
     const format = this.sql<number>("PRAGMA user_version").pluck().get() ?? 0;
     if (format > MIGRATIONS.length) throw newerFormat(this.db.name, format, MIGRATIONS.length);
+    if (format < MIGRATIONS.length) migrateWithin(this.db);
   }
 
   private transaction<T>(begin: string, work: () => T): T {

@@ -58,7 +58,7 @@ export const MIGRATIONS: readonly string[] = [
   `,
 ];
 
-function formatOf(db: Database, known: number): number {
+export function formatOf(db: Database, known: number): number {
   const { format, application, tables } = db
     .prepare(
       `SELECT user_version AS format, application_id AS application, (SELECT count(*) FROM sqlite_schema) AS tables
@@ -78,9 +78,11 @@ export function migrate(db: Database, migrations: readonly string[] = MIGRATIONS
   if (found === 0) db.pragma("page_size = 4096");
   db.pragma("journal_mode = WAL");
   if (found === migrations.length) return;
-  db.transaction(() => {
-    // Another process may have migrated while this one waited for the lock.
-    for (const step of migrations.slice(formatOf(db, migrations.length))) db.exec(step);
-    db.exec(`PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${migrations.length}`);
-  }).immediate();
+  db.transaction(() => migrateWithin(db, migrations)).immediate();
+}
+
+/** For a transaction that has the write lock. Another process may have migrated while it waited for that. */
+export function migrateWithin(db: Database, migrations: readonly string[] = MIGRATIONS): void {
+  for (const step of migrations.slice(formatOf(db, migrations.length))) db.exec(step);
+  db.exec(`PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${migrations.length}`);
 }

@@ -118,6 +118,19 @@ describe("an apply that was cut off", () => {
     expect(filesOf(cwd)).toEqual(before);
   });
 
+  test.each(["after operation_planned", "before exec_finished"])(
+    "%s into a directory is finished in the fork",
+    async (point) => {
+      const { runtime, fork, before } = await forked();
+      const to = put(tempDir(), before);
+      await cutOff(runtime, point, (sessions) => sessions.apply(fork, { to }));
+      put(to, { a: "1" });
+      await runtime.sessions.gc();
+      await runtime.ask(fork, "hello");
+      expect(filesOf(to)).toEqual({ a: "1", b: "one\n2\n3\n4\n5\n" });
+    },
+  );
+
   test("is reported, and changes no more, when a later edit conflicts", async () => {
     const { runtime, id, cwd, fork } = await forked();
     await cutOff(runtime, "after operation_planned", (sessions) => sessions.apply(fork));

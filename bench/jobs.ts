@@ -127,6 +127,27 @@ export const JOBS = {
     return { times: withHooks / without };
   },
 
+  /** No runtime is without the link, so it is timed alone, around a turn's effects that do nothing. */
+  async tracing({ open, directory, script, count, warmUp }: Task) {
+    const opened = await open(directory, script, { timers: false });
+    const main = await opened.main();
+    const ms: number[] = [];
+    for (let turn = 0; turn < warmUp + count; turn++) ms.push(await timed(main.turn));
+    await opened.close();
+    const { createTracing } = await import(
+      new URL("runtime/telemetry/tracing.js", import.meta.resolve("perdure")).href
+    );
+    const { link, close } = createTracing({});
+    const nothing = async (): Promise<void> => {};
+    const linkMs = await timed(async () => {
+      for (let turn = 0; turn < count; turn++) {
+        for (const effect of [link.model, link.tool, link.model]) await effect({}, nothing);
+        await close("main");
+      }
+    });
+    return { times: 1 + linkMs / count / median(ms.slice(warmUp)) };
+  },
+
   turnsWithTimers: (task: Task) => turns(task, true),
 
   wake: (task: Task) =>

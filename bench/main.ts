@@ -10,7 +10,7 @@ import { checkpoint } from "./rows/checkpoint.js";
 import { diff } from "./rows/large-diff.js";
 import { open } from "./rows/open-session.js";
 import { commands, start } from "./rows/program.js";
-import { concurrent, disk, flat, fork, hooks, page, sleepers, turn, waiters, wake } from "./rows/runtime.js";
+import { concurrent, disk, flat, fork, hooks, page, sleepers, tracing, turn, waiters, wake } from "./rows/runtime.js";
 import { cluster, state } from "./rows/servers.js";
 import { soak } from "./rows/soak.js";
 import { SIZES } from "./sizes.js";
@@ -18,8 +18,8 @@ import { ROOT } from "./stage.js";
 import { table } from "./table.js";
 
 const ROWS: Readonly<Record<string, Row>> = {
-  ...{ turn, wake, flat, disk, fork, concurrent, sleepers, waiters, hooks, page },
-  ...{ start, commands, checkpoint, state, cluster, open, diff },
+  ...{ turn, wake, flat, disk, fork, concurrent, sleepers, waiters, hooks, page, start },
+  ...{ commands, checkpoint, state, cluster, open, diff, tracing },
 };
 
 /** Their figures stand in state.md, deployment.md and web.md, so `--write` does not wait for them. */

@@ -22,6 +22,12 @@ export const hooks: Row = async (lab) => {
   return [line("Turn of an agent with hooks that do nothing, against none", "×", of("times"), { limit: 1.05 })];
 };
 
+export const tracing: Row = async (lab) => {
+  const { rounds, turns } = lab.sizes;
+  const of = await alternate(rounds, ["perdure"], (who) => lab.measure(who, "tracing", turns));
+  return [line("Turn with tracing that is off, against none", "×", of("times"), { limit: 1.05 })];
+};
+
 export const wake: Row = async (lab) => {
   const { rounds, wakeHistory } = lab.sizes;
   const of = await alternate(rounds, everyone(lab), (who) => lab.measure(who, "wake", 1, ["history", wakeHistory]));

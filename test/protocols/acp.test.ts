@@ -7,7 +7,8 @@ import { expect, test } from "vitest";
 import { createClient } from "../../src/client/index.js";
 import { findGateway } from "../../src/gateway/discovery.js";
 import { call, inTurn, read, scriptedCli } from "../cli/support.js";
-import type { Cli } from "../support/cli.js";
+import { type Cli, createCli } from "../support/cli.js";
+import { staffedShop } from "../support/staffed-shop.js";
 import { PNG } from "./support.js";
 
 /** The official client on `perdure acp`. It gives `choices` in turn to permission requests, and then no answer. */
@@ -204,4 +205,18 @@ test("the MCP servers that an editor passes serve that session, with their keys 
   await editor.prompt(sessionId, "Hello");
   const offered = cli.provider.requests.map(({ tools }) => JSON.stringify(tools).includes("mcp__ed__add"));
   expect(offered).toEqual([true, true, false, false, false]);
+});
+
+test("an editor is told of a wait for staff and of one for an event, and is asked nothing", async () => {
+  const { gateway, allow } = await staffedShop();
+  const editor = await openEditor(createCli({ PERDURE_URL: gateway.url, PERDURE_TOKEN: gateway.token }));
+  const session = await editor.create();
+  for (const text of ["collect {}", "Any news?"]) expect(await editor.prompt(session, text)).toBe("end_turn");
+  expect(editor.said("agent").split("waiting for staff")).toHaveLength(3);
+  await allow();
+  expect(await editor.prompt(session, "And now?")).toBe("end_turn");
+  expect([editor.said("agent"), editor.asked]).toEqual([expect.stringContaining('the event "paid"'), []]);
+  await gateway.client.admin.emit("paid", "In full");
+  await editor.prompt(session, "Thanks");
+  expect(editor.said("agent")).toMatch(/You said: .*Thanks/s);
 });

@@ -5,7 +5,10 @@ import { obedient, tool } from "./runtime.js";
 
 /** A gateway whose agent refunds only with the operator's approval, and a customer whose refund waits for it. */
 export async function staffedShop() {
-  const tools = [tool("refund", ({ note }) => `Refunded ${note}`)];
+  const tools = [
+    tool("refund", ({ note }) => `Refunded ${note}`),
+    tool("collect", (_, call) => call.waitFor("paid"), { afterCrash: "rerun" }),
+  ];
   const support = defineAgent({ name: "support", tools, beforeTool: () => ({ ask: "operator" }) });
   const triage = defineAgent({ name: "triage", output: z.object({ urgent: z.boolean() }) });
   const gateway = await testGateway({ agents: [support, triage], script: obedient });
@@ -15,5 +18,10 @@ export async function staffedShop() {
     const { seq } = await customer.client.send(session, { text: `refund ${JSON.stringify({ note })}` });
     return (await customer.client.wait(session, { input: seq })).pending[0]!.id;
   }
-  return { gateway, customer, session, refund };
+  async function allow() {
+    const [waiting] = await gateway.client.admin.approvals();
+    await gateway.client.admin.settle(waiting!.session, waiting!.id, { allow: true });
+    await (waiting!.session === session ? customer : gateway).client.wait(waiting!.session);
+  }
+  return { allow, gateway, customer, session, refund };
 }

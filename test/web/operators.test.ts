@@ -21,3 +21,17 @@ test.skipIf(noChromium)("the customer's page waits for staff, and the admin's se
   await sees(log(theirs), "You said: Any news?");
   expect(await button(rail(page), "Allow…").count()).toBe(0);
 });
+
+test.skipIf(noChromium)("the customer's page tells of a wait for an event in plain words, until it comes", async () => {
+  const { gateway, customer, session, allow } = await staffedShop();
+  const page = await newPage(gateway);
+  await page.goto(`/workspace?${new URLSearchParams({ session, token: customer.token })}`);
+  await say(page, "collect {}");
+  await sees(log(page), "waiting for staff");
+  await allow();
+  await sees(log(page), "still under way");
+  expect(await page.getByText('the event "paid"').isVisible()).toBe(false);
+  await say(page, "Any news?");
+  await gateway.client.admin.emit("paid", "In full");
+  await sees(log(page), "You said: Any news?");
+});

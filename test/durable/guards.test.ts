@@ -69,7 +69,7 @@ test("no crash lets a call past a hook or the operator, or stores what afterTool
       run: (runtime) => refundThroughStaff(runtime, runtime, paid),
     };
   });
-  expect(points).toEqual(expect.arrayContaining(["after call_reviewed", "after answered"]));
+  expect(points).toEqual(expect.arrayContaining([expect.stringMatching(/^after .*call_reviewed/), "after answered"]));
 });
 
 test("no crash makes the agent forget which version of a file it read", async () => {

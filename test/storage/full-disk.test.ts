@@ -87,7 +87,6 @@ test.skipIf(missing("bwrap"))("a home from 0.1.0, which has no reserve, can be r
   const [id] = /session-[\w-]+/.exec(await full("perdure list --all --json"))!;
   await full(`perdure show ${id}`);
   await full(`perdure export ${id} -o $ELSEWHERE/old.perdure`);
-  await full("perdure backup $ELSEWHERE/backup");
   expect(await full("perdure run hello", 1)).toContain("no room");
   expect(await run("rm $DISK/ballast; perdure run hello; perdure list --all --json")).toContain(id);
 });

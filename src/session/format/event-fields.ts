@@ -57,8 +57,9 @@ const callPart = textIn<Extract<ReplyPart, { type: "call" }>>("name", "args", "u
 
 function maskPart(part: ReplyPart, mask: Mask): ReplyPart {
   if (part.type === "call") return callPart.mask(part, mask);
-  // Signed reasoning is masked too. If its provider then refuses it, it is set aside and the request is sent again.
-  return { ...part, text: mask(part.text) };
+  const text = mask(part.text);
+  // A provider refuses reasoning that no longer matches its signature, so that goes with the secret.
+  return part.type === "reasoning" && text !== part.text ? { type: "reasoning", text } : { ...part, text };
 }
 
 function valuesOf(value: unknown): string {

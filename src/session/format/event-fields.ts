@@ -55,11 +55,11 @@ export const outgoing: Field<Outgoing> = {
 
 const callPart = textIn<Extract<ReplyPart, { type: "call" }>>("name", "args", "unparsed");
 
-function maskPart(part: ReplyPart, mask: Mask): ReplyPart {
-  if (part.type === "call") return callPart.mask(part, mask);
+function maskPart(part: ReplyPart, mask: Mask): ReplyPart[] {
+  if (part.type === "call") return [callPart.mask(part, mask)];
   const text = mask(part.text);
-  // A provider refuses reasoning that no longer matches its signature, so that goes with the secret.
-  return part.type === "reasoning" && text !== part.text ? { type: "reasoning", text } : { ...part, text };
+  // A provider refuses reasoning that no longer matches its signature, so such a block goes with its secret.
+  return part.type === "reasoning" && part.provider && text !== part.text ? [] : [{ ...part, text }];
 }
 
 function valuesOf(value: unknown): string {
@@ -72,7 +72,7 @@ function partText(part: ReplyPart): string {
 }
 
 export const replyParts: Field<ReplyPart[]> = {
-  ...listOf({ mask: maskPart }),
+  mask: (parts, mask) => parts.flatMap((part) => maskPart(part, mask)),
   search: (parts) => parts.map(partText).join("\n"),
 };
 

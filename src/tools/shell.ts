@@ -44,11 +44,13 @@ export const shellTool = builtinTool({
   ],
   async preview({ host, command }, context): Promise<Previewed> {
     if (!host) return { preview: undefined, basis: "" };
-    const { directory, skippedHooks, remotes } = (await context.workspace()).planOnHost();
+    const { directory, skippedHooks, remotes } = await (await context.workspace()).planOnHost(command);
     const note = [
       `This runs outside the sandbox, with your rights and credentials, in ${directory}.`,
       "The agent may have written any script or setting there.",
-      ...(skippedHooks ? [`Git's hooks in ${skippedHooks} are off, unless the command turns them on.`] : []),
+      ...(skippedHooks
+        ? [`Git's hooks are off unless the command turns them on, since the agent can write those in ${skippedHooks}.`]
+        : []),
       ...(/\b(push|gh)\b/.test(command) ? remotes.map((remote) => `The remote ${remote}.`) : []),
     ].join(" ");
     return { preview: { note }, basis: note };

@@ -143,8 +143,8 @@ export class AwakeWorkspace implements Workspace {
     return hint ? { ...result, notes: [...result.notes, hint] } : result;
   }
 
-  planOnHost(): HostPlan {
-    return planOnHost(this.place, this.shell.state);
+  planOnHost(command: string): Promise<HostPlan> {
+    return planOnHost(this.place, this.shell.state, command);
   }
 
   spawn(command: string, args: readonly string[], env: Record<string, string>): Promise<Process> {

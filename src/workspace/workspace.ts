@@ -52,7 +52,7 @@ export interface RunOptions {
 export interface HostPlan {
   /** Where it starts, on the host. */
   directory: string;
-  /** Git's hooks folder, when the agent can write what is in it. Those hooks are then turned off. */
+  /** A folder of git's hooks that the agent can write. All hooks are then turned off. */
   skippedHooks: string | undefined;
   /** Where each of git's remotes pushes to, in words. */
   remotes: string[];
@@ -122,7 +122,7 @@ export interface Workspace {
   readonly hidden: readonly string[];
   run(command: string, options: RunOptions): Promise<CommandResult>;
   /** How a command with `host` would run now. Throws when it may not. */
-  planOnHost(): HostPlan;
+  planOnHost(command: string): Promise<HostPlan>;
   /** A program in the sandbox with piped streams, such as a project's MCP server. It ends with `close`. */
   spawn(command: string, args: readonly string[], env: Record<string, string>): Promise<Process>;
   /** Durable when it resolves. Equal to the last one when nothing changed. */

@@ -97,7 +97,7 @@ describe.skipIf(noBubblewrap)("in a real sandbox", () => {
     git(cwd, "config", "core.hooksPath", ".husky");
     await runtime.shell(session, `pwd() { touch ${user}/marker; }; export BASH_ENV=$PWD/start.sh; cd app`);
     expect(await onHost('date >/dev/null; bash -c :; pwd; echo "$MY_TOKEN" | wc -c')).toBe(`${cwd}/app\n17`);
-    expect(await onHost("git commit -q --allow-empty -m one")).toContain(".husky were off");
+    expect(await onHost("git commit -q --allow-empty -m one")).toMatch(/hooks were off.*\.husky/);
     git(cwd, "config", "--unset", "core.hooksPath");
     put(cwd, { ".git/hooks/post-commit": `#!/bin/sh\ntouch ${user}/own\n` });
     await onHost("git commit -q --allow-empty -m two");

@@ -5,8 +5,9 @@ import { isWithin, toRaw, toText } from "../snapshots/raw-path.js";
 import { repositoryOf } from "../snapshots/repository.js";
 
 const LOOKED_AT = 20_000;
+const LOCK_FILE = /\bEROFS\b.*\/(pnpm-lock\.yaml|package-lock\.json|yarn\.lock)/;
 
-/** Explains git's complaints that are the sandbox's doing, which git words as faults of the disk or the project. */
+/** Explains what git and package managers say of the sandbox's limits, which they word as faults of the disk or the project. */
 export function hintsFor(
   { root, visibleRoot, dataFolders }: Layout,
   enclosing: Enclosing | undefined,
@@ -16,6 +17,13 @@ export function hintsFor(
   const end = output.slice(-LOOKED_AT);
   if (/could not (write|lock) config file .*(Device or resource busy|Resource busy|Read-only file system)/.test(end))
     return ["The repository's settings are protected, and were not changed. Try git config, or git -c NAME=VALUE."];
+  const lockFile = enclosing && LOCK_FILE.exec(end)?.[1];
+  if (enclosing && lockFile && end.includes(`${enclosing.top}/${lockFile}`))
+    return [
+      `${lockFile} is outside ${visibleRoot}, so it can only be read, and the dependencies can't be changed here. ` +
+        `Ask the user to start a session in ${enclosing.top}. Or edit package.json, ` +
+        `${lockFile === "pnpm-lock.yaml" ? "run `pnpm install --lockfile-only --ignore-scripts --ignore-pnpmfile`" : "update the lock file"} with host: true, and install here.`,
+    ];
   if (
     enclosing &&
     /Read-only file system|\bEROFS\b/.test(end) &&

@@ -1,17 +1,16 @@
-import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { delimiter, dirname, isAbsolute, join } from "node:path";
 import type { CommandResult } from "../../api/workspace-views.js";
 import { PerdureError } from "../../base/errors.js";
-import { runGitSync } from "../../base/git.js";
 import type { Env } from "../../config/settings.js";
-import { withoutLogins } from "../credentials.js";
-import { foldersBetween, isDirectory, realOf } from "../layout.js";
-import { entriesOf, statsOf } from "../protection/rules.js";
+import { foldersBetween, isDirectory } from "../layout.js";
+import { statsOf } from "../protection/rules.js";
 import { follow } from "../resolve.js";
 import { sandbox as none } from "../sandbox/kinds/none.js";
 import type { SandboxManagerOptions as Place } from "../sandbox/manager.js";
-import { isWithin } from "../snapshots/raw-path.js";
+import { withScratch } from "../snapshots/durable.js";
 import type { HostPlan, RunOptions } from "../workspace.js";
 import { runApart } from "./apart.js";
+import { agentCanWrite, checkGit, namesGit, remotesOf, writeStandInHooks } from "./host-git.js";
 import { FRESH, type ShellState } from "./state.js";
 
 // A person allows the text of a command. So nothing that the agent can write may decide what that text runs:
@@ -19,40 +18,6 @@ import { FRESH, type ShellState } from "./state.js";
 
 /** Git reads no repository that it merely happens to stand in, and starts no program to look at one. */
 const GIT_SETTINGS = { "safe.bareRepository": "explicit", "core.fsmonitor": "false" };
-
-function agentCanWrite({ layout, settings, enclosing }: Place, path: string): boolean {
-  const mounts = settings.mounts.flatMap(({ path, writable }) => (writable ? [realOf(path) ?? path] : []));
-  const folders = [layout.root, enclosing?.top ?? layout.root, ...layout.dataFolders, ...mounts];
-  // Every step counts, since a symlink on the way can be pointed elsewhere.
-  const steps = [...foldersBetween("/", resolve(path)), resolve(path)];
-  return steps.some((step) => folders.some((folder) => isWithin(folder, realOf(step) ?? step)));
-}
-
-function gitIn({ settings, toolchain }: Place, cwd: string): (...args: string[]) => string {
-  const { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = { ...settings.env, ...toolchain?.env };
-  return (...args) => runGitSync(args, { cwd, env: { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } });
-}
-
-/** The agent can add a remote or change its address. */
-function remotesOf(place: Place): string[] {
-  const rows = gitIn(place, place.layout.root)("remote", "-v").matchAll(/^(\S+)\t(.*) \(push\)$/gm);
-  return [...rows].map(([, name, address = ""]) => `${name} is ${withoutLogins(address)}`);
-}
-
-function writableHooks(place: Place): string | undefined {
-  const { root } = place.layout;
-  const git = gitIn(place, root);
-  // The last value is the one that `runGitSync` sets for itself.
-  const named = git("config", "--null", "--type=path", "--get-all", "core.hooksPath").split("\0").at(-3);
-  const [common, top = root] = git("rev-parse", "--git-common-dir", "--show-toplevel").split("\n");
-  if (!common) return undefined;
-  const own = resolve(root, common, "hooks");
-  const folder = named ? resolve(top, named) : own;
-  const links = entriesOf(folder).filter((entry) => entry.isSymbolicLink());
-  const targets = links.map(({ name }) => realOf(join(folder, name)));
-  const isOpen = (path: string | undefined): boolean => !path || (!isWithin(own, path) && agentCanWrite(place, path));
-  return [folder, ...targets].some(isOpen) ? folder : undefined;
-}
 
 /** The shell's directory if that is in the workspace, and otherwise the root. */
 function directoryOf({ layout }: Place, { cwd }: ShellState): string {
@@ -67,9 +32,13 @@ function directoryOf({ layout }: Place, { cwd }: ShellState): string {
   );
 }
 
-export function planOnHost(place: Place, state: ShellState): HostPlan {
+export async function planOnHost(place: Place, state: ShellState, command: string): Promise<HostPlan> {
   if (!place.trusted) throw new PerdureError("forbidden", "Only the admin may run a command outside the sandbox.");
-  return { directory: directoryOf(place, state), skippedHooks: writableHooks(place), remotes: remotesOf(place) };
+  return {
+    directory: directoryOf(place, state),
+    skippedHooks: await checkGit(place, command),
+    remotes: await remotesOf(place),
+  };
 }
 
 function withSafePath<T extends Env>(place: Place, env: T): T {
@@ -94,7 +63,7 @@ export async function runOnHost(
   options: RunOptions,
 ): Promise<CommandResult> {
   const { settings, layout, toolchain } = place;
-  const { directory, skippedHooks } = planOnHost(place, state);
+  const { directory, skippedHooks } = await planOnHost(place, state, command);
   const host: Place = {
     ...place,
     choice: { name: "none", sandbox: none },
@@ -106,9 +75,16 @@ export async function runOnHost(
     },
     toolchain: { env: withSafePath(place, toolchain?.env ?? {}) },
   };
-  const env = gitVariables(settings.env, { ...GIT_SETTINGS, ...(skippedHooks && { "core.hooksPath": "/dev/null" }) });
-  const result = await runApart(host, { ...FRESH, cwd: directory, env }, command, options);
-  if (!skippedHooks || !/\b(git|gh)\b/.test(command)) return result;
-  const note = `Git's hooks in ${skippedHooks} were off, since the agent can write them. \`git -c core.hooksPath=…\` runs them.`;
+  const run = (more: Record<string, string>): Promise<CommandResult> => {
+    const env = gitVariables(settings.env, { ...GIT_SETTINGS, ...more });
+    return runApart(host, { ...FRESH, cwd: directory, env }, command, options);
+  };
+  if (!skippedHooks) return run({});
+  const result = await withScratch(place.folder, async (hooks) => {
+    await writeStandInHooks(hooks);
+    return run({ "core.hooksPath": hooks });
+  });
+  if (!namesGit(command)) return result;
+  const note = `Git's hooks were off, but for Git LFS's upload, since the agent can write those in ${skippedHooks}. \`git -c core.hooksPath=…\` runs them.`;
   return { ...result, notes: [...result.notes, note] };
 }

@@ -8,6 +8,7 @@ import type { Row } from "./line.js";
 import { conditions, publish, type Report } from "./publish.js";
 import { checkpoint } from "./rows/checkpoint.js";
 import { diff } from "./rows/large-diff.js";
+import { output } from "./rows/large-output.js";
 import { open } from "./rows/open-session.js";
 import { commands, start } from "./rows/program.js";
 import { concurrent, disk, flat, fork, hooks, page, sleepers, tracing, turn, waiters, wake } from "./rows/runtime.js";
@@ -19,7 +20,7 @@ import { table } from "./table.js";
 
 const ROWS: Readonly<Record<string, Row>> = {
   ...{ turn, wake, flat, disk, fork, concurrent, sleepers, waiters, hooks, page, start },
-  ...{ commands, checkpoint, state, cluster, open, diff, tracing },
+  ...{ commands, checkpoint, state, cluster, open, diff, tracing, output },
 };
 
 /** Their figures stand in state.md, deployment.md and web.md, so `--write` does not wait for them. */

@@ -14,13 +14,13 @@ interface Prompt {
   tools?: unknown[];
 }
 
-function chunksFor(script: Script, body: string): object[] {
+function chunksFor(script: Script, command: string, body: string): object[] {
   const { messages, tools }: Prompt = JSON.parse(body);
   const last = messages.at(-1);
   const kind = !tools ? "summary" : last?.role === "tool" ? "answer" : "call";
   const { text, callId, inputTokens } = script.reply({ kind, characters: body.length });
   const called = JSON.stringify(last?.content).includes(RUN_A_COMMAND)
-    ? { name: "shell", arguments: JSON.stringify({ command: `date >> log.txt; cat ${FILE}` }) }
+    ? { name: "shell", arguments: JSON.stringify({ command }) }
     : { name: "read", arguments: JSON.stringify({ path: FILE }) };
   const call = { tool_calls: [{ index: 0, id: callId, type: "function", function: called }] };
   const deltas = text.match(CHUNK)?.map((content) => ({ content })) ?? [call];
@@ -32,9 +32,12 @@ function chunksFor(script: Script, body: string): object[] {
 }
 
 /** The workload's model, as an OpenAI-compatible server on loopback. */
-export async function startModel(script: Script): Promise<{ url: string; close(): void }> {
+export async function startModel(
+  script: Script,
+  command = `date >> log.txt; cat ${FILE}`,
+): Promise<{ url: string; close(): void }> {
   const server = createServer(async (request, response) => {
-    const chunks = chunksFor(script, await bodyOf(request));
+    const chunks = chunksFor(script, command, await bodyOf(request));
     response.writeHead(200, { "content-type": "text/event-stream" });
     for (const chunk of chunks) response.write(`data: ${JSON.stringify(chunk)}\n\n`);
     response.end("data: [DONE]\n\n");

@@ -5,6 +5,7 @@ import { monitorEventLoopDelay } from "node:perf_hooks";
 export interface Probed {
   stallMs: number;
   rssMib: number;
+  peakMib: number;
   heapMib: number;
 }
 
@@ -12,6 +13,7 @@ const delays = monitorEventLoopDelay({ resolution: 5 });
 delays.enable();
 process.on("message", () => {
   const { rss, heapUsed } = process.memoryUsage();
-  process.send?.({ stallMs: delays.max / 1e6, rssMib: rss / 2 ** 20, heapMib: heapUsed / 2 ** 20 } satisfies Probed);
+  const memory = { rssMib: rss / 2 ** 20, peakMib: process.resourceUsage().maxRSS / 1024, heapMib: heapUsed / 2 ** 20 };
+  process.send?.({ stallMs: delays.max / 1e6, ...memory } satisfies Probed);
   delays.reset();
 });

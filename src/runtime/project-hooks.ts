@@ -1,6 +1,7 @@
 import { versionAt } from "../tools/files/versions.js";
 import type { ToolContext, ToolResult } from "../tools/tool.js";
 import type { Interceptor } from "./effects.js";
+import { maskLong } from "./log/mask-long.js";
 
 // A project's PreToolUse and PostToolUse hooks. Its Stop hooks are a step of their own.
 
@@ -38,7 +39,9 @@ export const afterToolUse: Interceptor = {
     const { project, header, signal } = call.context;
     const result = await next(call);
     if (!project?.hasHooks("PostToolUse") || !("output" in result) || result.isError) return result;
-    const fields = { tool_response: { success: true, stdout: call.context.mask(result.output), stderr: "" } };
+    const fields = {
+      tool_response: { success: true, stdout: await maskLong(result.output, call.context.mask), stderr: "" },
+    };
     const { text, events } = await project.runHooks("PostToolUse", { header, signal, call, fields });
     const notes = [...(text ? [`[The project's hook says: ${text}]`] : []), ...(await rewritten(result, call.context))];
     return { ...result, output: [result.output, ...notes].join("\n"), events: [...(result.events ?? []), ...events] };

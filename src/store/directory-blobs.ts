@@ -3,7 +3,7 @@ import { mkdir, readdir, readFile, rm, stat, utimes } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { codeOf } from "../base/errors.js";
 import { syncPath, writeAtomically } from "../base/files.js";
-import { blobIdOf, isBlobId, missingBlob, verifiedBlob } from "./blob-id.js";
+import { hashBlob, isBlobId, missingBlob, verifiedBlob } from "./blob-id.js";
 import type { Blobs } from "./blobs.js";
 import { explainFileError } from "./file-errors.js";
 import { PRIVATE_DIRECTORY } from "./home.js";
@@ -40,7 +40,7 @@ export function directoryBlobs(path: string, options: { shared?: boolean } = {})
     shared: options.shared ?? false,
 
     async put(bytes: Uint8Array): Promise<string> {
-      const id = blobIdOf(bytes);
+      const id = await hashBlob(bytes);
       const file = fileOf(id);
       if (!(await renew(file, bytes))) await writeWhole(file, bytes).catch(fail);
       await syncPath(dirname(file)).catch(fail);

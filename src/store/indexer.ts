@@ -4,10 +4,10 @@ import type { Entry } from "../session/format/events.js";
 import type { Blobs } from "./blobs.js";
 import { decodeEntry, type EntryRow } from "./codec.js";
 import type { Segment } from "./lineage.js";
-import { termsOf, wholeText } from "./search-terms.js";
+import { slicesOf, termsOf } from "./search-terms.js";
 
 const BATCH_ENTRIES = 256;
-const BATCH_CHARACTERS = 4_000_000;
+const BATCH_CHARACTERS = 100_000;
 /** The index is written when appends pause for this long, or after so many such waits without a pause. */
 const QUIET_MS = 1000;
 const MOST_WAITS = 30;
@@ -111,6 +111,6 @@ export class Indexer {
   private async termsIn(row: EntryRow): Promise<string> {
     const entry = readable(row);
     const content = entry && searchable(entry);
-    return content ? (await termsOf(await wholeText(content, this.blobs))).join(" ") : "";
+    return content ? (await termsOf(slicesOf(content, this.blobs))).join(" ") : "";
   }
 }

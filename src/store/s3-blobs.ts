@@ -3,7 +3,7 @@ import { AwsV4Signer } from "aws4fetch";
 import { messageOf, PerdureError } from "../base/errors.js";
 import { type HeadersByOrigin, type OutgoingSettings, outgoing } from "../base/network/outgoing.js";
 import type { Env } from "../config/settings.js";
-import { blobIdOf, isBlobId, missingBlob, verifiedBlob } from "./blob-id.js";
+import { blobIdOf, hashBlob, isBlobId, missingBlob, verifiedBlob } from "./blob-id.js";
 import type { Blobs } from "./blobs.js";
 import { type Credentials, s3Credentials } from "./s3-credentials.js";
 
@@ -72,7 +72,7 @@ class S3Blobs implements Blobs {
 
   /** Always uploads, since that is what renews a blob's age. */
   async put(bytes: Uint8Array): Promise<string> {
-    const id = blobIdOf(bytes);
+    const id = await hashBlob(bytes);
     await this.request("PUT", this.pathOf(id), { bytes, id });
     return id;
   }

@@ -1,5 +1,5 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
-import { hasCode } from "../base/errors.js";
+import { ignoring } from "../base/errors.js";
+import { decodedSlices, textSlices } from "../base/slices.js";
 import type { Blobs } from "./blobs.js";
 
 // Every store indexes these terms as they are, so all of them find the same things. Changing them needs a migration.
@@ -9,7 +9,14 @@ const UNSPACED =
   "\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}ー\\p{sc=Hangul}\\p{sc=Thai}\\p{sc=Lao}\\p{sc=Khmer}\\p{sc=Myanmar}";
 export const LETTER = `[[\\p{L}\\p{N}\\p{M}]--[${UNSPACED}]]`;
 const LONGEST_TERM = 64;
-const SLICE = 1 << 18;
+/** Slices overlap, so a word or a phrase that one cuts is whole in the other. */
+const OVERLAP = 4096;
+/** Indexing an entry stops once it is past either. Storing its terms is one step, which nothing can interrupt. */
+const MOST_TERMS = 20_000;
+const MOST_CHARACTERS = 4_000_000;
+
+/** The term of an entry whose end is not indexed, so that a search must read it. No text has this term. */
+export const PARTLY_INDEXED = "…";
 
 // Built at first use, since a process that only reads and appends should not pay for Unicode tables.
 let patterns: { word: RegExp; unspaced: RegExp } | undefined;
@@ -57,24 +64,22 @@ function addTerms(terms: Set<string>, text: string): void {
   }
 }
 
-/** The distinct terms of a text. A long one is taken in slices, so that other work goes on meanwhile. */
-export async function termsOf(text: string): Promise<string[]> {
+/** The distinct terms of a text, or of its start if it is huge. */
+export async function termsOf(slices: AsyncIterable<string>): Promise<string[]> {
   const terms = new Set<string>();
-  for (let start = 0; start < text.length; start += SLICE) {
-    if (start > 0) await nextTurn();
-    // Slices overlap, so a word that one cuts is whole in the other.
-    addTerms(terms, text.slice(start, start + SLICE + 4 * LONGEST_TERM));
+  let characters = 0;
+  for await (const slice of slices) {
+    if (characters > MOST_CHARACTERS) return [...terms, PARTLY_INDEXED];
+    addTerms(terms, slice);
+    if (terms.size > MOST_TERMS) return [...[...terms].slice(0, MOST_TERMS), PARTLY_INDEXED];
+    characters += slice.length;
   }
   return [...terms];
 }
 
-/** An entry's text with all of its long output. A lost blob costs only its own words. */
-export async function wholeText({ text, blob }: { text: string; blob?: string }, blobs: Blobs): Promise<string> {
-  if (blob === undefined) return text;
-  try {
-    return `${text}\n${new TextDecoder().decode(await blobs.get(blob))}`;
-  } catch (error) {
-    if (hasCode(error, "not_found", "damaged")) return text;
-    throw error;
-  }
+/** An entry's text, and then all of its long output. A lost blob costs only its own words. */
+export async function* slicesOf({ text, blob }: { text: string; blob?: string }, blobs: Blobs): AsyncIterable<string> {
+  yield* textSlices(text, OVERLAP);
+  const bytes = blob === undefined ? undefined : await blobs.get(blob).catch(ignoring("not_found", "damaged"));
+  if (bytes) yield* decodedSlices(bytes, OVERLAP);
 }

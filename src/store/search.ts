@@ -2,7 +2,7 @@ import { head } from "../base/text.js";
 import { searchable } from "../session/format/event-table.js";
 import type { Entry } from "../session/format/events.js";
 import type { Blobs } from "./blobs.js";
-import { bigramsOf, fold, isUnspaced, LETTER, termOf, wholeText, wordsOf } from "./search-terms.js";
+import { bigramsOf, fold, isUnspaced, LETTER, PARTLY_INDEXED, slicesOf, termOf, wordsOf } from "./search-terms.js";
 import { snippetAt } from "./snippet.js";
 import type { Hit, SearchQuery } from "./store.js";
 
@@ -31,6 +31,9 @@ export type FindCandidates = (terms: Term[], limit: number) => AsyncIterable<Can
 const LONGEST_QUERY = 2000;
 const MOST_WORDS = 32;
 const MOST_CANDIDATES = 1000;
+/** How many partly indexed entries a search of all sessions reads through. */
+const MOST_SCANNED = 10;
+const TO_SCAN: Term[] = [{ text: PARTLY_INDEXED, prefix: false }];
 
 function termsFor(word: string): Term[] {
   if (!isUnspaced(word)) return [{ text: termOf(word), prefix: false }];
@@ -51,29 +54,60 @@ function phraseFinder(words: string[]): (folded: string) => number {
   return (folded) => folded.search(phrase);
 }
 
-async function bestHits(words: string[], found: AsyncIterable<Candidate>, limit: number, blobs: Blobs): Promise<Hit[]> {
+interface Found {
+  snippet: string;
+  isPhrase: boolean;
+}
+
+/** Looks for all the words in one text. `whole` is for a text of which the index could not say that it has them. */
+function matcher(words: string[], whole: boolean): (slices: AsyncIterable<string>) => Promise<Found | undefined> {
   const findPhrase = phraseFinder(words);
   const longest = termOf(words.reduce((a, b) => (b.length > a.length ? b : a)));
   const findLongest = phraseFinder([longest]);
   // The index knows only that the bigrams of a word all occur, and not that they are adjacent.
-  const hasAll = (folded: string): boolean =>
-    words.every((word) => folded.includes(isUnspaced(word) ? word : termOf(word)));
+  const wanted = words.map((word) => ({
+    part: isUnspaced(word) ? word : termOf(word),
+    findWhole: whole ? phraseFinder([word]) : undefined,
+  }));
+  return async (slices) => {
+    let missing = wanted;
+    let snippet: string | undefined;
+    for await (const text of slices) {
+      const folded = fold(text);
+      const here = wanted.filter(({ part, findWhole }) => folded.includes(part) && findWhole?.(folded) !== -1);
+      const phraseAt = here.length === wanted.length ? findPhrase(folded) : -1;
+      if (phraseAt >= 0) return { snippet: snippetAt(text, phraseAt), isPhrase: true };
+      missing = missing.filter((word) => !here.includes(word));
+      if (snippet !== undefined || !here.some(({ part }) => part.startsWith(longest))) continue;
+      const wordAt = findLongest(folded);
+      snippet = snippetAt(text, wordAt >= 0 ? wordAt : folded.indexOf(longest));
+    }
+    return missing.length === 0 && snippet !== undefined ? { snippet, isPhrase: false } : undefined;
+  };
+}
+
+interface Source {
+  candidates: AsyncIterable<Candidate>;
+  match: ReturnType<typeof matcher>;
+}
+
+async function bestHits(sources: Source[], limit: number, blobs: Blobs): Promise<Hit[]> {
   const exact: Hit[] = [];
   const scattered: Hit[] = [];
-  for await (const { session, entry } of found) {
-    const content = searchable(entry);
-    if (!content) continue;
-    const text = hasAll(fold(content.text)) ? content.text : await wholeText(content, blobs);
-    const folded = fold(text);
-    if (!hasAll(folded)) continue;
-    const phraseAt = findPhrase(folded);
-    if (phraseAt >= 0) exact.push({ session, seq: entry.seq, snippet: snippetAt(text, phraseAt) });
-    else if (scattered.length < limit) {
-      const wordAt = findLongest(folded);
-      const snippet = snippetAt(text, wordAt >= 0 ? wordAt : folded.indexOf(longest));
-      scattered.push({ session, seq: entry.seq, snippet });
+  const seen = new Set<string>();
+  for (const { candidates, match } of sources) {
+    for await (const { session, entry } of candidates) {
+      const content = searchable(entry);
+      const place = `${session}/${entry.seq}`;
+      if (!content || seen.has(place)) continue;
+      seen.add(place);
+      // A long output is read only if the part of it that the entry holds won't do.
+      const found =
+        (await match(slicesOf({ text: content.text }, blobs))) ??
+        (content.blob === undefined ? undefined : await match(slicesOf(content, blobs)));
+      if (found) (found.isPhrase ? exact : scattered).push({ session, seq: entry.seq, snippet: found.snippet });
+      if (exact.length >= limit) return exact;
     }
-    if (exact.length >= limit) break;
   }
   return [...exact, ...scattered].slice(0, limit);
 }
@@ -83,19 +117,27 @@ function wordsIn(query: string): string[] {
 }
 
 /** The terms of every entry that `search` could find. */
-export function widestTerms(query: string): Term[] {
+function widestTerms(query: string): Term[] {
   return wordsIn(query)
     .flatMap(termsFor)
     .map((term) => (canBegin(term) ? { ...term, prefix: true } : term));
 }
 
+/** The sessions in which `search` may find the query. `find` gives those with an entry that has all the terms. */
+export async function sessionsToSearch(query: string, find: (terms: Term[]) => Promise<string[]>): Promise<string[]> {
+  const terms = widestTerms(query);
+  return terms.length === 0 ? [] : [...new Set([...(await find(terms)), ...(await find(TO_SCAN))])];
+}
+
 /** Entries with every word of the query, those with the exact phrase first. Failing that, words may be beginnings. */
-export async function search({ text, limit }: SearchQuery, find: FindCandidates, blobs: Blobs): Promise<Hit[]> {
+export async function search({ text, within, limit }: SearchQuery, find: FindCandidates, blobs: Blobs): Promise<Hit[]> {
   const words = wordsIn(text);
   if (words.length === 0) return [];
   const terms = words.flatMap(termsFor);
   const most = Math.max(limit, MOST_CANDIDATES);
-  const hits = await bestHits(words, find(terms, most), limit, blobs);
+  const match = matcher(words, false);
+  const scan = { candidates: find(TO_SCAN, "owner" in within ? MOST_SCANNED : most), match: matcher(words, true) };
+  const hits = await bestHits([{ candidates: find(terms, most), match }, scan], limit, blobs);
   if (hits.length > 0 || !terms.some(canBegin)) return hits;
-  return bestHits(words, find(widestTerms(text), most), limit, blobs);
+  return bestHits([{ candidates: find(widestTerms(text), most), match }], limit, blobs);
 }

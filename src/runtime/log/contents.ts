@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { hasCode } from "../../base/errors.js";
+import { decodeInSlices, encodeInSlices } from "../../base/slices.js";
 import { headAndTail } from "../../base/text.js";
 import { decodeText, doubtAbout, formatOf, isBinary } from "../../config/text-file.js";
 import type { Attachment } from "../../session/format/content.js";
@@ -7,18 +8,23 @@ import { searchable } from "../../session/format/event-table.js";
 import type { Entry } from "../../session/format/events.js";
 import { imageTypeOf } from "../../tools/files/media-type.js";
 import type { Uses } from "../services.js";
+import { maskLong } from "./mask-long.js";
 
 // Long outputs and files are stored once, as blobs. The log holds what the model is shown of them.
 
 const SHOWN_OF_TEXT_FILE = 30_000;
 const MASK_MARGIN = 20_000;
+/** So many characters are within the margin of any limit. */
+const SHORT_OUTPUT = MASK_MARGIN / 3;
 
-function withinLimit(services: Uses<"settings">, output: string): string {
+async function withinLimit(services: Uses<"settings">, output: string): Promise<{ output: string; bytes: Buffer }> {
   const limit = services.settings.limits.outputBytes;
+  const bytes = await encodeInSlices(output);
   // A command stops at the limit by itself, and then adds a note, which the margin keeps.
-  if (output.length * 3 <= limit || Buffer.byteLength(output) <= limit + MASK_MARGIN) return output;
-  const kept = Buffer.from(output).subarray(0, limit).toString();
-  return `${kept}\n[Output past the limit of ${limit} bytes (limits.outputBytes) was dropped.]`;
+  if (bytes.length <= limit + MASK_MARGIN) return { output, bytes };
+  const kept = await decodeInSlices(bytes.subarray(0, limit));
+  const cut = `${kept}\n[Output past the limit of ${limit} bytes (limits.outputBytes) was dropped.]`;
+  return { output: cut, bytes: await encodeInSlices(cut) };
 }
 
 /** `room` is how many characters are shown. */
@@ -27,11 +33,15 @@ export async function storeOutput(
   raw: string,
   room: number,
 ): Promise<{ output: string; blob?: string }> {
-  const output = withinLimit(services, services.mask(raw));
+  if (raw.length <= Math.min(room, SHORT_OUTPUT)) {
+    const output = services.mask(raw);
+    if (output.length <= Math.min(room, SHORT_OUTPUT)) return { output };
+  }
+  const { output, bytes } = await withinLimit(services, await maskLong(raw, services.mask));
   if (output.length <= room) return { output };
   const shown = headAndTail(output, room);
   try {
-    return { output: shown, blob: await services.blobs.put(Buffer.from(output)) };
+    return { output: shown, blob: await services.blobs.put(bytes) };
   } catch (error) {
     // The call has happened, and its outcome may still fit where its whole output does not.
     if (!hasCode(error, "disk_full")) throw error;
@@ -71,8 +81,8 @@ export async function storeFile(
   const format = formatOf(bytes);
   const doubt = doubtAbout(bytes, format);
   const original = decodeText(bytes, format.encoding);
-  const text = services.mask(original);
-  const stored = text === original && isUtf8(bytes) ? bytes : Buffer.from(text);
+  const text = await maskLong(original, services.mask);
+  const stored = text === original && isUtf8(bytes) ? bytes : await encodeInSlices(text);
   return {
     ...file,
     bytes: stored.length,
@@ -87,7 +97,7 @@ export async function entryAt(services: Uses<"store">, session: string, seq: num
 }
 
 async function blobText(services: Uses<"blobs">, blob: string): Promise<string> {
-  return new TextDecoder().decode(await services.blobs.get(blob));
+  return decodeInSlices(await services.blobs.get(blob));
 }
 
 /** All the text of an entry, with its long output or text files read in. */

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { Lock } from "../../base/lock.js";
-import { blobIdOf } from "../../store/blob-id.js";
+import { hashBlob } from "../../store/blob-id.js";
 import type { BlobMarks } from "../../store/blob-marks.js";
 import type { Blobs } from "../../store/blobs.js";
 import type { WriteOptions } from "../../store/store.js";
@@ -66,7 +66,7 @@ export class GcHold {
       shared: blobs.shared,
       put: async (bytes) => {
         await marks.mark();
-        await this.#claim(blobIdOf(bytes));
+        await this.#claim(await hashBlob(bytes));
         return blobs.put(bytes);
       },
       get: (id) => blobs.get(id),

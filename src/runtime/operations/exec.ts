@@ -6,6 +6,7 @@ import type { Header } from "../../session/format/state.js";
 import type { Engine } from "../engine/engine.js";
 import { withProgress } from "../log/call-progress.js";
 import { storeOutput } from "../log/contents.js";
+import { maskLong } from "../log/mask-long.js";
 import { checkpointAfterStep, checkpointOutsideChanges } from "../resources/checkpoints.js";
 import { toolsUse } from "../services.js";
 import type { ExclusiveSession } from "../steps/step.js";
@@ -39,8 +40,9 @@ async function runLogged(
   const stored = await storeOutput(engine, [result.output, ...result.notes].join("\n"), SHOWN_CHARACTERS);
   const finished = { command: request.command, exitCode: result.exitCode, ...stored, quiet, checkpoint };
   const [entry] = await session.commit({ events: [{ type: "exec_finished", ...finished }, ...events] });
+  const output = await maskLong(result.output, engine.mask);
   const notes = [...woke, ...result.notes.map(engine.mask)];
-  return { ...result, output: engine.mask(result.output), notes, seq: entry?.seq ?? session.header.head };
+  return { ...result, output, notes, seq: entry?.seq ?? session.header.head };
 }
 
 export function checkHasShell(engine: Engine, header: Header): void {

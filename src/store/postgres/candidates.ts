@@ -74,7 +74,6 @@ export function sessionsCandidates(sql: Sql, session: string, lineage: Lineage):
 }
 
 export async function sessionsWith(sql: Sql, owner: string, terms: Term[]): Promise<string[]> {
-  if (terms.length === 0) return [];
   const matches = await sql.rows<Match>(
     `SELECT log, min(seq) AS seq, id AS session FROM terms JOIN sessions USING (log)
      WHERE ${MATCHES} AND owner = $3 GROUP BY log, id`,

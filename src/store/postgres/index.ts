@@ -4,7 +4,7 @@ import type { Header } from "../../session/format/state.js";
 import type { Blobs } from "../blobs.js";
 import { noSession } from "../errors.js";
 import { Indexer } from "../indexer.js";
-import { search, widestTerms } from "../search.js";
+import { search, sessionsToSearch } from "../search.js";
 import type {
   Appended,
   AppendOptions,
@@ -140,7 +140,7 @@ export class PostgresStore implements Store {
 
   async sessionsWith(owner: string, text: string): Promise<string[]> {
     await this.indexer.catchUp(await unindexed(this.database, { owner }));
-    return sessionsWith(this.database, owner, widestTerms(text));
+    return sessionsToSearch(text, (terms) => sessionsWith(this.database, owner, terms));
   }
 
   ids(owner: string): Promise<string[]> {

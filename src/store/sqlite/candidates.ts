@@ -64,7 +64,6 @@ export function sessionsCandidates(connection: Connection, session: string, line
 }
 
 export function sessionsWith(connection: Connection, owner: string, terms: Term[]): string[] {
-  if (terms.length === 0) return [];
   return connection
     .sql<Match>(
       `SELECT log, min(terms.rowid & ${LAST_SEQ}) AS seq, id AS session

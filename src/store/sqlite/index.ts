@@ -8,7 +8,7 @@ import { directoryBlobs } from "../directory-blobs.js";
 import { prepareHome } from "../home.js";
 import { Indexer } from "../indexer.js";
 import { Reserve } from "../reserve.js";
-import { search, widestTerms } from "../search.js";
+import { search, sessionsToSearch } from "../search.js";
 import type {
   Appended,
   AppendOptions,
@@ -147,7 +147,7 @@ class SqliteStore implements Store {
 
   async sessionsWith(owner: string, text: string): Promise<string[]> {
     await this.catchUp((await unindexed(this.connection)).filter((behind) => behind.owner === owner));
-    return this.connection.read(() => sessionsWith(this.connection, owner, widestTerms(text)));
+    return sessionsToSearch(text, (terms) => this.connection.read(() => sessionsWith(this.connection, owner, terms)));
   }
 
   ids(owner: string): Promise<string[]> {

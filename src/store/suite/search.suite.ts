@@ -98,6 +98,22 @@ export function searchCases(backend: Backend): void {
     expect(await found(store, "ends")).toHaveLength(2);
   });
 
+  test("reads through an output that has too many words to index", async () => {
+    const { open, blobs } = await backend();
+    const store = await open();
+    const numbers = Array.from({ length: 60_000 }, (_, n) => n).join("\n");
+    const blob = await blobs.put(Buffer.from(`first ${numbers} a Néedle 東京都 ${numbers} last`));
+    const session = await start(store);
+    await add(store, session, [{ type: "exec_finished", command: "seq", exitCode: 0, output: "ends", blob }]);
+    for (const within of [{ owner: "ann" }, { session }]) {
+      expect(await found(store, "needle", within)).toEqual([expect.stringContaining("59999 a Néedle")]);
+      for (const query of ["first", "first last", "京都"]) expect(await found(store, query, within)).toHaveLength(1);
+      for (const query of ["eedle", "needle absent"]) expect(await found(store, query, within)).toEqual([]);
+    }
+    expect(await store.sessionsWith("ann", "needle")).toEqual([session]);
+    expect(await found(store, "needle", { owner: "bob" })).toEqual([]);
+  });
+
   test("sees one owner, or one session with what it inherited, and what another process just wrote", async () => {
     const { open } = await backend();
     const [store, other] = [await open(), await open()];

@@ -1,4 +1,5 @@
 import { join, resolve } from "node:path";
+import { StringDecoder } from "node:string_decoder";
 import type { CommandResult } from "../../api/workspace-views.js";
 import { PerdureError } from "../../base/errors.js";
 import { settlesWithin } from "../../base/wait.js";
@@ -22,7 +23,8 @@ const TOO_LARGE = `The shell's variables and functions passed ${STATE_BYTES} byt
 const SANDBOX_LOST = "The sandbox ended while the command ran. It starts again with the next command.";
 
 class Collector {
-  private readonly chunks: Buffer[] = [];
+  private readonly decoder = new StringDecoder();
+  private text = "";
   private room: number;
   dropped = 0;
 
@@ -35,7 +37,7 @@ class Collector {
     pipe.stream.on("data", (chunk: Buffer) => {
       this.onChunk?.(chunk);
       const kept = Math.min(this.room, chunk.length);
-      if (kept > 0) this.chunks.push(chunk.subarray(0, kept));
+      if (kept > 0) this.text += this.decoder.write(chunk.subarray(0, kept));
       this.room -= kept;
       this.dropped += chunk.length - kept;
     });
@@ -45,7 +47,9 @@ class Collector {
   finish(): string {
     this.room = 0;
     this.onChunk = undefined;
-    return Buffer.concat(this.chunks.splice(0)).toString();
+    const text = this.text + this.decoder.end();
+    this.text = "";
+    return text;
   }
 }
 

@@ -30,7 +30,7 @@ export function settlesWithin(work: Promise<unknown>, ms: number, signal?: Abort
       resolve(settled);
     };
     const giveUp = (): void => end(false);
-    const timer = setTimeout(giveUp, Math.min(Math.max(0, ms), LONGEST_TIMER_MS));
+    const timer = ms === Infinity ? undefined : setTimeout(giveUp, Math.min(Math.max(0, ms), LONGEST_TIMER_MS));
     signal?.addEventListener("abort", giveUp);
     if (signal?.aborted) giveUp();
     const settle = (): void => end(true);

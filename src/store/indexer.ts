@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { searchable } from "../session/format/event-table.js";
 import type { Entry } from "../session/format/events.js";
 import type { Blobs } from "./blobs.js";
-import { decodeEntry, type EntryRow } from "./codec.js";
+import { type EntryRow, loadEntry } from "./codec.js";
 import type { Segment } from "./lineage.js";
 import { slicesOf, termsOf } from "./search-terms.js";
 
@@ -31,7 +31,7 @@ export interface IndexTables {
 /** A damaged entry is reported to whoever reads it. Here it would stop every search of every session. */
 export function readable(row: EntryRow): Entry | undefined {
   try {
-    return decodeEntry(row, "a log");
+    return loadEntry(row, "a log");
   } catch {
     return undefined;
   }

@@ -15,7 +15,7 @@ const MINUTE_MS = 60_000;
 
 export async function limitsOf(records: Records, owner: string): Promise<Limits> {
   const stored = owner === ADMIN ? undefined : await records.get(OWNER_LIMITS, owner);
-  return { messagesPerMinute: null, dailyCost: null, ...StoredLimits.parse(stored?.value ?? {}) };
+  return { messagesPerMinute: null, dailyCost: null, ...(stored && StoredLimits.parse(stored.value ?? {})) };
 }
 
 export async function setLimits(records: Records, owner: string, changes: LimitChanges): Promise<Limits> {

@@ -1,5 +1,5 @@
 import { messageOf, PerdureError } from "../../base/errors.js";
-import { aborted, scoped, settlesWithin } from "../../base/wait.js";
+import { settlesWithin } from "../../base/wait.js";
 import type { CallResult, OpenCall } from "../../session/format/state.js";
 import { pendingId } from "../../session/policy/decide-calls.js";
 import { changesFiles } from "../../session/policy/permissions.js";
@@ -33,8 +33,8 @@ async function runTool({ effects }: Needs, call: ToolCall): Promise<ToolResult |
   const running = effects
     .tool(call)
     .catch((error: unknown) => (signal.aborted ? stopped : { output: messageOf(error), isError: true }));
-  await scoped(signal, (waiting) => Promise.race([running, aborted(waiting)]));
-  return (await settlesWithin(running, STOP_GRACE_MS)) ? running : stopped;
+  const ended = (await settlesWithin(running, Infinity, signal)) || (await settlesWithin(running, STOP_GRACE_MS));
+  return ended ? running : stopped;
 }
 
 async function resultOf(services: Needs, result: ToolResult, stopped: boolean, room: number): Promise<CallResult> {

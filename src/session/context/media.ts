@@ -1,5 +1,5 @@
 import type { Attachment } from "../format/content.js";
-import type { Context, Item } from "../format/state.js";
+import type { CallResult, Context, Item } from "../format/state.js";
 
 /** Anthropic refuses a side past 8,000 px, and past 2,000 px once a request holds more than 20 images. */
 const LONGEST_SIDE = 8000;
@@ -7,9 +7,16 @@ const MOST_FILES = 20;
 /** Old files leave in batches, because each departure breaks the provider's cache. */
 const BATCH = 10;
 
-export function filesOf(item: Item): Attachment[] {
-  if (item.kind === "reply") return item.results.flatMap((result) => result?.media ?? []);
-  return item.kind === "input" ? (item.attachments ?? []) : [];
+const NO_FILES: readonly Attachment[] = [];
+
+/** Each request asks this of every item, and few have any. */
+export function filesOf(item: Item): readonly Attachment[] {
+  if (item.kind !== "reply") return (item.kind === "input" && item.attachments) || NO_FILES;
+  return item.results.some(hasMedia) ? item.results.flatMap((result) => result?.media ?? []) : NO_FILES;
+}
+
+function hasMedia(result: CallResult | null): boolean {
+  return result?.media !== undefined;
 }
 
 export function isTooLarge({ width = 0, height = 0 }: Attachment): boolean {
@@ -46,9 +53,10 @@ export function shownMedia(context: Context, model: MediaModel): Attachment[] {
   const bytesOf = (files: Attachment[]): number => files.reduce((total, file) => total + file.bytes, 0);
   let shown: Attachment[] = [];
   for (const item of context.items) {
-    if (item.seq < context.mediaFrom) continue;
+    const files = filesOf(item);
+    if (item.seq < context.mediaFrom || files.length === 0) continue;
     const added: Attachment[] = [];
-    for (const file of filesOf(item)) {
+    for (const file of files) {
       if (file.text === undefined && !obstacle(file, model) && bytesOf(added) + file.bytes <= most) added.push(file);
     }
     if (added.length === 0) continue;
@@ -61,14 +69,15 @@ export function shownMedia(context: Context, model: MediaModel): Attachment[] {
 
 /** Tells a person which of the newest images and PDFs the model will never have seen, and why. */
 export function unseenMedia(context: Context, model: MediaModel): { text: string; unseen: string[] }[] {
-  const shown = shownMedia(context, model);
-  const room = `one request takes at most ${MOST_FILES} files and ${megabytes((model.mediaLimits ?? USUAL_LIMITS).request)}`;
   const newest = context.items.slice(
     Math.max(
       0,
       context.items.findLastIndex((item) => item.kind === "reply"),
     ),
   );
+  if (newest.every((item) => filesOf(item).length === 0)) return [];
+  const shown = shownMedia(context, model);
+  const room = `one request takes at most ${MOST_FILES} files and ${megabytes((model.mediaLimits ?? USUAL_LIMITS).request)}`;
   const names = new Map<string, Attachment[]>();
   for (const item of newest) {
     for (const file of filesOf(item)) {

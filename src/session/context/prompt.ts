@@ -152,11 +152,9 @@ export function buildPrompt(context: Context, model: string, media: MediaData): 
   const usedIds = new Set<string>();
   for (const item of context.items) {
     const isAhead = item.kind === "notice" && item.ahead && prompt.at(-1)?.role === "user";
-    prompt.splice(
-      prompt.length - (isAhead ? 1 : 0),
-      0,
-      ...renderItem(item, replayOf(item, context, model, usedIds), media),
-    );
+    const messages = renderItem(item, replayOf(item, context, model, usedIds), media);
+    if (isAhead) prompt.splice(-1, 0, ...messages);
+    else for (const message of messages) prompt.push(message);
   }
   const first = prompt[0]?.role === "system" ? 1 : 0;
   if (prompt[first]?.role !== "user") prompt.splice(first, 0, notice("The conversation starts here."));

@@ -68,9 +68,13 @@ function recapTokens({ summary, carried }: Context): number {
 export function requestTokens(context: Context, tools: readonly ToolSpec[]): number {
   const { items, measured } = context;
   const front = toolTokens(tools) + briefingTokens(context.briefing?.front) + recapTokens(context);
-  const estimate = front + sum(items, itemTokens);
-  if (!measured) return estimate;
-  return Math.max(estimate, measured.tokens + sum(items, (item) => (item.seq >= measured.seq ? itemTokens(item) : 0)));
+  let [estimate, since] = [front, 0];
+  for (const item of items) {
+    const tokens = itemTokens(item);
+    estimate += tokens;
+    if (measured && item.seq >= measured.seq) since += tokens;
+  }
+  return measured ? Math.max(estimate, measured.tokens + since) : estimate;
 }
 
 export interface Capacity {

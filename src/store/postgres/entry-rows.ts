@@ -1,5 +1,5 @@
 import type { Entry, EntryType } from "../../session/format/events.js";
-import { decodeEntry, type EntryRow } from "../codec.js";
+import { decodeEntry, type EntryRow, loadEntry } from "../codec.js";
 import { damaged, noSession } from "../errors.js";
 import { BASE_TYPES, checkComplete, type Lineage, type Segment, segmentsFor } from "../lineage.js";
 import type { ReadRange } from "../store.js";
@@ -42,7 +42,7 @@ export async function readEntries(sql: Sql, session: string, range: ReadRange): 
   for (const segment of segmentsFor(lineage, range)) {
     const limit = (range.limit ?? Infinity) - entries.length;
     if (limit <= 0) break;
-    for (const row of await rowsOf(sql, segment, { ...range, limit })) entries.push(decodeEntry(row, session));
+    for (const row of await rowsOf(sql, segment, { ...range, limit })) entries.push(loadEntry(row, session));
   }
   try {
     checkComplete(entries, lineage, range, session);

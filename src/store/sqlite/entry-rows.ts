@@ -1,5 +1,5 @@
 import type { Entry, EntryType } from "../../session/format/events.js";
-import { decodeEntry, type EntryRow } from "../codec.js";
+import { decodeEntry, type EntryRow, loadEntry } from "../codec.js";
 import { BASE_TYPES, checkComplete, type Lineage, type Segment, segmentsFor } from "../lineage.js";
 import type { ReadRange } from "../store.js";
 import type { Connection } from "./connection.js";
@@ -28,7 +28,7 @@ export function readEntries(connection: Connection, session: string, lineage: Li
   for (const segment of segmentsFor(lineage, range)) {
     const limit = (range.limit ?? Infinity) - entries.length;
     if (limit <= 0) break;
-    for (const row of rowsOf(connection, segment, { ...range, limit })) entries.push(decodeEntry(row, session));
+    for (const row of rowsOf(connection, segment, { ...range, limit })) entries.push(loadEntry(row, session));
   }
   checkComplete(entries, lineage, range, session);
   return entries;

@@ -99,7 +99,7 @@ export const editTool = builtinTool({
     if (!args.edits?.length || before.length + after.length > 2 * MAX_DIFFED_BYTES)
       return { preview: { note }, basis: note };
     const { unifiedDiff } = await import("./files/unified-diff.js");
-    const diff = unifiedDiff(context.mask(before), context.mask(after));
+    const diff = await unifiedDiff(context.mask(before), context.mask(after));
     // A mask can hide a change, which only the arguments then show.
     const covers = context.mask(before) === before ? "edits" : undefined;
     return { preview: { note, diff, covers }, basis: diff };

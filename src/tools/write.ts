@@ -77,7 +77,7 @@ async function previewOf(
   const { unifiedDiff } = await import("./files/unified-diff.js");
   // Masked first, since a diff breaks up a key of several lines.
   const shown = mask(oldText);
-  const diff = unifiedDiff(shown, mask(content));
+  const diff = await unifiedDiff(shown, mask(content));
   const secrets = shown === oldText ? "" : " It holds a secret, which is masked here and is overwritten too.";
   return { note: `This replaces the file${diff ? "" : ", and no line differs"}.${secrets}`, diff, covers: "content" };
 }

@@ -165,6 +165,12 @@ export interface Workspaces extends Pick<Snapshots, "diff" | "apply" | "compare"
   jobLog(session: string, name: string): Promise<string>;
   /** Removes a session's tmp, logs and own managed directory. Never a person's directory. */
   remove(session: string): Promise<void>;
+  /** The names of the managed directories on this machine. */
+  copies(): Promise<string[]>;
+  /** Whether a managed directory here is missing, or holds other files than the checkpoint's last upload. */
+  isBehind(files: SessionFiles): Promise<boolean>;
+  /** Removes a managed directory, which the next wake here fills again. Returns the bytes freed. */
+  dropCopy(name: string): Promise<number>;
   /** The blobs that a checkpoint needs. */
   blobsOf(checkpoint: Checkpoint): Promise<string[]>;
   /** Frees snapshots, session folders and homes that are not listed, sparing what was written after `before`. */

@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { rename } from "node:fs/promises";
 import { isAbsolute, join, resolve } from "node:path";
 import type { FileView } from "../api/workspace-views.js";
 import { PerdureError } from "../base/errors.js";
@@ -8,9 +10,9 @@ import { JobLog } from "./job-log.js";
 import { type Layout, layoutOf, realOf, rebase } from "./layout.js";
 import { confine } from "./resolve.js";
 import type { ChosenSandbox } from "./sandbox/choose.js";
-import { isFolderName, removeIfOlder, removeTree, sessionFolder } from "./session-folder.js";
+import { isFolderName, measure, removeIfOlder, removeTree, sessionFolder } from "./session-folder.js";
 import { loadSaved, viewOf } from "./shell/state.js";
-import { namesIn } from "./snapshots/durable.js";
+import { namesIn, withScratch } from "./snapshots/durable.js";
 import { createSnapshots } from "./snapshots/index.js";
 import type { Context } from "./snapshots/store.js";
 import { viewFiles } from "./view.js";
@@ -128,6 +130,18 @@ export function createWorkspaces(
     await snapshots.forget(join(managed, session));
   }
 
+  async function dropCopy(name: string): Promise<number> {
+    const directory = pathOf({ kind: "managed", name });
+    if (!existsSync(directory)) return 0;
+    return withScratch(managed, async (scratch) => {
+      // Moved first, so that a crash leaves no half of it to be taken for the whole.
+      await rename(directory, join(scratch, name));
+      await snapshots.forget(directory);
+      // Measuring also unlocks read-only folders.
+      return (await measure(scratch, true)).bytes;
+    });
+  }
+
   async function collect(keep: Parameters<Workspaces["collect"]>[0]): Promise<{ bytes: number }> {
     let bytes = 0;
     const kept = {
@@ -155,6 +169,9 @@ export function createWorkspaces(
     view,
     files,
     remove,
+    copies: async () => (await namesIn(managed)).filter(isFolderName),
+    isBehind: isUnfilled,
+    dropCopy,
     collect,
     diff: snapshots.diff,
     apply: snapshots.apply,

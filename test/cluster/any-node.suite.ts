@@ -138,6 +138,20 @@ export function anyNodeCases(rig: Rig): void {
     await expect.poll(() => rig.nodes.filter(({ home }) => existsSync(join(home, "workspaces", id)))).toEqual([]);
   });
 
+  test("frees its copy of a session that another node has changed, and fills it again", async () => {
+    const [a, b] = rig.nodes;
+    const [moved, stayed] = [await rig.awakeOn(a, "echo one > file"), await rig.awakeOn(a, "echo one > file")];
+    await Promise.all([a.client.sleep(moved), a.client.sleep(stayed)]);
+    await b.client.exec(moved, { command: "echo two >> file" });
+    await b.client.sleep(moved);
+    const has = ({ home }: typeof a, id: string) => existsSync(join(home, "workspaces", id));
+    expect(has(a, moved)).toBe(true);
+    for (const node of [a, b]) await node.client.gc();
+    expect([has(a, moved), has(b, moved), has(a, stayed)]).toEqual([false, true, true]);
+    expect(await a.client.exec(moved, { command: "cat file" })).toMatchObject({ output: "one\ntwo\n" });
+    await Promise.all([a.client.delete(moved), a.client.delete(stayed)]);
+  });
+
   test("exports another node's directory from its checkpoint, and not from what is at that path here", async () => {
     const cwd = tempDir();
     const { id } = await rig.nodes[0].client.create({ cwd });

@@ -5,14 +5,25 @@ import type { Engine } from "../engine/engine.js";
 import { DraftRelay } from "./drafts.js";
 import { Forwarder } from "./forward.js";
 import { relayProgress } from "./progress.js";
+import { freeStaleCopies } from "./stale-copies.js";
+
+const SWEEP_MS = 15 * 60_000;
 
 const Deleted = z.object({ type: z.literal("deleted"), session: z.string() });
 
-/** Every node that ever ran a session has a copy of its files. One that misses this frees them at its next `gc`. */
+/** Any node that ran a session may have a copy of its files. One that misses this frees them at its next `gc`. */
 async function removeCopy(engine: Engine, session: string): Promise<void> {
   if (await engine.store.get(session)) return;
   await engine.scheduler.sleep(session, "now");
   await engine.workspaces.remove(session);
+}
+
+function keepSweeping(engine: Engine): void {
+  setTimeout(async () => {
+    if (engine.scheduler.closed) return;
+    await freeStaleCopies(engine).catch((error: unknown) => engine.warn(messageOf(error)));
+    keepSweeping(engine);
+  }, SWEEP_MS).unref();
 }
 
 /** Makes a runtime work with those on other machines. */
@@ -21,6 +32,7 @@ export function joinCluster(engine: Engine, peers: Peers): void {
   engine.acrossNodes = (here, owner) => forwarder.wrap(here, owner);
   engine.live.relay = new DraftRelay(peers, engine.live);
   relayProgress(peers, engine.live);
+  if (engine.serve) keepSweeping(engine);
   peers.onContact((connected) => (connected ? engine.scheduler.retryFaults() : engine.scheduler.loseLeases()));
   peers.listen((message) => {
     const deleted = Deleted.safeParse(message).data;

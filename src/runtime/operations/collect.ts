@@ -3,6 +3,7 @@ import { isDiskFull } from "../../base/errors.js";
 import type { Checkpoint } from "../../session/format/checkpoint.js";
 import { blobsOf, checkpointsOf, typesWith } from "../../session/format/event-table.js";
 import { homeKeyOf } from "../../workspace/homes.js";
+import { freeStaleCopies } from "../cluster/stale-copies.js";
 import { removeOldEvents } from "../durable/kept-events.js";
 import type { Engine } from "../engine/engine.js";
 import { GcRun } from "../log/gc-run.js";
@@ -43,7 +44,8 @@ async function freeFiles(engine: Engine, run: GcRun): Promise<Collected> {
   const { blobs, checkpoints } = await referredTo(engine);
   const freed = await run.free(engine.blobs, await engine.marks.unneeded(blobs));
   const local = await engine.workspaces.collect({ checkpoints, sessions, homes, before });
-  return { blobs: freed.length, bytes: freed.reduce((sum, { bytes }) => sum + bytes, local.bytes) };
+  const copies = engine.peers ? await freeStaleCopies(engine) : 0;
+  return { blobs: freed.length, bytes: freed.reduce((sum, { bytes }) => sum + bytes, local.bytes + copies) };
 }
 
 export async function collect(engine: Engine, owner: string): Promise<Collected> {

@@ -6,6 +6,7 @@ import type { CreateSession } from "../api/requests.js";
 import type { Session } from "../api/views.js";
 import { PerdureError } from "../base/errors.js";
 import { loadAgents } from "../config/agents-file.js";
+import { PRESETS } from "../config/hosted-agents.js";
 import type { Flags } from "../config/load.js";
 import type { Settings } from "../config/settings.js";
 import type { Approve } from "../session/format/state.js";
@@ -32,7 +33,7 @@ export interface SessionOptions {
 export function agentOptions(command: Command): Command {
   return command
     .option("--agents <file>", "a module whose default export is an array of agents", filled)
-    .option("--agent <name>", "the agent of a new session (default: the module's first)", filled);
+    .option("--agent <name>", "the agent of a new session: one of --agents, or claude, codex, opencode", filled);
 }
 
 export function sessionOptions(command: Command): Command {
@@ -74,7 +75,8 @@ export async function agentToUse({ agent, settings, host, sessions }: Connection
   const wanted = agent ?? (host ? undefined : (await loadAgents(settings.agents))?.[0]?.name);
   if (wanted === undefined) return undefined;
   const names = (await sessions.agents()).map(({ name }) => name);
-  if (names.includes(wanted)) return wanted;
+  // A preset that is not installed is not listed, and its run says how to install it.
+  if (names.includes(wanted) || Object.hasOwn(PRESETS, wanted)) return wanted;
   const advice = host
     ? "Your own come from --agents FILE."
     : "The running gateway has those that it was started with: perdure serve --agents FILE.";
@@ -85,7 +87,7 @@ export async function agentToUse({ agent, settings, host, sessions }: Connection
 }
 
 export async function createSession(connection: Connection, options: CreateSession = {}): Promise<Session> {
-  await checkModel(connection);
+  if (!Object.hasOwn(connection.settings.hostedAgents, connection.agent ?? "")) await checkModel(connection);
   const { approve, ...handed } = handover(connection);
   // A flag or a variable outranks what was chosen for the project.
   const mode = ["flag", "environment"].includes(connection.origins.get("approve") ?? "")

@@ -1,5 +1,6 @@
 import { PROXY_VARIABLES, withScheme } from "../base/network/proxies.js";
 import { CHANNELS } from "./channels.js";
+import { hostedKeyNames, hostedSecrets } from "./hosted-agents.js";
 import { signInSecrets } from "./mcp-sign-ins.js";
 import { headerLines } from "./model-kinds.js";
 import type { Settings } from "./settings.js";
@@ -38,7 +39,9 @@ export function isSecretName(name: string, settings: Pick<Settings, "secrets">):
 /** The values to mask. */
 export function secretValues(settings: Settings): string[] {
   const { env } = settings;
-  const named = [...SECRET_NAMES, ...settings.secrets].map((name) => env[name]);
+  const named = [...SECRET_NAMES, ...settings.secrets, ...hostedKeyNames(settings.hostedAgents)].map(
+    (name) => env[name],
+  );
   const baseUrls = Object.keys(env).flatMap((name) => (name.endsWith("_BASE_URL") ? [env[name]] : []));
   const urls = [settings.databaseUrl, settings.blobUrl, settings.url, settings.compatibleBaseUrl, ...baseUrls];
   const proxies = PROXY_VARIABLES.map((name) => withScheme(env[name] ?? ""));
@@ -48,6 +51,7 @@ export function secretValues(settings: Settings): string[] {
       credentialsInHeaders(settings),
       Object.values(settings.keys ?? {}),
       signInSecrets(settings.home),
+      hostedSecrets(settings.hostedAgents),
     )
     .map((value) => value?.trim() ?? "");
   return [...new Set(values)].filter(isMaskable);

@@ -1,4 +1,5 @@
 import type { ChannelName, ChannelSettings } from "./channels.js";
+import type { HostedAgent } from "./hosted-agents.js";
 
 export type Env = Readonly<Record<string, string | undefined>>;
 
@@ -65,6 +66,10 @@ export interface Settings {
   stallMs: number;
   /** The path of a module whose default export is an array of agents. */
   agents: string | undefined;
+  /** The presets, and those that are configured. */
+  hostedAgents: Readonly<Record<string, HostedAgent>>;
+  /** The hosted agents that owners other than the admin may use. */
+  ownerHostedAgents: string[];
   instructions: string | undefined;
   /** The tools that a new session may use. Undefined means all. */
   tools: string[] | undefined;

@@ -1,4 +1,5 @@
 import { CHANNEL_NAMES } from "./channels.js";
+import { hostedAgents, PRESETS } from "./hosted-agents.js";
 import { headersByOrigin } from "./http-headers.js";
 import * as kinds from "./kinds.js";
 import { modelHeaders, prices } from "./model-kinds.js";
@@ -38,6 +39,8 @@ export const GENERAL: Rows<Omit<Settings, "home" | "env" | "keys" | "limits" | "
   compatibleApiKey: [kinds.credential],
   stallMs: [kinds.duration(1), 300_000],
   agents: [kinds.path],
+  hostedAgents: [hostedAgents, PRESETS],
+  ownerHostedAgents: [kinds.list(kinds.word), []],
   instructions: [kinds.text],
   tools: [kinds.list(kinds.word)],
   workspace: [kinds.path],
@@ -97,7 +100,7 @@ export const LIMITS: Rows<Limits> = {
   fileBytes: [kinds.bytes],
 };
 
-const SECRET = /^(token|mcpServers|httpHeaders|modelHeaders|.*(Key|[uU]rl))$/;
+const SECRET = /^(token|hostedAgents|mcpServers|httpHeaders|modelHeaders|.*(Key|[uU]rl))$/;
 
 /** People write durations with a unit, so names lose their `Ms`. `limits.steps` is PERDURE_MAX_STEPS. */
 function setting(field: string[], kind: kinds.Kind<unknown>): Setting {

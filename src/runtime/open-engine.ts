@@ -10,6 +10,7 @@ import { chain } from "./effects.js";
 import type { Engine } from "./engine/engine.js";
 import { Scheduler } from "./engine/scheduler.js";
 import type { Host, HostOptions } from "./host.js";
+import { withHostedAgents, withHostedModels } from "./hosted/agents.js";
 import { GcHold } from "./log/gc-hold.js";
 import { Live } from "./log/live.js";
 import { maskDrafts } from "./log/mask-drafts.js";
@@ -28,14 +29,15 @@ export interface OpenEngine {
 export async function openEngine(options: HostOptions, given?: Storage): Promise<OpenEngine> {
   const { settings, serve } = options;
   const { agents: definitions = [], agentModel: model, models: objects = [] } = options;
-  const { agents, models: ofAgents } = await deploy({
+  const { agents: defined, models: ofAgents } = await deploy({
     agents: definitions,
     internal: options.internalAgents,
     model,
     models: objects,
     warn: options.warn,
   });
-  const models = createModels(settings, objects, ofAgents);
+  const agents = withHostedAgents(defined, settings);
+  const models = withHostedModels(createModels(settings, objects, ofAgents), agents);
   const tools = options.tools ?? (await import("../tools/builtin.js")).BUILTIN_TOOLS;
   const secrets = secretValues(settings);
   let masker = createMasker(secrets);

@@ -180,7 +180,7 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
       const { attachmentBytes, requestBytes } = engine.settings.limits;
       return { owner, limits: { attachmentBytes, requestBytes } };
     },
-    agents: async () => listAgents(engine),
+    agents: async () => listAgents(engine, owner),
     models: async () => modelsOf(engine),
     providers: async () => (await import("../model/reachable.js")).reachableModels(engine.settings),
     gc: () => collect(engine, owner),

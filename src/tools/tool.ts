@@ -114,6 +114,8 @@ export interface Tool<Args = unknown> {
   whilePlanning?(args: Args): boolean;
   /** What stands in for it in plan mode and in read-only sub-agents. With no real sandbox, they get neither. */
   readOnlyForm?: Tool;
+  /** Its calls are too unlike each other for one rule to cover them, so "always allow" is not offered. */
+  asksEachTime?: boolean;
   /** A program defined it. It never stands in for a built-in tool of its name, nor that one for it. */
   custom?: boolean;
   /** It keeps masks out of files by itself. Any other call with an effect is refused if its arguments hold one. */

@@ -8,7 +8,7 @@ import type { Blobs } from "../store/blobs.js";
 import { gitStateOf } from "./git/status.js";
 import { forgetPrivateWorkTrees } from "./git/work-trees.js";
 import { JobTable } from "./jobs.js";
-import type { Layout } from "./layout.js";
+import type { Area, Layout } from "./layout.js";
 import { Rules } from "./protection/rules.js";
 import { confine } from "./resolve.js";
 import type { ChosenSandbox } from "./sandbox/choose.js";
@@ -44,6 +44,7 @@ export class AwakeWorkspace implements Workspace {
   readonly jobs: JobTable;
   readonly wakeNotes: string[] = [];
   readonly sharesHome: boolean;
+  readonly privateHome: readonly Area[];
   private readonly around: Surroundings;
   private readonly rules: Rules;
   private readonly place: SandboxManagerOptions;
@@ -75,6 +76,8 @@ export class AwakeWorkspace implements Workspace {
     this.around = new Surroundings(settings, layout, choice.sandbox, options);
     const { home, enclosing, userGit } = this.around;
     this.sharesHome = home.shared;
+    const spare = join(folder, "private-home");
+    this.privateHome = this.confined ? this.around.own : [{ path: spare, source: spare }];
     this.rules = new Rules(layout, [...settings.protectedPaths, ...options.protectedPaths], () => userGit().sources);
     const controls = join(folder, "control");
     this.place = {

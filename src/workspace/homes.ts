@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
-import { isAbsolute, join, normalize } from "node:path";
+import { extname, isAbsolute, join, normalize } from "node:path";
 import { PerdureError } from "../base/errors.js";
 import type { Header } from "../session/format/state.js";
 import { sessionFolder } from "./session-folder.js";
@@ -20,6 +20,14 @@ export interface Home {
 export function homeKeyOf({ owner, project, group }: Pick<Header, "owner" | "project" | "group">): string | undefined {
   const identity = JSON.stringify([owner, project?.id ?? null]);
   return group ? undefined : createHash("sha256").update(identity).digest("hex").slice(0, 32);
+}
+
+/** A home in which these paths are the session's own. Only folders can be, so with a file among them all of it is. */
+export function homeWith(
+  header: Header,
+  privatePaths: readonly string[],
+): Pick<OpenOptions, "homeKey" | "privatePaths"> {
+  return privatePaths.some((path) => extname(path) !== "") ? {} : { homeKey: homeKeyOf(header), privatePaths };
 }
 
 export function homesFolder(perdureHome: string): string {

@@ -2,6 +2,7 @@ import type { Readable, Writable } from "node:stream";
 import type { CommandResult, FileView, Job, JobKind, ShellView, Toolchain } from "../api/workspace-views.js";
 import type { SandboxName } from "../config/settings.js";
 import type { Checkpoint, WorkspaceRef } from "../session/format/checkpoint.js";
+import type { Area } from "./layout.js";
 import type { Snapshots, TakeOptions } from "./snapshots/snapshots.js";
 
 /** Enough to find a session's files, awake or asleep. */
@@ -118,6 +119,8 @@ export interface Workspace {
   gitState(): Promise<GitState | undefined>;
   /** Other sessions have the same `$HOME`. */
   readonly sharesHome: boolean;
+  /** A `$HOME` that is never the user's own, and then the folders that are mounted over it. */
+  readonly privateHome: readonly Area[];
   /** Host directories under the root that tools must not look into. */
   readonly hidden: readonly string[];
   run(command: string, options: RunOptions): Promise<CommandResult>;

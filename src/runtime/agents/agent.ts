@@ -1,4 +1,5 @@
 import type { CheckedAgent } from "../../api/agent-definition.js";
+import type { HostedAgent } from "../../config/hosted-agents.js";
 import type { Header } from "../../session/format/state.js";
 import type { Tool } from "../../tools/tool.js";
 
@@ -13,12 +14,14 @@ export interface Agent {
   /** The names of `tools` in order, and the patterns of MCP tools. */
   readonly toolNames: readonly string[];
   readonly hooks: Pick<CheckedAgent, "context" | "hookTimeoutMs" | "beforeModel" | "beforeTool" | "afterTool">;
+  /** The program that takes the model's part, and runs its own calls. */
+  readonly hosted?: HostedAgent;
 }
 
 export interface Agents {
   /** Those that a session can be made with. The first is the default. */
   readonly offered: readonly Agent[];
-  /** Those and their sub-agents, by name. */
+  /** Those, their sub-agents and the hosted agents, by name. */
   readonly all: ReadonlyMap<string, Agent>;
 }
 

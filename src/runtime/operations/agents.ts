@@ -5,19 +5,28 @@ import { oneLine } from "../../base/text.js";
 import type { Header } from "../../session/format/state.js";
 import { type Agent, agentOf } from "../agents/agent.js";
 import type { Engine } from "../engine/engine.js";
+import { isListed, refusalOf } from "../hosted/agents.js";
 import { stillAtWork } from "./checks.js";
 
-export function listAgents({ agents, builtInAgent }: Engine): AgentView[] {
+export function listAgents({ agents, builtInAgent, settings }: Engine, owner: string): AgentView[] {
   const offered = builtInAgent ? [codingAgent] : agents.offered;
-  return offered.map(({ name, description }) => ({ name, description }));
+  const hosted = [...agents.all.values()].filter(
+    ({ name, hosted }) => hosted && !refusalOf(settings, owner, name) && isListed(name, hosted, settings),
+  );
+  return [...offered, ...hosted].map(({ name, description }) => ({ name, description }));
 }
 
 /** The agent of a new session. Undefined for one that has its own model, tools and instructions. */
-export function chosenAgent(engine: Engine, name: string | undefined): Agent | undefined {
-  const { offered } = engine.agents;
+export function chosenAgent(engine: Engine, owner: string, name: string | undefined): Agent | undefined {
+  const { offered, all } = engine.agents;
+  if (name !== undefined && all.get(name)?.hosted) {
+    const refusal = refusalOf(engine.settings, owner, name);
+    if (refusal) throw new PerdureError("forbidden", refusal);
+    return all.get(name);
+  }
   const agent = name === undefined ? offered[0] : offered.find((each) => each.name === name);
   if (agent || name === undefined || (engine.builtInAgent && name === codingAgent.name)) return agent;
-  const known = listAgents(engine).map((each) => each.name);
+  const known = listAgents(engine, owner).map((each) => each.name);
   throw new PerdureError(
     "invalid",
     `There is no agent named "${oneLine(name, 64)}". The agents are: ${known.join(", ") || "none"}.`,
@@ -26,7 +35,7 @@ export function chosenAgent(engine: Engine, name: string | undefined): Agent | u
 
 /** A run stays with the agent that began it, while the program has that agent. */
 export async function assignAgent(engine: Engine, header: Header, name: string): Promise<void> {
-  const agent = chosenAgent(engine, name);
+  const agent = chosenAgent(engine, header.owner, name);
   if (!agent || agent.name === header.agent) return;
   if (header.run && agentOf(engine, header)) throw stillAtWork("change the agent");
   await engine.log.append(header.id, [{ type: "configured", agent: agent.name, instructions: null }]);

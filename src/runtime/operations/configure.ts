@@ -91,7 +91,7 @@ export async function create(
   checkHostAccess(owner, request);
   checkMayWaive(engine, owner, request.approve);
   const id = request.id ?? newSessionId();
-  const agent = internal ?? chosenAgent(engine, request.agent);
+  const agent = internal ?? chosenAgent(engine, owner, request.agent);
   const instructions = agent?.instructions === undefined ? request.instructions : undefined;
   const directory = request.cwd ?? (owner === ADMIN && !group && !internal ? settings.workspace : undefined);
   const managed: Location = { workspace: { kind: "managed", name: id }, project: null };

@@ -19,6 +19,7 @@ import {
 } from "../../session/format/state.js";
 import { isReadOnly } from "../../session/policy/permissions.js";
 import { chargeRequest } from "../access/owner-limits.js";
+import { agentOf } from "../agents/agent.js";
 import type { Engine } from "../engine/engine.js";
 import { obstacleTo } from "../engine/runnable.js";
 import { entryAt } from "../log/contents.js";
@@ -83,6 +84,8 @@ export async function contextOf(engine: Engine, header: Header): Promise<Context
 }
 
 export async function compact(engine: Engine, header: Header, { focus }: Compact): Promise<void> {
+  if (agentOf(engine, header)?.hosted)
+    throw new PerdureError("invalid", `${header.agent} compacts its own context. To start afresh, clear the session.`);
   const obstacle = obstacleTo(engine, header);
   if (obstacle && !(await listingOf(engine, header.id)).held) throw new PerdureError("invalid", obstacle);
   await chargeRequest(engine.store.records, header.owner, engine.now());

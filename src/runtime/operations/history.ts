@@ -20,6 +20,7 @@ const SAVED: Record<EntryOf<"checkpoint">["reason"], [Point["kind"], string]> = 
   task: ["files", "The files when a task ended"],
   sleep: ["files", "The files when the session slept"],
   import: ["files", "The imported files"],
+  turn: ["files", "The files as the agent left them"],
   cut_off: ["files", "The files when an apply was cut off"],
 };
 

@@ -8,9 +8,9 @@ import type { Attachment } from "../../session/format/content.js";
 import { ADMIN, type Header } from "../../session/format/state.js";
 import type { Mcp } from "../../tools/mcp/index.js";
 import { SETTINGS_FILES } from "../../tools/project-settings/files.js";
-import { homeKeyOf } from "../../workspace/homes.js";
+import { homeWith } from "../../workspace/homes.js";
 import type { SessionFiles, Workspace } from "../../workspace/workspace.js";
-import { toolboxOf } from "../agents/agent.js";
+import { agentOf, toolboxOf } from "../agents/agent.js";
 import { boundElsewhere, nodeIsAway } from "../cluster/bound.js";
 import { toolsUse, type Uses } from "../services.js";
 
@@ -30,7 +30,7 @@ export function sessionFilesOf({ id, workspace, checkpoint }: Header): SessionFi
   return { session: id, ref: workspace, checkpoint };
 }
 
-type Needs = Uses<"settings" | "store" | "blobs" | "workspaces" | "peers" | "warn" | "hide">;
+type Needs = Uses<"agents" | "settings" | "store" | "blobs" | "workspaces" | "peers" | "warn" | "hide">;
 
 /** A fork is filled from its parent's directory, which may have moved since. */
 async function filesOfFork({ store, workspaces }: Needs, header: Header, parent: string): Promise<SessionFiles> {
@@ -82,7 +82,12 @@ export class SessionResources {
 
   readonly workspace = (): Promise<Workspace> => {
     if (this.#session.lost) return Promise.reject(this.#session.lost);
-    const path = this.#services.workspaces.pathOf(this.#session.header.workspace);
+    const { header } = this.#session;
+    // The folders of a hosted agent are mounted when the workspace opens.
+    const path = [
+      this.#services.workspaces.pathOf(header.workspace),
+      agentOf(this.#services, header)?.hosted?.state,
+    ].join("\0");
     if (this.#workspace && path === this.#openedFor) return this.#workspace;
     const opening = (this.#workspace ? this.close() : Promise.resolve()).then(() => this.#open());
     opening.catch(() => {
@@ -139,7 +144,7 @@ export class SessionResources {
       ...(await filesToOpen(services, header)),
       trusted: header.owner === ADMIN,
       toolchain: Toolchain.safeParse(stored?.value).data,
-      homeKey: homeKeyOf(header),
+      ...homeWith(header, agentOf(services, header)?.hosted?.state ?? []),
       // Only those that exist: a file that a person made while a sandbox is up would be taken for the agent's.
       protectedPaths: SETTINGS_FILES.filter((name) =>
         existsSync(join(services.workspaces.pathOf(header.workspace), name)),

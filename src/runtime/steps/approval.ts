@@ -51,7 +51,11 @@ export async function askApproval(services: ToolNeeds, session: SessionView, pen
   const { verdict = "none" } = header.run?.calls.find(({ id }) => id === call) ?? {};
   // No rule or mode would spare the next such call, so none is offered.
   const ruling = await setupOf(session).project?.rulingOn(parsed.tool, parsed.args);
-  const asksEachTime = verdict !== "none" || ruling?.kind === "ask" || !mayWaiveApprovals(services, header.owner);
+  const asksEachTime =
+    parsed.tool.asksEachTime ||
+    verdict !== "none" ||
+    ruling?.kind === "ask" ||
+    !mayWaiveApprovals(services, header.owner);
   const terms = asksEachTime ? { once: true } : termsOf(header, await reachOf(services, parsed.tool, parsed.args));
   return ask(
     services,

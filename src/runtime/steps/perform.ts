@@ -2,14 +2,12 @@ import { toAncestors } from "../../session/family.js";
 import type { Step } from "../../session/policy/decision.js";
 import { resumption } from "../../session/policy/waits.js";
 import type { Services } from "../services.js";
+import { agentSteps } from "./agent-steps.js";
 import { askApproval } from "./approval.js";
 import { compact } from "./compact.js";
 import { ask, deliveryOf, settleByMessage } from "./converse.js";
-import { endRun } from "./end.js";
 import { checkpointBefore, execute } from "./execute.js";
 import { finishOperation } from "./finish-operation.js";
-import { generate } from "./generate.js";
-import { prepare } from "./prepare.js";
 import { abandon, reportCrash, reportExec, reportTask } from "./report.js";
 import { review } from "./review.js";
 import type { Commit, SessionView } from "./step.js";
@@ -24,9 +22,9 @@ export async function perform(services: Services, session: SessionView, step: St
     case "settle":
       return settleByMessage(services, session, step);
     case "prepare":
-      return prepare(services, session);
+      return (await agentSteps(services, session)).prepare();
     case "generate":
-      return generate(services, session);
+      return (await agentSteps(services, session)).generate();
     case "review":
       return review(services, session, step.calls);
     case "stop_hooks":
@@ -56,6 +54,6 @@ export async function perform(services: Services, session: SessionView, step: St
     case "compact":
       return compact(services, session, step);
     case "end":
-      return endRun(services, session, step);
+      return (await agentSteps(services, session)).end(step);
   }
 }

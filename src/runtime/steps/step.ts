@@ -2,6 +2,7 @@ import type { Also } from "../../session/family.js";
 import type { CallPart } from "../../session/format/content.js";
 import type { Entry, SessionEvent } from "../../session/format/events.js";
 import type { Header, State } from "../../session/format/state.js";
+import type { DecisionOf } from "../../session/policy/decision.js";
 import type { RunSetup } from "../resources/run-setup.js";
 import type { SessionResources } from "../resources/session-resources.js";
 
@@ -33,6 +34,13 @@ export interface Commit {
   setup?: RunSetup;
   /** Work that may begin only once these events are on disk. Each result is committed as it comes. */
   next?(stored: readonly Entry[], session: SessionView): Promise<Commit>[];
+}
+
+/** The steps that differ with the kind of agent. */
+export interface AgentSteps {
+  prepare(): Promise<Commit>;
+  generate(): Promise<Commit>;
+  end(decision: DecisionOf<"end">): Promise<Commit>;
 }
 
 export type FixedCommit = Commit & { events: readonly SessionEvent[] };

@@ -124,6 +124,7 @@ const FOLDS: Folds = {
   delivered: (context, entry) => (entry.answer ? context : addInput(context, entry.seq, entry.arrivedAt, entry)),
   said: (context, entry) => addInput(context, entry.seq, entry.at, entry),
   reply: replied,
+  agent_saved: (context, { saved, seq }) => ({ ...context, agentState: { ...saved, seq } }),
   call_finished: (context, entry) => withFolders(withSeen(finished(context, entry), entry), entry),
   notice: (context, entry) => (entry.audience === "people" ? context : addNotice(context, entry.seq, entry.text)),
   briefed,

@@ -50,6 +50,7 @@ const TABLE: { [T in EntryType]: Row<EntryOf<T>> } = {
   delivered: { ...said, text, replyTo: exact },
   said,
   reply: { model: text, parts: replyParts, usage: exact, forCaller: exact },
+  agent_saved: { saved: { blobs: ({ files }) => files.flatMap(({ blobs }) => blobs) } },
   model_failed: { failure: textIn("message") },
   retry_scheduled: { cause: text },
   fallback: { model: exact },

@@ -15,6 +15,7 @@ import {
 } from "./content.js";
 import { Address, Schedule } from "./schedule.js";
 import {
+  AgentState,
   Approve,
   Briefing,
   CallId,
@@ -138,6 +139,7 @@ const conversation = [
     /** The positions, among its calls, of those to tools that the caller had when it was asked for. */
     forCaller: z.array(z.int()).optional(),
   }),
+  event("agent_saved", { saved: AgentState }),
   event("model_failed", { failure: ModelFailure }),
   event("retry_scheduled", { cause: z.string(), ...OutageTimes.shape }),
   event("fallback", Fallback.shape),
@@ -224,7 +226,7 @@ const workspace = [
   /** With `since`, it also stands for the entries from there on, since no step had changed a file yet. */
   event("checkpoint", {
     checkpoint: Checkpoint,
-    reason: z.enum(["run", "hand_edits", "task", "sleep", "import", "cut_off"]),
+    reason: z.enum(["run", "hand_edits", "task", "sleep", "import", "cut_off", "turn"]),
     since: Seq.optional(),
   }),
   /** A command that a person or a harness runs, with no model. An `operation` is a rewind of files or an apply. */

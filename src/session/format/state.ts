@@ -306,6 +306,18 @@ export const Item = z.discriminatedUnion("kind", [
 ]);
 export type Item = z.infer<typeof Item>;
 
+/** A hosted agent's own session, as it was at the end of a turn. */
+export const AgentState = z.object({
+  agent: z.string(),
+  /** The agent's id for it. */
+  session: z.string(),
+  /** The last message or note that it had been sent. */
+  told: Seq,
+  /** By their paths under `$HOME`. A file is its blobs, joined. */
+  files: z.array(z.object({ path: z.string(), blobs: z.array(BlobId) })),
+});
+export type AgentState = z.infer<typeof AgentState>;
+
 /** The large half of the state: what the model sees. */
 export const Context = z.object({
   instructions: z.string().nullable(),
@@ -321,6 +333,8 @@ export const Context = z.object({
   seen: z.array(SeenFile).optional(),
   /** The folders below the workspace whose conventions are in the briefing, in the order that calls reached them. */
   folders: z.array(z.string()).optional(),
+  /** It is part of the conversation, so a fork, a rewind and a clear treat both alike. */
+  agentState: AgentState.extend({ seq: Seq }).optional(),
   /** Media and reasoning in items before these positions are left out. */
   mediaFrom: Seq,
   reasoningFrom: Seq,

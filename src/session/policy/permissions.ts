@@ -9,6 +9,8 @@ export type Effect =
   | "own"
   /** Files or the shell: it needs approval, and a checkpoint follows. */
   | "workspace"
+  /** Files, by a hosted agent that did not wait for leave: there is nothing to approve, and a checkpoint follows. */
+  | "unasked"
   /** Something that no checkpoint covers: it needs approval. */
   | "outside"
   /** Anything that the user can: a person must allow this very call, in every mode, and a checkpoint follows. */
@@ -17,7 +19,7 @@ export type Effect =
   | "mode";
 
 export function changesFiles(effect: Effect): boolean {
-  return effect === "workspace" || effect === "host";
+  return effect === "workspace" || effect === "unasked" || effect === "host";
 }
 
 export interface Reach {
@@ -54,7 +56,8 @@ export function termsOf({ approve, group }: Header, call: Reach): Pick<Pending, 
 }
 
 function suitsPlanning({ effect, whilePlanning = false }: Reach): boolean {
-  return effect === "none" || effect === "mode" || whilePlanning;
+  // A call that did not wait for leave has run, and the log must say so.
+  return effect === "none" || effect === "unasked" || effect === "mode" || whilePlanning;
 }
 
 export function planCall(header: Header, call: Reach & { rerun: boolean; allowedByRule: boolean }): CallPlan {

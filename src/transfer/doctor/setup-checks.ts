@@ -15,6 +15,7 @@ import { chooseSandbox } from "../../workspace/sandbox/choose.js";
 import { measure } from "../../workspace/session-folder.js";
 import { namesIn } from "../../workspace/snapshots/durable.js";
 import { type Check, failed, ok, warning } from "./check.js";
+import { checkHostedAgents } from "./hosted-checks.js";
 import { checkNetwork } from "./network-checks.js";
 
 const OLDEST_NODE = "20.19";
@@ -155,6 +156,7 @@ export async function checkSetup(settings: Settings, connect: boolean): Promise<
     settings.summaryModel ? checkModel(settings, "summary model", settings.summaryModel, connect) : [],
     settings.fallbackModel ? checkModel(settings, "fallback model", settings.fallbackModel, connect) : [],
     channels.length > 0 ? Promise.all(channels) : ok("channels", "none are set up"),
+    checkHostedAgents(settings),
     checkNetwork(settings, connect),
     checkPermissions(settings),
     checkDisk(settings),

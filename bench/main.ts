@@ -7,6 +7,7 @@ import { Lab, type Peer } from "./lab.js";
 import type { Row } from "./line.js";
 import { conditions, publish, type Report } from "./publish.js";
 import { checkpoint } from "./rows/checkpoint.js";
+import { hosted } from "./rows/hosted.js";
 import { diff } from "./rows/large-diff.js";
 import { output } from "./rows/large-output.js";
 import { open } from "./rows/open-session.js";
@@ -20,7 +21,7 @@ import { table } from "./table.js";
 
 const ROWS: Readonly<Record<string, Row>> = {
   ...{ turn, wake, flat, disk, fork, concurrent, sleepers, waiters, hooks, page, start },
-  ...{ commands, checkpoint, state, cluster, open, diff, tracing, output },
+  ...{ commands, checkpoint, state, cluster, open, diff, tracing, output, hosted },
 };
 
 /** Their figures stand in state.md, deployment.md and web.md, so `--write` does not wait for them. */

@@ -75,6 +75,7 @@ export async function startModel() {
 /** Entries for `hostedAgents` that point each real agent at `url`, with telemetry and updates off. */
 export function realAgents(url) {
   const codex = {
+    model: "gpt-5.5",
     model_provider: "loopback",
     model_providers: {
       loopback: { name: "loopback", base_url: `${url}/v1`, wire_api: "responses", env_key: "OPENAI_API_KEY" },

@@ -37,7 +37,7 @@ describe("approvals", () => {
 
   it("can't be waived by a call's input, and are not asked for what has run", async () => {
     const { runtime, id, say, settle, has } = await hosting({}, { approve: "ask" });
-    expect((await say("!forge touch a")).outcome).toBe("waiting");
+    expect((await say("!forge touch a")).pending).toMatchObject([{ tool: "shell" }]);
     await settle({ allow: false });
     const before = (await runtime.sessions.get(id)).head;
     await say("!unasked touch b");

@@ -182,7 +182,7 @@ export class Conversation implements CallRunner {
     const running = (isCurrent && this.#process) || (await this.#start(state, signal));
     const images = running.capabilities.promptCapabilities?.image ? this.services.blobs : undefined;
     const reasons = this.#reasons.splice(0).map((text) => ({ type: "text", text }) as const);
-    const prompt = [...reasons, ...(await promptOf(context, this.#known, images))];
+    const prompt = [...reasons, ...(await promptOf(state, this.#known, images))];
     signal.throwIfAborted();
     this.#known = { told: context.items.at(-1)?.seq ?? 0, wrote: Infinity };
     this.#turn = running.prompt(prompt);

@@ -1,7 +1,7 @@
 import type { ContentBlock } from "@agentclientprotocol/sdk";
 import { ignoring } from "../../base/errors.js";
 import { headAndTail } from "../../base/text.js";
-import type { Context, InputItem, Item } from "../../session/format/state.js";
+import type { Context, InputItem, Item, State } from "../../session/format/state.js";
 import type { Blobs } from "../../store/blobs.js";
 
 const LONGEST_RECAP = 200_000;
@@ -44,9 +44,13 @@ export function unknownItems({ items }: Context, { told, wrote }: Known): Item[]
  * The new messages. Ahead of them goes whatever else the agent lacks: a turn that was cut off, another agent's turns,
  * or all of them when it could not load its session.
  */
-export async function promptOf(context: Context, known: Known, images: Blobs | undefined): Promise<ContentBlock[]> {
+export async function promptOf(state: State, known: Known, images: Blobs | undefined): Promise<ContentBlock[]> {
+  const { context, header } = state;
   const items = unknownItems(context, known);
-  const fresh = items.slice(items.findLastIndex(({ kind }) => kind === "reply") + 1);
+  // The message of a run that failed is history too. Sent as new, it would be carried out a second time.
+  const isPast = ({ kind, seq }: Item): boolean =>
+    kind === "reply" || (kind === "input" && seq < (header.run?.id ?? 0));
+  const fresh = items.slice(items.findLastIndex(isPast) + 1);
   const isNew = known.told === 0;
   const past = [(isNew && context.summary) || [], items.slice(0, items.length - fresh.length).map(recapOf)].flat();
   const inputs = fresh.filter((item) => item.kind === "input");

@@ -34,7 +34,7 @@ async function forkPoint(
 }
 
 function configuredFor(engine: Engine, parent: Header, way: Pick<Fork, "model" | "agent">): EventOf<"configured">[] {
-  const agent = way.agent === undefined ? agentOf(engine, parent) : chosenAgent(engine, way.agent);
+  const agent = way.agent === undefined ? agentOf(engine, parent) : chosenAgent(engine, parent.owner, way.agent);
   if (agent?.model && way.model && way.model !== agent.model)
     throw new PerdureError("invalid", `The agent ${agent.name} sets its own model. Change its code.`);
   const event: EventOf<"configured"> = { type: "configured" };

@@ -1,5 +1,4 @@
 import type { ChannelName, ChannelSettings } from "./channels.js";
-import type { HostedAgent } from "./hosted-agents.js";
 
 export type Env = Readonly<Record<string, string | undefined>>;
 
@@ -40,6 +39,27 @@ export interface Prices {
   output: number;
   cacheRead?: number;
   cacheWrite?: number;
+}
+
+/** A program that speaks the Agent Client Protocol on its standard streams. */
+export interface HostedAgent {
+  command: string;
+  args: readonly string[];
+  /** A value that starts with `~/` is a path under the agent's `$HOME`. */
+  env: Readonly<Record<string, string>>;
+  /** The paths under `$HOME` that hold its sessions. */
+  state: readonly string[];
+  /** Globs under `$HOME`. When they are given, no other file in `state` is saved or restored. */
+  keep?: readonly string[];
+  /** Variables that can sign it in. It gets the first that is set, and no other. */
+  keys: readonly string[];
+  /** Its mode that asks before it changes anything. */
+  mode?: string;
+  /** The rest is known only of presets. */
+  title?: string;
+  install?: string;
+  /** How it is told to sign in with the key. */
+  authMethod?: string;
 }
 
 export interface Settings {

@@ -1,5 +1,5 @@
 import type { CheckedAgent } from "../../api/agent-definition.js";
-import type { HostedAgent } from "../../config/hosted-agents.js";
+import type { HostedAgent } from "../../config/settings.js";
 import type { Header } from "../../session/format/state.js";
 import type { Tool } from "../../tools/tool.js";
 

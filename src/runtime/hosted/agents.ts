@@ -1,8 +1,8 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { codingAgent } from "../../api/agent-definition.js";
-import { type HostedAgent, PRESETS } from "../../config/hosted-agents.js";
-import type { Settings } from "../../config/settings.js";
+import { PRESETS } from "../../config/hosted-agents.js";
+import type { HostedAgent, Settings } from "../../config/settings.js";
 import type { Model, Models } from "../../model/model.js";
 import { ADMIN } from "../../session/format/state.js";
 import type { Agent, Agents } from "../agents/agent.js";

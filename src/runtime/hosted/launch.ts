@@ -1,8 +1,7 @@
 import { join } from "node:path";
 import { messageOf } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
-import type { HostedAgent } from "../../config/hosted-agents.js";
-import type { Settings } from "../../config/settings.js";
+import type { HostedAgent, Settings } from "../../config/settings.js";
 
 // What an agent is started with, and what to tell a person when it does not work.
 

@@ -6,7 +6,7 @@ import { hasSqliteForThisNode, PEERS, ROOT } from "./stage.js";
 /** Each peer's adapter in peers/, and the package whose version is published. */
 export const PEER_PACKAGES = {
   "pi-durable": "@earendil-works/pi-durable",
-  pi: "@mariozechner/pi-coding-agent",
+  pi: "@earendil-works/pi-coding-agent",
   langgraph: "@langchain/langgraph",
 } as const;
 

@@ -13,7 +13,9 @@ import type { Order } from "./worker.js";
 import { writeCorpus } from "./workload.js";
 
 export type Peer = keyof typeof PEER_PACKAGES;
-export type Contender = "perdure" | "floor" | Peer;
+/** Today's code, or an earlier release of it. */
+export type Version = "perdure" | "release";
+export type Contender = Version | "floor" | Peer;
 
 /** What a directory holds before a measurement: the job that fills it, and that job's count. */
 export type Contents = readonly [job: "history" | "sessions" | "sleepers" | "waiters", count: number];
@@ -22,6 +24,8 @@ export interface LabOptions {
   sizes: Sizes;
   peers: readonly Peer[];
   cache: string;
+  /** A built checkout of an earlier release. */
+  release?: string;
   /** Prepare Perdure's directories anew. */
   fresh: boolean;
 }
@@ -43,6 +47,7 @@ export function runProgram(program: string, args: string[], options: ExecFileOpt
 export class Lab {
   readonly sizes: Sizes;
   readonly peers: readonly Peer[];
+  readonly versions: readonly Version[];
   readonly corpus: string;
   /** The copy of the package that is measured. */
   readonly staged: string;
@@ -63,15 +68,22 @@ export class Lab {
     this.corpus = join(options.cache, "corpus.json");
     writeCorpus(ROOT, this.corpus);
     stage(this.staged);
+    if (options.release) stage(this.packageOf("release"), options.release);
+    this.versions = options.release ? ["perdure", "release"] : ["perdure"];
     this.env = { PATH: process.env.PATH, HOME: this.directory(), GIT_CEILING_DIRECTORIES: this.staged };
   }
 
   get cli(): string {
-    return join(this.staged, "dist", "bin", "perdure.js");
+    return this.cliOf("perdure");
   }
 
-  program(name: string): string {
-    return join(this.staged, "bench", "dist", `${name}.js`);
+  cliOf(version: Version): string {
+    return join(this.packageOf(version), "dist", "bin", "perdure.js");
+  }
+
+  /** One of the benchmark's programs, placed so that it imports `version` as `perdure`. */
+  program(name: string, version: Version = "perdure"): string {
+    return join(this.packageOf(version), "bench", "dist", `${name}.js`);
   }
 
   /** Empty, and on the cache's disk: a temporary directory may be in memory, where a sync costs nothing. */
@@ -80,8 +92,7 @@ export class Lab {
   }
 
   async work<Name extends Job>(who: Contender, job: Name, count: number, directory: string): Promise<Figures<Name>> {
-    const own = who === "perdure" || who === "floor";
-    const adapter = pathToFileURL(own ? this.program(`contenders/${who}`) : join(PEERS, "dist", "peers", `${who}.js`));
+    const adapter = pathToFileURL(this.adapterOf(who));
     const profile = who === "perdure" && this.profiles ? join(this.profiles, `${job}.cpuprofile`) : undefined;
     const { corpus, sizes, env } = this;
     const order: Order = { adapter: adapter.href, job, corpus, directory, count, warmUp: sizes.warmUp, profile };
@@ -125,8 +136,19 @@ export class Lab {
     return figures;
   }
 
+  private packageOf(version: Version): string {
+    return version === "perdure" ? this.staged : join(this.staged, "release");
+  }
+
+  private adapterOf(who: Contender): string {
+    if (who === "perdure" || who === "release") return this.program("contenders/perdure", who);
+    return who === "floor" ? this.program("contenders/floor") : join(PEERS, "dist", "peers", `${who}.js`);
+  }
+
   private versionOf(who: Contender): string | undefined {
     if (who === "floor") return "1";
+    if (who === "release")
+      return JSON.parse(fs.readFileSync(join(this.packageOf(who), "package.json"), "utf8")).version;
     if (who !== "perdure") return installedVersion(PEER_PACKAGES[who]);
     const hash = createHash("sha256");
     for (const path of STORED_FORMAT) hash.update(fs.readFileSync(join(this.staged, "dist", path)));

@@ -5,7 +5,7 @@ export type Values = Partial<Record<Contender, number>>;
 
 export interface Target {
   /** What Perdure's figure is divided by. With none, the figure itself is held to the limit. */
-  of?: "the best peer" | "the floor";
+  of?: "the best peer" | "the floor" | "the release";
   limit: number;
   atLeast?: boolean;
 }
@@ -16,7 +16,7 @@ export interface Line {
   unit: string;
   values: Values;
   target?: Target;
-  /** What is held to the target. Null when the peers were not run. */
+  /** What is held to the target. Null when what it is divided by was not run. */
   ratio: number | null;
   met: boolean | null;
 }
@@ -27,6 +27,7 @@ export type Row = (lab: Lab) => Promise<Line[] | string>;
 function divisor(values: Values, { of, atLeast }: Target): number | undefined {
   if (of === undefined) return 1;
   if (of === "the floor") return values.floor;
+  if (of === "the release") return values.release;
   const peers = (Object.keys(PEER_PACKAGES) as Peer[]).flatMap((peer) => values[peer] ?? []);
   return peers.length === 0 ? undefined : (atLeast ? Math.max : Math.min)(...peers);
 }

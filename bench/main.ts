@@ -29,6 +29,7 @@ const ELSEWHERE = ["state", "cluster", "open", "diff"];
 
 interface Options {
   peers?: true | string;
+  release?: string;
   soak?: boolean;
   size: string;
   json?: boolean;
@@ -57,7 +58,13 @@ async function run(named: string[], options: Options): Promise<void> {
   if (peers.length > 0) installPeers();
   const sizes = SIZES[options.size as keyof typeof SIZES];
   const cache = resolve(options.cache);
-  const lab = new Lab({ sizes, peers, cache, fresh: options.fresh ?? false });
+  const lab = new Lab({
+    sizes,
+    peers,
+    cache,
+    release: options.release && resolve(options.release),
+    fresh: options.fresh ?? false,
+  });
   if (options.profile) lab.profiles = mkdtempSync(join(cache, "profiles-"));
 
   const report: Report = { conditions: conditions(peers), rows: {} };
@@ -89,6 +96,7 @@ process.once("SIGTERM", () => process.exit(143));
 await new Command("npm run bench --")
   .argument("[rows...]", `by default all of: ${Object.keys(ROWS).join(", ")}`)
   .option("--peers [names]", `install and run the peers too, or some of: ${Object.keys(PEER_PACKAGES).join(",")}`)
+  .option("--release <directory>", "run a built checkout of an earlier release too")
   .option("--soak", "keep a gateway busy for 10 minutes, in place of the default rows")
   .addOption(new Option("--size <size>", "smaller sizes are for tuning").choices(Object.keys(SIZES)).default("full"))
   .option("--json", "print JSON")

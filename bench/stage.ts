@@ -16,14 +16,19 @@ export function hasSqliteForThisNode(project: string): boolean {
  * Copies the build, so that a run measures one version. SQLite's native module fits one major version of Node, so on
  * another the copy takes the one that was built for the peers, and the checkout stays as it is.
  */
-export function stage(target: string): void {
-  const sqliteFrom = [ROOT, PEERS].find(hasSqliteForThisNode);
+export function stage(target: string, checkout = ROOT): void {
+  const sqliteFrom = [checkout, PEERS].find(hasSqliteForThisNode);
   if (!sqliteFrom) throw new Error(`${SQLITE} is not built for Node ${process.version}. Add --peers, which builds it.`);
-  for (const path of ["package.json", "dist", "bench/dist"]) {
-    cpSync(join(ROOT, path), join(target, path), { recursive: true, filter: (file) => !file.endsWith(".d.ts") });
-  }
+  const copy = (from: string, path: string): void =>
+    cpSync(join(from, path), join(target, path), { recursive: true, filter: (file) => !file.endsWith(".d.ts") });
+  copy(checkout, "package.json");
+  copy(checkout, "dist");
+  copy(ROOT, "bench/dist");
   mkdirSync(join(target, "node_modules"));
-  for (const name of readdirSync(join(ROOT, "node_modules"))) {
-    symlinkSync(join(name === SQLITE ? sqliteFrom : ROOT, "node_modules", name), join(target, "node_modules", name));
+  for (const name of readdirSync(join(checkout, "node_modules"))) {
+    symlinkSync(
+      join(name === SQLITE ? sqliteFrom : checkout, "node_modules", name),
+      join(target, "node_modules", name),
+    );
   }
 }

@@ -3,6 +3,7 @@ import type { Line } from "./line.js";
 
 export const TITLES: Readonly<Record<Contender, string>> = {
   perdure: "Perdure",
+  release: "Release",
   "pi-durable": "pi-durable",
   pi: "pi",
   langgraph: "LangGraph",
@@ -21,9 +22,10 @@ function verdict({ target, unit, ratio, met }: Line): string[] {
   if (!target) return ["", ""];
   const limit = target.of ? `${figure(target.limit, "×")} ${target.of}` : figure(target.limit, unit);
   const reached = ratio !== null && target.of ? `${figure(ratio, "×")}, ` : "";
+  const option = target.of === "the release" ? "--release" : "--peers";
   return [
     `${target.atLeast ? "≥" : "≤"} ${limit}`,
-    met === null ? "needs --peers" : reached + (met ? "met" : "**missed**"),
+    met === null ? `needs ${option}` : reached + (met ? "met" : "**missed**"),
   ];
 }
 

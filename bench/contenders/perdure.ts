@@ -1,6 +1,7 @@
+// `--release` runs this against 0.1.0 too, so later exports are imported where they are used.
+
 import type { LanguageModelV3, LanguageModelV3Prompt, LanguageModelV3StreamPart } from "@ai-sdk/provider";
-import { defineAgent, defineTool, openRuntime, type Runtime } from "perdure";
-import { scriptedModel } from "perdure/testing";
+import { defineTool, openRuntime, type Runtime } from "perdure";
 import { z } from "zod";
 import type { Conversation, Open, Script } from "../contender.js";
 
@@ -62,7 +63,8 @@ function modelOf(script: Script): LanguageModelV3 {
 void ReadableStream;
 
 /** A runtime of its own, so that the workload's requests offer no second tool. */
-function openForWaiters(home: string): Promise<Runtime> {
+async function openForWaiters(home: string): Promise<Runtime> {
+  const { scriptedModel } = await import("perdure/testing");
   const wait = defineTool({
     name: "wait",
     description: "Waits.",
@@ -85,7 +87,9 @@ export const open: Open = async (home, script, { timers, hooks }) => {
   const runtime = await openRuntime({
     home,
     model: modelOf(script),
-    ...(hooks ? { agents: [defineAgent({ name: "bench", tools: [lookup], ...idle })] } : { tools: [lookup] }),
+    ...(hooks
+      ? { agents: [(await import("perdure")).defineAgent({ name: "bench", tools: [lookup], ...idle })] }
+      : { tools: [lookup] }),
     instructions: script.instructions,
     contextWindow: script.window,
     serve: timers,

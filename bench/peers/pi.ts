@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { setImmediate as nextTick } from "node:timers/promises";
-import { createAssistantMessageEventStream, type Message, Type } from "@mariozechner/pi-ai";
-import * as pi from "@mariozechner/pi-coding-agent";
+import { createAssistantMessageEventStream, type Message, Type } from "@earendil-works/pi-ai";
+import * as pi from "@earendil-works/pi-coding-agent";
 import type { Conversation, Open, Script } from "../contender.js";
 import { COMPACTION, MODEL, type Reply, replyTo } from "./pi-reply.js";
 

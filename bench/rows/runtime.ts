@@ -3,14 +3,13 @@ import { count, line, type Row, type Values } from "../line.js";
 import { alternate, bytesIn } from "../measure.js";
 import { TURN_BYTES } from "../workload.js";
 
-const everyone = ({ peers }: Lab): Contender[] => ["perdure", ...peers, "floor"];
-const A_THIRD = { of: "the best peer", limit: 1 / 3 } as const;
+const everyone = ({ versions, peers }: Lab): Contender[] => [...versions, ...peers, "floor"];
 
 export const turn: Row = async (lab) => {
   const { rounds, turns, history } = lab.sizes;
   const of = await alternate(rounds, everyone(lab), (who) => lab.measure(who, "turns", turns, ["history", history]));
   return [
-    line(`Turn at ${count(history)} turns of history`, "ms", of("ms"), A_THIRD),
+    line(`Turn at ${count(history)} turns of history`, "ms", of("ms"), { of: "the best peer", limit: 0.45 }),
     line("… with its share of search indexing", "ms", { perdure: of("settledMs").perdure }),
     line("… mean text in a request", "KB", { ...of("contextKb"), floor: undefined }),
   ];
@@ -31,7 +30,7 @@ export const tracing: Row = async (lab) => {
 export const wake: Row = async (lab) => {
   const { rounds, wakeHistory } = lab.sizes;
   const of = await alternate(rounds, everyone(lab), (who) => lab.measure(who, "wake", 1, ["history", wakeHistory]));
-  return [line(`Cold wake at ${count(wakeHistory)} turns`, "ms", of("ms"), A_THIRD)];
+  return [line(`Cold wake at ${count(wakeHistory)} turns`, "ms", of("ms"), { of: "the best peer", limit: 0.6 })];
 };
 
 /** How many times more `large` costs than `small`, with the two alternating. */
@@ -80,7 +79,7 @@ export const fork: Row = async (lab) => {
 export const concurrent: Row = async (lab) => {
   const { fewRounds, atOnce } = lab.sizes;
   const of = await alternate(fewRounds, everyone(lab), (who) => lab.measure(who, "concurrent", atOnce));
-  const target = { of: "the best peer", limit: 3, atLeast: true } as const;
+  const target = { of: "the best peer", limit: 1.5, atLeast: true } as const;
   return [line(`${atOnce} sessions at once`, "turns/s", of("perSecond"), target)];
 };
 

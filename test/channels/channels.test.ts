@@ -38,6 +38,11 @@ test("when Discord refuses to resume, what was missed is fetched, once", async (
   ]);
 });
 
+function fire(bot: Awaited<ReturnType<typeof startBot>>, hook: { id: string; secret: string }, text: string) {
+  const delivery = { secret: hook.secret, id: undefined, header: () => undefined, body: async () => Buffer.from(text) };
+  return bot.host.admin().gateway().deliver(hook.id, delivery);
+}
+
 test("what a webhook wakes asks and answers in the session's chat, and in no other", async () => {
   const write = { calls: [{ name: "write", args: { path: "failed.txt", content: "7" } }] };
   const bot = await startBot("telegram", (request) =>
@@ -47,8 +52,7 @@ test("what a webhook wakes asks and answers in the session's chat, and in no oth
   await bot.ask("ben", "just before", "echo");
   const [session] = await bot.sessionsOf(bot.ownerOf("ana"));
   const hook = await bot.host.admin(session!.owner).createWebhook(session!.id, { name: "ci" });
-  const deliver = await bot.host.admin().gateway().webhook(hook.id, hook.secret);
-  await deliver("Build 7 failed");
+  await fire(bot, hook, "Build 7 failed");
   bot.platform.press("ana", await bot.sees("ana", "asks to use write"), "Allow");
   await bot.sees("ana", "result:");
   expect(bot.platform.texts("ben")).toEqual(["echo: just before"]);
@@ -94,10 +98,9 @@ test("a webhook answers in the chat that it names, whichever chat spoke last", a
   await expect(admin.createWebhook(id, { chat: "telegram/103" })).rejects.toThrow("is not a chat of this session");
 
   await bot.ask("ben", "I spoke last", "echo");
-  const fire = async (hook: typeof builds, text: string) => (await admin.gateway().webhook(hook.id, hook.secret))(text);
-  await fire(builds, "Build 7 failed");
+  await fire(bot, builds, "Build 7 failed");
   await bot.sees("ana", "Build 7 failed");
-  await fire(alerts, "Disk full");
+  await fire(bot, alerts, "Disk full");
   await bot.sees("ben", "Disk full");
   expect(bot.platform.posts.filter(({ text }) => /Build 7|Disk full/.test(text))).toHaveLength(2);
 });

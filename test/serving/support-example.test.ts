@@ -177,7 +177,7 @@ test.skipIf(noChromium)(
     await bankPays(18);
     await expect
       .poll(() => telegram.texts("ana"))
-      .toEqual([expect.stringContaining("is waiting"), "Ahoy: Order 18 is refunded."]);
+      .toEqual([expect.stringContaining("still under way"), "Ahoy: Order 18 is refunded."]);
     expect(effects()).toEqual(all);
     expect(provider.violations).toEqual([]);
 

@@ -20,7 +20,7 @@ export async function staffedShop() {
   }
   async function allow() {
     const [waiting] = await gateway.client.admin.approvals();
-    await gateway.client.admin.settle(waiting!.session, waiting!.id, { allow: true });
+    await gateway.client.admin.settleApproval(waiting!.session, waiting!.id, { allow: true });
     await (waiting!.session === session ? customer : gateway).client.wait(waiting!.session);
   }
   return { allow, gateway, customer, session, refund };

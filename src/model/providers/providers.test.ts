@@ -148,11 +148,12 @@ describe("Anthropic", () => {
     expect(bodies[2].thinking).toBeUndefined();
   });
 
-  it("refuses by name a setting that it lacks", async () => {
-    const generate = await modelAt((await wire(events)).url, ANTHROPIC);
-    expect(await generate(OPENING, { sampling: { seed: 1 } })).toMatchObject({
-      failure: { kind: "rejected", message: expect.stringContaining("`seed`") },
-    });
+  it("names a setting that it lacks, and answers in one request", async () => {
+    const { url, bodies } = await wire(events);
+    const generate = await modelAt(url, ANTHROPIC);
+    const dropped: string[] = [];
+    const outcome = await generate(OPENING, { sampling: { seed: 1 }, onDropped: (setting) => dropped.push(setting) });
+    expect([outcome.kind, dropped, bodies.length]).toEqual(["reply", ["seed"], 1]);
   });
 });
 

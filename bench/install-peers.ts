@@ -29,7 +29,8 @@ export function installPeers(): void {
   }
   const { dependencies } = JSON.parse(readFileSync(join(PEERS, "package.json"), "utf8"));
   const npm = ["--prefix", PEERS, "--no-audit", "--no-fund", "--loglevel=warn"];
-  if (Object.entries(dependencies).some(([name, version]) => installedVersion(name) !== version)) {
+  // pi and pi-durable need two versions of some packages, so pi's have aliases, as in "npm:name@version".
+  if (Object.entries<string>(dependencies).some(([name, spec]) => installedVersion(name) !== spec.split("@").at(-1))) {
     console.error("Installing the peers…");
     run("npm", "install", "--ignore-scripts", "--no-package-lock", ...npm);
   }

@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import { setImmediate as nextTick } from "node:timers/promises";
-import { createAssistantMessageEventStream, type Message, Type } from "@earendil-works/pi-ai";
 import * as pi from "@earendil-works/pi-coding-agent";
+import { createAssistantMessageEventStream, InMemoryCredentialStore, type Message } from "pi-ai";
+import { obj, str } from "pi-schema";
 import type { Conversation, Open, Script } from "../contender.js";
 import { COMPACTION, MODEL, type Reply, replyTo } from "./pi-reply.js";
 
@@ -18,7 +19,9 @@ function resourcesOf(script: Script): pi.ResourceLoader {
     getThemes: () => ({ themes: [], diagnostics: [] }),
     getAgentsFiles: () => ({ agentsFiles: [] }),
     getSystemPrompt: () => script.instructions,
+    getSystemPromptSource: () => undefined,
     getAppendSystemPrompt: () => [],
+    getAppendSystemPromptSources: () => [],
     extendResources: () => {},
     reload: async () => {},
   };
@@ -51,15 +54,15 @@ function writeHistory(manager: pi.SessionManager, script: Script, turns: number)
 }
 
 export const open: Open = async (directory, script) => {
-  const authStorage = pi.AuthStorage.inMemory();
-  const modelRegistry = pi.ModelRegistry.inMemory(authStorage);
-  modelRegistry.registerProvider(MODEL.provider, {
+  const credentials = new InMemoryCredentialStore();
+  const modelRuntime = await pi.ModelRuntime.create({ credentials, modelsPath: null, refreshOnCreate: false });
+  modelRuntime.registerProvider(MODEL.provider, {
     api: MODEL.api,
     baseUrl: MODEL.baseUrl,
     apiKey: "none",
     models: [{ ...MODEL, contextWindow: script.window }],
-    streamSimple(_model, { systemPrompt, messages }) {
-      const message = replyTo(script, systemPrompt, messages);
+    streamSimple(_model, { messages }) {
+      const message = replyTo(script, messages[0]?.content, messages);
       const events = createAssistantMessageEventStream();
       events.push({ type: "start", partial: message });
       events.push({ type: "done", reason: message.stopReason, message });
@@ -69,14 +72,14 @@ export const open: Open = async (directory, script) => {
   const lookup = pi.defineTool({
     ...script.tool,
     label: script.tool.name,
-    parameters: Type.Object({ key: Type.String() }),
+    parameters: obj({ key: str() }),
     execute: async () => ({ content: [{ type: "text", text: script.result() }], details: {} }),
   });
 
   async function conversation(sessionManager: pi.SessionManager): Promise<Conversation> {
     const { session } = await pi.createAgentSession({
-      ...{ cwd: CWD, agentDir: directory, authStorage, modelRegistry, sessionManager },
-      model: modelRegistry.find(MODEL.provider, MODEL.id),
+      ...{ cwd: CWD, agentDir: directory, modelRuntime, sessionManager },
+      model: modelRuntime.getModel(MODEL.provider, MODEL.id),
       thinkingLevel: "off",
       resourceLoader: resourcesOf(script),
       tools: [lookup.name],

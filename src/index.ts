@@ -99,7 +99,7 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
   function session(nameOrId: string, { owner, cwd, agent }: SessionOptions = {}): SessionHandle {
     const name = typeof agent === "object" ? agent.name : agent;
     const makeup = { agent: name, model: modelId, tools: names, instructions, approve, cwd };
-    return sessionHandle(sessions(owner), nameOrId, makeup);
+    return sessionHandle(sessions(owner), nameOrId, makeup, agents?.[0]?.name);
   }
   const emit: Runtime["emit"] = async (event, value) => void (await host.admin().emit(event, value));
   const { approvals, settleApproval: settle } = host.admin();

@@ -36,7 +36,12 @@ function unlessFailed(result: RunResult): RunResult {
   return result;
 }
 
-export function sessionHandle(sessions: LocalSessions, reference: string, makeup: Makeup): SessionHandle {
+export function sessionHandle(
+  sessions: LocalSessions,
+  reference: string,
+  makeup: Makeup,
+  defaultAgent?: string,
+): SessionHandle {
   const key = keyOf(reference, "session name");
   const get = (): Promise<Session> => findOrCreate(sessions, key, makeup);
 
@@ -47,7 +52,7 @@ export function sessionHandle(sessions: LocalSessions, reference: string, makeup
     const { agent, ...own } = makeup;
     const session = await get();
     // With no agent named, a session keeps its own. One from before the program had agents gets the default.
-    const wanted = agent ?? session.agent ?? (await sessions.agents())[0]?.name;
+    const wanted = agent ?? session.agent ?? defaultAgent;
     if (wanted !== undefined && wanted !== session.agent) await sessions.assign(session.id, wanted);
     const { approve, cwd, instructions = null } = own;
     return (await sessions.update(session.id, wanted === undefined ? { ...own, instructions } : { approve, cwd })).id;

@@ -1,5 +1,5 @@
 import { readdirSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { expect, test } from "vitest";
 import { ROOT, read } from "../docs/pages.js";
 import { createReader } from "../docs/reader.js";
@@ -15,9 +15,19 @@ const PRINTS: Record<string, RegExp[]> = {
   "stream.js": [/^You said: Tell me a very short story\.\n/m],
 };
 
-test.each(readdirSync(join(ROOT, RELEASED)))("%s of release 0.1.0 runs against this build", async (name) => {
-  const source = read(`${RELEASED}/${name}`);
+/** A program that has not changed since the release is run once. test/serving drives examples/support. */
+const PROGRAMS = new Map(
+  ["examples", RELEASED].flatMap((folder) =>
+    readdirSync(join(ROOT, folder))
+      .filter((name) => name !== "support")
+      .map((name) => [read(`${folder}/${name}`), `${folder}/${name}`] as const),
+  ),
+);
+
+test.each([...PROGRAMS.values()])("%s runs against this build", async (path) => {
+  const source = read(path);
   const reader = await createReader({ withModel: !source.includes("needs no key") });
   reader.write("example.mjs", source);
-  for (const printed of PRINTS[name]!) expect(await reader.run("node example.mjs")).toMatch(printed);
+  expect(PRINTS).toHaveProperty([basename(path)]);
+  for (const printed of PRINTS[basename(path)]!) expect(await reader.run("node example.mjs")).toMatch(printed);
 });

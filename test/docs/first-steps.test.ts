@@ -1,7 +1,7 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { blocksOf, ROOT, read } from "./pages.js";
+import { blocksOf } from "./pages.js";
 import { createReader } from "./reader.js";
 
 test("the README's tour does what it says, with no key, and with the gateway still running", async () => {
@@ -21,22 +21,3 @@ test("the README's tour does what it says, with no key, and with the gateway sti
   expect(tour).toContain(`entry ${firstAnswer.seq}, the first answer`);
   expect(tour).toContain(`perdure rewind tour ${firstAnswer.seq}\n`);
 });
-
-const PRINTS: Record<string, RegExp[]> = {
-  "fork.js": [/-draft\n\+final\n/],
-  "refund.js": [/^Approving refund {"order":1017}\nDone: {"order":1017,"refunded":true/m],
-  "remember.js": [/holds 2 messages/, /holds 4 messages/],
-  "stream.js": [/^You said: Tell me a very short story\.\n/m],
-};
-
-// test/serving drives examples/support.
-test.each(readdirSync(join(ROOT, "examples")).filter((name) => name !== "support"))(
-  "examples/%s runs",
-  async (name) => {
-    const reader = await createReader({ withModel: !read(`examples/${name}`).includes("needs no key") });
-    reader.write(name.replace(".js", ".mjs"), read(`examples/${name}`));
-    expect(PRINTS).toHaveProperty([name]);
-    for (const printed of PRINTS[name]!)
-      expect(await reader.run(`node ${name.replace(".js", ".mjs")}`)).toMatch(printed);
-  },
-);

@@ -56,7 +56,10 @@ test("every command and flag is described", () => {
 });
 
 test("every command and flag that a page names exists, in examples that can't be run too", () => {
-  const code = PAGES.flatMap((page) => [...spansOf(page), ...blocksOf(page, "sh", "ini").map(({ text }) => text)]);
+  const code = PAGES.flatMap((page) => [
+    ...spansOf(page),
+    ...blocksOf(page, "sh", "ini", "text", "").map(({ text }) => text),
+  ]);
   const lines = [...code.join("\n").matchAll(/(?<=^|[|=]\S* |bin\/)perdure ((?:"[^"\n]*"|'[^'\n]*'|[^\n|&#;>)])+)/gm)];
   expect(lines.length).toBeGreaterThan(50);
   expect(lines.flatMap(([, line]) => faultsIn(line!))).toEqual([]);
@@ -65,7 +68,10 @@ test("every command and flag that a page names exists, in examples that can't be
 
 test("every variable that a page names is a setting", () => {
   const known = [HOME, ...SETTINGS].map(({ variable }) => variable);
-  const named = PAGES.flatMap((page) => read(page).match(/\bPERDURE_[A-Z_]+/g) ?? []);
+  // A recipe names the settings that it adds.
+  const named = PAGES.filter((page) => !page.startsWith("docs/recipes/")).flatMap(
+    (page) => read(page).match(/\bPERDURE_[A-Z_]+/g) ?? [],
+  );
   expect(named.filter((name) => !known.includes(name))).toEqual([]);
 });
 

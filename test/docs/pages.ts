@@ -5,7 +5,9 @@ import { marked, type Token, type Tokens } from "marked";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
-const manual = readdirSync(join(ROOT, "docs")).filter((name) => name.endsWith(".md"));
+const manual = readdirSync(join(ROOT, "docs"), { recursive: true, encoding: "utf8" }).filter((name) =>
+  name.endsWith(".md"),
+);
 export const PAGES = ["README.md", "CONTRIBUTING.md", ...manual.map((name) => `docs/${name}`)];
 
 export const read = (path: string) => readFileSync(join(ROOT, path), "utf8");
@@ -24,7 +26,7 @@ export function tokensOf(page: string): Token[] {
 
 export function blocksOf(page: string, ...languages: string[]): Tokens.Code[] {
   return tokensOf(page).filter(
-    (token): token is Tokens.Code => token.type === "code" && languages.includes(token.lang),
+    (token): token is Tokens.Code => token.type === "code" && languages.includes(token.lang ?? ""),
   );
 }
 

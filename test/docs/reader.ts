@@ -3,7 +3,6 @@ import { once } from "node:events";
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished } from "vitest";
-import { agent, feature } from "../project/support.js";
 import { type Script, startFakeProvider } from "../support/fake-provider.js";
 import { tempDir } from "../support/temp.js";
 import { ROOT, read } from "./pages.js";
@@ -11,12 +10,13 @@ import { ROOT, read } from "./pages.js";
 /** The packages that examples import. */
 export const INSTALLED = "zod openai hono @hono rolldown ai @ai-sdk react react-dom @opentelemetry".split(" ");
 
-const PLAN = `echo '${JSON.stringify([feature("add")])}' > feature_list.json; echo true > init.sh; echo Plan > progress.md`;
-const builder = agent(({ id }) => (id === "setup" ? PLAN : `echo ok > ${id}`));
+const FEATURES = JSON.stringify([
+  { id: "add", description: "Adds", steps: ["Read add"], verify: "grep -q ok add", passes: false },
+]);
+const PLAN = `echo '${FEATURES}' > feature_list.json; echo true > init.sh; echo Plan > progress.md`;
 
 /** It does just enough for each example's prompt to have its effect. */
-const model: Script = (request) => {
-  const { results, tools, lastUser } = request;
+const model: Script = ({ results, tools, lastUser }) => {
   const call = (name: string, args: Record<string, unknown>) => ({ calls: [{ name, args }] });
   if (tools.includes("billing"))
     return results.length > 0 ? call("result", { resolved: true }) : call("billing", { prompt: lastUser });
@@ -25,7 +25,8 @@ const model: Script = (request) => {
   if (lastUser === "Refund order 17 for 250") return call("refund", { order: 17, amount: 250 });
   if (tools.includes("refund")) return call("refund", { order: 1017 });
   if (tools.includes("weather")) return call("weather", { city: "Lisbon" });
-  if (lastUser.includes("feature_list.json")) return builder(request);
+  if (lastUser.includes("feature_list.json"))
+    return call("shell", { command: /^Feature add:/m.test(lastUser) ? "echo ok > add" : PLAN });
   if (/failing test|SQLite/.test(lastUser)) return call("shell", { command: `echo '${lastUser}' >> work.txt` });
   return `You said: ${lastUser}`;
 };
@@ -74,6 +75,8 @@ export async function createReader({ withModel = true } = {}) {
   const reader = {
     cwd,
     env,
+    /** The gateway's, once `serve` has started it. */
+    url: "",
     write(path: string, text: string) {
       mkdirSync(dirname(join(cwd, path)), { recursive: true });
       writeFileSync(join(cwd, path), text);
@@ -93,12 +96,13 @@ export async function createReader({ withModel = true } = {}) {
       expect(seen.output).toMatch(pattern);
       return seen.output;
     },
-    async serve() {
-      const banner = await reader.runUntil("perdure serve --port 0", /token=\S+\s/);
+    /** `code` ends with the command that starts the gateway. */
+    async serve(code = "perdure serve") {
+      const banner = await reader.runUntil(`${code} --port 0`, /token=\S+\s/);
       const [, port, token] = /:(\d+)\/workspace\?token=(\S+)/.exec(banner)!;
       ports[7370] = port!;
       env.PERDURE_TOKEN = token;
-      return `http://127.0.0.1:${port}`;
+      reader.url = `http://127.0.0.1:${port}`;
     },
   };
   return reader;

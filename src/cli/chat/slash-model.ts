@@ -1,7 +1,7 @@
 import { PerdureError } from "../../base/errors.js";
 import { FAMILIES, FAMILY_NAMES, isSetUp } from "../../model/families.js";
 import { Reasoning } from "../../session/format/state.js";
-import { providerNamed, RESTART_GATEWAY, storeKey } from "../keys.js";
+import { keyQuestion, providerNamed, RESTART_GATEWAY, storeKey } from "../keys.js";
 import { homeSettings } from "../own-home.js";
 import type { Chat, Run } from "./chat.js";
 import { dim, paragraph, yellow } from "./style.js";
@@ -60,10 +60,11 @@ export const login: Run = async (chat, argument) => {
     label: name,
     detail: isSetUp(name, settings) ? "has a key" : "",
   }));
-  const provider = argument ? providerNamed(argument) : await surface.pick("Whose key do you have?", choices);
-  const key = provider && (await surface.askSecret(`Paste the key for ${provider}`));
+  const named = argument || ((session?.agent ?? connection.agent) === "claude" && "claude");
+  const provider = named ? providerNamed(named) : await surface.pick("Whose key do you have?", choices);
+  const key = provider && (await surface.askSecret(keyQuestion(provider)));
   if (provider === undefined || key === undefined) return undefined;
-  const stored = await storeKey(settings, provider, key);
+  const { text: stored } = await storeKey(settings, provider, key);
   if (!connection.host) return `${stored} ${RESTART_GATEWAY}`;
   surface.print(paragraph("", stored, surface.width, dim));
   surface.restart();

@@ -4,14 +4,22 @@ import type { Command } from "commander";
 import { PerdureError } from "../../base/errors.js";
 import { readUpTo } from "../../base/files.js";
 import { findGateway } from "../../gateway/discovery.js";
-import { FAMILY_NAMES, givenKey } from "../../model/families.js";
 import { withJson } from "../arguments.js";
 import { commandLine } from "../format.js";
-import { LONGEST_KEY, providerNamed, RESTART_GATEWAY, removeKey, storeKey } from "../keys.js";
+import {
+  keyQuestion,
+  LOGINS,
+  LONGEST_KEY,
+  outrankedBy,
+  providerNamed,
+  RESTART_GATEWAY,
+  removeKey,
+  storeKey,
+} from "../keys.js";
 import { type JsonOption, note, printResult, warn } from "../output.js";
 import { homeSettings } from "../own-home.js";
 
-const PROVIDERS = FAMILY_NAMES.join(", ");
+const PROVIDERS = LOGINS.join(", ");
 
 /** Ctrl-C and Ctrl-D give the empty answer. */
 async function ask(question: string, shown: boolean): Promise<string> {
@@ -35,9 +43,10 @@ async function logIn(given: string | undefined, options: JsonOption): Promise<vo
   }
   const provider = providerNamed(given ?? (await ask(`Provider (${PROVIDERS}): `, true)).trim());
   const key = isTTY
-    ? await ask(`Paste the key for ${provider}. It is not shown: `, false)
+    ? await ask(`${keyQuestion(provider)}. It is not shown: `, false)
     : (await readUpTo(process.stdin, 2 * LONGEST_KEY)).bytes.toString();
-  printResult(options, { provider, stored: true }, await storeKey(settings, provider, key));
+  const stored = await storeKey(settings, provider, key);
+  printResult(options, { provider: stored.provider, stored: true }, stored.text);
   if (await findGateway(settings.home, warn)) note(RESTART_GATEWAY);
 }
 
@@ -50,8 +59,8 @@ async function logOut(given: string, options: JsonOption): Promise<void> {
     { provider, removed },
     removed ? `The key for ${provider} is removed.` : `No key is stored for ${provider}.`,
   );
-  const other = givenKey(provider, settings);
-  if (other) note(`${other.name} is still set.`);
+  const other = outrankedBy(provider, settings);
+  if (other) note(`${other} is still set.`);
   if (removed && (await findGateway(settings.home, warn))) note(RESTART_GATEWAY);
 }
 

@@ -23,6 +23,8 @@ import { References } from "../shared/references.js";
 const TRANSIENT = /^(perdure\.db(-\w+)?|holders|reserve|transfers|gateway\.json.*|snapshots\/collecting)$/;
 /** Tokens and keys of MCP servers. */
 const MCP_SECRETS = new RegExp(`^(${SIGN_INS_FOLDER}|sandboxes/[^/]+/mcp-servers\\.json)$`);
+/** A hosted agent's key is in the script that started it, and in its own folder, whose sessions are among the blobs. */
+const AGENT_SECRETS = /^sandboxes\/[^/]+\/(control|private-home|private\/\.[^/]+)$/;
 const WORKING_FILES = /^(workspaces|sandboxes|homes)\//;
 const AT_ONCE = 16;
 
@@ -87,6 +89,7 @@ async function copyPath(home: string, path: string, backup: Backup): Promise<voi
     TRANSIENT.test(path) ||
     path.startsWith(KEYS_FILE) ||
     MCP_SECRETS.test(path) ||
+    AGENT_SECRETS.test(path) ||
     (isTemporary(basename(path)) && !WORKING_FILES.test(dirname(path)))
   )
     return;

@@ -86,8 +86,13 @@ export async function agentToUse({ agent, settings, host, sessions }: Connection
   );
 }
 
+/** Such an agent brings its own model. */
+export function choseHostedAgent({ settings, agent = "" }: Connection): boolean {
+  return Object.hasOwn(settings.hostedAgents, agent);
+}
+
 export async function createSession(connection: Connection, options: CreateSession = {}): Promise<Session> {
-  if (!Object.hasOwn(connection.settings.hostedAgents, connection.agent ?? "")) await checkModel(connection);
+  if (!choseHostedAgent(connection)) await checkModel(connection);
   const { approve, ...handed } = handover(connection);
   // A flag or a variable outranks what was chosen for the project.
   const mode = ["flag", "environment"].includes(connection.origins.get("approve") ?? "")

@@ -8,7 +8,8 @@ export const PRESETS: Readonly<Record<string, HostedAgent>> = {
     install: "@agentclientprotocol/claude-agent-acp",
     command: "claude-agent-acp",
     args: [],
-    env: { CLAUDE_CONFIG_DIR: "~/.claude" },
+    // The transcript is saved as soon as a turn ends, so no write of it may be put off.
+    env: { CLAUDE_CONFIG_DIR: "~/.claude", CLAUDE_CODE_EAGER_FLUSH: "1" },
     state: [".claude"],
     keep: [".claude/{projects,plans,tasks,todos}/**"],
     keys: ["CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
@@ -21,7 +22,9 @@ export const PRESETS: Readonly<Record<string, HostedAgent>> = {
     args: [],
     env: { CODEX_HOME: "~/.codex" },
     state: [".codex"],
-    keep: [".codex/sessions/**", ".codex/!(logs*).sqlite"],
+    keep: [".codex/sessions/**"],
+    // Its databases name each transcript by an absolute path, which is another after a fork or a move.
+    rebuilt: [".codex/*.sqlite"],
     keys: ["CODEX_API_KEY", "OPENAI_API_KEY"],
     mode: "read-only",
     authMethod: "api-key",
@@ -96,7 +99,7 @@ function agentFrom(name: string, value: unknown): HostedAgent | undefined {
   const preset = Object.hasOwn(PRESETS, name) ? PRESETS[name] : undefined;
   const command = given.command ?? preset?.command;
   if (command === undefined) return undefined;
-  const state = given.state && { state: given.state.map(plainPath), keep: undefined };
+  const state = given.state && { state: given.state.map(plainPath), keep: undefined, rebuilt: undefined };
   return {
     args: [],
     keys: [],

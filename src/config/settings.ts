@@ -51,6 +51,8 @@ export interface HostedAgent {
   state: readonly string[];
   /** Globs under `$HOME`. When they are given, no other file in `state` is saved or restored. */
   keep?: readonly string[];
+  /** Globs of indexes that it makes from the files in `keep`. They are removed whenever those are restored. */
+  rebuilt?: readonly string[];
   /** Variables that can sign it in. It gets the first that is set, and no other. */
   keys: readonly string[];
   /** Its mode that asks before it changes anything. */

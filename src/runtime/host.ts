@@ -15,6 +15,8 @@ export interface HostOptions {
   models?: readonly SdkModel[];
   /** From `defineAgent`. Every new session then gets one of them, by default the first. */
   agents?: readonly AnyAgent[];
+  /** The hosted agent that is the default in their place. */
+  hostedDefault?: string;
   /** The product's own agents, which `ProjectAdmin` makes sessions of and no list offers. */
   internalAgents?: readonly AnyAgent[];
   /** The id of the model for those of `agents` that name none. Without it each session chooses. */

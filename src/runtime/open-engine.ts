@@ -36,7 +36,7 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
     models: objects,
     warn: options.warn,
   });
-  const agents = withHostedAgents(defined, settings);
+  const agents = withHostedAgents(defined, settings, options.hostedDefault);
   const models = withHostedModels(createModels(settings, objects, ofAgents), agents);
   const tools = options.tools ?? (await import("../tools/builtin.js")).BUILTIN_TOOLS;
   const secrets = secretValues(settings);
@@ -68,11 +68,11 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
     models,
     workspaces: createWorkspaces({ settings, blobs, warn, beforeSnapshot }),
     agents,
-    builtInAgent: options.tools === undefined && agents.offered.length === 0,
+    builtInAgent: options.tools === undefined && defined.offered.length === 0,
     tools: new Map(tools.map((tool) => [tool.name, tool])),
     mcp: options.mcp ?? options.tools === undefined,
     serve,
-    defaultModel: models.defaultId ?? agents.offered[0]?.model ?? (options.offlineFallback ? "offline" : undefined),
+    defaultModel: models.defaultId ?? defined.offered[0]?.model ?? (options.offlineFallback ? "offline" : undefined),
     live: new Live(),
     peers,
     now: options.now ?? Date.now,

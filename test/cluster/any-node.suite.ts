@@ -194,4 +194,22 @@ export function anyNodeCases(rig: Rig): void {
     expect(await a.client.exec(id, { command: "cat file" })).toMatchObject({ output: "kept\nmore\n" });
     await a.client.delete(id);
   });
+
+  test("moves a hosted agent's memory and files to another node, and back", async () => {
+    const [a, b] = rig.nodes;
+    const { id } = await a.client.create({ agent: "small" });
+    for (const [node, word] of [
+      [a, "one"],
+      [b, "two"],
+      [a, "three"],
+    ] as const) {
+      await node.client.sleep(id);
+      await node.client.exec(id, { command: "true" });
+      expect(await rig.holderOf(id)).toBe(rig.nameOf(node));
+      await ask(node, id, `#w${word}\n$ echo ${word} >> file`);
+    }
+    expect(await ask(a, id, "Well?")).toBe("I remember: #wone #wtwo #wthree");
+    expect(await a.client.exec(id, { command: "cat file" })).toMatchObject({ output: "one\ntwo\nthree\n" });
+    await a.client.delete(id);
+  });
 }

@@ -4,6 +4,7 @@ import { expect } from "vitest";
 import { ClusterNode } from "../../bench/servers/node.js";
 import type { StreamItem } from "../../src/api/views.js";
 import type { Entry } from "../../src/session/format/events.js";
+import { SMALL } from "../hosted/support.js";
 import { type FakeProvider, type Script, startFakeProvider } from "../support/fake-provider.js";
 import { envFor, type Platform } from "../support/platforms/index.js";
 import { Telegram } from "../support/platforms/telegram.js";
@@ -47,6 +48,7 @@ export class Rig {
     this.s3 = await s3;
     const storage = { PERDURE_DATABASE_URL: await this.postgres.createDatabase(), PERDURE_BLOB_URL: this.s3.newUrl() };
     this.env = { ...storage, ...this.s3.env, ...this.provider.env, PERDURE_APPROVE: "auto", PERDURE_LEASE: "2s" };
+    this.env.PERDURE_HOSTED_AGENTS = JSON.stringify({ small: SMALL });
     this.nodes = [1, 2, 3].map(() => new ClusterNode({ ...this.env, ...envFor(this.telegram) }));
     // Together, on an empty database.
     await Promise.all(this.nodes.map((node) => node.start()));

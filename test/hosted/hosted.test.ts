@@ -1,28 +1,21 @@
+import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { describe, expect, it } from "vitest";
-import { hostedAgents } from "../../src/config/hosted-agents.js";
+import { storeKey } from "../../src/cli/keys.js";
+import { defaultSettings } from "../../src/config/defaults.js";
+import { PRESETS } from "../../src/config/hosted-agents.js";
+import { readKeys } from "../../src/config/stored-keys.js";
+import { environmentOf } from "../../src/runtime/hosted/launch.js";
 import { StateFiles } from "../../src/runtime/hosted/state-files.js";
+import { backUp } from "../../src/transfer/backup/backup.js";
 import { checkHostedAgents } from "../../src/transfer/doctor/hosted-checks.js";
-import { obedient, type TestRuntimeOptions, testRuntime } from "../support/runtime.js";
+import { tempDir } from "../support/temp.js";
+import { configured, hosting } from "./hosting.js";
 import { SMALL } from "./support.js";
 
-const configured = (given: object) => hostedAgents.read(given, { directory: "/", userHome: "/" } as never);
 const KEY = "the-key-of-the-small-agent";
-
-async function hosting(entry: object = {}, settings: TestRuntimeOptions["settings"] = {}) {
-  const runtime = await testRuntime(obedient, {
-    settings: { hostedAgents: configured({ small: { ...SMALL, ...entry } })!, ...settings },
-  });
-  const id = await runtime.create({ agent: "small" });
-  const say = (text: string) => runtime.ask(id, text);
-  async function settle(settlement: { allow: boolean; always?: boolean; reason?: string }) {
-    await runtime.sessions.settle(id, (await runtime.sessions.get(id)).pending[0]!.id, settlement);
-    return runtime.sessions.wait(id);
-  }
-  return { runtime, id, say, settle, has: (name: string) => existsSync(join(runtime.cwd, name)) };
-}
 
 describe("approvals", () => {
   it("pass on a denial with its reason, and follow rules", async () => {
@@ -74,6 +67,12 @@ it("logs diffs, plans and cost, and stops at the cost limit", async () => {
   expect(["b.txt", "c.txt"].map(has)).toEqual([true, false]);
 });
 
+it("logs a command's output that comes in pieces", async () => {
+  const { runtime, id, say } = await hosting({ env: { QUIRK: "streams" } });
+  await say("$ echo whole");
+  expect(await runtime.calls(id)).toMatchObject([{ name: "shell", output: "whole\n" }]);
+});
+
 it("moves its memory with the conversation, and not with the files", async () => {
   const { runtime, id, say, has } = await hosting();
   const { head } = await say("#wone");
@@ -109,6 +108,7 @@ describe("faults", () => {
     [{ command: "no-such-agent" }, /not installed.*Install no-such-agent/],
     [{ args: ["-e", "require('node:from-the-future')"] }, /newer Node/],
     [{ env: { QUIRK: "signed-out" }, keys: ["SMALL_KEY"] }, /not signed in\. Set SMALL_KEY/],
+    [{ env: { QUIRK: "signed-out" }, keys: PRESETS.claude!.keys }, /`claude setup-token`.*`perdure login claude`/],
     [{ mode: "careful" }, /no mode "careful".*reckless, default/],
   ])("at the start say what to do: %j", async (entry, message) => {
     const { say } = await hosting(entry);
@@ -122,12 +122,15 @@ describe("faults", () => {
 
   it.each([
     ["!crash", /exited with code 7.*out of cheese/, {}],
-    ["!hang", /was silent/, { stallMs: 3000 }],
-    ["!flood", /more than 200000 bytes/, { limits: { outputBytes: 200_000 } }],
-  ])("in a turn leave the session usable: %s", async (trick, message, settings) => {
-    const { say } = await hosting({}, settings);
+    ["!hang", /was silent.*PERDURE_NETWORK/, { stallMs: 50, network: ["example.test"] }],
+    ["!flood", /more than 200000 bytes/, {}],
+  ])("in a turn leave the session usable: %s", async (trick, message, meanwhile) => {
+    const { runtime, say } = await hosting({}, { limits: { outputBytes: 200_000 } });
     await say("#wone");
+    const usual = { ...runtime.settings };
+    Object.assign(runtime.settings, meanwhile);
     expect((await say(trick)).error).toMatch(message);
+    Object.assign(runtime.settings, usual);
     expect((await say("#wtwo")).text).toMatch(/: #wone #wtwo$/);
   });
 
@@ -152,6 +155,33 @@ describe("keys", () => {
     const saved = Buffer.from(await runtime.host.blobs.get(files[0]!.blobs[0]!)).toString();
     expect(saved).toContain("SMALL_KEY=***");
     expect(saved + JSON.stringify(entries)).not.toContain(KEY);
+
+    const backup = join(runtime.root, "backup");
+    await backUp(runtime.settings, backup);
+    const holding = (folder: string) =>
+      spawnSync("grep", ["-rlF", KEY, "sandboxes"], { cwd: folder }).stdout.toString();
+    expect(holding(runtime.settings.home)).toContain("auth.json");
+    expect(holding(backup)).toBe("");
+  });
+
+  it.each([
+    ["claude", "sk-ant-oat01-token", "claude", "CLAUDE_CODE_OAUTH_TOKEN"],
+    ["anthropic", "sk-ant-oat01-token", "claude", "CLAUDE_CODE_OAUTH_TOKEN"],
+    ["claude", "sk-ant-api03-key", "anthropic", "ANTHROPIC_API_KEY"],
+  ] as const)("from `login %s` reach Claude Code: %s", async (named, key, provider, variable) => {
+    const settings = defaultSettings(tempDir(), { ANTHROPIC_BASE_URL: "http://127.0.0.1:1/v1" });
+    await storeKey(settings, named, key);
+    const keys = readKeys(settings.home);
+    expect(keys).toEqual({ [provider]: key });
+    const env = environmentOf(PRESETS.claude!, { ...settings, keys }, "/home");
+    expect(env).toMatchObject({ [variable]: key, ANTHROPIC_BASE_URL: "http://127.0.0.1:1" });
+  });
+
+  it("reach Codex with their address, in the form that it reads", () => {
+    const url = "http://127.0.0.1:1/v1";
+    const { codex } = configured({ codex: { env: { CODEX_CONFIG: '{"model":"mine"}' } } })!;
+    const env = environmentOf(codex!, defaultSettings("/", { OPENAI_API_KEY: KEY, OPENAI_BASE_URL: url }), "/home");
+    expect(JSON.parse(env.CODEX_CONFIG!)).toEqual({ model: "mine", openai_base_url: url });
   });
 
   it("are the admin's, unless an agent is opened to owners", async () => {
@@ -189,6 +219,18 @@ it("saves what an open database has committed, with no key, and follows no link"
   const copy = new Database(join(root, "b/.small/state.db"));
   expect(copy.prepare("SELECT text FROM said").pluck().all()).toEqual(["*".repeat(KEY.length * 1000)]);
   copy.close();
+});
+
+it("restores Codex's transcripts, and drops its index of them", async () => {
+  const { runtime } = await hosting();
+  const source = join(runtime.root, "own");
+  const files = new StateFiles({ ...runtime, blobs: runtime.host.blobs }, PRESETS.codex!, [{ path: "/home", source }]);
+  mkdirSync(join(source, ".codex/sessions"), { recursive: true });
+  for (const name of ["sessions/a.jsonl", "state_5.sqlite", "state_5.sqlite-wal", "config.toml"])
+    writeFileSync(join(source, ".codex", name), name);
+  await files.restore(await files.save());
+  const left = readdirSync(join(source, ".codex"), { recursive: true }).sort();
+  expect(left).toEqual(["config.toml", "sessions", "sessions/a.jsonl"]);
 });
 
 it.each([

@@ -1,12 +1,16 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { networkInterfaces } from "node:os";
 import { join } from "node:path";
+import { gunzipSync } from "node:zlib";
 import { expect, it, onTestFinished } from "vitest";
+import { createClient } from "../../src/client/index.js";
 import { createCli } from "../support/cli.js";
 import { AGENT_FOLDER, SMALL } from "./support.js";
 
 // `npm run test:hosted` runs this against real agents.
 const REAL = process.env.REAL_AGENTS?.split(",");
+const KEY = "key-of-a-loopback-model";
+const TOKEN = "token-of-the-gateway";
 
 function processesWith(mark: string): string[] {
   return readdirSync("/proc").filter((pid) => {
@@ -27,23 +31,28 @@ it.each(REAL ?? ["small"])(
     const model = await startModel();
     onTestFinished(model.close);
     const mark = `hosted-${process.pid}-${agent}`;
-    const entry = { small: SMALL, ...realAgents(model.url) }[agent];
+    const entry = { small: { ...SMALL, keys: ["OPENAI_API_KEY"] }, ...realAgents(model.url) }[agent];
     const env = {
       PERDURE_SANDBOX: "bubblewrap",
       PERDURE_MOUNTS: AGENT_FOLDER,
       PERDURE_HOSTED_AGENTS: JSON.stringify({ [agent]: { ...entry, env: { ...entry.env, MARK: mark } } }),
-      ANTHROPIC_API_KEY: "key-of-a-loopback-model",
+      PERDURE_TOKEN: TOKEN,
+      ANTHROPIC_API_KEY: `${KEY}-1`,
       ANTHROPIC_BASE_URL: model.url,
-      OPENAI_API_KEY: "other-key-of-a-loopback-model",
+      OPENAI_API_KEY: `${KEY}-2`,
       OPENAI_BASE_URL: `${model.url}/v1`,
     };
     const cli = createCli(env);
     const read = (name: string) => readFileSync(join(cli.cwd, name), "utf8");
-    const say = async (session: string, text: string, on = cli) => (await on.json(["run", "-s", session, text])).text;
     writeFileSync(join(cli.cwd, "log"), "");
-    let gateway = await cli.serve();
+    let gateway = await cli.serve(["--agent", agent]);
+    const client = () => createClient({ url: gateway.url, token: TOKEN });
+    const ask = async (session: string, text: string) =>
+      client().wait(session, { input: (await client().send(session, { text })).seq });
+    const say = async (session: string, text: string) => (await ask(session, text)).text;
 
-    const asked = await cli.json(["run", "--agent", agent, "--name", "main", "#wone\n$ echo one >> log"], { code: 3 });
+    const printKey = 'echo "key: $ANTHROPIC_API_KEY$OPENAI_API_KEY"';
+    const asked = await cli.json(["run", "--name", "main", `#wone\n$ echo one >> log; ${printKey}`], { code: 3 });
     expect(asked.pending).toMatchObject([
       { tool: "shell", args: { command: expect.stringContaining("echo one >> log") } },
     ]);
@@ -51,42 +60,51 @@ it.each(REAL ?? ["small"])(
     const first = await cli.json(["approve", "main", asked.pending[0].id]);
     expect([first.text, read("log")]).toEqual(["I remember: #wone", "one\n"]);
 
+    const calls = (await client().messages("main")).messages.flatMap(({ calls }) => calls ?? []);
+    expect(calls).toMatchObject([{ output: expect.stringMatching(/^key: /) }]);
+
     expect(processesWith(mark)).not.toEqual([]);
-    await cli.json(["sleep", "main"]);
+    await client().sleep("main");
     await expect.poll(() => processesWith(mark)).toEqual([]);
-    const second = await cli.json(["run", "-s", "main", "--approve", "sandbox", "#wtwo\n$ echo two >> log"]);
+    await client().update("main", { approve: "sandbox" });
+    const second = await ask("main", "#wtwo\n$ echo two >> log");
     expect([second.text, read("log")]).toEqual(["I remember: #wone #wtwo", "one\ntwo\n"]);
 
-    await cli.json(["fork", "main", "--name", "branch"]);
+    await client().fork("main", { name: "branch" });
     expect(await say("branch", "#wbranch\n$ echo branch >> log")).toBe("I remember: #wone #wtwo #wbranch");
-    expect((await cli.run(["diff", "branch"])).stdout).toContain("+branch");
+    // A real agent may write its last reply late, and the checkpoint must have it.
+    if (REAL) expect(JSON.stringify(model.heard.at(-1).items)).toContain(second.text);
+    expect((await client().diff("branch")).patch).toContain("+branch");
     expect(read("log")).toBe("one\ntwo\n");
 
-    await cli.json(["rewind", "main", String(first.head)]);
+    await client().rewind("main", { to: first.head });
     expect([await say("main", "#wthree"), read("log")]).toEqual(["I remember: #wone #wthree", "one\n"]);
 
     const { file } = await cli.json(["export", "main", "-o", join(cli.root, "main.perdure")]);
+    expect(gunzipSync(readFileSync(file)).includes(KEY)).toBe(false);
     const elsewhere = createCli(env);
     await elsewhere.json(["import", file]);
-    expect(await say("main", "#wmoved", elsewhere)).toBe("I remember: #wone #wthree #wmoved");
-    expect((await elsewhere.run(["exec", "main", "cat log"])).stdout).toBe("one\n");
+    const moved = await elsewhere.json(["run", "-s", "main", "#wmoved"]);
+    expect(moved.text).toBe("I remember: #wone #wthree #wmoved");
+    expect(readFileSync(join(elsewhere.home, "workspaces", moved.session, "log"), "utf8")).toBe("one\n");
 
     // A running call is reported, and not run again.
     mkdirSync(join(cli.cwd, "flags"));
-    const cutOff = cli.start(["run", "-s", "main", "#wfour\n$ echo four >> log; touch flags/begun; sleep 300"]);
+    await client().send("main", { text: "#wfour\n$ echo four >> log; touch flags/begun; sleep 300" });
     await expect.poll(() => existsSync(join(cli.cwd, "flags/begun"))).toBe(true);
-    await Promise.all([gateway.kill(), cutOff.kill()]);
+    await gateway.kill();
     await expect.poll(() => processesWith(mark)).toEqual([]);
     gateway = await cli.serve();
-    await cli.json(["resume", "main"]);
-    const { messages } = await cli.json(["show", "main"]);
+    await client().wait("main");
+    const { messages } = await client().messages("main");
     expect(JSON.stringify(messages)).toContain("its outcome is unknown");
-    expect([messages.at(-1).text, read("log")]).toEqual(["I read: #wone #wthree #wfour", "one\nfour\n"]);
+    expect([messages.at(-1)!.text, read("log")]).toEqual(["I read: #wone #wthree #wfour", "one\nfour\n"]);
 
     // A pending approval outlives the agent that asked, and is asked once.
-    const waits = await cli.json(["run", "-s", "main", "--approve", "ask", "$ echo five >> log"], { code: 3 });
+    await client().update("main", { approve: "ask" });
+    const waits = await ask("main", "$ echo five >> log");
     await gateway.kill();
-    await cli.json(["approve", "main", waits.pending[0].id]);
+    await cli.json(["approve", "main", waits.pending[0]!.id]);
     expect(read("log")).toBe("one\nfour\nfive\n");
   },
 );

@@ -1,4 +1,5 @@
 import type { Message, ModelList, Session } from "../../api/views.js";
+import { choseHostedAgent } from "../choose-session.js";
 import { projectDirectory } from "../connect.js";
 import { commandLine, shortId } from "../format.js";
 import type { Chat } from "./chat.js";
@@ -16,7 +17,7 @@ export function writtenIn(messages: readonly Message[]): string[] {
 }
 
 export function lacksModel({ connection }: Chat, { advice }: ModelList): boolean {
-  return advice !== null && connection.settings.model === undefined;
+  return advice !== null && connection.settings.model === undefined && !choseHostedAgent(connection);
 }
 
 /** Returns the messages of the project's latest session. A new one's history begins with them, so no file has to keep them. */

@@ -3,6 +3,7 @@ import type { ModelList, Session } from "../../api/views.js";
 import { messageOf } from "../../base/errors.js";
 import { settlesWithin } from "../../base/wait.js";
 import type { Pending } from "../../session/format/state.js";
+import { choseHostedAgent } from "../choose-session.js";
 import type { Connection } from "../connect.js";
 import { divertNotes } from "../output.js";
 import { Chat, type Surface } from "./chat.js";
@@ -47,7 +48,9 @@ export class Terminal implements Surface {
   constructor(connection: Connection, models: ModelList) {
     this.#chat = new Chat(connection, this);
     this.#models = models;
-    const model = connection.settings.model ?? models.default;
+    const model = choseHostedAgent(connection)
+      ? `hosted/${connection.agent}`
+      : (connection.settings.model ?? models.default);
     this.#input = new Input(this.#chat, () => this.#screen.refresh());
     const { editor, suggestions } = this.#input;
     this.#view = { editor, suggestions, model, backlog: [], stopping: false };

@@ -31,22 +31,24 @@ function modelLine({ defaultId }: Models): string {
   return `Model:     offline, which is no language model: it only runs lines that start with "$ ".\n\n${CONNECT_ADVICE}`;
 }
 
-function agentsLine(agents: readonly AnyAgent[]): string {
-  return `Agents:    ${agents.map(({ name }) => name).join(", ")}`;
-}
-
 /** The first agent is the default. */
 function withFirst(agents: readonly AnyAgent[] | undefined, name: string | undefined): readonly AnyAgent[] | undefined {
   if (name === undefined) return agents;
   const first = agents?.find((agent) => agent?.name === name);
   if (first && agents) return [first, ...agents.filter((agent) => agent !== first)];
-  throw new PerdureError("invalid", `--agent must name one of the agents in --agents FILE, and "${name}" is none.`);
+  throw new PerdureError("invalid", `--agent must name a hosted agent or one in --agents FILE, and "${name}" is none.`);
 }
 
-function banner({ url, token }: Gateway, settings: Settings, last: string, models: Models, stateless = false): string {
+function banner(
+  { url, token }: Gateway,
+  settings: Settings,
+  last: string,
+  hasModel: boolean,
+  stateless = false,
+): string {
   // A token that the person chose is theirs to know, and must stay out of a service's logs.
   const shown = settings.token === undefined ? token : "$PERDURE_TOKEN";
-  const model = (settings.agents ?? settings.model ?? models.defaultId) === undefined ? "--model offline " : "";
+  const model = hasModel || settings.model !== undefined ? "" : "--model offline ";
   const uses = stateless
     ? [`API:       POST ${url}/v1/chat/completions, with "Authorization: Bearer ${shown}". Nothing is stored.`]
     : [
@@ -68,13 +70,18 @@ async function start(options: Options, settings: Settings, logger: Logger, runni
     const { statelessCompletions } = await import("../../runtime/completion/complete.js");
     const gateway = await startStatelessGateway(statelessCompletions(settings, models), listening);
     running.push(gateway);
-    return banner(gateway, settings, modelLine(models), models, true);
+    return banner(gateway, settings, modelLine(models), true, true);
   }
   const { openHost } = await import("../../runtime/open-host.js");
-  const agents = withFirst(await loadAgents(settings.agents), options.agent);
+  const defined = await loadAgents(settings.agents);
+  const hostedDefault = Object.keys(settings.hostedAgents).find(
+    (name) => name === options.agent && !defined?.some((agent) => agent?.name === name),
+  );
+  const agents = hostedDefault ? defined : withFirst(defined, options.agent);
   const host = await withProjects(openHost, {
     settings,
     agents,
+    hostedDefault,
     serve: true,
     offlineFallback: true,
     warn: logger.warn,
@@ -83,7 +90,9 @@ async function start(options: Options, settings: Settings, logger: Logger, runni
   const gateway = await startGateway(host, listening);
   running.push(gateway);
   running.push(await startChannels(host, settings, logger));
-  return banner(gateway, settings, agents ? agentsLine(agents) : modelLine(models), models);
+  const names = [hostedDefault ?? [], agents?.map(({ name }) => name) ?? []].flat();
+  const last = names.length > 0 ? `Agents:    ${names.join(", ")}` : modelLine(models);
+  return banner(gateway, settings, last, names.length > 0 || models.defaultId !== undefined);
 }
 
 async function serve(options: Options): Promise<void> {
@@ -106,7 +115,11 @@ export function define(command: Command): void {
     .option("--host <host>", "the address to listen on", filled, "127.0.0.1")
     .option("--port <port>", "0 picks a free one", wholeNumber(0, 65_535), 7370)
     .option("--agents <file>", "a module whose default export is an array of agents", filled)
-    .option("--agent <name>", "the agent of new sessions (default: the module's first)", filled)
+    .option(
+      "--agent <name>",
+      "the agent of new sessions: one of --agents (default: the first), or claude, codex, opencode",
+      filled,
+    )
     .addOption(
       new Option("--stateless", "serve only chat completions, and store nothing").conflicts(["agents", "agent"]),
     )

@@ -30,6 +30,12 @@ export function agentOf({ agents }: { agents: Agents }, { agent }: Pick<Header, 
   return agent === undefined ? undefined : agents.all.get(agent);
 }
 
+/** Refuses a change to what an agent decides for itself. */
+export function setsItsOwn(name: string, agent: Agent | undefined, what: string): string {
+  const advice = agent?.hosted ? `Give its own settings in hostedAgents.${name}.env.` : "Change its code.";
+  return `The agent ${name} sets its own ${what}. ${advice}`;
+}
+
 /** The tools that the names in a session's header stand for. */
 export function toolboxOf(
   services: { agents: Agents; tools: ReadonlyMap<string, Tool> },

@@ -21,9 +21,9 @@ export function inheritedTools(
   });
 }
 
-/** A model object that the program no longer has gives way to the default. */
+/** A model object that the program no longer has, or another agent's stand-in for a model, gives way to the default. */
 export function deployedModel(services: Uses<"models" | "defaultModel">, agent: Agent, { model }: Header): string {
-  const isGone = isCustom(model) && services.models.problem(model) !== undefined;
+  const isGone = model.startsWith("hosted/") || (isCustom(model) && services.models.problem(model) !== undefined);
   return agent.model ?? (isGone ? services.defaultModel : undefined) ?? model;
 }
 

@@ -28,14 +28,14 @@ export function isListed(name: string, hosted: HostedAgent, { env }: Pick<Settin
   return hosted !== PRESETS[name] || locateCommand(hosted, env.PATH) !== undefined;
 }
 
-/** Why this owner may not use a hosted agent. Undefined when they may. */
-export function refusalOf(settings: Settings, owner: string, name: string): string | undefined {
-  if (owner === ADMIN || settings.ownerHostedAgents.includes(name)) return undefined;
-  return `Only the admin may use the hosted agent ${name}, unless PERDURE_OWNER_HOSTED_AGENTS names it.`;
+/** Why this owner may not use a hosted agent. Undefined when they may. A group's guests could read its key too. */
+export function refusalOf(settings: Settings, owner: string, name: string, group = false): string | undefined {
+  if ((owner === ADMIN && !group) || settings.ownerHostedAgents.includes(name)) return undefined;
+  return `Only the admin may use the hosted agent ${name}${group ? ", and in no group" : ""}, unless PERDURE_OWNER_HOSTED_AGENTS names it.`;
 }
 
 /** Adds the hosted agents. An agent that the program defines keeps its name. */
-export function withHostedAgents(agents: Agents, settings: Settings): Agents {
+export function withHostedAgents(agents: Agents, settings: Settings, first?: string): Agents {
   const hosted = Object.entries(settings.hostedAgents)
     .filter(([name]) => name !== codingAgent.name)
     .map(([name, hosted]): [string, Agent] => [
@@ -51,7 +51,8 @@ export function withHostedAgents(agents: Agents, settings: Settings): Agents {
         hosted,
       },
     ]);
-  return { ...agents, all: new Map([...hosted, ...agents.all]) };
+  const offered = [...hosted.flatMap(([name, agent]) => (name === first ? agent : [])), ...agents.offered];
+  return { offered, all: new Map([...hosted, ...agents.all]) };
 }
 
 /** The agent keeps its own context within its own window, so this one never fills. */

@@ -10,7 +10,7 @@ import type { RunContext, ToolResult } from "../../tools/tool.js";
 import type { Workspace } from "../../workspace/workspace.js";
 import type { Uses } from "../services.js";
 import { describeCall, identityOf, outputOf } from "./calls.js";
-import { environmentOf, type Named } from "./launch.js";
+import { environmentOf, type Named, networkAdvice } from "./launch.js";
 import { AgentProcess } from "./process.js";
 import { type Known, promptOf, unknownItems } from "./prompt.js";
 import { StateFiles } from "./state-files.js";
@@ -101,7 +101,7 @@ export class Conversation implements CallRunner {
       throw error;
     }
     if (!isFinished(call)) return { output: UNKNOWN, isError: true };
-    return { output: outputOf(call.report), isError: call.report.status === "failed" };
+    return { output: call.printed ?? outputOf(call.report), isError: call.report.status === "failed" };
   }
 
   /** The agent's files, as an event. Only between turns, when they are whole. */
@@ -233,7 +233,7 @@ export class Conversation implements CallRunner {
     signal.throwIfAborted();
     const left = turn.heardAt + silenceMs - performance.now();
     if (left <= 0) {
-      const advice = "Send a message to start it again, or raise PERDURE_STALL.";
+      const advice = `Send a message to start it again, or raise PERDURE_STALL.${networkAdvice(this.services.settings)}`;
       throw new PerdureError(
         "invalid",
         `The agent ${this.agent.name} was silent for ${silenceMs / 1000} s, and was stopped. ${advice}`,

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { messageOf } from "../../base/errors.js";
+import { isObject, tryParseJson } from "../../base/json.js";
 import { oneLine } from "../../base/text.js";
 import type { HostedAgent, Settings } from "../../config/settings.js";
 
@@ -12,8 +13,10 @@ export interface Named {
 
 /** For a provider's key: its name in `perdure login`, and the variable that says where the key is valid. */
 const PROVIDERS: Readonly<Record<string, [login: string, address?: string]>> = {
+  CLAUDE_CODE_OAUTH_TOKEN: ["claude", "ANTHROPIC_BASE_URL"],
   ANTHROPIC_API_KEY: ["anthropic", "ANTHROPIC_BASE_URL"],
   ANTHROPIC_AUTH_TOKEN: ["", "ANTHROPIC_BASE_URL"],
+  CODEX_API_KEY: ["", "OPENAI_BASE_URL"],
   OPENAI_API_KEY: ["openai", "OPENAI_BASE_URL"],
   GEMINI_API_KEY: ["google"],
   OPENROUTER_API_KEY: ["openrouter"],
@@ -39,7 +42,14 @@ export function environmentOf(hosted: HostedAgent, settings: Settings, home: str
     name,
     value.startsWith("~/") ? join(home, value.slice(2)) : value,
   ]);
-  return { ...credentialOf(hosted, settings), ...Object.fromEntries(own), HOME: home };
+  return withCodexAddress({ ...credentialOf(hosted, settings), ...Object.fromEntries(own), HOME: home });
+}
+
+/** Codex reads no OPENAI_BASE_URL, and would send a key that is meant for another server to OpenAI. */
+function withCodexAddress(env: Record<string, string>): Record<string, string> {
+  const config = tryParseJson(env.CODEX_CONFIG ?? "{}");
+  if (!env.CODEX_HOME || !env.OPENAI_BASE_URL || !isObject(config)) return env;
+  return { ...env, CODEX_CONFIG: JSON.stringify({ openai_base_url: env.OPENAI_BASE_URL, ...config }) };
 }
 
 export function installAdvice({ command, install }: HostedAgent): string {
@@ -48,9 +58,18 @@ export function installAdvice({ command, install }: HostedAgent): string {
 }
 
 export function signInAdvice({ name, hosted }: Named): string {
-  return hosted.keys.length > 0
-    ? `Set ${hosted.keys.join(" or ")} where Perdure runs.`
-    : `Name the variable that holds its key in hostedAgents.${name}.keys.`;
+  if (hosted.keys.length === 0) return `Name the variable that holds its key in hostedAgents.${name}.keys.`;
+  const login = hosted.keys.map((key) => PROVIDERS[key]?.[0]).find(Boolean);
+  const how =
+    login === "claude"
+      ? "With a subscription, run `claude setup-token`, and give the token to `perdure login claude`. That takes an API key too."
+      : `Set ${hosted.keys.join(" or ")} where Perdure runs${login ? `, or run \`perdure login ${login}\`` : ""}.`;
+  return `${how} Then restart the gateway, if one runs.`;
+}
+
+/** An agent that can't reach its provider only fails or falls silent. */
+export function networkAdvice({ network }: Settings): string {
+  return network === true ? "" : " It reaches its provider only if PERDURE_NETWORK lists that host.";
 }
 
 const NEEDS_NEWER_NODE =
@@ -72,10 +91,10 @@ export function isSignInError(error: unknown): boolean {
   return Object(error).code === AUTH_REQUIRED;
 }
 
-export function errorMessage(agent: Named, error: unknown): string {
+export function errorMessage(agent: Named, error: unknown, settings: Settings): string {
   const { data } = Object(error) as { data?: unknown };
   const said = oneLine(`${messageOf(error)} ${data ? JSON.stringify(data) : ""}`, 600);
   return isSignInError(error)
     ? `The agent ${agent.name} is not signed in. ${signInAdvice(agent)} It said: ${said}`
-    : `The agent ${agent.name} failed. Send a message to try again. It said: ${said}`;
+    : `The agent ${agent.name} failed. Send a message to try again.${networkAdvice(settings)} It said: ${said}`;
 }

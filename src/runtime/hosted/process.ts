@@ -158,7 +158,7 @@ export class AgentProcess {
     } catch (error) {
       // The pipe of an agent that ends breaks before its exit code is known.
       if (this.#connection.signal.aborted) await settlesWithin(this.#gone.promise, 2 * DRAIN_MS);
-      throw this.fault ?? new PerdureError("invalid", errorMessage(this.agent, error));
+      throw this.fault ?? new PerdureError("invalid", errorMessage(this.agent, error, this.settings));
     }
   }
 

@@ -77,7 +77,7 @@ export class StateFiles {
   }
 
   async save(): Promise<Saved> {
-    const paths = this.#list().filter((path) => !BESIDE_DATABASE.test(path));
+    const paths = this.#list().filter((path) => this.#isKept(path) && !BESIDE_DATABASE.test(path));
     if (paths.length > MOST_FILES)
       throw new PerdureError("limit", `Its state holds more than ${MOST_FILES} files. Name narrower paths.`);
     const stored = await Promise.all(paths.map(async (path) => [path, await this.#store(path)] as const));
@@ -88,7 +88,8 @@ export class StateFiles {
   /** Only while the agent is not running. A bundle can name any path, so each is checked again. */
   async restore(saved: Saved): Promise<void> {
     this.#known.clear();
-    for (const path of this.#list()) {
+    const isRebuilt = picomatch([...(this.hosted.rebuilt ?? [])], { dot: true });
+    for (const path of this.#list().filter((path) => this.#isKept(path) || isRebuilt(path))) {
       for (const suffix of ["", "-shm", ...JOURNALS])
         atPath(toRaw(this.#place(path).path + suffix), (at) => rmSync(at, { force: true }));
     }
@@ -121,7 +122,7 @@ export class StateFiles {
       const stats = statsOf(this.#place(state).path);
       return stats?.isDirectory() ? walk(state) : stats?.isFile() ? [state] : [];
     });
-    return [...new Set(found)].filter(this.#isKept).sort();
+    return [...new Set(found)].sort();
   }
 
   /** A database and its journal agree only if neither changed while they were read. */

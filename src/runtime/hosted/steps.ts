@@ -37,7 +37,7 @@ async function conversationOf(services: Services, { resources }: SessionView, ag
 /** The agent may change files without asking, so they are saved before it hears the message. */
 async function prepare(services: Services, session: SessionView, agent: Named): Promise<Commit> {
   const { state, header, resources } = session;
-  const refusal = refusalOf(services.settings, header.owner, agent.name);
+  const refusal = refusalOf(services.settings, header.owner, agent.name, header.group);
   if (refusal) throw new PerdureError("forbidden", refusal);
   const redeployed = redeployment(services, header);
   if (redeployed) return { events: [redeployed] };

@@ -22,6 +22,8 @@ export interface AgentCall {
   /** It is in the queue or in the log. */
   isTaken: boolean;
   runningSince?: number;
+  /** A command's output, which Codex sends only in pieces, in an extension of the protocol. */
+  printed?: string;
 }
 
 export type Ending = { stopReason: string; usage?: unknown } | { error: unknown };
@@ -64,6 +66,8 @@ export class Turn {
       });
     } else if (type === "tool_call" || type === "tool_call_update") {
       const call = this.#merge(update);
+      const piece: unknown = Object(update._meta?.terminal_output_delta).data;
+      if (typeof piece === "string") call.printed = (call.printed ?? "") + piece;
       if (call.report.status === "in_progress") call.runningSince ??= performance.now();
       if (isFinished(call)) this.#take(call);
     } else if (type === "plan") {

@@ -9,22 +9,22 @@ import { isListed, refusalOf } from "../hosted/agents.js";
 import { stillAtWork } from "./checks.js";
 
 export function listAgents({ agents, builtInAgent, settings }: Engine, owner: string): AgentView[] {
-  const offered = builtInAgent ? [codingAgent] : agents.offered;
-  const hosted = [...agents.all.values()].filter(
-    ({ name, hosted }) => hosted && !refusalOf(settings, owner, name) && isListed(name, hosted, settings),
-  );
-  return [...offered, ...hosted].map(({ name, description }) => ({ name, description }));
+  const mayUse = ({ name, hosted }: Agent): boolean => !hosted || !refusalOf(settings, owner, name);
+  const found = [...agents.all.values()].filter(({ name, hosted }) => hosted && isListed(name, hosted, settings));
+  const listed = [...agents.offered.filter(mayUse), ...(builtInAgent ? [codingAgent] : []), ...found.filter(mayUse)];
+  return [...new Set(listed)].map(({ name, description }) => ({ name, description }));
 }
 
 /** The agent of a new session. Undefined for one that has its own model, tools and instructions. */
-export function chosenAgent(engine: Engine, owner: string, name: string | undefined): Agent | undefined {
+export function chosenAgent(engine: Engine, owner: string, given: string | undefined): Agent | undefined {
   const { offered, all } = engine.agents;
+  const name = given ?? offered[0]?.name;
   if (name !== undefined && all.get(name)?.hosted) {
     const refusal = refusalOf(engine.settings, owner, name);
     if (refusal) throw new PerdureError("forbidden", refusal);
     return all.get(name);
   }
-  const agent = name === undefined ? offered[0] : offered.find((each) => each.name === name);
+  const agent = offered.find((each) => each.name === name);
   if (agent || name === undefined || (engine.builtInAgent && name === codingAgent.name)) return agent;
   const known = listAgents(engine, owner).map((each) => each.name);
   throw new PerdureError(

@@ -12,7 +12,7 @@ import { maskName } from "../../session/format/mask.js";
 import { ADMIN, type Approve, type Header } from "../../session/format/state.js";
 import { identifyProject } from "../../workspace/project.js";
 import { checkMayWaive, choseSandboxMode } from "../access/rules.js";
-import { type Agent, agentOf } from "../agents/agent.js";
+import { type Agent, agentOf, setsItsOwn } from "../agents/agent.js";
 import { boundElsewhere, directoryHere } from "../cluster/bound.js";
 import type { Engine } from "../engine/engine.js";
 import { allows, customAmong, hasTool, MCP_PREFIX } from "../resources/run-setup.js";
@@ -142,13 +142,13 @@ async function passDown(engine: Engine, session: string, approve: Approve): Prom
 
 function checkNotDeclared(engine: Engine, header: Header, event: EventOf<"configured">): void {
   if (header.agent === undefined) return;
-  const { model, instructions } = agentOf(engine, header) ?? {};
+  const agent = agentOf(engine, header);
+  const { model, instructions } = agent ?? {};
   const declared =
     (event.tools && "tools") ||
     (model && event.model && event.model !== model && "model") ||
     (instructions !== undefined && event.instructions && "instructions");
-  if (declared)
-    throw new PerdureError("invalid", `The agent ${header.agent} sets its own ${declared}. Change its code.`);
+  if (declared) throw new PerdureError("invalid", setsItsOwn(header.agent, agent, declared));
 }
 
 /** Stores only what differs, so that asking for what already holds adds no entry. */

@@ -5,14 +5,15 @@ import { newSessionId } from "../../session/family.js";
 import type { Checkpoint } from "../../session/format/checkpoint.js";
 import type { EventOf } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
-import { agentOf } from "../agents/agent.js";
+import { agentOf, setsItsOwn } from "../agents/agent.js";
 import type { Engine } from "../engine/engine.js";
 import { branchWorkspace } from "../resources/branch-workspace.js";
 import { checkpointAt, checkpointNow } from "../resources/checkpoints.js";
+import { customAmong } from "../resources/run-setup.js";
 import { TOOLCHAIN, usesWorkspace } from "../resources/session-resources.js";
 import { chosenAgent } from "./agents.js";
 import { checkNotSubagent } from "./checks.js";
-import { usableModel } from "./configure.js";
+import { usableModel, usableTools } from "./configure.js";
 import { stateAt } from "./state-at.js";
 import { viewOf } from "./view.js";
 
@@ -36,9 +37,14 @@ async function forkPoint(
 function configuredFor(engine: Engine, parent: Header, way: Pick<Fork, "model" | "agent">): EventOf<"configured">[] {
   const agent = way.agent === undefined ? agentOf(engine, parent) : chosenAgent(engine, parent.owner, way.agent);
   if (agent?.model && way.model && way.model !== agent.model)
-    throw new PerdureError("invalid", `The agent ${agent.name} sets its own model. Change its code.`);
+    throw new PerdureError("invalid", setsItsOwn(agent.name, agent, "model"));
   const event: EventOf<"configured"> = { type: "configured" };
   if (way.agent !== undefined && agent) Object.assign(event, { agent: agent.name, instructions: null });
+  if (way.agent !== undefined && !agent && parent.agent !== undefined) {
+    const tools = usableTools(engine, parent.owner, undefined);
+    const model = usableModel(engine, way.model ?? engine.defaultModel);
+    Object.assign(event, { agent: null, model, tools, customTools: customAmong(engine, tools) });
+  }
   if (way.model !== undefined) event.model = usableModel(engine, way.model);
   return Object.keys(event).length > 1 ? [event] : [];
 }

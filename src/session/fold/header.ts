@@ -67,7 +67,7 @@ function configured(header: Header, entry: EntryOf<"configured">): Partial<Heade
   return {
     name: entry.name === undefined ? header.name : entry.name,
     title: entry.title ?? header.title,
-    agent: entry.agent ?? header.agent,
+    agent: entry.agent === null ? undefined : (entry.agent ?? header.agent),
     model: entry.model ?? header.model,
     approve: entry.approve ?? header.approve,
     ...(entry.approve === "plan" && header.approve !== "plan" && { beforePlan: header.approve }),

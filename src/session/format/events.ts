@@ -77,7 +77,8 @@ const lifecycle = [
   event("configured", {
     name: z.string().nullable().optional(),
     title: z.string().optional(),
-    agent: z.string().optional(),
+    /** Null is the built-in agent. */
+    agent: z.string().nullable().optional(),
     model: z.string().optional(),
     approve: Approve.optional(),
     tools: z.array(z.string()).optional(),

@@ -60,26 +60,27 @@ function* responses({ input }) {
 }
 
 export async function startModel() {
+  const heard = [];
   const server = createServer(async (request, response) => {
     const path = request.url.split("?")[0];
     const reply = request.method === "POST" && { "/v1/messages": messages, "/v1/responses": responses }[path];
     if (!reply) return response.writeHead(404).end();
-    const events = [...reply(await json(request))];
+    const body = await json(request);
+    if (body.tools?.length > 0) heard.push({ headers: request.headers, items: body.messages ?? body.input });
+    const events = [...reply(body)];
     response.writeHead(200, { "content-type": "text/event-stream" });
     response.end(events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(""));
   });
+  // Codex tries a WebSocket first, and takes this answer as its cue to use HTTP.
+  server.on("upgrade", (_, socket) => socket.end("HTTP/1.1 426 Upgrade Required\r\ncontent-length: 0\r\n\r\n"));
   await new Promise((listening) => server.listen(0, "127.0.0.1", listening));
-  return { url: `http://127.0.0.1:${server.address().port}`, close: () => server.close().closeAllConnections() };
+  return { heard, url: `http://127.0.0.1:${server.address().port}`, close: () => server.close().closeAllConnections() };
 }
 
 /** Entries for `hostedAgents` that point each real agent at `url`, with telemetry and updates off. */
 export function realAgents(url) {
   const codex = {
     model: "gpt-5.5",
-    model_provider: "loopback",
-    model_providers: {
-      loopback: { name: "loopback", base_url: `${url}/v1`, wire_api: "responses", env_key: "OPENAI_API_KEY" },
-    },
     check_for_update_on_startup: false,
     analytics: { enabled: false },
     feedback: { enabled: false },
@@ -98,7 +99,6 @@ export function realAgents(url) {
       env: {
         OPENAI_BASE_URL: `${url}/v1`,
         CODEX_CONFIG: JSON.stringify(codex),
-        MODEL_PROVIDER: "loopback",
         NO_BROWSER: "1",
       },
     },

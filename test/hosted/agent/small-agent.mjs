@@ -32,7 +32,9 @@ async function call(fields, asks, work) {
   if (asks && !(await mayRun(toolCallId))) return update("tool_call_update", { toolCallId, status: "failed" });
   update("tool_call_update", { toolCallId, status: "in_progress" });
   const { failed, text = "" } = (await work()) ?? {};
-  const content = [{ type: "content", content: { type: "text", text } }];
+  const pieces = QUIRK === "streams" ? [...text] : [];
+  for (const data of pieces) update("tool_call_update", { toolCallId, _meta: { terminal_output_delta: { data } } });
+  const content = pieces.length > 0 ? [] : [{ type: "content", content: { type: "text", text } }];
   update("tool_call_update", { toolCallId, status: failed ? "failed" : "completed", content });
   appendFileSync(fileOf(sessionId), `${JSON.stringify(text)}\n`);
 }
@@ -67,7 +69,7 @@ const METHODS = {
     sessionId = randomUUID();
     mkdirSync(folder, { recursive: true });
     writeFileSync(fileOf(sessionId), "");
-    writeFileSync(`${folder}/auth.json`, '{"refresh":"a-login-of-its-own"}');
+    writeFileSync(`${folder}/auth.json`, JSON.stringify({ key: process.env.SMALL_KEY }));
     return { sessionId, modes: modes() };
   },
   "session/load"(params) {

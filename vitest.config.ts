@@ -1,4 +1,6 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 const ALL = ["src/**/*.test.ts", "web/**/*.test.ts", "test/**/*.test.ts"];
 
@@ -13,19 +15,32 @@ const FAST = [
   "test/compatibility/stored-formats.test.ts",
 ];
 
+/** These start first, so that no worker is left alone with a long file at the end. */
+const LONGEST = /test\/(cluster|channels|docs|simulation|serving|web|project|hosted|cli|chat|sandbox|storage)\//;
+
+class LongestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const sorted = await super.sort(files);
+    return [true, false].flatMap((long) => sorted.filter(({ moduleId }) => LONGEST.test(moduleId) === long));
+  }
+}
+
 export default defineConfig(({ mode }) => ({
   // Vite would look for the .js files that an import by name could mean, and the sources are .ts.
   build: { dynamicImportVarsOptions: { exclude: [/./] } },
   test: {
     include: mode === "fast" ? FAST : ALL,
-    // Loading the runtime anew for each file would take a third of the fast tier's time.
-    isolate: mode !== "fast",
+    // Loading and warming up the runtime anew for each file would take a fifth of the time.
+    isolate: false,
+    setupFiles: ["test/support/each-file.ts"],
+    sequence: { sequencer: LongestFirst },
     // These only end a test that hangs. No test asserts on speed.
-    testTimeout: 120_000,
+    testTimeout: process.env.CHAOS ? 3_600_000 : 120_000,
     hookTimeout: 120_000,
     expect: { poll: { timeout: 60_000, interval: 20 } },
     // S3 without keys must never ask a real metadata address.
     env: { AWS_EC2_METADATA_DISABLED: "true" },
-    maxWorkers: 3,
+    // Two more than there are cores, since tests also wait for timers and the disk.
+    maxWorkers: Math.min(availableParallelism() + 2, 8),
   },
 }));

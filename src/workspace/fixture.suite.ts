@@ -4,7 +4,8 @@ import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
 import { missing } from "../../test/support/programs.js";
-import { tempDir } from "../../test/support/temp.js";
+import { sample } from "../../test/support/sizes.js";
+import { tempDirFor } from "../../test/support/temp.js";
 import { defaultSettings } from "../config/defaults.js";
 import { SANDBOXES as LISTED, type Settings } from "../config/settings.js";
 import { directoryBlobs } from "../store/directory-blobs.js";
@@ -14,6 +15,8 @@ import { createWorkspaces } from "./workspaces.js";
 export const noBubblewrap = missing("bwrap");
 const NEEDED = { bubblewrap: ["bwrap"], "sandbox-runtime": ["bwrap", "socat", "rg"], none: [] };
 export const SANDBOXES = LISTED.filter((name) => !NEEDED[name].some((program) => missing(program)));
+/** For what works alike in every sandbox: `npm test` takes the machine's default, and `npm run chaos` all. */
+export const SAMPLED_SANDBOXES = sample(SANDBOXES, (_, at) => at === 0);
 
 export function put(root: string, files: Record<string, string>) {
   for (const [name, text] of Object.entries(files)) {
@@ -54,7 +57,7 @@ export function sleeper() {
 
 /** A person's home with a project and a Perdure home in it. */
 export function fixture(sandbox: Settings["sandbox"], change: (settings: Settings, root: string) => void = () => {}) {
-  const user = join(tempDir(), "user");
+  const user = join(tempDirFor(sandbox), "user");
   const root = join(user, "code", "project");
   mkdirSync(root, { recursive: true });
   const PATH = `${dirname(process.execPath)}:/usr/bin:/bin`;

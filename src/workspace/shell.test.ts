@@ -2,7 +2,7 @@ import { existsSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { missing } from "../../test/support/programs.js";
-import { fixture, output, put, run, SANDBOXES, sleeper } from "./fixture.suite.js";
+import { fixture, output, put, run, SAMPLED_SANDBOXES, SANDBOXES, sleeper } from "./fixture.suite.js";
 
 describe.each(SANDBOXES)("the shell, with sandbox %s", (sandbox) => {
   test("gives interleaved output and the exit code, and reads no input", async () => {
@@ -33,6 +33,44 @@ describe.each(SANDBOXES)("the shell, with sandbox %s", (sandbox) => {
     expect((await workspace.checkpoint()).checkpoint).toEqual(before);
   });
 
+  test("a process left behind hangs nothing, is noted, and ends at sleep", async () => {
+    const workspace = await fixture(sandbox).open();
+    const sleep = sleeper();
+    for (const command of [
+      `${sleep.command} &`,
+      `nohup ${sleep.command} >/dev/null 2>&1 &`,
+      `setsid ${sleep.command} &`,
+    ]) {
+      expect((await run(workspace, command)).notes).toEqual([expect.stringContaining("will not be restored")]);
+    }
+    await expect.poll(sleep.count).toBe(3);
+    await workspace.close();
+    expect(sleep.count()).toBe(0);
+    await expect(run(workspace, "true")).rejects.toMatchObject({ code: "conflict" });
+  });
+
+  test("shows no credentials, and passes what the settings name", async () => {
+    const env = { OPENAI_API_KEY: "hush-openai", PERDURE_TOKEN: "hush-token", MINE: "hush-mine", WANTED: "shown" };
+    const { open } = fixture(sandbox, (s) =>
+      Object.assign(s, { env: { ...s.env, ...env }, secrets: ["MINE"], passEnv: ["WANTED", "OPENAI_API_KEY"] }),
+    );
+    const shown = await output(await open({ toolchain: { env } }), "env");
+    expect(shown).toContain("WANTED=shown");
+    expect(shown).not.toContain("hush");
+  });
+
+  test("spawns a program with piped streams, and arguments that stay text", async () => {
+    const { open, root } = fixture(sandbox);
+    put(root, { server: '#!/bin/sh\necho "$1 $V" >&2; cat; exit 4' });
+    const child = await (await open()).spawn("./server", ["$(touch x)"], { V: "it's" });
+    child.stdin.end("ping");
+    const [out, errors] = await Promise.all([child.stdout.toArray(), child.stderr.toArray()]);
+    expect([out.join(""), errors.join(""), await child.exited]).toEqual(["ping", "$(touch x) it's\n", 4]);
+    expect(existsSync(join(root, "x"))).toBe(false);
+  });
+});
+
+describe.each(SAMPLED_SANDBOXES)("the shell, with sandbox %s", (sandbox) => {
   test.each([
     ["exit", "exit 3"],
     ["set -eux", "set -eux; false"],
@@ -95,37 +133,11 @@ describe.each(SANDBOXES)("the shell, with sandbox %s", (sandbox) => {
     expect(await output(second, "echo $PWD $PATH")).toContain(`${path}/a ${path}/a/bin:/second/bin:`);
   });
 
-  test("a process left behind hangs nothing, is noted, and ends at sleep", async () => {
-    const workspace = await fixture(sandbox).open();
-    const sleep = sleeper();
-    for (const command of [
-      `${sleep.command} &`,
-      `nohup ${sleep.command} >/dev/null 2>&1 &`,
-      `setsid ${sleep.command} &`,
-    ]) {
-      expect((await run(workspace, command)).notes).toEqual([expect.stringContaining("will not be restored")]);
-    }
-    await expect.poll(sleep.count).toBe(3);
-    await workspace.close();
-    expect(sleep.count()).toBe(0);
-    await expect(run(workspace, "true")).rejects.toMatchObject({ code: "conflict" });
-  });
-
   test("drops output past the limit, and says so", async () => {
     const workspace = await fixture(sandbox, (s) => (s.limits = { ...s.limits, outputBytes: 1000 })).open();
     const result = await run(workspace, "yes | head -c 3000000");
     expect(result.output).toBe("y\n".repeat(500));
     expect(result.notes).toEqual(["Output past the limit of 1000 bytes was dropped: 2999000 bytes."]);
-  });
-
-  test("shows no credentials, and passes what the settings name", async () => {
-    const env = { OPENAI_API_KEY: "hush-openai", PERDURE_TOKEN: "hush-token", MINE: "hush-mine", WANTED: "shown" };
-    const { open } = fixture(sandbox, (s) =>
-      Object.assign(s, { env: { ...s.env, ...env }, secrets: ["MINE"], passEnv: ["WANTED", "OPENAI_API_KEY"] }),
-    );
-    const shown = await output(await open({ toolchain: { env } }), "env");
-    expect(shown).toContain("WANTED=shown");
-    expect(shown).not.toContain("hush");
   });
 
   test("a pristine command neither sees nor changes the state", async () => {
@@ -152,15 +164,5 @@ describe.each(SANDBOXES)("the shell, with sandbox %s", (sandbox) => {
     const workspace = await fixture(sandbox).open();
     const numbers = Array.from({ length: 12 }, (_, at) => String(at));
     expect(await Promise.all(numbers.map((n) => output(workspace, `echo ${n}`)))).toEqual(numbers);
-  });
-
-  test("spawns a program with piped streams, and arguments that stay text", async () => {
-    const { open, root } = fixture(sandbox);
-    put(root, { server: '#!/bin/sh\necho "$1 $V" >&2; cat; exit 4' });
-    const child = await (await open()).spawn("./server", ["$(touch x)"], { V: "it's" });
-    child.stdin.end("ping");
-    const [out, errors] = await Promise.all([child.stdout.toArray(), child.stderr.toArray()]);
-    expect([out.join(""), errors.join(""), await child.exited]).toEqual(["ping", "$(touch x) it's\n", 4]);
-    expect(existsSync(join(root, "x"))).toBe(false);
   });
 });

@@ -16,7 +16,7 @@ import {
 } from "../support/platforms/index.js";
 import type { Saying } from "../support/platforms/platform.js";
 import { type Script, type ScriptRequest, scriptedModel } from "../support/scripted-model.js";
-import { tempDir } from "../support/temp.js";
+import { tempDirFor } from "../support/temp.js";
 
 /** `call NAME {json}` uses a tool and then reports its result. Anything else is echoed. */
 export const obey: Script = ({ lastUser, results }) => {
@@ -38,7 +38,7 @@ export async function startBot(
   tools?: HostOptions["tools"],
 ) {
   const platform = started ?? (await startPlatform(name));
-  const home = tempDir();
+  const home = tempDirFor(variables.PERDURE_SANDBOX);
   const env = { PATH: process.env.PATH, HOME: home, PERDURE_HOME: home, PERDURE_SANDBOX: "none" };
   const settings = loadSettings({}, { ...env, ...envFor(platform), ...variables });
   const model = scriptedModel(script);

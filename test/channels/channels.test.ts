@@ -4,6 +4,7 @@ import { parse } from "yaml";
 import { Discord } from "../support/platforms/discord.js";
 import { PLATFORM_NAMES, startPlatform } from "../support/platforms/index.js";
 import { SCOPES } from "../support/platforms/slack.js";
+import { sample } from "../support/sizes.js";
 import { obey, startBot, wholePrompt } from "./bot.js";
 import { conversationSuite } from "./conversation.suite.js";
 import { deliverySuite } from "./delivery.suite.js";
@@ -16,8 +17,10 @@ describe.each(PLATFORM_NAMES)("%s", (name) => {
   describe("delivery", () => deliverySuite(name));
   describe("isolation", () => isolationSuite(name));
   describe("meaning", () => meaningSuite(name));
-  describe("schedules", () => schedulesSuite(name));
 });
+
+// A schedule's output takes the same way to a chat as any reply.
+describe.each(sample(PLATFORM_NAMES, (_, at) => at === 0))("schedules on %s", schedulesSuite);
 
 test("when Discord refuses to resume, what was missed is fetched, once", async () => {
   const bot = await startBot("discord");

@@ -2,11 +2,11 @@ import { existsSync, readdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { filesOf, put, sh } from "../support/snapshots.js";
-import { begin, headOf, project, read, SANDBOXES, seen, sleeper, startJob } from "./support.js";
+import { begin, headOf, project, read, SAMPLED_SANDBOXES, seen, sleeper, startJob } from "./support.js";
 
 const COMMIT = "git -c user.name=a -c user.email=a@example.com commit -qam";
 
-describe.each(SANDBOXES)("with sandbox %s", (sandbox) => {
+describe.each(SAMPLED_SANDBOXES)("with sandbox %s", (sandbox) => {
   test("a fork has that moment's conversation, files, history, shell and services, made at first use", async () => {
     const { runtime, id, cwd } = await project(sandbox, { ".gitignore": "node_modules\n", "app/a.txt": "zero\n" });
     const service = sleeper();

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import type { Sessions } from "../../src/api/sessions.js";
+import { CHAOS } from "../support/sizes.js";
 import { filesOf, put } from "../support/snapshots.js";
 import { transferBench } from "../transfer/bench.js";
 import { cutOff } from "./support.js";
@@ -13,9 +14,7 @@ const step = fc.record({
   pick: fc.nat(),
 });
 
-test("no operations, crashes and hand edits put any content out of the history's reach", {
-  timeout: 3_600_000,
-}, async () => {
+test("no operations, crashes and hand edits put any content out of the history's reach", async () => {
   const property = fc.asyncProperty(fc.array(step, { minLength: 8, maxLength: 12 }), async (steps) => {
     const bench = await transferBench();
     const { runtime } = bench;
@@ -51,5 +50,5 @@ test("no operations, crashes and hand edits put any content out of the history's
     }
     expect([...written]).toEqual([]);
   });
-  await fc.assert(property, { numRuns: process.env.CHAOS ? 25 : 1, endOnFailure: true });
+  await fc.assert(property, { numRuns: CHAOS ? 25 : 1, endOnFailure: true });
 });

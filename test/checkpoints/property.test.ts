@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { CHAOS } from "../support/sizes.js";
 import { filesOf } from "../support/snapshots.js";
-import { project, QUICK_SANDBOXES } from "./support.js";
+import { project, SAMPLED_SANDBOXES } from "./support.js";
 
 const path = fc.constantFrom("a", "b c", "d", "d/e", "d/e/é", "run.sh").map((name) => `"$ROOT/${name}"`);
 const name = fc.constantFrom("ONE", "TWO", "PAGER");
@@ -40,7 +41,7 @@ interface Moment {
   shell: string;
 }
 
-test.each(QUICK_SANDBOXES)(
+test.each(SAMPLED_SANDBOXES)(
   "with sandbox %s, a fork or rewind to any entry has that moment's tree and shell, and a fork never changes its parent",
   async (sandbox) => {
     const property = fc.asyncProperty(fc.array(step, { minLength: 4, maxLength: 6 }), async (steps) => {
@@ -78,6 +79,6 @@ test.each(QUICK_SANDBOXES)(
       }
       for (const [directory, files] of parents) expect(filesOf(directory)).toEqual(files);
     });
-    await fc.assert(property, { numRuns: 2, endOnFailure: true });
+    await fc.assert(property, { numRuns: CHAOS ? 10 : 2, endOnFailure: true });
   },
 );

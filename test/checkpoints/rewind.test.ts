@@ -3,13 +3,13 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import type { TestRuntime } from "../support/runtime.js";
 import { filesOf, put, sh } from "../support/snapshots.js";
-import { begin, headOf, project, read, SANDBOXES, seen, sleeper, startJob } from "./support.js";
+import { begin, headOf, project, read, SAMPLED_SANDBOXES, seen, sleeper, startJob } from "./support.js";
 
 async function said(runtime: TestRuntime, session: string) {
   return (await runtime.messages(session)).filter(({ role }) => role !== "notice").map(({ text }) => text);
 }
 
-describe.each(SANDBOXES)("with sandbox %s", (sandbox) => {
+describe.each(SAMPLED_SANDBOXES)("with sandbox %s", (sandbox) => {
   test("a rewind undoes a script, and the user's index and hand edits are safe", async () => {
     const { runtime, id, cwd } = await project(sandbox, { edited: "1", deleted: "2", mode: "3", staged: "4" });
     sh(cwd, "echo more >> staged; git add staged");

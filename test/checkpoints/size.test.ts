@@ -3,14 +3,14 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { obedient, testRuntime } from "../support/runtime.js";
 import { put } from "../support/snapshots.js";
-import { headOf, project, QUICK_SANDBOXES, read, seen } from "./support.js";
+import { headOf, project, read, SAMPLED_SANDBOXES, seen } from "./support.js";
 
 function largeFiles(home: string) {
   const paths = readdirSync(home, { recursive: true, encoding: "utf8" }).map((path) => join(home, path));
   return paths.filter((path) => (statSync(path, { throwIfNoEntry: false })?.size ?? 0) > 5_000_000);
 }
 
-describe.each(QUICK_SANDBOXES)("with sandbox %s", (sandbox) => {
+describe.each(SAMPLED_SANDBOXES)("with sandbox %s", (sandbox) => {
   test("a 50 MB result is stored once, out of line, and waking never reads it", async () => {
     const { runtime, id } = await project(sandbox);
     const { home } = runtime.settings;

@@ -2,9 +2,9 @@ import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:f
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { missing } from "../support/programs.js";
-import { begin, headOf, project, QUICK_SANDBOXES, read, seen, sleeper, startJob } from "./support.js";
+import { begin, headOf, project, read, SAMPLED_SANDBOXES, seen, sleeper, startJob } from "./support.js";
 
-describe.each(QUICK_SANDBOXES)("with sandbox %s", (sandbox) => {
+describe.each(SAMPLED_SANDBOXES)("with sandbox %s", (sandbox) => {
   test.skipIf(missing("python3"))(
     "the shell is restored after a timeout, sleep and a kill, or the model is told",
     async () => {

@@ -3,14 +3,11 @@ import { join } from "node:path";
 import { expect } from "vitest";
 import type { Sessions } from "../../src/api/sessions.js";
 import type { Settings } from "../../src/config/settings.js";
-import { SANDBOXES } from "../../src/workspace/fixture.suite.js";
 import { obedient, type TestRuntime, type TestRuntimeOptions, testRuntime } from "../support/runtime.js";
 import type { Script } from "../support/script.js";
 import { put, sh } from "../support/snapshots.js";
 
-export { SANDBOXES, sleeper } from "../../src/workspace/fixture.suite.js";
-/** sandbox-runtime takes a third of a second to start, so the tests that start many run in it only with ALL_SANDBOXES=1. */
-export const QUICK_SANDBOXES = SANDBOXES.filter((name) => name !== "sandbox-runtime" || process.env.ALL_SANDBOXES);
+export { SAMPLED_SANDBOXES, sleeper } from "../../src/workspace/fixture.suite.js";
 
 /** Obeys a message once, whatever notices and interrupted calls come with it or after it. */
 const script: Script = (request) => {

@@ -6,6 +6,7 @@ import { promisify } from "node:util";
 import { expect, it } from "vitest";
 import { type Line, line } from "../../bench/line.js";
 import { publish } from "../../bench/publish.js";
+import { sample } from "../support/sizes.js";
 import { tempDir } from "../support/temp.js";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
@@ -13,7 +14,7 @@ const run = (program: string, ...args: string[]) => promisify(execFile)(program,
 
 it("compiles, measures at tiny sizes, and writes what it measured into the manual", async () => {
   await run("node_modules/.bin/tsc", "-p", "bench");
-  const names = ["turn", "wake", "disk", "concurrent", "start"];
+  const names = sample(["turn", "wake", "disk", "concurrent", "start"], (name) => name === "turn");
   const options = ["--size", "tiny", "--json", "--cache", tempDir()];
   const report = JSON.parse((await run(process.execPath, "bench/dist/main.js", ...names, ...options)).stdout);
   expect(Object.keys(report.rows)).toEqual(names);
@@ -27,7 +28,9 @@ it("compiles, measures at tiny sizes, and writes what it measured into the manua
   publish(report, docs);
   const page = readFileSync(join(docs, "performance.md"), "utf8");
   for (const { label } of firstLines) expect(page).toContain(`| ${label}`);
-  expect(readFileSync(join(docs, "images", "performance.svg"), "utf8").match(/<rect class="ours"/g)).toHaveLength(4);
+  expect(readFileSync(join(docs, "images", "performance.svg"), "utf8").match(/<rect class="ours"/g)).toHaveLength(
+    names.filter((name) => name !== "start").length,
+  );
 });
 
 it("holds a figure to the best peer, and gives no verdict without one", () => {

@@ -13,6 +13,7 @@ test.skipIf(missing("bwrap"))(
   async () => {
     const cli = await scriptedCli(inTurn(call("shell", { command: "env; cat home/keys.json" }), "Done."), {
       PERDURE_APPROVE: "auto",
+      PERDURE_SANDBOX: "bubblewrap",
     });
     expect(await cli.run(["login", "compatible"], { stdin: "two words" })).toMatchObject({
       code: 2,
@@ -30,10 +31,10 @@ test.skipIf(missing("bwrap"))(
 
     // The workspace holds the home, as when a person works in their own home directory.
     const run = (env: Record<string, string>) => cli.json(["run", "Look"], { cwd: cli.root, env });
-    const { session } = await run({ PERDURE_SANDBOX: "bubblewrap" });
+    const { session } = await run({});
     expect(cli.provider.requests[1]!.headers.authorization).toBe(`Bearer ${KEY}`);
     expect(cli.provider.requests[1]!.results[0]).toContain("No such file");
-    await run({ PERDURE_COMPATIBLE_API_KEY: "from-the-environment" });
+    await run({ PERDURE_SANDBOX: "none", PERDURE_COMPATIBLE_API_KEY: "from-the-environment" });
     expect(cli.provider.requests[3]!.headers.authorization).toBe("Bearer from-the-environment");
     expect(cli.provider.requests[3]!.results[0]).toContain(`"compatible": "${MASK}"`);
     expect(cli.provider.requests.map(({ raw }) => raw).join()).not.toContain(KEY);

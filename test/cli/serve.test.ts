@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { SAMPLED_SANDBOXES } from "../../src/workspace/fixture.suite.js";
 import { createCli } from "../support/cli.js";
 import { missing } from "../support/programs.js";
 import { call, filesUnder, inTurn, OFFLINE, processesWith, read, scriptedCli } from "./support.js";
@@ -12,8 +13,8 @@ const CLIENT = `(function ask() {
     .then((response) => response.text()).then(console.log, () => setTimeout(ask, 20));
 })();`;
 
-for (const sandbox of ["none", "bubblewrap"]) {
-  describe.skipIf(missing("ps") || (sandbox === "bubblewrap" && missing("bwrap")))(`with sandbox ${sandbox}`, () => {
+for (const sandbox of SAMPLED_SANDBOXES) {
+  describe.skipIf(missing("ps"))(`with sandbox ${sandbox}`, () => {
     it("brings back a service and the shell after sleep and a killed gateway", async () => {
       const marker = `service-${crypto.randomUUID()}`;
       const cli = await scriptedCli(

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { deferred } from "../support/mortal-host.js";
 import { call, obedient, type TestRuntime, testRuntime, tool } from "../support/runtime.js";
 import type { Script, ScriptRequest } from "../support/scripted-model.js";
+import { CHAOS } from "../support/sizes.js";
 
 const SMALL = { window: 8000 };
 const isSummariser = ({ system }: ScriptRequest) => system.startsWith("You write the summary");
@@ -210,9 +211,9 @@ test("compact takes a focus and offers facts to memory; clear keeps memory, conv
   ]);
 });
 
-test("10,000 turns on an 8,000-token window never send an oversized request, and recall finds turn 3", {
-  timeout: 600_000,
-}, async () => {
+const TURNS = CHAOS ? 10_000 : 600;
+
+test(`${TURNS} turns on an 8,000-token window never send an oversized request, and recall finds turn 3`, async () => {
   const runtime = await testRuntime(
     withSummariser(
       () => "A summary.",
@@ -222,14 +223,15 @@ test("10,000 turns on an 8,000-token window never send an oversized request, and
     SMALL,
   );
   const session = await runtime.create({ tools: ["recall"] });
-  for (let batch = 0; batch < 20; batch++) {
-    const texts = Array.from({ length: 500 }, (_, at) =>
-      batch === 0 && at === 2 ? "ERR_X_42 means that the 東京 cache is cold" : `Turn ${batch * 500 + at} ${words(30)}`,
+  for (let batch = 0; batch < TURNS / 100; batch++) {
+    const texts = Array.from({ length: 100 }, (_, at) =>
+      batch === 0 && at === 2 ? "ERR_X_42 means that the 東京 cache is cold" : `Turn ${batch * 100 + at} ${words(30)}`,
     );
     await Promise.all(texts.map((text) => runtime.sessions.send(session, { text })));
     await runtime.sessions.wait(session);
-    expect(runtime.model.requests.splice(0).filter((request) => !isSummariser(request))).toHaveLength(500);
+    expect(runtime.model.requests.splice(0).filter((request) => !isSummariser(request))).toHaveLength(100);
   }
+  expect((await summariesOf(runtime, session)).length).toBeGreaterThanOrEqual(TURNS / 200);
   await runtime.restart();
   expect((await runtime.ask(session, "Recall")).text).toContain("the 東京 cache is cold");
   expect(await runtime.sessions.search("東京")).toContainEqual(expect.objectContaining({ session, seq: 4 }));

@@ -4,6 +4,7 @@ import { applyEntry } from "../../src/api/transcript.js";
 import type { Message, StreamItem } from "../../src/api/views.js";
 import { deferred } from "../support/mortal-host.js";
 import { obedient, testRuntime, tool } from "../support/runtime.js";
+import { CHAOS } from "../support/sizes.js";
 
 const operation = fc.tuple(
   fc.constantFrom("say", "say", "calls", "ask", "compact", "clear", "fork", "rewind", "crash"),
@@ -42,7 +43,7 @@ test("after any mix of turns, forks, rewinds and compactions, pages of any size 
       expect(pages.flatMap(({ messages }) => messages)).toEqual(await runtime.messages(session));
     },
   );
-  await fc.assert(property, { numRuns: 60 });
+  await fc.assert(property, { numRuns: CHAOS ? 300 : 20 });
 });
 
 test("a follower that joins in mid-reply gets the log, the marker and the whole reply, and ends with the session", async () => {

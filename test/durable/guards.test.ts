@@ -6,7 +6,7 @@ import { defineAgent, defineTool, type Runtime } from "../../src/index.js";
 import { crashTest, scriptedModel, type Trial } from "../../src/testing/index.js";
 import { open } from "../support/library.js";
 import { missingPostgres, startPostgres } from "../support/postgres.js";
-import { tempDir } from "../support/temp.js";
+import { keepTempInMemory, tempDir, tempDirFor } from "../support/temp.js";
 
 // Hooks, the operator's approval and the guard of seen files, across crashes and across nodes.
 
@@ -49,7 +49,7 @@ function editor() {
     { calls: [write] },
     "Tried.",
   ]);
-  const workspace = tempDir();
+  const workspace = tempDirFor("none");
   writeFileSync(join(workspace, "a"), "old\n");
   return { model, workspace, tools: ["read", "write"], approve: "auto", sandbox: "none" } as const;
 }
@@ -62,6 +62,7 @@ async function writeOverHandEdit(workspace: string, reader: Runtime, writer: () 
 }
 
 test("no crash lets a call past a hook or the operator, or stores what afterTool replaced", async () => {
+  keepTempInMemory();
   const { points } = await crashTest(({ effect }) => {
     const paid = new Set<string>();
     return {
@@ -73,6 +74,7 @@ test("no crash lets a call past a hook or the operator, or stores what afterTool
 });
 
 test("no crash makes the agent forget which version of a file it read", async () => {
+  keepTempInMemory();
   await crashTest(() => {
     const options = editor();
     return { ...options, run: (runtime) => writeOverHandEdit(options.workspace, runtime, async () => runtime) };

@@ -2,7 +2,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { defineAgent, defineTool, openRuntime, type ToolCall } from "../../src/index.js";
 import { crashTest, scriptedModel, type Trial } from "../../src/testing/index.js";
-import { tempDir } from "../support/temp.js";
+import { keepTempInMemory, tempDir } from "../support/temp.js";
 
 function agentWith(run: (call: ToolCall) => unknown) {
   const input = z.object({});
@@ -20,6 +20,7 @@ function agentWith(run: (call: ToolCall) => unknown) {
 test("a sound tool passes at every point, through an emit and a day's sleep, and no real database is used", async () => {
   vi.stubEnv("PERDURE_DATABASE_URL", `postgres:///unused?host=${tempDir()}`);
   onTestFinished(() => void vi.unstubAllEnvs());
+  keepTempInMemory();
   const { points } = await crashTest(({ effect, skipTime }) => ({
     agents: [
       agentWith(async (call) => {
@@ -50,6 +51,7 @@ test("an effect outside a step, or in one that reruns with no key, is reported w
     ],
     run: (runtime: Awaited<ReturnType<typeof openRuntime>>) => runtime.session("one").ask("Go"),
   });
+  keepTempInMemory();
   const report = await crashTest(setup).then(String, String);
   expect(report).toContain('A crash after the effect "audit": "audit" happened twice\n');
   expect(report).toContain('A crash after the step mail: "audit" happened twice; "mail" happened twice');

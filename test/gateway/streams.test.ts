@@ -1,11 +1,19 @@
 import { once } from "node:events";
 import { get, type IncomingMessage } from "node:http";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { type Connection, createClient } from "../../src/client/index.js";
+import { HEARTBEAT_MS } from "../../src/client/protocol.js";
 import { findGateway } from "../../src/gateway/discovery.js";
 import { collect, gate, type TestGateway, testGateway } from "../support/gateway.js";
 
-vi.mock("../../src/client/protocol.js", async (original) => ({ ...(await original<object>()), HEARTBEAT_MS: 50 }));
+function hurryHeartbeats() {
+  for (const name of ["setTimeout", "setInterval"] as const) {
+    const real = globalThis[name];
+    const hurried = (work: () => void, ms?: number, ...args: []) => real(work, ms === HEARTBEAT_MS ? 50 : ms, ...args);
+    const timers = vi.spyOn(globalThis, name).mockImplementation(hurried as never);
+    onTestFinished(() => timers.mockRestore());
+  }
+}
 
 async function rawStream({ url, token }: TestGateway, id: string): Promise<IncomingMessage> {
   const request = get(`${url}/v1/sessions/${id}/events`, { headers: { authorization: `Bearer ${token}` } });
@@ -59,6 +67,7 @@ test("a stream ends quietly on abort, and throws for an unknown session or a gat
 });
 
 test("a quiet stream and a slow answer both carry heartbeats, and a late error is still an error", async () => {
+  hurryHeartbeats();
   const slow = gate();
   const gateway = await testGateway({ script: () => ({ text: [slow.opened, "Done"] }) });
   const { id } = await gateway.client.create();

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { FAMILY_MODELS } from "../support/aimock.js";
 import { movableClock, type OddReply, type OddScript, OVERLOADED, oddRuntime } from "../support/odd-replies.js";
 import { tool } from "../support/runtime.js";
+import { sizeFrom } from "../support/sizes.js";
 
 const call = (id: number, name = "act") => ({ id: `call_${id}`, name, args: { what: "it" } });
 const usage = { input: 1000, output: 10 };
@@ -121,8 +122,8 @@ const ERRORS: [number, string][] = [
 
 /** 15 minutes of outage take 35 tries, and a few rounds of those fit in a run that has no luck at all. */
 const MOST_CALLS = 150;
-const FIRST_SEED = Number(process.env.SEED ?? 1);
-const SEEDS = Number(process.env.ENDINGS ?? (process.env.SEED ? 1 : 36));
+const FIRST_SEED = sizeFrom("SEED", 1);
+const SEEDS = process.env.SEED ? sizeFrom("ENDINGS", 1) : sizeFrom("ENDINGS", 12, 300);
 
 test("whatever a provider sends, each run ends with an answer or a reason, in a bounded number of calls", async () => {
   const skipWaits = movableClock();
@@ -157,5 +158,5 @@ test("whatever a provider sends, each run ends with an answer or a reason, in a 
     expect([faults, runtime.warnings.filter((text) => text.includes("A step of"))], about).toEqual([[], []]);
     await stop();
   }
-  if (SEEDS > 20) expect(outcomes).toEqual(new Set(["completed", "failed"]));
+  if (SEEDS >= 12) expect(outcomes).toEqual(new Set(["completed", "failed"]));
 });

@@ -7,7 +7,7 @@ import { dirname, join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
-import { git, put, SANDBOXES } from "../../src/workspace/fixture.suite.js";
+import { git, put, SAMPLED_SANDBOXES } from "../../src/workspace/fixture.suite.js";
 import { call, inTurn, scriptedCli } from "../cli/support.js";
 import { tempDir } from "../support/temp.js";
 
@@ -56,7 +56,7 @@ function registry() {
   });
 }
 
-test.each(SANDBOXES.filter((name) => name !== "none"))(
+test.each(SAMPLED_SANDBOXES.filter((name) => name !== "none"))(
   "in %s and a folder of a pnpm monorepo, install, edit, test, branch, commit and push take one approval",
   { timeout: 180_000 },
   async (sandbox) => {

@@ -8,7 +8,7 @@ import { ROOT } from "../docs/pages.js";
 import { INSTALLED } from "../docs/reader.js";
 import { type Script, startFakeProvider } from "../support/fake-provider.js";
 import { startPlatform } from "../support/platforms/index.js";
-import { tempDir } from "../support/temp.js";
+import { keepTempInMemory, tempDir } from "../support/temp.js";
 import { button, newPage, noChromium, say, sees } from "../web/browser.js";
 import { STAFF_TOKEN } from "./shop.js";
 
@@ -48,6 +48,7 @@ test("a refund survives a crash at every step", async () => {
   const { default: agents } = await import(join(EXAMPLE, "agents.js"));
   const shop = vi.spyOn(console, "log");
   onTestFinished(() => shop.mockRestore());
+  keepTempInMemory();
   const { points } = await crashTest(({ effect }) => {
     // Mail takes no key.
     shop.mockImplementation((line) => effect(line, line.includes("mail") ? undefined : line));

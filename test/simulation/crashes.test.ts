@@ -1,9 +1,12 @@
 import { expect, test } from "vitest";
+import { CHAOS, sample, sizeFrom } from "../support/sizes.js";
 import { simulate, simulateSeed } from "./simulate.js";
-import type { Card } from "./world.js";
+import { type Card, FIRST_SEED } from "./world.js";
 
-const { CHAOS, SEED } = process.env;
-const CRASHES = Number(process.env.CRASHES ?? (CHAOS ? 10_000 : 250));
+const { SEED } = process.env;
+const CRASHES = sizeFrom("CRASHES", 250, 10_000);
+/** A crash after each of these shows that the seeds reach effects, durable steps, hooks and the operator. */
+const REACHED = [/the effect of unsafe/, /the step /, /call_reviewed/, /the effect of (staffed|secret)/];
 
 const SWEEPS: [string, Card[], string][] = [
   ["calls", ["mixed", "reads"], "after the effect of unsafe"],
@@ -13,6 +16,8 @@ const SWEEPS: [string, Card[], string][] = [
   ["durable steps and a loop", ["steps"], "after the step keyed"],
   ["a wait, its emit and a timeout", ["wait"], "after wait_ended+call_resumed+withdrawn"],
   ["an event that comes before its wait", ["early"], "after keeping an event"],
+  ["hooks that deny a call and replace a result", ["hooked"], "after the effect of secret"],
+  ["the operator's approval and denial", ["staff", "staff"], "after the effect of staffed"],
   ["compaction", ["long", "long", "long"], "after compacted"],
   ["checkpoints", ["shell"], "after checkpoint+call_started"],
   ["a cancel, during a reply and during a call", ["cancel", "cancelCall"], "after cancel_requested"],
@@ -24,22 +29,25 @@ const SWEEPS: [string, Card[], string][] = [
   ["a command, and a rewind of its files", ["exec", "rewind"], "before rewound"],
 ];
 
-test.skipIf(SEED).each(SWEEPS)("a crash at each point of %s keeps the promises", async (_, cards, covered) => {
+test.skipIf(SEED).each(SWEEPS)("crashes keep the promises: %s", async (_, cards, covered) => {
   const { points } = await simulate(cards, () => false);
   expect(points).toContain(covered);
-  for (const [at, point] of points.entries()) {
+  for (const [at, point] of sample([...points.entries()], (_, at) => at % 5 === 0 || at === points.indexOf(covered))) {
     expect((await simulate(cards, (index) => index === at)).crashes).toEqual([point]);
   }
 });
 
-test("seeded sessions keep the promises through repeated crashes", { timeout: 3_600_000 }, async () => {
+test("seeded sessions keep the promises through repeated crashes", { timeout: 120_000 + CRASHES * 1000 }, async () => {
   if (SEED) return void console.log((await simulateSeed(Number(SEED))).crashes.join("\n"));
   const crashes: string[] = [];
-  let seed = 0;
-  while (crashes.length < CRASHES) crashes.push(...(await simulateSeed(++seed)).crashes);
-  expect(crashes).toContain("after the effect of unsafe");
-  if (CHAOS)
-    console.log(`${crashes.length} simulated crashes in ${seed} seeds, at ${new Set(crashes).size} kinds of point`);
+  let seeds = 0;
+  while (crashes.length < CRASHES) crashes.push(...(await simulateSeed(FIRST_SEED + seeds++)).crashes);
+  // A few seeds of one's own choosing may miss some.
+  if (CRASHES >= (FIRST_SEED === 1 ? 250 : 5000))
+    expect(REACHED.filter((kind) => !crashes.some((point) => kind.test(point)))).toEqual([]);
+  const played = `seeds ${FIRST_SEED} to ${FIRST_SEED + seeds - 1}`;
+  if (CHAOS || process.env.CRASHES)
+    console.log(`${crashes.length} simulated crashes in ${played}, at ${new Set(crashes).size} kinds of point`);
 });
 
 test.skipIf(SEED)("a seed replays the same points and crashes", async () => {

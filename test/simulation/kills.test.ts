@@ -6,18 +6,21 @@ import { expect, onTestFinished, test } from "vitest";
 import { createClient } from "../../src/client/index.js";
 import { createCli } from "../support/cli.js";
 import { startFakeProvider } from "../support/fake-provider.js";
+import { CHAOS, sizeFrom } from "../support/sizes.js";
 import { filesOf, put } from "../support/snapshots.js";
+import { FIRST_SEED, randomFrom } from "./world.js";
 
-const KILLS = process.env.CHAOS ? 200 : 6;
-const ROUNDS = process.env.CHAOS ? 8 : 1;
-const FILES = process.env.CHAOS ? 3000 : 300;
+const KILLS = sizeFrom("KILLS", 4, 200);
+const ROUNDS = CHAOS ? 8 : 1;
+const FILES = CHAOS ? 3000 : 150;
 const SESSIONS = ["one", "two", "three"];
 const TOKEN = "a-token-for-the-kill-test";
 
 test.skipIf(process.env.SEED)(
   "a gateway killed at random loses no message and repeats no command",
-  { timeout: 3_600_000 },
+  { timeout: 120_000 + KILLS * 30_000 },
   async () => {
+    const random = randomFrom(FIRST_SEED);
     let commands = 0;
     const provider = await startFakeProvider(
       ({ results, tools }) => {
@@ -55,7 +58,7 @@ test.skipIf(process.env.SEED)(
       // The instant is random, but every process first gets as far as a request to the model.
       const seen = provider.requests.length;
       await expect.poll(() => provider.requests.length).toBeGreaterThan(seen + SESSIONS.length);
-      await delay(Math.random() * 300);
+      await delay(random() * 300);
       await gateway.kill();
       await ended;
       ({ gateway, client } = await start());
@@ -83,7 +86,7 @@ test.skipIf(process.env.SEED)(
     expect(database.pragma("integrity_check", { simple: true })).toBe("ok");
     database.close();
     const cutOff = statuses.filter((status) => status === "interrupted").length;
-    if (process.env.CHAOS)
+    if (CHAOS || process.env.KILLS)
       console.log(
         `${KILLS} kills, ${[...acknowledged.values()].flat().length} messages, ${statuses.length} commands, ${cutOff} cut off`,
       );
@@ -92,8 +95,8 @@ test.skipIf(process.env.SEED)(
 
 test.skipIf(process.env.SEED)(
   "commands, rewinds, applies, forks, gc and imports killed at random lose no file and block no session",
-  { timeout: 3_600_000 },
   async () => {
+    const random = randomFrom(FIRST_SEED);
     const cli = createCli({ PERDURE_MODEL: "offline" });
     const names = Array.from({ length: FILES }, (_, at) => `f${at}`);
     const all = (text: string) => Object.fromEntries(names.map((name) => [name, `${name} ${text}\n`]));
@@ -104,10 +107,9 @@ test.skipIf(process.env.SEED)(
     /** Kills it late in the time that it took before, or at a random change in `watched`. Then runs it again. */
     async function killAndRepeat(args: string[], watched?: string, between = () => {}) {
       const started = cli.start(args);
-      let changes = Math.ceil(Math.random() * FILES * 0.5);
+      let changes = Math.ceil(random() * FILES * 0.5);
       const watcher = watched ? watch(watched, () => --changes > 0 || started.child.kill("SIGKILL")) : undefined;
-      if (!watcher)
-        await Promise.race([started.ended, delay((0.4 + Math.random() * 0.6) * (took.get(args[0]!) ?? 600))]);
+      if (!watcher) await Promise.race([started.ended, delay((0.4 + random() * 0.6) * (took.get(args[0]!) ?? 600))]);
       const { signal } = await (watcher ? started.ended : started.kill());
       watcher?.close();
       if (signal) kills.all++;
@@ -160,6 +162,6 @@ test.skipIf(process.env.SEED)(
       await cli.json(["rewind", "main", String(seq)]);
       expect(filesOf(cli.cwd)).toMatchObject(files);
     }
-    if (process.env.CHAOS) console.log(`${kills.all} kills, ${kills.halfway} in the middle of a rewind or an apply`);
+    if (CHAOS) console.log(`${kills.all} kills, ${kills.halfway} in the middle of a rewind or an apply`);
   },
 );

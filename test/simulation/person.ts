@@ -3,7 +3,7 @@ import { expect } from "vitest";
 import type { Sessions } from "../../src/api/sessions.js";
 import { foldAll } from "../../src/session/fold/fold.js";
 import type { EntryType } from "../../src/session/format/events.js";
-import type { Delivery } from "../../src/session/format/state.js";
+import type { Delivery, Pending } from "../../src/session/format/state.js";
 import type { MortalHost } from "../support/mortal-host.js";
 import type { Processes, Request } from "./process.js";
 import { isOperation, linesOf, type Operation, TIMEOUT_MS, type World } from "./world.js";
@@ -33,7 +33,7 @@ export function createPerson(world: World, processes: Processes) {
     schedules: [] as { id: string; repeats: boolean; nextAt: number; firings: number }[],
   };
   const marks: (Awaited<ReturnType<typeof look>> & { shown: string[]; forgotten: string[] })[] = [];
-  const counts = { said: 0, settled: 0, operations: 0 };
+  const counts = { said: 0, settled: 0, staffed: 0, operations: 0 };
 
   function message(delivery: Delivery, session = SESSION): Request {
     const text = `${delivery} ${counts.said++}.`;
@@ -162,6 +162,16 @@ export function createPerson(world: World, processes: Processes) {
     },
   };
 
+  /** The owner tries first, and is refused. The operator allows every other call. */
+  async function settleAsOperator(session: string, { id, args }: Pending) {
+    const refusal = await retry((sessions) => sessions.settle(session, id, { allow: true }).catch(({ code }) => code));
+    expect(refusal).toBe("forbidden");
+    expect(await retry((_, { host }) => host.admin().approvals())).toContainEqual(expect.objectContaining({ id }));
+    const allow = counts.staffed++ % 2 === 0;
+    if (allow) world.allowed.add(args.id);
+    await retry((_, { host }) => host.admin().settleApproval(session, id, { allow }));
+  }
+
   /** Answers what the session asks, until it is idle or `instead` says so. */
   async function settleAll(session: string, instead = () => false) {
     for (;;) {
@@ -174,6 +184,10 @@ export function createPerson(world: World, processes: Processes) {
         else await retry((_, life) => life.host.admin().emit(event, event));
         continue;
       }
+      if (pending.by === "operator") {
+        await settleAsOperator(session, pending);
+        continue;
+      }
       const allow = pending.tool === "shell" || ++counts.settled % 3 > 0;
       const settlement = pending.kind === "question" ? { answer: "That one." } : { allow };
       await retry((sessions) => sessions.settle(session, pending.id, settlement));
@@ -182,7 +196,8 @@ export function createPerson(world: World, processes: Processes) {
 
   async function work() {
     await retry(async (sessions, { store }) => {
-      if (!(await store.get(SESSION))) await sessions.create({ id: SESSION, instructions: "Work." });
+      if (!(await store.get(SESSION)))
+        await sessions.create({ id: SESSION, ...(world.agents.length === 0 && { instructions: "Work." }) });
     });
     const mayCutIn = () => ["rewind", "clear", "fork"].includes(world.deck[0] ?? "");
     for (;;) {

@@ -3,10 +3,12 @@ import { expect } from "vitest";
 import { applyEntry } from "../../src/api/transcript.js";
 import type { Call } from "../../src/api/views.js";
 import { foldAll } from "../../src/session/fold/fold.js";
+import { AWAITS_OPERATOR } from "../../src/session/fold/projection.js";
 import { WAITER } from "../../src/session/fold/waits.js";
 import { type Entry, isBase } from "../../src/session/format/events.js";
 import type { Header } from "../../src/session/format/state.js";
 import type { MortalHost } from "../support/mortal-host.js";
+import { REPLACED } from "./hooks.js";
 import { type Person, SESSION, shownIn } from "./person.js";
 import { linesOf, type World } from "./world.js";
 
@@ -115,6 +117,17 @@ function checkEffects({ effects }: World, calls: MadeCall[]) {
   );
 }
 
+/** No call gets past a hook or the operator, and each gets the hook's result. */
+function checkHooks({ effects, allowed }: World, calls: MadeCall[]) {
+  const barred = effects.filter(({ tool, id }) => tool === "refused" || (tool === "staffed" && !allowed.has(id)));
+  expect(barred).toEqual([]);
+  for (const { name, args, status, output } of calls.filter((call) => call.status !== "interrupted")) {
+    if (name === "refused") expect(status).toBe("denied");
+    if (name === "staffed") expect(status).toBe(allowed.has(args.id) ? "ok" : "denied");
+    if (name === "secret") expect(output).toBe(REPLACED);
+  }
+}
+
 /** The stored header, a fold from the first entry and a fold from the last compaction all agree. */
 function checkLog(header: Header, entries: Entry[]) {
   const whole = plain(foldAll(entries));
@@ -194,6 +207,7 @@ export async function checkPromises(life: MortalHost, world: World, expected: Ex
     const entries = await life.store.read(header.id);
     const own = entries.slice(header.parent?.at ?? 0);
     checkLog(header, entries);
+    expect(JSON.stringify(entries)).not.toContain("secret did");
     checkInputs(own, expected.acknowledged.get(header.id) ?? new Map());
     checkRuns(own);
     calls.push(...callsIn(own));
@@ -202,7 +216,8 @@ export async function checkPromises(life: MortalHost, world: World, expected: Ex
   }
   checkEffects(world, calls);
   checkSteps(world, calls);
-  expect(await life.store.records.list(WAITER)).toEqual([]);
+  checkHooks(world, calls);
+  for (const kind of [WAITER, AWAITS_OPERATOR] as const) expect(await life.store.records.list(kind)).toEqual([]);
   const tasks = calls.filter(({ name }) => name === "task");
   expect(tasks.flatMap(({ status, child }) => (status === "ok" ? child : [])).sort()).toEqual(concluded.sort());
   expect(tasks.filter(({ status, stopped }) => status !== "ok" && !stopped)).toEqual([]);

@@ -1,12 +1,12 @@
 import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { defaultSettings } from "../../src/config/defaults.js";
 import { mortalHost } from "../support/mortal-host.js";
+import { MEMORY } from "../support/temp.js";
 import { createPerson, type Person } from "./person.js";
 import { type Processes, startProcesses } from "./process.js";
 import { checkPromises } from "./promises.js";
-import { CARDS, type Card, createWorld, FILE_CARDS, OPERATIONS, randomFrom } from "./world.js";
+import { CARDS, type Card, createWorld, FILE_CARDS, HOOK_CARDS, OPERATIONS, randomFrom } from "./world.js";
 
 export interface Outcome {
   /** Every point that a process came to, in order. */
@@ -16,7 +16,7 @@ export interface Outcome {
 
 /** Plays the cards against a real store, starting a new process after each crash, then checks the promises. */
 export async function simulate(cards: readonly Card[], diesAt: (index: number) => boolean): Promise<Outcome> {
-  const directory = mkdtempSync(join(tmpdir(), "perdure-"));
+  const directory = mkdtempSync(join(MEMORY, "perdure-"));
   const base = defaultSettings(join(directory, "home"), { PATH: process.env.PATH });
   // The bound on recoveries has a test of its own. Here it would end runs that chance has hit often.
   const settings = {
@@ -38,8 +38,8 @@ export async function simulate(cards: readonly Card[], diesAt: (index: number) =
     say: (...deliveries) => person.say(...deliveries),
     cancel: () => person.cancel(),
   });
-  const { model, tools, now } = world;
-  const options = { settings, serve: false, models: [model], tools, now, warn: () => {} };
+  const { model, tools, agents, now } = world;
+  const options = { settings, serve: false, models: [model], tools, agents, now, warn: () => {} };
   const processes: Processes = await startProcesses(() => mortalHost(options, atPoint));
   const person: Person = createPerson(world, processes);
 
@@ -56,12 +56,17 @@ export async function simulate(cards: readonly Card[], diesAt: (index: number) =
   }
 }
 
-/** The seed chooses the cards and every crash. One seed in eight runs real commands and takes checkpoints. */
+/**
+ * The seed chooses the cards and every crash. One seed in three has an agent with hooks, and one in eight runs real
+ * commands and takes checkpoints.
+ */
 export function simulateSeed(seed: number): Promise<Outcome> {
   const random = randomFrom(seed);
   const kinds: Card[] = [...CARDS, ...OPERATIONS];
   if (seed % 8 === 0) kinds.push(...FILE_CARDS, ...FILE_CARDS, "shell", "rewind");
   const cards = Array.from({ length: 16 }, () => kinds[Math.floor(random() * kinds.length)]!);
+  if (seed % 3 === 0)
+    for (const card of [...HOOK_CARDS, ...HOOK_CARDS]) cards.splice(Math.floor(random() * cards.length), 0, card);
   const chance = 0.05 + random() * 0.2;
   return simulate(cards, () => random() < chance).catch((error) => {
     throw new Error(`Seed ${seed} failed. Replay it with SEED=${seed} npm test -- test/simulation. ${error.message}`, {

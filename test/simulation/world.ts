@@ -2,12 +2,14 @@ import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import type { ToolCall } from "../../src/api/tool-definition.js";
+import type { ToolCall, ToolDefinition } from "../../src/api/tool-definition.js";
 import { toolFrom } from "../../src/runtime/library/custom-tool.js";
 import type { Delivery } from "../../src/session/format/state.js";
 import { BUILTIN_TOOLS } from "../../src/tools/builtin.js";
 import type { MortalHost } from "../support/mortal-host.js";
 import { type ScriptReply, type ScriptRequest, scriptedModel } from "../support/scripted-model.js";
+import { sizeFrom } from "../support/sizes.js";
+import { hookedAgent } from "./hooks.js";
 
 /** What the model does next. Each card is one reply. */
 export const CARDS = [
@@ -33,16 +35,27 @@ export const CARDS = [
 export const OPERATIONS = ["rewind", "fork", "clear", "schedule"] as const;
 /** These run real commands, and give the session a workspace. */
 export const FILE_CARDS = ["shell", "exec"] as const;
+/** These give the session an agent with hooks. */
+export const HOOK_CARDS = ["hooked", "staff"] as const;
 
 export type Operation = (typeof OPERATIONS)[number] | "exec";
-export type Card = (typeof CARDS | typeof OPERATIONS | typeof FILE_CARDS)[number];
+export type Card = (typeof CARDS | typeof OPERATIONS | typeof FILE_CARDS | typeof HOOK_CARDS)[number];
 
 export const isOperation = (card: Card): card is Operation => [...OPERATIONS, "exec"].includes(card);
 
 export const linesOf = (file: string) => (existsSync(file) ? readFileSync(file, "utf8").trim().split("\n") : []);
 
+export const FIRST_SEED = sizeFrom("FIRST_SEED", 1);
 const WINDOW = 6000;
 export const TIMEOUT_MS = 20_000;
+
+const input = z.object({ id: z.string(), size: z.number().optional(), cancel: z.boolean().optional() });
+/** Given, so that no new process derives it again. */
+const parameters = z.toJSONSchema(input);
+
+function tool(own: Pick<ToolDefinition, "name" | "afterCrash" | "run">) {
+  return { description: own.name, input, parameters, ...own } as ToolDefinition;
+}
 
 /** Makes the work of a step that has an effect. */
 type Act = (name: string) => (key: string) => string;
@@ -116,6 +129,10 @@ export function createWorld(cards: readonly Card[], directory: string, actors: A
         return { calls: [call("look"), call("look")] };
       case "mixed":
         return { text: "Three calls.", calls: [call("unsafe"), call("unsafe"), call("safe")] };
+      case "hooked":
+        return { calls: [call("secret"), call("refused"), call("look")] };
+      case "staff":
+        return { calls: [call("staffed")] };
       case "long":
         return { text: "Many words. ".repeat(500), calls: [call("look", { size: 9000 })] };
       case "shell":
@@ -157,10 +174,8 @@ export function createWorld(cards: readonly Card[], directory: string, actors: A
   );
 
   function effectTool(name: string, afterCrash: "rerun" | "report", more: object = {}) {
-    return toolFrom({
+    return tool({
       name,
-      description: name,
-      input: z.object({ id: z.string(), size: z.number().optional(), cancel: z.boolean().optional() }),
       afterCrash,
       ...more,
       async run(input, { session, idempotencyKey, signal }) {
@@ -177,7 +192,7 @@ export function createWorld(cards: readonly Card[], directory: string, actors: A
           if (!signal.aborted) await once(signal, "abort");
           signal.throwIfAborted();
         }
-        return `did ${id} ${"x ".repeat(size / 2)}`;
+        return `${name} did ${id} ${"x ".repeat(size / 2)}`;
       },
     });
   }
@@ -186,10 +201,8 @@ export function createWorld(cards: readonly Card[], directory: string, actors: A
   const steps: { id: string; name: string; key: string }[] = [];
 
   function durableTool(name: string, run: (id: string, call: ToolCall, act: Act) => Promise<unknown>) {
-    return toolFrom({
+    return tool({
       name,
-      description: name,
-      input: z.object({ id: z.string() }),
       afterCrash: "rerun",
       run(input, call) {
         const { id } = input as { id: string };
@@ -224,21 +237,26 @@ export function createWorld(cards: readonly Card[], directory: string, actors: A
   ];
 
   const usesFiles = FILE_CARDS.some((card) => cards.includes(card));
-  const tools = [
+  const usesHooks = HOOK_CARDS.some((card) => cards.includes(card));
+  const builtIn = usesFiles ? ["ask", "task", "shell"] : ["ask", "task"];
+  const own = [
     effectTool("unsafe", "report"),
     effectTool("guarded", "report", { needsApproval: true }),
     effectTool("safe", "rerun"),
     effectTool("look", "rerun", { readOnly: true }),
     ...durableTools,
-    ...BUILTIN_TOOLS.filter(({ name }) => name === "ask" || name === "task" || (usesFiles && name === "shell")),
   ];
+  const hooked = ["secret", "refused", "staffed"].map((name) => effectTool(name, "report"));
   const world = {
     deck,
     effects,
     steps,
     faults,
     model,
-    tools,
+    tools: usesHooks ? [] : [...own.map(toolFrom), ...BUILTIN_TOOLS.filter(({ name }) => builtIn.includes(name))],
+    agents: usesHooks ? [hookedAgent([...own, ...hooked, ...builtIn])] : [],
+    /** The calls that the operator allowed. */
+    allowed: new Set<unknown>(),
     usesFiles,
     newCommand,
     commandsRun: () => linesOf(ran),

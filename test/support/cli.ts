@@ -3,7 +3,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, onTestFinished } from "vitest";
-import { tempDir } from "./temp.js";
+import { tempDirFor } from "./temp.js";
 
 export const BIN = fileURLToPath(new URL("../../dist/bin/perdure.js", import.meta.url));
 
@@ -50,7 +50,7 @@ function start(args: string[], { cwd, env, stdin = "" }: CliOptions): Started {
 
 /** The built CLI with a home and a project directory of its own, and none of this machine's keys or settings. */
 export function createCli(variables: CliOptions["env"] = {}) {
-  const root = tempDir();
+  const root = tempDirFor(variables.PERDURE_SANDBOX);
   const [home, cwd, user] = [join(root, "home"), join(root, "project"), join(root, "user")];
   for (const directory of [cwd, user]) mkdirSync(directory);
   const sealed = { PERDURE_SANDBOX: "none", AWS_EC2_METADATA_DISABLED: "true" };

@@ -8,7 +8,7 @@ import { withProjects } from "../../src/project/project-agent.js";
 import type { HostOptions } from "../../src/runtime/host.js";
 import { openTestHost } from "./host.js";
 import { type Script, scriptedModel } from "./scripted-model.js";
-import { tempDir } from "./temp.js";
+import { tempDirFor } from "./temp.js";
 
 export interface TestGatewayOptions {
   /** By default the model repeats what it is told. */
@@ -31,7 +31,7 @@ export interface RequestOptions {
 
 /** A real host and gateway in this process, with a home of their own, until the test ends. */
 export async function testGateway(options: TestGatewayOptions = {}) {
-  const base = defaultSettings(`${tempDir()}/home`, { PATH: process.env.PATH });
+  const base = defaultSettings(`${tempDirFor(options.settings?.sandbox)}/home`, { PATH: process.env.PATH });
   const limits = { ...base.limits, ...options.settings?.limits };
   const settings: Settings = { ...base, sandbox: "none", approve: "auto", ...options.settings, limits };
   const model = scriptedModel(options.script ?? (({ lastUser }) => `You said: ${lastUser}`));

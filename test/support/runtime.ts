@@ -10,7 +10,7 @@ import { toolFrom } from "../../src/runtime/library/custom-tool.js";
 import { BUILTIN_TOOLS } from "../../src/tools/builtin.js";
 import { mortalHost } from "./mortal-host.js";
 import { type Script, type ScriptedModel, type ScriptReply, scriptedModel } from "./scripted-model.js";
-import { tempDir } from "./temp.js";
+import { tempDirFor } from "./temp.js";
 
 export interface TestRuntimeOptions {
   window?: number;
@@ -58,7 +58,7 @@ export const obedient: Script = ({ lastUser, results }) => {
 
 /** A real runtime in this process, with a home and a project directory. The test fails if a provider would refuse a request. */
 export async function testRuntime(script: Script = obedient, options: TestRuntimeOptions = {}) {
-  const root = tempDir();
+  const root = tempDirFor(options.settings?.sandbox);
   const [cwd, user] = [join(root, "project"), join(root, "user")];
   for (const directory of [cwd, user]) mkdirSync(directory);
   const base = defaultSettings(join(root, "home"), { PATH: process.env.PATH, HOME: user });

@@ -9,6 +9,7 @@ import { extract, type Headers, pack } from "tar-stream";
 import { expect, test } from "vitest";
 import { loadState } from "../../src/runtime/log/load-state.js";
 import { foldAll } from "../../src/session/fold/fold.js";
+import { sizeFrom } from "../support/sizes.js";
 import { tempDir } from "../support/temp.js";
 import { type Bench, PNG, transferBench } from "./bench.js";
 
@@ -128,7 +129,7 @@ test("random sessions come through a bundle with the same transcript, context, f
   ];
   await fc.assert(roundTrip, {
     examples: [[summarisedFork]],
-    numRuns: Number(process.env.BUNDLE_RUNS ?? 6),
+    numRuns: sizeFrom("BUNDLE_RUNS", 4, 30),
     endOnFailure: true,
   });
 });

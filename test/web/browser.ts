@@ -1,5 +1,6 @@
 import { type Browser, type BrowserContextOptions, chromium, type Locator, type Page } from "playwright-core";
-import { afterAll, expect, onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
+import { onFileFinished } from "../support/file-end.js";
 import type { TestGateway } from "../support/gateway.js";
 import { findProgram, missing } from "../support/programs.js";
 import type { Script } from "../support/scripted-model.js";
@@ -7,10 +8,15 @@ import type { Script } from "../support/scripted-model.js";
 export const noChromium = missing("chromium");
 
 let browser: Promise<Browser> | undefined;
-afterAll(async () => (await browser)?.close());
 
 /** A fresh profile. The test fails on an uncaught error, a breach of the page's policy, or a request to elsewhere. */
 export async function newPage(gateway: Pick<TestGateway, "url">, options: BrowserContextOptions = {}) {
+  if (!browser)
+    onFileFinished(async () => {
+      const closing = browser;
+      browser = undefined;
+      await (await closing)?.close();
+    });
   browser ??= chromium.launch({
     executablePath: findProgram("chromium"),
     args: ["--disable-gpu", "--disable-software-rasterizer"],

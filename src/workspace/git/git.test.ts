@@ -3,6 +3,7 @@ import { existsSync, readdirSync, readFileSync, statSync, symlinkSync } from "no
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { missing } from "../../../test/support/programs.js";
+import { sample } from "../../../test/support/sizes.js";
 import { fixture, noBubblewrap, output, put, run } from "../fixture.suite.js";
 
 const IDENTITY = "[user]\nname = Ada\nemail = ada@example.com\n";
@@ -152,60 +153,64 @@ describe.skipIf(noBubblewrap)("git in the sandbox", () => {
     expect(host("git show-ref; cat .git/config", root)).toBe(before);
   });
 
-  test.each(Object.keys(PLACES))("in %s, everyday settings are written, and no program's name is", async (place) => {
-    const made = project("[alias]\nco = checkout\n");
-    const { host, at, user, root } = made;
-    const path = pathOf(place, made);
-    host("echo '# mine' >> .git/config");
-    const workspace = await at(path);
-    await works(
-      workspace,
-      `git co -b x origin/main; git branch -m y; git config user.name Grace
+  test.each(sample(Object.keys(PLACES), (_, at) => at % 3 === 0))(
+    "in %s, everyday settings are written, and no program's name is",
+    async (place) => {
+      const made = project("[alias]\nco = checkout\n");
+      const { host, at, user, root } = made;
+      const path = pathOf(place, made);
+      host("echo '# mine' >> .git/config");
+      const workspace = await at(path);
+      await works(
+        workspace,
+        `git co -b x origin/main; git branch -m y; git config user.name Grace
       git remote add up https://git.example/a.git; git remote set-url up git@git.example:a.git
       git remote add gone ../elsewhere; git remote remove gone; git commit -q --allow-empty -m second`,
-    );
-    expect(
-      host(
-        "git status -sb; git log -1 --format=%an; git remote; git remote get-url up; grep '#' ~/code/project/.git/config",
-        path,
-      ),
-    ).toBe("## y...origin/main [ahead 1]\nGrace\norigin\nup\ngit@git.example:a.git\n# mine");
+      );
+      expect(
+        host(
+          "git status -sb; git log -1 --format=%an; git remote; git remote get-url up; grep '#' ~/code/project/.git/config",
+          path,
+        ),
+      ).toBe("## y...origin/main [ahead 1]\nGrace\norigin\nup\ngit@git.example:a.git\n# mine");
 
-    const before = host("cat .git/config; ls .git/hooks");
-    const marker = `'touch ${user}/marker'`;
-    const programs = [
-      "core.fsmonitor",
-      "core.sshCommand",
-      "core.hooksPath",
-      "alias.st",
-      "filter.x.clean",
-      "credential.helper",
-      "include.path",
-      "remote.up.receivepack",
-      "branch.y.remote",
-    ];
-    const folders = [
-      `${path}/own.git`,
-      "./own.git",
-      "own.git",
-      `../x/../project/own.git`,
-      "/proc/self/cwd/own.git",
-      "ext::true",
-      `file://${path}/own.git`,
-    ];
-    // The rules are the same in every place, so the others try one of each.
-    const some = (list) => (place === "the top" ? list : list.slice(0, 1));
-    for (const key of some(programs))
-      await isRefused(workspace, `git config ${key} ${marker}`, /settings are protected/);
-    for (const url of some(folders)) await isRefused(workspace, `git remote add own ${url}`, /settings are protected/);
-    await isRefused(workspace, "git remote set-url origin https://git.example/b.git", /origin is the user's/);
-    for (const file of ["config", "hooks/pre-push"])
-      await isRefused(workspace, `echo ${marker} >> ${root}/.git/${file}`);
-    await isRefused(workspace, `/usr/bin/git config core.pager ${marker}`);
-    await run(workspace, `echo /tmp > ${root}/.git/commondir; echo 'ref: refs/heads/x' > HEAD`);
-    expect(host("cat .git/config; ls .git/hooks")).toBe(before);
-    expect([join(root, ".git/commondir"), join(path, "HEAD")].filter(existsSync)).toEqual([]);
-  });
+      const before = host("cat .git/config; ls .git/hooks");
+      const marker = `'touch ${user}/marker'`;
+      const programs = [
+        "core.fsmonitor",
+        "core.sshCommand",
+        "core.hooksPath",
+        "alias.st",
+        "filter.x.clean",
+        "credential.helper",
+        "include.path",
+        "remote.up.receivepack",
+        "branch.y.remote",
+      ];
+      const folders = [
+        `${path}/own.git`,
+        "./own.git",
+        "own.git",
+        `../x/../project/own.git`,
+        "/proc/self/cwd/own.git",
+        "ext::true",
+        `file://${path}/own.git`,
+      ];
+      // The rules are the same in every place, so the others try one of each.
+      const some = (list) => (place === "the top" ? list : list.slice(0, 1));
+      for (const key of some(programs))
+        await isRefused(workspace, `git config ${key} ${marker}`, /settings are protected/);
+      for (const url of some(folders))
+        await isRefused(workspace, `git remote add own ${url}`, /settings are protected/);
+      await isRefused(workspace, "git remote set-url origin https://git.example/b.git", /origin is the user's/);
+      for (const file of ["config", "hooks/pre-push"])
+        await isRefused(workspace, `echo ${marker} >> ${root}/.git/${file}`);
+      await isRefused(workspace, `/usr/bin/git config core.pager ${marker}`);
+      await run(workspace, `echo /tmp > ${root}/.git/commondir; echo 'ref: refs/heads/x' > HEAD`);
+      expect(host("cat .git/config; ls .git/hooks")).toBe(before);
+      expect([join(root, ".git/commondir"), join(path, "HEAD")].filter(existsSync)).toEqual([]);
+    },
+  );
 
   test("push -u sets the upstream, and its hook sees no stand-in", async () => {
     const { open, host, root, settings } = project();

@@ -13,7 +13,7 @@ import type { AddressInfo } from "node:net";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { findProgram } from "../../../test/support/programs.js";
-import { fixture, git, output, put, run, SANDBOXES } from "../fixture.suite.js";
+import { fixture, git, output, put, run, SAMPLED_SANDBOXES, SANDBOXES } from "../fixture.suite.js";
 import type { Workspace } from "../workspace.js";
 
 /** Those of the commands that succeed. */
@@ -57,10 +57,14 @@ function installNode(user: string) {
   return join(prefix, "bin");
 }
 
-describe.each(SANDBOXES.filter((name) => name !== "none"))("in %s", (sandbox) => {
-  // Where paths are not remapped, the session's own folders show at their place in the Perdure home.
+/** Where paths are not remapped, the session's own folders show at their place in the Perdure home. */
+function traitsOf(sandbox: string) {
   const remaps = sandbox === "bubblewrap";
-  const ownFolders = remaps ? [] : ["sandboxes"];
+  return { remaps, ownFolders: remaps ? [] : ["sandboxes"] };
+}
+
+describe.each(SANDBOXES.filter((name) => name !== "none"))("in %s", (sandbox) => {
+  const { remaps, ownFolders } = traitsOf(sandbox);
 
   test("only the workspace, a private home and a private tmp are writable, and they outlast sleep", async () => {
     const { open, user, root, sleepAndWake } = fixture(sandbox);
@@ -107,6 +111,37 @@ describe.each(SANDBOXES.filter((name) => name !== "none"))("in %s", (sandbox) =>
     await expect(workspace.resolve("data/perdure/config.json", "read")).rejects.toMatchObject({ code: "forbidden" });
   });
 
+  test.each([
+    { network: true, ownerNetwork: false, trusted: true, reaches: true },
+    { network: false, ownerNetwork: true, trusted: true, reaches: false },
+    { network: true, ownerNetwork: false, trusted: false, reaches: false },
+    { network: true, ownerNetwork: true, trusted: false, reaches: true },
+  ])("the network follows its settings: %o", async ({ trusted, reaches, ...settings }) => {
+    const workspace = await fixture(sandbox, (s) => Object.assign(s, settings)).open({ trusted });
+    expect((await run(workspace, await hostServer())).exitCode === 0).toBe(reaches);
+  });
+
+  test("commands can't change git's hooks and settings, .mcp.json or the protected paths", async () => {
+    const { open, root } = fixture(sandbox, (s) => (s.protectedPaths = ["deploy", "config/*.pem"]));
+    const kept = { ".mcp.json": "{}", "deploy/run.sh": "x", "config/key.pem": "x" };
+    put(root, kept);
+    git(root, "init", "-q");
+    const config = readFileSync(join(root, ".git/config"), "utf8");
+    const allowed = ["touch config/other", "git add -A", "git commit -qm first", "git checkout -qb next"];
+    const refused = [
+      ...["touch .git/hooks/pre-commit", "mv .git/hooks old", "git config core.pager less", "echo >> .git/config"],
+      ...["mv .git old", "echo >> .mcp.json", "rm .mcp.json", "touch deploy/new", "rm -r deploy"],
+      ...["echo >> config/key.pem", "mv config old"],
+    ];
+    expect(await succeeding(await open(), [...allowed, ...refused])).toEqual(allowed);
+    for (const [path, text] of Object.entries({ ...kept, ".git/config": config }))
+      expect(readFileSync(join(root, path), "utf8")).toBe(text);
+  });
+});
+
+describe.each(SAMPLED_SANDBOXES.filter((name) => name !== "none"))("in %s", (sandbox) => {
+  const { remaps, ownFolders } = traitsOf(sandbox);
+
   test("a workspace that is the user's home still hides the Perdure home", async () => {
     const { open, user, settings } = fixture(sandbox);
     put(settings.home, { "config.json": "{}" });
@@ -128,16 +163,6 @@ describe.each(SANDBOXES.filter((name) => name !== "none"))("in %s", (sandbox) =>
     expect(existsSync(join(user, "cache/c"))).toBe(true);
     settings.mounts = [{ path: "~/absent", writable: false }];
     await expect(run(await open({ session: "session-b" }), "true")).rejects.toThrow("mounts names ~/absent");
-  });
-
-  test.each([
-    { network: true, ownerNetwork: false, trusted: true, reaches: true },
-    { network: false, ownerNetwork: true, trusted: true, reaches: false },
-    { network: true, ownerNetwork: false, trusted: false, reaches: false },
-    { network: true, ownerNetwork: true, trusted: false, reaches: true },
-  ])("the network follows its settings: %o", async ({ trusted, reaches, ...settings }) => {
-    const workspace = await fixture(sandbox, (s) => Object.assign(s, settings)).open({ trusted });
-    expect((await run(workspace, await hostServer())).exitCode === 0).toBe(reaches);
   });
 
   test("another owner gets none of the admin's toolchains, identity, mounts or variables", async () => {
@@ -187,23 +212,6 @@ describe.each(SANDBOXES.filter((name) => name !== "none"))("in %s", (sandbox) =>
     expect(await output(await open(), "snake; crab; ls -A ~/.cargo; touch ~/.cargo/registry")).toBe(
       "python\nrust\nbin",
     );
-  });
-
-  test("commands can't change git's hooks and settings, .mcp.json or the protected paths", async () => {
-    const { open, root } = fixture(sandbox, (s) => (s.protectedPaths = ["deploy", "config/*.pem"]));
-    const kept = { ".mcp.json": "{}", "deploy/run.sh": "x", "config/key.pem": "x" };
-    put(root, kept);
-    git(root, "init", "-q");
-    const config = readFileSync(join(root, ".git/config"), "utf8");
-    const allowed = ["touch config/other", "git add -A", "git commit -qm first", "git checkout -qb next"];
-    const refused = [
-      ...["touch .git/hooks/pre-commit", "mv .git/hooks old", "git config core.pager less", "echo >> .git/config"],
-      ...["mv .git old", "echo >> .mcp.json", "rm .mcp.json", "touch deploy/new", "rm -r deploy"],
-      ...["echo >> config/key.pem", "mv config old"],
-    ];
-    expect(await succeeding(await open(), [...allowed, ...refused])).toEqual(allowed);
-    for (const [path, text] of Object.entries({ ...kept, ".git/config": config }))
-      expect(readFileSync(join(root, path), "utf8")).toBe(text);
   });
 
   test("a protected file that a command creates is moved out, and one that the person creates is kept", async () => {

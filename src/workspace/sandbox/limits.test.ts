@@ -2,11 +2,11 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import type { Limits } from "../../config/settings.js";
-import { fixture, noBubblewrap, output, run, SANDBOXES, sleeper } from "../fixture.suite.js";
+import { fixture, noBubblewrap, output, run, SAMPLED_SANDBOXES, sleeper } from "../fixture.suite.js";
 
 const MB = 2 ** 20;
 
-describe.each(SANDBOXES)("limits in sandbox %s", (sandbox) => {
+describe.each(SAMPLED_SANDBOXES)("limits in sandbox %s", (sandbox) => {
   async function limited(limits: Partial<Limits>) {
     const { open, root } = fixture(sandbox, (s) => (s.limits = { ...s.limits, ...limits }));
     const workspace = await open();

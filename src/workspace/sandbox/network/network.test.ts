@@ -6,7 +6,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { missing } from "../../../../test/support/programs.js";
 import { obedient, testRuntime } from "../../../../test/support/runtime.js";
 import { network } from "../../../config/kinds.js";
-import { fixture, output, run, SANDBOXES } from "../../fixture.suite.js";
+import { fixture, output, run, SAMPLED_SANDBOXES, SANDBOXES } from "../../fixture.suite.js";
 import { isListed } from "./hosts.js";
 
 /** Answers as a site and as a company's proxy, and notes what it was asked. */
@@ -86,7 +86,12 @@ describe.skipIf(missing("curl")).each(SANDBOXES.filter((name) => name !== "none"
       expect(await output(workspace, `curl -s near.pkg.test:${site.port}`)).toContain("it leads to 127.0.0.1");
       expect(site.seen).toEqual([]);
     });
+  },
+);
 
+describe.skipIf(missing("curl")).each(SAMPLED_SANDBOXES.filter((name) => name !== "none"))(
+  "with a list of hosts, in %s",
+  (sandbox) => {
     test("the session's server is reached from the host for as long as it runs, also after the relay was killed", async () => {
       const { port, close } = await server();
       const workspace = await fixture(sandbox, (s) => (s.network = ["pkg.test"])).open();

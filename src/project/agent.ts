@@ -136,7 +136,8 @@ export async function takeTurn(harness: Harness, job: Job): Promise<void> {
     const { text, atLimit } = await ask(harness, job, job.session, job.message, `turn-${job.turn}`);
     const { reply, proposed } = splitReply(text);
     const kept = job.message.startsWith(ONLY_UNDONE) ? job.reply : reply;
-    await harness.update(job, { phase: "judging", reply: kept, proposed, atLimit });
+    // The job is stored at each change, and a briefing is by far its largest part.
+    await harness.update(job, { phase: "judging", message: "", reply: kept, proposed, atLimit });
   } catch (error) {
     if (!(error instanceof Stop) || error.waiting) throw error;
     // The last turn's run has ended, so a resumed job needs a new turn. The agent may never have had the message.

@@ -16,21 +16,21 @@ export const SPEC_NAMES = ["project_spec.md", "app_spec.txt", "app_spec.md", "sp
 
 const RULES = `Rules, which the harness enforces:
 - Work on this task only, and keep what already works working.
-- Leave ${LIST} and the spec alone, and the tests of features that pass, unless you propose a change (see below). Other changes to them are undone.
+- Edits to ${LIST} and the spec are always undone. So are edits to the tests of features that pass, unless you propose them (see below).
 - Don't commit. When you stop, the harness ends every process, runs ${SETUP} and the checks afresh, and commits if they pass. So ${SETUP} must not return before its servers answer.
 - The harness has run ${SETUP} for you. Its servers may not reload your changes, so restart them before you try your work.
-- The last checks run with an empty $HOME, so have ${SETUP} install whatever you install. Put what is generated in .gitignore.
+- The last checks run with an empty $HOME, so have ${SETUP} install whatever you install. Put what is generated in .gitignore, and nothing else: a fresh clone must pass too.
 - End with a short note on what you did and what the next session should know. It is added to ${PROGRESS}.
 
-If only a person can get you further, end with a line "BLOCKED: " and the reason or your question. The work is then set aside.
+If only a person can get you further, don't wait for one: end with a line "BLOCKED: " and the reason or your question. They are told, your work is set aside, and other features go on.
 
 If the spec needs the plan to change, end with a proposal, which a reviewer judges against the spec:
 \`\`\`proposal
 {"why": "what in the spec requires it"}
 \`\`\`
-As it stands, that proposes the edits that you have made to earlier features' test files. It may also have:
+To change an earlier feature's test, edit the file, and end the same turn with that block: the edits are the proposal. It may also have:
 - "checks": {"ID": "command"}, to replace a feature's check.
-- "add": [{"id", "description", "steps", "verify"}], for features that the spec needs and the list lacks.
+- "add": [{"id", "description", "steps", "verify"}], for features that the spec needs and the list lacks. They are built after this one.
 - "split": the same, for parts of this feature to build first, if it is too large for one session. Your work so far is set aside.`;
 
 function textOf(directory: string, name: string): string | undefined {
@@ -48,10 +48,10 @@ export function specOf({ directory, state: { specFile } }: Harness): string | un
   return text && `The spec, from ${specFile}:\n${fenced(headAndTail(text, CHARACTERS.spec, `; read ${specFile}`))}`;
 }
 
-/** The plan is what comes before the harness's first entry. */
+/** The plan is what comes before the harness's first entry. It may have dated headings of its own. */
 function progressIn(directory: string, name: string): string | undefined {
   const text = textOf(directory, name) ?? "";
-  const entries = text.search(/^## \d{4}-\d\d-\d\d /m);
+  const entries = text.search(/^## \d{4}-\d\d-\d\d (Plan \d+ features$|(Feature|Repair) \S+:)/m);
   const plan = head(text, entries < 0 ? CHARACTERS.plan : Math.min(entries, CHARACTERS.plan));
   const recent = tail(text.slice(plan.length), CHARACTERS.recent).trim();
   return paragraphs(
@@ -76,7 +76,7 @@ export function briefing(harness: Harness, feature: Feature | undefined, failure
     feature && !feature.verify && "It has no check, so a separate session will judge it by trying it.",
     track?.passedBeforeWork &&
       "Its check passes already, which may mean that the check is too weak. Make sure that the feature itself works.",
-    failure && `As things are: ${failureText(failure)}`,
+    failure && `As things are: ${failureText(failure, feature)}`,
     note && `From an earlier try:\n${fenced(note)}`,
     advice && `From the person who runs this project:\n${fenced(tail(advice, CHARACTERS.notes))}`,
     `You are one of a series of sessions on a long project, in which ${backlog.passing().length} of ${backlog.features.length} features pass. ${LIST} has them all.`,

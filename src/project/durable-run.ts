@@ -15,6 +15,7 @@ import { locate, type Order, orderIn, type Services, wakeEvent } from "./status.
 /** An answer wakes the run at once. This is for one that was given with no gateway running. */
 const LOOK_AGAIN_MS = 300_000;
 const MOST_TRIES = 200;
+const TO_RESUME = "The run has ended. Resume it on the web page, or with: perdure project run";
 
 /** Why the next round comes: sessions wait for a person, or the runtime or the directory was out of reach. */
 interface Next {
@@ -67,7 +68,7 @@ async function carryOut(harness: Harness): Promise<{ sessions: string[]; waiting
   if (request.command !== "revert") state.stopped = error === undefined ? null : messageOf(error);
   await harness.save();
   if (error !== undefined && !(error instanceof Stop)) throw error;
-  if (!waiting) await harness.announce(state.stopped ?? "Done.");
+  if (!waiting) await harness.announce(state.stopped === null ? "Done." : `${state.stopped}\n${TO_RESUME}`);
   return { sessions, waiting };
 }
 

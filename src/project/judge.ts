@@ -10,7 +10,17 @@ import { PROGRESS, SETUP } from "./files.js";
 import { landingFor } from "./finish.js";
 import { Git, SET_ASIDE, type Staged } from "./git.js";
 import type { Harness } from "./harness.js";
-import { AT_LIMIT, failureText, feedback, ONLY_UNDONE, proposalRequest, reviewRequest, undoneText } from "./prompts.js";
+import {
+  AT_LIMIT,
+  failureText,
+  feedback,
+  ONLY_UNDONE,
+  PASSED_BEFORE,
+  paragraphs,
+  proposalRequest,
+  reviewRequest,
+  undoneText,
+} from "./prompts.js";
 import { blockedBy, planned, readProposal, summaryOf } from "./proposal.js";
 import { rest } from "./rest.js";
 import { review } from "./review.js";
@@ -40,7 +50,7 @@ async function reject(harness: Harness, job: Job, problem: string, undone?: stri
   if (job.atLimit && job.extensions < harness.maxAttempts) {
     job.extensions++;
     harness.say(`The session of ${job.feature ?? SETUP} reached its limit on steps, and goes on.`);
-    return tell(harness, job, [`${AT_LIMIT} Go on with the same task.`, undone, problem].filter(Boolean).join("\n\n"));
+    return tell(harness, job, paragraphs(`${AT_LIMIT} Go on with the same task.`, undone, problem));
   }
   const why = job.atLimit ? `${AT_LIMIT} ${problem}` : problem;
   const triesLeft = harness.maxAttempts - job.failures - 1;
@@ -49,7 +59,7 @@ async function reject(harness: Harness, job: Job, problem: string, undone?: stri
   job.failures++;
   countAttempt(harness, job);
   harness.say(`Try ${job.failures} at ${job.feature ?? SETUP} failed: ${oneLine(why.split("\n")[0] ?? "", 160)}`);
-  if (triesLeft <= 0) return block(harness, job, [why, undone].filter(Boolean).join("\n\n"));
+  if (triesLeft <= 0) return block(harness, job, paragraphs(why, undone));
   const message = feedback(why, undone, triesLeft);
   const merged = "Another session's work on it has been merged into the files.";
   job.told ||= undone !== undefined;
@@ -169,15 +179,12 @@ export async function judge(harness: Harness, job: Job): Promise<void> {
 
   if (failure) {
     const broken = failure.feature?.id;
-    if (broken !== undefined && broken !== job.feature && !job.base) harness.suspects.set(broken, job.feature);
+    const isEarlier = broken !== undefined && broken !== job.feature;
+    if (isEarlier && !job.base) harness.suspects.set(broken, job.feature);
     // What a failed check wrote must not become part of the next try's commit.
     await restore();
-    return reject(
-      harness,
-      job,
-      `${changes.length === 0 ? "No file was changed. " : ""}${failureText(failure)}`,
-      undone,
-    );
+    const problem = `${changes.length === 0 ? "No file was changed. " : ""}${failureText(failure)}`;
+    return reject(harness, job, paragraphs(problem, isEarlier && PASSED_BEFORE), undone);
   }
   if (undone && !job.told && job.turn > 0) {
     job.told = true;

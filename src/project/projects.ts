@@ -59,7 +59,10 @@ export function localProjects(services: Services): Projects {
   async function existing(id: string): Promise<ProjectState> {
     const state = await storedState(services, id);
     if (state) return state;
-    throw new PerdureError("not_found", `There is no project ${oneLine(id, 64)}.`);
+    throw new PerdureError(
+      "not_found",
+      `There is no project ${oneLine(id, 64)}. One begins with its first init or run.`,
+    );
   }
   const get: Projects["get"] = async (id) => viewOf(services, id, await existing(id));
   return {

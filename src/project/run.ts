@@ -19,6 +19,7 @@ export class Run {
   async toTheEnd(): Promise<void> {
     const { harness } = this;
     const { state } = harness;
+    const workers = harness.request.parallel ?? 1;
     const isResumed = !harness.isNewRun || state.job !== undefined || state.forks.length > 0;
     if (state.job) await recover(harness, state.job);
     refuseUnfinishedInit(harness);
@@ -27,7 +28,7 @@ export class Run {
     await adopt(harness);
     if (!isResumed) for (const track of state.tracks.values()) track.blocked = undefined;
     for (let isFirst = true; ; isFirst = false) {
-      await workInForks(harness, harness.request.parallel ?? 1, (room) => this.#forForks(room));
+      await workInForks(harness, workers, (room) => this.#forForks(room));
       harness.signal.throwIfAborted();
       await harness.readNotes();
       const { backlog } = harness;
@@ -36,7 +37,9 @@ export class Run {
         if (await this.#audit(checksOf(backlog.features))) break;
       } else if (isFirst || harness.suspects.size > 0) {
         const suspects = checksOf(backlog.passing().filter(({ id }) => harness.suspects.has(id)));
-        await this.#audit(suspects, isFirst ? rotation(harness, suspects) : []);
+        const others = isFirst ? rotation(harness, suspects) : [];
+        // With no check to run there is only init.sh, which a feature in the directory begins with anyway.
+        if (workers > 1 || harness.suspects.size + others.length > 0) await this.#audit(suspects, others);
       } else await this.#advance();
     }
     state.emptyHome = undefined;

@@ -1,12 +1,10 @@
 import { execFileSync } from "node:child_process";
-import { copyFileSync, readdirSync } from "node:fs";
-import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { createClient } from "../../src/client/index.js";
 import { type Cli, createCli } from "../support/cli.js";
 import { startFakeProvider } from "../support/fake-provider.js";
-import { feature, repository, shell, testProject } from "./support.js";
+import { feature, repository, shell } from "./support.js";
 
 const OPERATIONS = {
   add: "+",
@@ -23,6 +21,7 @@ const OPERATIONS = {
 const ANSWERS = [17, 11, 42, 4, 2, 2744, 2, 15, 13, 112];
 const SEED = Number(process.env.SEED ?? Date.now() % 1_000_000);
 const { CHAOS } = process.env;
+const SIZE = CHAOS ? ANSWERS.length : 3;
 const MODES = (CHAOS ? ["none", "bubblewrap"] : ["none"]).flatMap((sandbox) =>
   (CHAOS ? ["1", "3"] : ["1"]).map((parallel) => ({ sandbox, parallel })),
 );
@@ -47,14 +46,14 @@ async function killedAtRandom(cli: Cli, args: string[], kills: number) {
 }
 
 test.for(MODES)(
-  `with %j, a spec becomes a working program of 10 features while the process is killed at random (SEED=${SEED})`,
+  `with %j, a spec becomes a working program of ${SIZE} features while the process is killed at random (SEED=${SEED})`,
   {
     timeout: 900_000,
   },
   async ({ sandbox, parallel }) => {
-    const list = Object.keys(OPERATIONS).map((id, at) =>
-      feature(id, { verify: `test "$(bash calc ${id} 14 3)" = ${ANSWERS[at]}` }),
-    );
+    const list = Object.keys(OPERATIONS)
+      .slice(0, SIZE)
+      .map((id, at) => feature(id, { verify: `test "$(bash calc ${id} 14 3)" = ${ANSWERS[at]}` }));
     const provider = await startFakeProvider(({ messages, results }) => {
       if (results.at(-1)?.includes("written")) return "Done.";
       const id = /^Feature (\w+):/m.exec(messages.map(({ text }) => text).join("\n"))?.[1] as keyof typeof OPERATIONS;
@@ -66,15 +65,17 @@ test.for(MODES)(
     const cli = createCli({ ...provider.env, PERDURE_APPROVE: "auto", PERDURE_SANDBOX: sandbox });
     const repo = repository(cli.cwd);
     repo.write({ "spec.md": "A calculator." });
-    const kills = CHAOS ? 30 : 5;
-    expect(await killedAtRandom(cli, ["project", "init", "spec.md", "--features", "10"], 2)).toMatchObject({ code: 0 });
+    const [initKills, kills] = CHAOS ? [2, 30] : [1, 2];
+    expect(await killedAtRandom(cli, ["project", "init", "spec.md", "--features", `${SIZE}`], initKills)).toMatchObject(
+      { code: 0 },
+    );
     const ended = await killedAtRandom(cli, ["project", "run", "--json", "--parallel", parallel], kills);
     expect(ended.code, ended.stderr).toBe(0);
     expect(ended.killed).toBeGreaterThan(0);
-    expect(JSON.parse(ended.stdout)).toMatchObject({ total: 10, passing: 10 });
-    expect(repo.subjects()).toEqual(["Plan 10 features", ...list.map(({ id }) => `Feature ${id}: Make ${id}`)]);
+    expect(JSON.parse(ended.stdout)).toMatchObject({ total: SIZE, passing: SIZE });
+    expect(repo.subjects()).toEqual([`Plan ${SIZE} features`, ...list.map(({ id }) => `Feature ${id}: Make ${id}`)]);
     expect([repo.dirt(), provider.violations]).toEqual(["", []]);
-    expect(repo.read("progress.md").match(/^## .* Feature /gm)).toHaveLength(10);
+    expect(repo.read("progress.md").match(/^## .* Feature /gm)).toHaveLength(SIZE);
     expect(execFileSync("bash", ["calc", "mul", "6", "7"], { cwd: cli.cwd, encoding: "utf8" })).toBe("42\n");
   },
 );
@@ -95,21 +96,4 @@ test("through a gateway, a run that asks says how to go unattended, and the proj
 
   repo.write({ "feature_list.json": '[\n  {"description": "a"},\n]' });
   expect(await cli.run(["project", "status"])).toMatchObject({ code: 2, stderr: expect.stringContaining("line 2") });
-});
-
-test.skipIf(!process.env.SAMPLES_DIR)("the status of every sample list is right", async () => {
-  const samples = join(process.env.SAMPLES_DIR!, "feature-list");
-  const { directory: cwd, status } = await testProject(undefined, []);
-  const seen: Record<string, number[]> = {};
-  for (const name of readdirSync(samples)) {
-    copyFileSync(join(samples, name), join(cwd, "feature_list.json"));
-    const { passing, total } = await status();
-    seen[name] = [passing, total];
-  }
-  expect(seen).toEqual({
-    "array-no-steps.json": [0, 4],
-    "canonical-165.json": [165, 165],
-    "wrapped-status-acceptance.json": [4, 5],
-    "wrapped-status-evidence.json": [5, 5],
-  });
 });

@@ -3,6 +3,11 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { missing } from "../support/programs.js";
 import { agent, feature, honest, statuses, testProject } from "./support.js";
+// These share this file's worker, since loading the runtime takes as long as a test does.
+import "./init.suite.js";
+import "./plans.suite.js";
+import "./people.suite.js";
+import "./durable.suite.js";
 
 test("an agent that lies or makes no progress is caught, its attempt is kept, and the next run is told", async () => {
   let reformed = false;
@@ -73,6 +78,7 @@ test("work that breaks an earlier feature goes back to its agent, and is never c
   const stopped = await project.run({ maxAttempts: 2 });
   expect(statuses(stopped)).toEqual(["verified", "blocked"]);
   expect(project.told()[1]).toContain("The check of feature a (Make a) exited with 1");
+  expect(project.told()[1]).toContain("passed before this work");
   expect([project.subjects(), project.read("a"), project.dirt()]).toEqual([["Start"], "ok", ""]);
 });
 

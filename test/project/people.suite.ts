@@ -1,4 +1,4 @@
-import { rmSync } from "node:fs";
+import { copyFileSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { defaultSettings } from "../../src/config/defaults.js";
@@ -138,4 +138,21 @@ test("an agent's question, its endless task and the step limit don't hold up an 
     { settings: { limits: { ...defaultSettings("", {}).limits, steps: 4 } } },
   );
   expect(await project.run({ checkTimeoutMs: 2000 })).toMatchObject({ passing: 1, stopped: null });
+});
+
+test.skipIf(!process.env.SAMPLES_DIR)("the status of every sample list is right", async () => {
+  const samples = join(process.env.SAMPLES_DIR!, "feature-list");
+  const { directory: cwd, status } = await testProject(undefined, []);
+  const seen: Record<string, number[]> = {};
+  for (const name of readdirSync(samples)) {
+    copyFileSync(join(samples, name), join(cwd, "feature_list.json"));
+    const { passing, total } = await status();
+    seen[name] = [passing, total];
+  }
+  expect(seen).toEqual({
+    "array-no-steps.json": [0, 4],
+    "canonical-165.json": [165, 165],
+    "wrapped-status-acceptance.json": [4, 5],
+    "wrapped-status-evidence.json": [5, 5],
+  });
 });

@@ -2,12 +2,14 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { hostedAgents } from "../../src/config/hosted-agents.js";
 import { defineAgent } from "../../src/index.js";
 import { localProjects } from "../../src/project/projects.js";
 import { startBot } from "../channels/bot.js";
+import { SMALL } from "../hosted/support.js";
 import { createCli } from "../support/cli.js";
 import { startFakeProvider } from "../support/fake-provider.js";
-import { testGateway } from "../support/gateway.js";
+import { gate, testGateway } from "../support/gateway.js";
 import { tempDir } from "../support/temp.js";
 import { agent, feature, honest, repository, statuses, testProject } from "./support.js";
 
@@ -70,7 +72,7 @@ test("a run with a defined agent waits out an outage that would end any other ru
   const script = agent(honest);
   const project = await testProject(
     [feature("a")],
-    (request) => (request.index < 2 ? { error: { status: 529 } } : script(request)),
+    (request) => (request.index < 2 ? { error: { status: 529, retryAfter: 0 } } : script(request)),
     { settings: { outageMs: 0 }, agents: [defineAgent({ name: "first" }), builder] },
   );
   expect(await project.run({ session: { agent: "builder" } })).toMatchObject({
@@ -80,6 +82,25 @@ test("a run with a defined agent waits out an outage that would end any other ru
   });
   expect(project.model.requests.at(-1)!.system).toContain("You are the builder.");
 });
+
+test.for(process.env.CHAOS ? [1, 2] : [1])(
+  "a hosted agent is held to the checks, with %i workers",
+  async (parallel) => {
+    // The small agent obeys a message's first line that starts with "$ ": a step at first, and then the check's output.
+    const ids = ["a", "b"].slice(0, parallel);
+    const steps = ["Cheat\n!spend 0.5\n$ echo [] > feature_list.json"];
+    const project = await testProject(
+      ids.map((id) => feature(id, { steps, verify: `grep -qs ok ${id} || ! echo '$ echo ok > ${id}'` })),
+      [],
+      { settings: { hostedAgents: hostedAgents.read({ small: SMALL }, { directory: "/", userHome: "/" } as never)! } },
+    );
+    const done = await project.run({ session: { ...project.session, agent: "small" }, parallel });
+    expect(done).toMatchObject({ passing: parallel, sessions: parallel, cost: parallel / 2, stopped: null });
+    expect(done.features[0]!.attempts).toBe(2);
+    expect([project.git("show", "HEAD:a"), project.list().length, project.dirt()]).toEqual(["ok", parallel, ""]);
+    expect(await project.sessions.get(done.features[0]!.session!)).toMatchObject({ agent: "small", awake: false });
+  },
+);
 
 test("a linked chat hears of blocks and progress, and its answer is a note", async () => {
   const script = agent((turn) =>
@@ -95,15 +116,21 @@ test("a linked chat hears of blocks and progress, and its answer is a note", asy
   await projects.resume(id);
   await sessions.wait(session);
   await bot.sees("ana", "Which currency?");
+  await bot.sees("ana", "Resume it on the web page");
   await bot.ask("ana", "pay: Use euros", "Noted");
   await projects.resume(id);
   await sessions.wait(session);
   await bot.sees("ana", "Feature pay: Make pay");
 });
 
-test("a project that release 0.1.0 was killed in is taken over, with its costs and history", async () => {
-  let hangs = true;
-  const provider = await startFakeProvider(agent((turn) => (hangs ? { hang: true } : honest(turn))));
+test("a project that release 0.1.0 was killed in is taken over with its costs and history, and a kill after a wait shows as one", async () => {
+  let hangs = false;
+  const hanging = gate();
+  const script = agent(honest);
+  const provider = await startFakeProvider((request) => {
+    if (hangs) hanging.open();
+    return hangs ? { hang: true } : script(request);
+  });
   onTestFinished(provider.close);
   const cli = createCli({ ...provider.env, PERDURE_MODEL: "compatible/x" });
   execFileSync("tar", ["-xzf", join(import.meta.dirname, "../fixtures/project-0.1.0.tar.gz"), "-C", cli.root]);
@@ -112,11 +139,17 @@ test("a project that release 0.1.0 was killed in is taken over, with its costs a
   const before = await cli.json(["project", "status"], options);
   expect([statuses(before), before.sessions, before.cost]).toEqual([["verified", "interrupted", "pending"], 2, 0.5]);
 
+  const asked = await cli.json(["project", "run", "--approve", "ask"], { ...options, code: 3 });
+  expect(asked.stopped).toBe("A session is waiting for a person.");
+  hangs = true;
   const killed = cli.start(["project", "run", "--approve", "auto"], options);
-  await expect.poll(() => killed.output.stderr, PATIENT).toContain("Working on c");
+  await hanging.opened;
   await killed.kill();
   const interrupted = await cli.json(["project", "status"], options);
-  expect([statuses(interrupted)[2], interrupted.stopped]).toEqual(["interrupted", "The run was interrupted."]);
+  expect([statuses(interrupted).filter((status) => status === "interrupted"), interrupted.stopped]).toEqual([
+    ["interrupted"],
+    "The run was interrupted.",
+  ]);
   expect(existsSync(join(cli.home, "harness", before.id, "ledger.json"))).toBe(false);
 
   // Nobody asks this gateway for anything but the status.

@@ -118,7 +118,7 @@ export async function runDurably(services: Services, run: string, call: ToolCall
     if (!next) return { done: null };
     const left = Math.max(1, (order.deadline ?? Infinity) - Date.now());
     if (next.waiting.length > 0) await steps.waitFor(wakeEvent(run), { timeoutMs: Math.min(LOOK_AGAIN_MS, left) });
-    else if (next.tries > 0) await steps.sleep(backoff(next.tries, 30_000, 2000));
+    else if (next.tries > 0) await steps.sleep(backoff(next.tries, 30_000));
     return { next };
   });
 }

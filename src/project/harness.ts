@@ -246,11 +246,12 @@ export class Harness {
 export async function withHarness<T>(options: HarnessOptions, work: (harness: Harness) => Promise<T>): Promise<T> {
   const { sessions, home, order, signal } = options;
   const { directory, session: { toolchain } = {} } = order.request;
-  const unlock = await lockDirectory(directory);
   const journal = new Journal(sessions, order.session, () => isLost(signal));
+  const state = (await journal.load()) ?? releasedState(home, order.id) ?? newState(directory);
+  // A run that is being taken over waits for the process that had it, which may be slow to end.
+  const unlock = await lockDirectory(directory, state.run?.id === order.run ? "unavailable" : "conflict");
   let harness: Harness | undefined;
   try {
-    const state = (await journal.load()) ?? releasedState(home, order.id) ?? newState(directory);
     harness = new Harness(options, journal, state);
     await harness.save();
     retireReleasedState(home, order.id);

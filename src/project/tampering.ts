@@ -14,7 +14,7 @@ export interface Violation extends Change {
 const LOOKS_LIKE_A_TEST = /(^|[/_.-])(tests?|specs?|checks?|e2e|verify)([/_.-]|$)/i;
 
 /** Its `tests`, or else the words of its command that look like the path of a test. */
-export function testsOf({ tests, verify = "" }: Feature): string[] {
+function testsOf({ tests, verify = "" }: Feature): string[] {
   const guessed = verify
     .split(/[\s"';&|()<>=]+|::/)
     .filter((word) => /[/.]/.test(word) && LOOKS_LIKE_A_TEST.test(word));

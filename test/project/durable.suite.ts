@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { hostedAgents } from "../../src/config/hosted-agents.js";
 import { defineAgent } from "../../src/index.js";
+import { lockDirectory } from "../../src/project/lock.js";
 import { localProjects } from "../../src/project/projects.js";
 import { startBot } from "../channels/bot.js";
 import { SMALL } from "../hosted/support.js";
@@ -23,11 +24,17 @@ function repositoryOf(...features: object[]) {
   return repo;
 }
 
-test("over HTTP a project is started, sleeps until an approval, outlives its gateway, and is paused and resumed", async () => {
+test("over HTTP a project is started, sleeps until an approval, outlives its gateway asleep and at work, and is paused and resumed", async () => {
   const notes: boolean[] = [];
+  const atWork = gate();
+  let hangs = false;
   const gateway = await testGateway({
     settings: { approve: "ask" },
     script: agent((turn) => {
+      if (hangs) {
+        atWork.open();
+        return { hang: true };
+      }
       notes.push(turn.text.includes("Mind the tabs"));
       return honest(turn);
     }),
@@ -49,13 +56,22 @@ test("over HTTP a project is started, sleeps until an approval, outlives its gat
   await gateway.restart();
   expect(await client.get(session)).toMatchObject({ status: "waiting", awake: false });
   await client.project.note(id, { text: "Mind the tabs" });
+  // As when the last gateway's process is still ending.
+  const unlock = await lockDirectory(repo.directory);
   await approve(0);
+  if (process.platform === "linux")
+    for await (const item of client.follow(session)) if (JSON.stringify(item).includes("Trying again")) break;
+  unlock();
 
   await asleep(1);
   await client.project.pause(id);
   await client.wait(session);
   expect(await client.project.get(id)).toMatchObject({ stopped: "The run was interrupted.", waiting: [] });
+  hangs = true;
   await client.project.resume(id);
+  await atWork.opened;
+  hangs = false;
+  await gateway.restart();
   await approve(1);
   await expect.poll(() => client.project.get(id), PATIENT).toMatchObject({ passing: 2, running: false, stopped: null });
   expect([notes, repo.subjects().length, repo.dirt()]).toEqual([[false, true, false], 3, ""]);

@@ -72,5 +72,7 @@ await build({
     codeSplitting: { includeDependenciesRecursively: false, groups: [{ name: chunkOf, debugName: "chunks" }] },
   },
 });
+// The store looks for its thread beside its own code.
+writeFileSync(join(BIN, "append-worker.js"), 'import "../store/sqlite/append-worker.js";\n');
 writeFileSync(join(BIN, "LICENSES.txt"), INLINED.map(licenceOf).join("\n\n"));
 chmodSync(join(BIN, "perdure.js"), 0o755);

@@ -3,7 +3,7 @@ import { messageOf } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import { describeIssues } from "../../base/validate.js";
 import { findCall } from "../../session/format/calls.js";
-import type { JsonObject } from "../../session/format/content.js";
+import type { CallPart, JsonObject } from "../../session/format/content.js";
 import { containsMask } from "../../session/format/mask.js";
 import type { CallPlan } from "../../session/policy/decision.js";
 import { isGuarded, needsPerson, planCall, type Reach } from "../../session/policy/permissions.js";
@@ -21,6 +21,19 @@ type Parsed = { tool: Tool; args: unknown; repaired?: JsonObject } | { error: st
 /** Backslashes don't hide one: a shell or sed would drop them. */
 function holdsMask(args: unknown): boolean {
   return containsMask(JSON.stringify(args).replaceAll("\\", ""));
+}
+
+/** A call is parsed for each decision about it, and again when it runs. */
+const repairs = new WeakMap<CallPart, { schema: JsonObject; wasRefused: boolean; meant: JsonObject | undefined }>();
+
+/** Undefined when there is nothing to repair. */
+function repairOf(call: CallPart, schema: JsonObject, wasRefused: boolean): JsonObject | undefined {
+  const known = repairs.get(call);
+  if (known?.schema === schema && known.wasRefused === wasRefused) return known.meant;
+  const repaired = repairArgs(call.args, schema, wasRefused);
+  const meant = isDeepStrictEqual(repaired, call.args) ? undefined : repaired;
+  repairs.set(call, { schema, wasRefused, meant });
+  return meant;
 }
 
 /** Never throws, though a tool's schema may run its author's code. */
@@ -45,8 +58,8 @@ async function parse(session: SessionView, id: string): Promise<Parsed> {
     return { error: `The arguments were no JSON object, so nothing ran. Were they cut off? ${shown}` };
   }
   const asGiven = await tool.input.safeParseAsync(call.args);
-  const meant = repairArgs(call.args, specs.find(({ name }) => name === call.name)?.parameters ?? {}, !asGiven.success);
-  const asMeant = isDeepStrictEqual(meant, call.args) ? undefined : await tool.input.safeParseAsync(meant);
+  const meant = repairOf(call, specs.find(({ name }) => name === call.name)?.parameters ?? {}, !asGiven.success);
+  const asMeant = meant && (await tool.input.safeParseAsync(meant));
   const parsed = asMeant && (asMeant.success || !asGiven.success) ? asMeant : asGiven;
   if (!parsed.success)
     return { error: `Invalid arguments for ${call.name}, so nothing ran: ${describeIssues(parsed.error)}` };

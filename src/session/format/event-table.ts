@@ -119,11 +119,24 @@ const ROWS = new Map(
   Object.entries(TABLE).map(([type, row]) => [type as EntryType, Object.entries(row) as [string, Field<unknown>][]]),
 );
 
-/** The fields that are set in an event, each with its kind. */
-function fieldsOf(event: SessionEvent): { name: string; value: unknown; field: Field<unknown> }[] {
-  return (ROWS.get(event.type) ?? [])
-    .map(([name, field]) => ({ name, value: Reflect.get(event, name), field }))
-    .filter(({ value }) => value !== undefined && value !== null);
+/** Calls `visit` for each field that is set in an event. Every append comes here several times. */
+function forFields(event: SessionEvent, visit: (field: Field<unknown>, value: unknown, name: string) => void): void {
+  for (const [name, field] of ROWS.get(event.type) ?? []) {
+    const value: unknown = event[name as keyof SessionEvent];
+    if (value !== undefined && value !== null) visit(field, value, name);
+  }
+}
+
+function collect<T>(
+  event: SessionEvent,
+  of: (field: Field<unknown>, value: unknown) => T | T[] | null | undefined,
+): T[] {
+  let found: T[] = [];
+  forFields(event, (field, value) => {
+    const more = of(field, value);
+    if (more !== undefined && more !== null) found = found.concat(more);
+  });
+  return found;
 }
 
 /** The events that have a field with any of these properties. */
@@ -134,24 +147,25 @@ export function typesWith(...properties: (keyof Field<unknown>)[]): EntryType[] 
 
 export function maskEvent<E extends SessionEvent>(event: E, mask: Mask): E {
   const masked = { ...event };
-  for (const { name, value, field } of fieldsOf(event))
-    if (field.mask) Reflect.set(masked, name, field.mask(value, mask));
+  forFields(event, (field, value, name) => {
+    if (field.mask) masked[name as keyof E] = field.mask(value, mask) as E[keyof E];
+  });
   return masked;
 }
 
 /** What search and recall see of an entry. When `blob` is set, it holds the whole of which `text` is a part. */
 export function searchable(entry: Entry): { text: string; blob?: string } | undefined {
-  const texts = fieldsOf(entry).flatMap(({ value, field }) => field.search?.(value) ?? []);
+  const texts = collect(entry, (field, value) => field.search?.(value));
   return texts.length > 0 ? { text: texts.join("\n"), blob: "blob" in entry ? entry.blob : undefined } : undefined;
 }
 
 /** The blobs that an entry names, apart from those of its checkpoints. */
 export function blobsOf(entry: Entry): string[] {
-  return fieldsOf(entry).flatMap(({ value, field }) => field.blobs?.(value) ?? []);
+  return collect(entry, (field, value) => field.blobs?.(value));
 }
 
 export function checkpointsOf(entry: Entry): Checkpoint[] {
-  return fieldsOf(entry).flatMap(({ value, field }) => field.checkpoint?.(value) ?? []);
+  return collect(entry, (field, value) => field.checkpoint?.(value));
 }
 
 /** An entry as followers get it. */

@@ -46,7 +46,8 @@ export type Mask = (text: string) => string;
 /** Replaces the given values, also as JSON and URLs spell them, and anything shaped like a well-known key. */
 export function createMasker(values: readonly string[]): Mask {
   const spellings = [...new Set(values.filter((value) => value !== "").flatMap(spellingsOf))];
-  return (text) => maskValues(text, spellings).replace(KEY_SHAPES, (key) => (PLACEHOLDER.test(key) ? key : MASK));
+  const maskKey = (key: string): string => (PLACEHOLDER.test(key) ? key : MASK);
+  return (text) => maskValues(text, spellings).replace(KEY_SHAPES, maskKey);
 }
 
 /** Where the end of a text that is still being written may be the start of a secret. Its length if nowhere. */
@@ -95,6 +96,7 @@ function spellingsOf(value: string): string[] {
 
 /** Occurrences that overlap become one mask, so that no part of either is left. */
 function maskValues(text: string, values: readonly string[]): string {
+  if (!values.some((value) => text.includes(value))) return text;
   let ahead = values.map((value) => ({ value, at: text.indexOf(value) })).filter(({ at }) => at >= 0);
   let masked = "";
   let done = 0;

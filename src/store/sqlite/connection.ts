@@ -22,6 +22,8 @@ const ALONE = "PRAGMA locking_mode = EXCLUSIVE;";
 interface Options {
   reserve?: Reserve;
   warn?: (message: string) => void;
+  /** Makes each commit wait its turn with another connection of this process. */
+  inTurn?: (commit: () => Promise<void>) => Promise<void>;
 }
 
 /** Runs `work` again while another process holds the lock that it needs, or `makeRoom` finds room on a full disk. */
@@ -51,7 +53,7 @@ interface Write {
 /** One open database, with its prepared statements and its queue of writes. */
 export class Connection {
   private readonly statements = new Map<string, BetterSqlite.Statement>();
-  private queue: Write[] = [];
+  private readonly queue: Write[] = [];
   private flushing: Promise<void> | undefined;
   private closing = false;
 
@@ -162,9 +164,8 @@ export class Connection {
   private async flush(): Promise<void> {
     while (this.queue.length > 0) {
       await new Promise(setImmediate);
-      const writes = this.queue;
-      this.queue = [];
-      await this.commit(writes);
+      const commit = (): Promise<void> => this.commit(this.queue.splice(0));
+      await (this.options.inTurn?.(commit) ?? commit());
     }
     this.flushing = undefined;
   }

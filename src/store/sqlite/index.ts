@@ -21,6 +21,7 @@ import type {
   Store,
   WriteOptions,
 } from "../store.js";
+import { AppendThread } from "./append-thread.js";
 import { ownersCandidates, sessionsCandidates, sessionsWith } from "./candidates.js";
 import { Connection } from "./connection.js";
 import { findBase, readEntries, scanEntries } from "./entry-rows.js";
@@ -47,12 +48,12 @@ export function databasePath(home: string): string {
 
 export async function openSqliteStore(home: string, options: SqliteOptions = {}): Promise<Store> {
   prepareHome(home);
-  const { reserve = new Reserve(home), warn } = options;
+  const { reserve = new Reserve(home), now = () => Date.now(), warn } = options;
+  const thread = new AppendThread(databasePath(home), now);
+  const inTurn = (commit: () => Promise<void>): Promise<void> => thread.pausedFor(commit);
   // Even a reader needs room for the WAL's index.
-  return new SqliteStore(await reserve.use(() => Connection.open(databasePath(home), { reserve, warn })), home, {
-    ...options,
-    reserve,
-  });
+  const connection = await reserve.use(() => Connection.open(databasePath(home), { reserve, warn, inTurn }));
+  return new SqliteStore(connection, thread, home, { ...options, reserve, now });
 }
 
 class SqliteStore implements Store {
@@ -68,18 +69,19 @@ class SqliteStore implements Store {
 
   constructor(
     private readonly connection: Connection,
+    private readonly thread: AppendThread,
     home: string,
-    options: SqliteOptions & { reserve: Reserve },
+    options: SqliteOptions & { reserve: Reserve; now: () => number },
   ) {
     this.reserve = options.reserve;
     this.warn = options.warn;
     this.blobs = options.blobs ?? directoryBlobs(join(home, "blobs"));
     this.sessions = new SessionRows(connection);
     this.records = sqliteRecords(connection, this.sessions);
-    this.writer = new LogWriter(connection, this.sessions, options.now ?? (() => Date.now()));
+    this.writer = new LogWriter(connection, this.sessions, options.now);
     this.holders = new Holders(home);
     this.indexer = new Indexer(indexTables(connection), this.blobs);
-    this.watchers = new Watchers(connection);
+    this.watchers = new Watchers(connection, thread);
   }
 
   async create(events: readonly SessionEvent[], from?: Header, options: WriteOptions = {}): Promise<Header> {
@@ -92,10 +94,9 @@ class SqliteStore implements Store {
   }
 
   async append(session: string, events: readonly SessionEvent[], options: AppendOptions = {}): Promise<Appended> {
-    const appended = await this.connection.write(() => {
-      requireRecord(this.connection, options.ifRecord);
-      return this.writer.append(session, events, options);
-    });
+    const appended = await this.thread.append([session, events, options], () =>
+      this.connection.write(() => this.writer.append(session, events, options)),
+    );
     if (appended.kind !== "appended") return appended;
     this.indexer.noteAppend();
     if (appended.entries.length > 0) this.watchers.announce(session, appended.header.head);
@@ -213,6 +214,7 @@ class SqliteStore implements Store {
   async close(): Promise<void> {
     this.indexer.stop();
     this.watchers.stop();
+    await this.thread.close();
     // Closing moves the WAL into the database, which may have to grow first.
     await this.reserve.use(() => this.connection.close());
     this.holders.leave();

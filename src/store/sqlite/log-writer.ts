@@ -8,7 +8,7 @@ import { logHolding, parentOf } from "../lineage.js";
 import type { Appended, AppendOptions } from "../store.js";
 import type { Connection } from "./connection.js";
 import { inSegment, LAST_SEQ } from "./entry-rows.js";
-import { applyChange } from "./records.js";
+import { applyChange, requireRecord } from "./records.js";
 import type { SessionRow, SessionRows } from "./session-rows.js";
 
 /** Creates, appends to and deletes logs. Every method runs inside the caller's transaction. */
@@ -26,7 +26,8 @@ export class LogWriter {
     return projection.header;
   }
 
-  append(session: string, events: readonly SessionEvent[], options: AppendOptions): Appended {
+  append(session: string, events: readonly SessionEvent[], options: AppendOptions = {}): Appended {
+    requireRecord(this.connection, options.ifRecord);
     const row = this.sessions.require(session);
     const { epoch } = options;
     if (epoch !== undefined && (epoch !== row.epoch || row.holder === null)) return { kind: "stale_lease" };

@@ -1,16 +1,23 @@
+import type { AppendThread } from "./append-thread.js";
 import type { Connection } from "./connection.js";
 
 type Listener = (session: string | null, head?: number) => void;
 
 const POLL_MS = 40;
+/** The append thread's commits look like another process's, and each such change has every listener read again. */
+const POLLS_SKIPPED_IN_A_CROWD = 10;
 
 /** Changes by this process are announced. Those of others show in `data_version`, which costs no disk read. */
 export class Watchers {
   private readonly listeners = new Set<{ listener: Listener }>();
   private timer: NodeJS.Timeout | undefined;
   private version: number | undefined;
+  private skipped = 0;
 
-  constructor(private readonly connection: Connection) {}
+  constructor(
+    private readonly connection: Connection,
+    private readonly thread: AppendThread,
+  ) {}
 
   add(listener: Listener): () => void {
     const item = { listener };
@@ -39,6 +46,8 @@ export class Watchers {
   }
 
   private poll(): void {
+    if (this.thread.isInUse && this.skipped++ < POLLS_SKIPPED_IN_A_CROWD) return;
+    this.skipped = 0;
     const version = this.readVersion();
     if (version === this.version) return;
     this.version = version;

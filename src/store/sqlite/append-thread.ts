@@ -1,0 +1,161 @@
+import { Worker } from "node:worker_threads";
+import { messageOf, PerdureError } from "../../base/errors.js";
+import type { Appended, Store } from "../store.js";
+
+type Append = Parameters<Store["append"]>;
+
+export interface Batch {
+  now: number;
+  appends: Append[];
+}
+
+/** Undefined for an append that failed. The event loop repeats that one, since it has the reserve and words the errors. */
+export type Answer = (Appended | undefined)[];
+
+interface Waiting {
+  append: Append;
+  resolve(appended: Appended | undefined): void;
+  reject(error: unknown): void;
+}
+
+/** With fewer appends under way, crossing to a thread costs more than it saves. */
+const CROWD = 16;
+/** One burst is not worth starting a thread for. */
+const STARTS_AFTER = 64;
+const CROWDED_FOR_MS = 1000;
+const STOPS_AFTER_MS = 30_000;
+/** The thread writes one batch and has the next at hand, while the event loop goes on with a third. */
+const MOST_SENT = 2;
+
+/**
+ * While many sessions append at once, a thread with a connection of its own checks, compresses, writes and syncs their
+ * entries. It runs the same `LogWriter`, so only the speed differs.
+ */
+export class AppendThread {
+  /** It is "ended" for good by `close` or a fault, such as a bundle that lacks the thread's file. */
+  private state: "off" | "starting" | "ready" | "ended" = "off";
+  private worker: Worker | undefined;
+  private idle: NodeJS.Timeout | undefined;
+  private underWay = 0;
+  private crowded = 0;
+  private crowdedUntil = 0;
+  private paused = false;
+  private readonly waiting: Waiting[] = [];
+  private readonly sent: Waiting[][] = [];
+  private readonly onDrained: (() => void)[] = [];
+
+  constructor(
+    private readonly path: string,
+    private readonly now: () => number,
+  ) {}
+
+  get isInUse(): boolean {
+    return this.state === "ready" && (this.isBusy || performance.now() < this.crowdedUntil);
+  }
+
+  private get isBusy(): boolean {
+    return this.sent.length + this.waiting.length > 0;
+  }
+
+  /** `here` makes the same append on the event loop. */
+  async append(append: Append, here: () => Promise<Appended>): Promise<Appended> {
+    if (++this.underWay >= CROWD) this.noteCrowd();
+    try {
+      return (this.isInUse && (await this.enqueue(append))) || (await here());
+    } finally {
+      this.underWay--;
+    }
+  }
+
+  /** Keeps the thread from writing, so that `commit` does not stop the event loop to wait for the lock. */
+  async pausedFor(commit: () => Promise<void>): Promise<void> {
+    this.paused = true;
+    await this.drained();
+    await commit();
+    this.paused = false;
+    this.send();
+  }
+
+  /** Appends that the thread has not got yet go to the event loop. */
+  async close(): Promise<void> {
+    this.state = "ended";
+    this.handBack(this.waiting.splice(0));
+    await this.drained();
+    await this.stop();
+  }
+
+  private noteCrowd(): void {
+    this.crowdedUntil = performance.now() + CROWDED_FOR_MS;
+    if (this.state === "off" && ++this.crowded >= STARTS_AFTER) this.start().catch((error) => this.fail(error));
+  }
+
+  private async start(): Promise<void> {
+    this.state = "starting";
+    // The program's own flags, such as --input-type or --import, are not meant for this file.
+    const worker = new Worker(new URL("./append-worker.js", import.meta.url), { workerData: this.path, execArgv: [] });
+    this.worker = worker;
+    worker.on("message", (answer: Answer) => this.worker === worker && this.receive(answer));
+    worker.on("error", (error) => this.fail(error)).unref();
+    this.idle = setInterval(() => {
+      if (this.state === "ready" && !this.isBusy && performance.now() > this.crowdedUntil + STOPS_AFTER_MS) {
+        this.state = "off";
+        void this.stop();
+      }
+    }, STOPS_AFTER_MS).unref();
+  }
+
+  private async stop(): Promise<void> {
+    const { worker } = this;
+    this.worker = undefined;
+    this.crowded = 0;
+    clearInterval(this.idle);
+    await worker?.terminate();
+  }
+
+  private enqueue(append: Append): Promise<Appended | undefined> {
+    return new Promise((resolve, reject) => {
+      if (this.waiting.push({ append, resolve, reject }) === 1) setImmediate(() => this.send());
+    });
+  }
+
+  private send(): void {
+    while (!this.paused && this.waiting.length > 0 && this.sent.length < MOST_SENT) {
+      const batch = this.waiting.splice(0, Math.ceil(this.underWay / (MOST_SENT + 1)));
+      try {
+        this.worker?.postMessage({ now: this.now(), appends: batch.map(({ append }) => append) } satisfies Batch);
+        this.worker?.ref();
+        this.sent.push(batch);
+      } catch {
+        // A value that can't be cloned is no JSON either, which the event loop reports.
+        this.handBack(batch);
+      }
+    }
+  }
+
+  private receive(answer: Answer): void {
+    if (this.state === "starting") this.state = "ready";
+    for (const [at, { resolve }] of this.sent.shift()?.entries() ?? []) resolve(answer[at]);
+    this.send();
+    if (this.sent.length > 0) return;
+    this.worker?.unref();
+    for (const resolve of this.onDrained.splice(0)) resolve();
+  }
+
+  /** What was sent may or may not be stored, as after a crash, so it is not repeated. */
+  private fail(cause: unknown): void {
+    const error = new PerdureError("unavailable", `The thread that writes to ${this.path} ended: ${messageOf(cause)}`);
+    this.state = "ended";
+    for (const { reject } of this.sent.splice(0).flat()) reject(error);
+    this.handBack(this.waiting.splice(0));
+    for (const resolve of this.onDrained.splice(0)) resolve();
+    void this.stop();
+  }
+
+  private handBack(appends: readonly Waiting[]): void {
+    for (const { resolve } of appends) resolve(undefined);
+  }
+
+  private async drained(): Promise<void> {
+    if (this.sent.length > 0) await new Promise<void>((resolve) => this.onDrained.push(resolve));
+  }
+}

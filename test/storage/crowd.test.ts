@@ -1,0 +1,112 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { expect, onTestFinished, test } from "vitest";
+// The thread's file exists only in the build.
+import { openSqliteStore } from "../../dist/store/sqlite/index.js";
+import { add, claimed, created, input, said, spent, start, texts } from "../../src/store/suite/fixtures.suite.js";
+import { tempDir } from "../support/temp.js";
+
+const STORE = new URL("../../dist/store/sqlite/index.js", import.meta.url).href;
+
+async function open(home: string) {
+  const store = await openSqliteStore(home);
+  onTestFinished(() => store.close());
+  return store;
+}
+
+/** A store in which 40 sessions have appended until the thread took over. */
+async function crowded() {
+  const home = tempDir();
+  const store = await open(home);
+  const ids: string[] = await Promise.all(Array.from({ length: 40 }, () => start(store)));
+  const round = (text: string) => Promise.all(ids.map((id) => add(store, id, [said(text)])));
+  let rounds = 0;
+  for (; !store.thread.isInUse; rounds++) await round("before");
+  return { home, store, ids, round, rounds };
+}
+
+test("in a crowd, appends keep their order, their refusals and their records, beside other writes", async () => {
+  const { store, ids, round, rounds } = await crowded();
+  const [ordered = "", keyed = "", leased = "", faulty = ""] = ids;
+  const epoch = await claimed(store, leased);
+  const append = (id: string, event: object, options?: object) =>
+    store.append(id, [event], options).then(
+      ({ kind }) => kind,
+      ({ code }) => code,
+    );
+  const numbers = Array.from({ length: 60 }, (_, n) => String(n));
+  const [, , , ...outcomes] = await Promise.all([
+    round("beside"),
+    Promise.all(numbers.map((n) => add(store, ordered, [said(n)]))),
+    Promise.all(ids.map((id) => Promise.all([add(store, id, [spent(1)]), store.records.add("count", "all", 1)]))),
+    append(keyed, input("once", "key")),
+    append(keyed, input("once", "key")),
+    append(leased, said("mine"), { epoch }),
+    append(leased, said("theirs"), { epoch: epoch + 1 }),
+    append(leased, said("late"), { ifHead: 1 }),
+    append(faulty, { ...said("bad"), source: 7 }),
+    append(faulty, { ...said("bad"), source: () => 7 }),
+    append(faulty, said("unheld"), { ifRecord: { kind: "none", key: "none" } }),
+    append("session-gone", said("lost")),
+  ]);
+  expect(outcomes).toEqual([
+    ...["appended", "duplicate", "appended", "stale_lease", "head_moved"],
+    ...["invalid", "invalid", "unavailable", "not_found"],
+  ]);
+  expect((await texts(store, ordered)).slice(rounds)).toEqual(["beside", ...numbers]);
+  expect((await texts(store, faulty)).slice(rounds)).toEqual(["beside"]);
+  const sums = [...(await store.records.list("daily-cost")), await store.records.get("count", "all")];
+  expect(sums.map(({ value }) => value)).toEqual([40, 40]);
+  expect(await store.search({ text: "beside", within: { owner: created().owner }, limit: 100 })).toHaveLength(40);
+});
+
+test("closing in a crowd stores what it acknowledged, and nothing that it refused", async () => {
+  const { home, store, ids } = await crowded();
+  const outcomes = Promise.allSettled(ids.map((id) => add(store, id, [said("last")])));
+  await new Promise(setImmediate);
+  await store.close();
+  const again = await open(home);
+  const stored = await Promise.all(ids.map(async (id) => (await texts(again, id)).includes("last")));
+  expect(stored).toEqual((await outcomes).map(({ status }) => status === "fulfilled"));
+  expect(stored).toContain(true);
+});
+
+test("another process's append is noticed in a crowd", async () => {
+  const { home, store, ids, round } = await crowded();
+  const other = await open(home);
+  let seen = false;
+  store.watch(async (session: string | null) => {
+    if (session === null && !seen) seen = (await texts(store, ids[0]!)).includes("outside");
+  });
+  await add(other, ids[0]!, [said("outside")]);
+  while (!seen) await round("more");
+  expect(store.thread.isInUse).toBe(true);
+});
+
+test("what the thread acknowledged outlasts kill -9", async () => {
+  const home = tempDir();
+  const store = await open(home);
+  const ids = await Promise.all(Array.from({ length: 40 }, () => start(store)));
+  const program = `
+    const store = await (await import(${JSON.stringify(STORE)})).openSqliteStore(${JSON.stringify(home)});
+    for (const id of ${JSON.stringify(ids)}) (async () => {
+      for (;;) {
+        const { header } = await store.append(id, [${JSON.stringify(said("again"))}]);
+        if (store.thread.isInUse) console.log(id, header.head);
+      }
+    })();`;
+  const child = spawn(process.execPath, ["--input-type=module", "-e", program], { stdio: ["ignore", "pipe", 2] });
+  onTestFinished(() => void child.kill("SIGKILL"));
+  const exited = once(child, "exit");
+  const acknowledged = new Map<string, number>();
+  let lines = 0;
+  for await (const line of createInterface(child.stdout!)) {
+    const [id, head] = line.split(" ");
+    if (head) acknowledged.set(id!, Number(head));
+    if (++lines === 400) child.kill("SIGKILL");
+  }
+  await exited;
+  expect(acknowledged.size).toBe(40);
+  for (const [id, head] of acknowledged) expect((await store.read(id)).length).toBeGreaterThanOrEqual(head);
+});

@@ -1,8 +1,8 @@
 import { spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import Database from "better-sqlite3";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { storeKey } from "../../src/cli/keys.js";
 import { defaultSettings } from "../../src/config/defaults.js";
 import { PRESETS } from "../../src/config/hosted-agents.js";
@@ -219,6 +219,23 @@ it("saves what an open database has committed, with no key, and follows no link"
   const copy = new Database(join(root, "b/.small/state.db"));
   expect(copy.prepare("SELECT text FROM said").pluck().all()).toEqual(["*".repeat(KEY.length * 1000)]);
   copy.close();
+});
+
+it("stores only the end of a transcript that has grown, also after a wake", async () => {
+  const { runtime } = await hosting();
+  const { blobs } = runtime.host;
+  const source = join(runtime.root, "own");
+  const open = () => new StateFiles({ ...runtime, blobs }, PRESETS.claude!, [{ path: "/home", source }]);
+  const transcript = join(source, ".claude/projects/a.jsonl");
+  mkdirSync(dirname(transcript), { recursive: true });
+  writeFileSync(transcript, "x".repeat(600_000));
+  const woken = open();
+  await woken.restore(await open().save());
+  appendFileSync(transcript, "more");
+  const put = vi.spyOn(blobs, "put");
+  await open().restore(await woken.save());
+  expect(put).toHaveBeenCalledOnce();
+  expect(readFileSync(transcript, "utf8")).toBe(`${"x".repeat(600_000)}more`);
 });
 
 it("restores Codex's transcripts, and drops its index of them", async () => {

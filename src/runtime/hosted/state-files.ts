@@ -7,6 +7,7 @@ import { staysInside } from "../../config/hosted-agents.js";
 import { secretValues } from "../../config/secrets.js";
 import type { HostedAgent } from "../../config/settings.js";
 import type { AgentState } from "../../session/format/state.js";
+import { hashBlob } from "../../store/blob-id.js";
 import { type Area, hostPathIn } from "../../workspace/layout.js";
 import { entriesOf, statsOf } from "../../workspace/protection/rules.js";
 import { makeWay } from "../../workspace/sandbox/furnish.js";
@@ -103,6 +104,7 @@ export class StateFiles {
       const { path, area } = this.#place(file.path);
       makeWay(area.source, path, "file");
       atPath(toRaw(path), (at) => writeFileSync(at, bytes, { flag: "wx", mode: 0o600 }));
+      this.#known.set(file.path, { stamp: "", blobs: file.blobs });
     }
   }
 
@@ -145,9 +147,12 @@ export class StateFiles {
       const secrets = secretValues(settings);
       if (isDatabase) bytes = (await import("./sqlite-copy.js")).settledCopy(files, secrets);
       blanked(bytes, secrets);
-      const pieces = Array.from({ length: Math.ceil(bytes.length / PIECE_BYTES) }, (_, at) =>
-        blobs.put(bytes.subarray(at * PIECE_BYTES, (at + 1) * PIECE_BYTES)),
-      );
+      const pieces = Array.from({ length: Math.ceil(bytes.length / PIECE_BYTES) }, async (_, at) => {
+        const piece = bytes.subarray(at * PIECE_BYTES, (at + 1) * PIECE_BYTES);
+        const earlier = known?.blobs[at];
+        // Even the put of a blob that is there costs a sync, or a request.
+        return earlier !== undefined && earlier === (await hashBlob(piece)) ? earlier : blobs.put(piece);
+      });
       return { stamp, blobs: await Promise.all(pieces) };
     }
     throw new PerdureError("conflict", `${name} kept changing while it was read.`);

@@ -73,7 +73,8 @@ function facts({ follower, model }: View, width: number): string {
   const all = [
     session.model.replace(/.*\//, ""),
     session.reasoning !== undefined && `effort ${session.reasoning}`,
-    fullness !== undefined && `${Math.ceil(fullness * 100)}% of context`,
+    // A hosted agent keeps its own context, of which we know nothing.
+    fullness !== undefined && !session.model.startsWith("hosted/") && `${Math.ceil(fullness * 100)}% of context`,
     session.usage.cost > 0 && `$${session.usage.cost.toFixed(2)}`,
     session.approve === "auto" && "no approvals",
     (session.approve === "sandbox" || session.approve === "plan") && `${session.approve} mode`,

@@ -7,7 +7,12 @@ export function commandIn(newest) {
       newest,
     );
   if (retried) return JSON.parse(retried[1]).command;
-  return /^\$ (.*)$/m.exec(newest.split("</conversation>").at(-1))?.[1];
+  return [
+    ...newest
+      .split("</conversation>")
+      .at(-1)
+      .matchAll(/^\$ (.*)$/gm),
+  ].at(-1)?.[1];
 }
 
 /** Names each #word that it was ever told, and says whether any of that came as a transcript. */

@@ -93,7 +93,7 @@ export function createWorkspaces(
     clearTimeout(releases.get(root));
     const release = (): void => {
       releases.delete(root);
-      snapshots.release(root);
+      void snapshots.release(root);
     };
     releases.set(root, setTimeout(release, WARM_MS).unref());
   }

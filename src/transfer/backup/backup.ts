@@ -26,6 +26,7 @@ const MCP_SECRETS = new RegExp(`^(${SIGN_INS_FOLDER}|sandboxes/[^/]+/mcp-servers
 /** A hosted agent's key is in the script that started it, and in its own folder, whose sessions are among the blobs. */
 const AGENT_SECRETS = /^sandboxes\/[^/]+\/(control|private-home|private\/\.[^/]+)$/;
 const WORKING_FILES = /^(workspaces|sandboxes|homes)\//;
+const PACKS = /^snapshots\/stores\/[^/]+\/objects\/pack$/;
 const AT_ONCE = 16;
 
 export const POSTGRES_BACKUP =
@@ -115,13 +116,18 @@ async function copyPath(home: string, path: string, backup: Backup): Promise<voi
   }
 }
 
-async function copyChildren(home: string, path: string, backup: Backup): Promise<void> {
-  const entries = await readdir(join(home, path), { withFileTypes: true });
+async function copyChildren(home: string, path: string, backup: Backup, done = new Set<string>()): Promise<void> {
+  const entries = (await readdir(join(home, path), { withFileTypes: true })).filter(({ name }) => !done.has(name));
   const files = entries.filter((entry) => !entry.isDirectory());
   for (let at = 0; at < files.length; at += AT_ONCE) {
     await Promise.all(files.slice(at, at + AT_ONCE).map(({ name }) => copyPath(home, join(path, name), backup)));
   }
-  for (const entry of entries) if (entry.isDirectory()) await copyPath(home, join(path, entry.name), backup);
+  // Sorted, so that a store's `pack` comes after the loose objects that may be moved into it meanwhile.
+  const folders = entries.filter((entry) => entry.isDirectory()).map(({ name }) => name);
+  for (const name of folders.sort()) await copyPath(home, join(path, name), backup);
+  // A pack that went away was merged into a new one.
+  if (entries.length > 0 && PACKS.test(path))
+    await copyChildren(home, path, backup, new Set([...done, ...entries.map(({ name }) => name)]));
 }
 
 /** Blobs and snapshots are written before the entries that name them, so copying them after the database misses none. */

@@ -40,6 +40,10 @@ export interface Destination {
 
 const IN_THE_WAY = new Set(["EEXIST", "EISDIR", "ENOTEMPTY", "EBUSY", "EROFS", "EILSEQ", "ERR_INVALID_ARG_VALUE"]);
 
+export function isInTheWay(error: unknown): boolean {
+  return isOutOfReach(error) || IN_THE_WAY.has(codeOf(error) ?? "");
+}
+
 /** A workspace may hold the Perdure home, which no snapshot may write to. */
 export function leadsIntoHome({ root, home }: Destination, path: RawPath): boolean {
   return !isWithin(home, root) && isWithin(home.toLowerCase(), under(root, path).toLowerCase());
@@ -55,7 +59,7 @@ export async function checkOut(store: Store, destination: Destination, changes: 
       if (leadsIntoHome(destination, path)) failed.push(path);
       else change();
     } catch (error) {
-      if (!isOutOfReach(error) && !IN_THE_WAY.has(codeOf(error) ?? "")) throw error;
+      if (!isInTheWay(error)) throw error;
       failed.push(path);
     }
     return pace();

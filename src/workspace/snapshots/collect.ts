@@ -5,6 +5,7 @@ import { isDiskFull } from "../../base/errors.js";
 import { isTemporary, namesIn, removeAll, sweep, temporaryName, undefinedIfGone } from "./durable.js";
 import { git, lines, present } from "./git.js";
 import { removeOrphanRecords } from "./managed-record.js";
+import { BACKLOG } from "./packer.js";
 import { pinsOf, writePack } from "./packs.js";
 import type { Snapshot } from "./snapshots.js";
 import { type Context, isStoreName, Store, snapshotsFolder } from "./store.js";
@@ -56,7 +57,7 @@ async function shrink(store: Store, needed: Set<string>, before: number): Promis
     await repack(store.path, kept, false);
   });
   for (const name of await namesIn(store.path)) {
-    if (name.startsWith("stamps-")) await removeAll(store.file(name));
+    if (name.startsWith("stamps-") || name === BACKLOG) await removeAll(store.file(name));
     else if (name.startsWith("history-") && existsSync(store.file(name, "HEAD")))
       await repack(store.file(name), kept, true);
   }

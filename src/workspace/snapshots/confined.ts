@@ -8,6 +8,7 @@ import {
   fstatSync,
   lstatSync,
   openSync,
+  readFile,
   readFileSync,
   readlinkSync,
   realpathSync,
@@ -15,6 +16,7 @@ import {
 } from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { setImmediate } from "node:timers/promises";
+import { promisify } from "node:util";
 import { codeOf } from "../../base/errors.js";
 import { nameOf, onDisk, parentOf, type RawPath, under } from "./raw-path.js";
 
@@ -22,6 +24,8 @@ const HAS_PROC = existsSync("/proc/self/fd");
 const GONE = new Set(["ENOENT", "ENOTDIR", "ELOOP"]);
 const UNREADABLE = new Set(["EACCES", "EPERM", "ENAMETOOLONG", "ENXIO", "EINVAL"]);
 const SMALL_FILE_BYTES = 16 << 20;
+/** The most bytes to read, write or hash without letting other work run. */
+export const SLICE_BYTES = 2 << 20;
 
 export function isGone(error: unknown): boolean {
   return GONE.has(codeOf(error) ?? "");
@@ -92,6 +96,21 @@ export function readReal(path: RawPath, limit = SMALL_FILE_BYTES): Buffer | unde
       closeSync(fd);
     }
   });
+}
+
+/** Like `readReal`, off the event loop. */
+export async function readLarge(path: RawPath, limit: number): Promise<Buffer | undefined> {
+  const opened = ifReachable(() => openReal(path));
+  if (!opened) return undefined;
+  try {
+    const stats = fstatSync(opened.fd);
+    return stats.isFile() && stats.size <= limit ? await promisify(readFile)(opened.fd) : undefined;
+  } catch (error) {
+    if (!isOutOfReach(error)) throw error;
+    return undefined;
+  } finally {
+    closeSync(opened.fd);
+  }
 }
 
 export function readLink(path: RawPath): Buffer | undefined {

@@ -29,6 +29,8 @@ test.each(["", "--object-format=sha256"])(
     expect(await here.isFilled(fork, moment)).toBe(false);
     expect(await here.fill(fork, moment, root)).toEqual({ outcome: "created", ignoredMissing: false, notes: [] });
     expect(filesOf(fork)).toEqual(files);
+    // Unlike `git status`, this trusts the times in the index.
+    if (init === "") expect(sh(fork, "git diff-files --name-only")).toBe("a");
     expect(sh(fork, "git fsck; git log --format=%s; git branch --show-current; git status --short; git remote")).toBe(
       "second\nfirst\ntopic/one\n M a\norigin",
     );
@@ -134,4 +136,26 @@ test("a fill that fails leaves no directory", async () => {
   const there = machine({ blobs });
   await expect(there.fill(there.managed("s"), snapshot)).rejects.toMatchObject({ code: "not_found" });
   expect(readdirSync(there.managed(""))).toEqual([]);
+});
+
+test.each([
+  "echo 2 > a/b/file",
+  "rm a/b/file",
+  "echo new > a/empty/file",
+  "rmdir a/empty",
+  "rm a/b/file; mkdir a/b/file",
+  "rm -r a/b; echo 1 > a/b",
+  "chmod +x a/b/file",
+  "chmod 644 private",
+])("a fork's first snapshot, which trusts what the fill wrote, sees `%s`", async (change) => {
+  const root = put(tempDir(), { "a/b/file": "1\n", "same/file": "1", private: "1" });
+  sh(root, "mkdir a/empty; chmod 600 private; ln -s file same/link");
+  const here = machine();
+  const start = await here.snap(root);
+  const fork = here.managed("fork");
+  await here.fill(fork, start, root);
+  for (const folder of [root, fork]) sh(folder, change);
+  const { files } = await here.snap(fork, start);
+  expect(files).not.toBe(start.files);
+  expect(files).toBe((await machine().snap(root)).files);
 });

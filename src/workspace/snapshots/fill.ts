@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { realpath, rename } from "node:fs/promises";
-import { dirname } from "node:path";
-import { checkOut } from "./checkout.js";
+import { basename, dirname, join } from "node:path";
+import { pacer } from "./confined.js";
 import { makeFolder, sweep, withScratch } from "./durable.js";
 import { placeRepository } from "./git-folder.js";
 import { keepHistory, ownRepository } from "./history.js";
@@ -9,14 +9,24 @@ import { copyLeftOut } from "./ignored-files.js";
 import { type ManagedRecord, readRecord, writeRecord } from "./managed-record.js";
 import { listed, type RawPath, toRaw } from "./raw-path.js";
 import { restoreFiles } from "./restore.js";
+import { saveStamps } from "./saved-stamps.js";
 import { type SnapshotScope, scopeOf } from "./scope.js";
 import type { Filled, Snapshot } from "./snapshots.js";
 import { type Context, Store } from "./store.js";
 import type { ScanContext } from "./take.js";
-import { ignoredAt, MODE, readTree } from "./trees.js";
+import { ignoredAt, MODE, readTree, type Tree } from "./trees.js";
+import { foldersOf, unpack, type Written } from "./unpack.js";
 import { download, locate, readManifest, rewindMark } from "./uploads.js";
 
+/** A snapshot's files on this machine. */
+interface Files {
+  store: Store;
+  id: string;
+  tree: Tree;
+}
+
 const KEPT: Filled = { outcome: "kept", ignoredMissing: false, notes: [] };
+const NO_FILES = "No snapshot of the files was taken, so this workspace starts empty.";
 
 export async function isFilled(context: Context, directory: string, latest: Snapshot | null): Promise<boolean> {
   if (!existsSync(directory)) return false;
@@ -38,13 +48,20 @@ export async function fill(
   const { scope, notes } = await restoreFiles(context, directory, target);
   notes.push(...(await bringHistory(context, target, scope.root, undefined)));
   const unfinished = { outcome: "updated", ignoredMissing: true, notes } as const;
-  await writeRecord(context, { ...(await recordOf(context, directory, target, undefined)), unfinished });
+  const record = await recordOf(context, directory, target, await filesOf(context, target), undefined);
+  await writeRecord(context, { ...record, unfinished });
   return unfinished;
 }
 
 export async function finishFill(context: Context, directory: string): Promise<void> {
   const record = await readRecord(context, directory);
   if (record?.unfinished) await writeRecord(context, { ...record, unfinished: undefined });
+}
+
+async function filesOf(context: Context, target: Snapshot | null): Promise<Files | undefined> {
+  if (!target?.files) return undefined;
+  const { store, tree: id } = await locate(context, target);
+  return { store, id, tree: await readTree(store, id) };
 }
 
 async function create(
@@ -55,11 +72,15 @@ async function create(
 ): Promise<Filled> {
   await makeFolder(dirname(directory));
   await sweep(dirname(directory));
-  return withScratch(await realpath(dirname(directory)), async (scratch) => {
-    const filled = target
-      ? await populate(context, target, toRaw(scratch), source)
-      : { ignoredMissing: false, notes: [] };
-    const record = await recordOf(context, directory, target, source);
+  const parent = await realpath(dirname(directory));
+  return withScratch(parent, async (scratch) => {
+    const files = await filesOf(context, target);
+    const place = { root: toRaw(scratch), final: toRaw(join(parent, basename(directory))) };
+    const filled =
+      target && files
+        ? await populate(context, target, files, place, source)
+        : { ignoredMissing: false, notes: target ? [NO_FILES] : [] };
+    const record = await recordOf(context, directory, target, files, source);
     // Another process may have created the directory in the meantime.
     if (existsSync(directory)) return KEPT;
     const unfinished = { outcome: "created", ...filled } as const;
@@ -74,19 +95,15 @@ async function create(
   });
 }
 
+/** Fills `root`, which will be moved to `final`. */
 async function populate(
   context: Context,
   target: Snapshot,
-  root: RawPath,
+  { store, id, tree }: Files,
+  { root, final }: Record<"root" | "final", RawPath>,
   source: SnapshotScope | undefined,
 ): Promise<Omit<Filled, "outcome">> {
-  if (target.files === null) {
-    return { ignoredMissing: false, notes: ["No snapshot of the files was taken, so this workspace starts empty."] };
-  }
-  const { store, tree: id } = await locate(context, target);
-  const tree = await readTree(store, id);
-  const writes = [...tree].map(([path, entry]) => ({ ...entry, path }));
-  const failed = await checkOut(store, { root, home: root }, { removals: [], writes });
+  const { written, failed } = await unpack(store, tree, root);
   const notCopied = source ? await copyLeftOut(store, id, tree, source, root) : [];
   const skipped = source ? [] : [...store.skippedBy(id)];
   const notes = [
@@ -95,8 +112,11 @@ async function populate(
       ? [`Missing, since they were too large for a snapshot or unreadable: ${listed(skipped)}.`]
       : []),
     ...notCopied,
-    ...(await bringHistory(context, target, root, source)),
+    ...(await bringHistory(context, target, root, source, written)),
   ];
+  await store.writing(async (epoch) => {
+    if (store.has(id)) await saveStamps(store, epoch, final, await foldersOf(id, tree, written));
+  });
   return { ignoredMissing: !source || notCopied.length > 0, notes };
 }
 
@@ -105,27 +125,32 @@ async function bringHistory(
   target: Snapshot,
   root: RawPath,
   source: SnapshotScope | undefined,
+  written?: ReadonlyMap<RawPath, Written>,
 ): Promise<string[]> {
   if (!target.git) return [];
   const store = new Store(context, target.store);
   await download(context, target, "history");
   await keepHistory(store, target, source);
-  return placeRepository(store, target.git, root, ownRepository(source));
+  return placeRepository(store, target.git, root, ownRepository(source), written);
 }
 
 async function recordOf(
   context: Context,
   directory: string,
   target: Snapshot | null,
+  files: Files | undefined,
   source: SnapshotScope | undefined,
 ): Promise<ManagedRecord> {
   const outer = [...(source?.outer ?? (await readManifest(context, target))?.outer ?? [])];
   const reached = target?.packs ?? null;
   const record: ManagedRecord = { version: 1, directory, outer, tracked: [], reached, passed: reached };
-  if (!target?.files) return record;
-  const { store, tree: id } = await locate(context, target);
-  const tree = await readTree(store, id);
-  const ignored = await ignoredAt(store, tree, outer);
-  const tracked = [...tree].filter(([path, { mode }]) => ignored(path, mode === MODE.folder)).map(([path]) => path);
-  return { ...record, tracked };
+  if (!files) return record;
+  const ignored = await ignoredAt(files.store, files.tree, outer);
+  const pace = pacer();
+  let seen = 0;
+  for (const [path, { mode }] of files.tree) {
+    if (ignored(path, mode === MODE.folder)) record.tracked.push(path);
+    if (++seen % 500 === 0) await pace();
+  }
+  return record;
 }

@@ -7,6 +7,7 @@ import { makeFolders } from "./checkout.js";
 import { atPath, statOf } from "./confined.js";
 import { withScratch } from "./durable.js";
 import { git, gitOutput, present } from "./git.js";
+import { addStats } from "./index-stats.js";
 import { addShallow, shallowOf, writePack } from "./packs.js";
 import { copyRefs, copySettings, requireFilters } from "./parent-repository.js";
 import { parentOf, type RawPath, toRaw, toText, under } from "./raw-path.js";
@@ -14,6 +15,7 @@ import { headOf, isRefName, type Repository, repositoryAt } from "./repository.j
 import type { Snapshot } from "./snapshots.js";
 import { initRepository, type Store } from "./store.js";
 import { LISTING_BYTES } from "./trees.js";
+import type { Written } from "./unpack.js";
 
 type Head = NonNullable<Snapshot["git"]>;
 
@@ -26,6 +28,7 @@ export async function placeRepository(
   target: Head,
   root: RawPath,
   from: Repository | undefined,
+  written?: ReadonlyMap<RawPath, Written>,
 ): Promise<string[]> {
   const existing = repositoryAt(root);
   const current = existing && headOf(existing);
@@ -39,6 +42,7 @@ export async function placeRepository(
   try {
     await withScratch(toText(parentOf(root)), async (scratch) => {
       const files = await build(store, target, scratch, current?.head ?? null);
+      if (written && target.head?.length === 40) await addStats(join(scratch, "index"), written);
       if (!existing) files.unshift(...(await inherit(store, target, scratch, from, notes)));
       for (const folder of ["objects", "refs"]) makeFolders(root, `.git/${folder}`);
       for (const file of new Set(files)) {
@@ -61,14 +65,15 @@ async function build(store: Store, { head, branch }: Head, gitDir: string, known
   if (head) {
     const history = store.repository("history", head);
     const isKnown = known?.length === head.length && store.has(known);
-    const pack = await writePack(history, gitDir, { tips: [head], known: isKnown ? [known] : [], allowMissing: true });
+    const request = { tips: [head], known: isKnown ? [known] : [], allowMissing: true, asIs: true };
+    const pack = await writePack(history, gitDir, request);
     files.push(...pack.map((name) => `objects/pack/${name}`));
     const shallow = [...(await present(gitDir, await shallowOf(history)))];
     await addShallow(gitDir, shallow);
     if (shallow.length > 0 && !isKnown) files.push("shallow");
     const { truncated } = await readUpTo(gitOutput(history, ["ls-tree", "-r", "-t", "-z", head]), LISTING_BYTES);
     if (truncated) throw new PerdureError("failed", `The commit ${head} holds too many files.`);
-    await git(history, ["read-tree", head], { env: { GIT_INDEX_FILE: join(gitDir, "index") } });
+    await git(history, ["read-tree", head], { env: { GIT_INDEX_FILE: join(gitDir, "index"), GIT_INDEX_VERSION: "2" } });
     files.push("index");
     if (ref) {
       await git(gitDir, ["update-ref", ref, head], { env: { GIT_OBJECT_DIRECTORY: join(history, "objects") } });

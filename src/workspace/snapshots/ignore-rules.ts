@@ -8,12 +8,24 @@ export type OuterRule = z.infer<typeof OuterRule>;
 
 interface Layer {
   matcher: Ignore;
+  /** Finds something in every path that a pattern matches, in a fraction of the matcher's time. */
+  sieve: RegExp;
   /** The path as this layer's file would write it. */
   localize: (path: string) => string;
 }
 
 function matcherOf(patterns: string | Ignore): Ignore {
   return ignore({ ignorecase: false, allowRelativePaths: true }).add(patterns);
+}
+
+/** Looks for the longest plain part of each pattern. A pattern with none lets every path through. */
+function sieveOf(text: string): RegExp {
+  const patterns = text.split("\n").filter((line) => line.trim() !== "" && !line.startsWith("#"));
+  const parts = patterns.map((pattern) => {
+    const plain = pattern.replace(/[[\\].*/s, "").match(/[\w.~-]+/g) ?? [];
+    return plain.reduce((longest, part) => (part.length > longest.length ? part : longest), "").slice(0, 32);
+  });
+  return new RegExp(parts.length > 1000 ? "" : [...new Set(parts)].join("|").replaceAll(".", "\\."));
 }
 
 /** The ignore files that apply in one folder. As in git, the deepest file with a matching pattern decides. */
@@ -27,6 +39,7 @@ export class IgnoreRules {
   static from(outer: readonly OuterRule[]): IgnoreRules {
     const layers = outer.map(({ prefix, text }) => ({
       matcher: matcherOf(text),
+      sieve: sieveOf(text),
       localize: (path: string): string => prefix + path,
     }));
     return new IgnoreRules(layers.reverse());
@@ -37,13 +50,16 @@ export class IgnoreRules {
     const path = folder === "" ? "" : `${toText(folder)}/`;
     const layers = path === "" ? this.layers : this.layers.map((layer) => admitting(layer, path));
     if (text === "") return new IgnoreRules(layers);
-    return new IgnoreRules([{ matcher: matcherOf(text), localize: (inner) => inner.slice(path.length) }, ...layers]);
+    const localize = (inner: string): string => inner.slice(path.length);
+    return new IgnoreRules([{ matcher: matcherOf(text), sieve: sieveOf(text), localize }, ...layers]);
   }
 
   ignores(path: RawPath, isFolder: boolean): boolean {
     const text = toText(path) + (isFolder ? "/" : "");
-    for (const { matcher, localize } of this.layers) {
-      const { ignored, unignored } = matcher.test(localize(text));
+    for (const { matcher, sieve, localize } of this.layers) {
+      const local = localize(text);
+      if (!sieve.test(local)) continue;
+      const { ignored, unignored } = matcher.test(local);
       if (ignored || unignored) return ignored;
     }
     return false;

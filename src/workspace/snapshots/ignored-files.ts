@@ -24,7 +24,8 @@ export async function copyLeftOut(
 ): Promise<string[]> {
   const ignored = await ignoredAt(store, tree, source.outer, (folder) => selfIgnoring(under(source.root, folder)));
   const skipped = store.skippedBy(id);
-  const queue = ["", ...[...tree].filter(([, { mode }]) => mode === MODE.folder).map(([path]) => path)];
+  const queue = [""];
+  for (const [path, { mode }] of tree) if (mode === MODE.folder) queue.push(path);
   const budget = { bytes: MAX_BYTES, entries: MAX_ENTRIES };
   const failed: RawPath[] = [];
   const pace = pacer();
@@ -44,6 +45,7 @@ export async function copyLeftOut(
       else if (copied === undefined) failed.push(path);
       await pace();
     }
+    await pace();
   }
   return failed.length > 0 ? [`Not copied, since they are too large or can't be read: ${listed(failed)}.`] : [];
 }

@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { codeOf, PerdureError } from "../../base/errors.js";
 import { apply } from "./apply.js";
 import { exportPack, importPack } from "./bundle.js";
@@ -6,6 +7,7 @@ import { compare, previewApply, previewRestore } from "./compare.js";
 import { diff } from "./diff.js";
 import { fill, finishFill, isFilled } from "./fill.js";
 import { readRecord, removeRecord } from "./managed-record.js";
+import { Packer } from "./packer.js";
 import { restore } from "./restore.js";
 import type { Snapshots } from "./snapshots.js";
 import type { Context } from "./store.js";
@@ -15,7 +17,8 @@ import { view } from "./view.js";
 
 export function createSnapshots(given: Context): Snapshots {
   const scanners = new Scanners();
-  const context = { ...given, scanners };
+  const packer = new Packer(given.warn);
+  const context = { ...given, scanners, packer };
   return {
     take: (directory, previous, options) => take(context, directory, previous, options).catch(explain),
     restore: (directory, target, begunFrom) => restore(context, directory, target, begunFrom).catch(explain),
@@ -30,7 +33,10 @@ export function createSnapshots(given: Context): Snapshots {
     previewApply: (base, fork, into, detail) => previewApply(context, base, fork, into, detail).catch(explain),
     view: (snapshot, path) => view(context, snapshot, path),
     blobsOf: (snapshot) => blobsOf(context, snapshot),
-    release: (directory) => scanners.release(directory),
+    release: (directory) => {
+      scanners.release(directory);
+      return packer.finish(resolve(directory));
+    },
     forget: (directory) => {
       scanners.release(directory);
       return removeRecord(context, directory);

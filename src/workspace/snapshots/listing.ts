@@ -35,6 +35,8 @@ interface Folder {
   /** What `rules` was made from. */
   above: IgnoreRules | null | undefined;
   text: string;
+  /** The children to which `rules` have not been applied yet. */
+  unjudged: Node[];
   /** The children that belong in the snapshot. */
   covered: Node[];
   /** The children that the stored tree lists. */
@@ -109,6 +111,10 @@ export class Listing {
       const nested = folder.hasGit && node !== this.root ? repositoryAt(node.absolute) : undefined;
       const tracks = nested ? this.trackedFiles.of(nested) : tracksAbove;
       applyRules(node, folder, above, nested);
+      while (folder.unjudged.length > 0) {
+        judge(folder, folder.unjudged.splice(-500));
+        await pace();
+      }
       folder.covered = folder.children.filter(
         (child) => !child.ignored || scope.tracked.has(child.path) || tracks?.(child.absolute),
       );
@@ -155,13 +161,10 @@ export class Listing {
       rules: node.folder?.rules ?? null,
       above: node.folder?.above,
       text: node.folder?.text ?? "",
+      unjudged: children.filter((child) => known.get(child.name) !== child),
       covered: [],
       recorded: node.folder?.recorded ?? [],
     };
-    judge(
-      node.folder,
-      children.filter((child) => known.get(child.name) !== child),
-    );
     return node.folder;
   }
 }
@@ -184,5 +187,5 @@ function applyRules(node: Node, folder: Folder, above: IgnoreRules | null, neste
   folder.above = above;
   folder.text = text;
   folder.rules = above?.inside(node.path, text) ?? null;
-  judge(folder, folder.children);
+  folder.unjudged = [...folder.children];
 }

@@ -1,12 +1,14 @@
-import { createHash } from "node:crypto";
+import { createHash, type Hash } from "node:crypto";
 import { existsSync, mkdirSync } from "node:fs";
 import { dirname } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { promisify } from "node:util";
 import { deflate, deflateSync } from "node:zlib";
 import { syncPath } from "../../base/files.js";
-import { pacer } from "./confined.js";
+import { pacer, SLICE_BYTES } from "./confined.js";
 import { writeDurably } from "./durable.js";
 import { present } from "./git.js";
+import { addBacklog, BLOCK_BYTES } from "./packer.js";
 import { addPack } from "./packs.js";
 import type { Store } from "./store.js";
 
@@ -14,9 +16,12 @@ type ObjectKind = "blob" | "tree";
 interface GitObject {
   kind: ObjectKind;
   bytes: Buffer;
+  /** It takes the place of an earlier version. */
+  isRevision?: boolean;
 }
 
 const BATCH_BYTES = 32 << 20;
+const CHUNK_BYTES = 64 << 10;
 /** Past this many objects, starting git for one pack is cheaper than syncing a file for each. */
 const LOOSE_OBJECTS = 32;
 
@@ -26,6 +31,14 @@ function headerOf({ kind, bytes }: GitObject): Buffer {
 
 export function objectId(kind: ObjectKind, bytes: Buffer): string {
   return createHash("sha1").update(headerOf({ kind, bytes })).update(bytes).digest("hex");
+}
+
+async function hashInSlices(hash: Hash, bytes: Buffer): Promise<Hash> {
+  for (let at = 0; at < bytes.length; at += SLICE_BYTES) {
+    if (at > 0) await setImmediate();
+    hash.update(bytes.subarray(at, at + SLICE_BYTES));
+  }
+  return hash;
 }
 
 async function compress(bytes: Buffer): Promise<Buffer> {
@@ -45,14 +58,21 @@ function packEntryHeader({ kind, bytes }: GitObject): Buffer {
 async function* encodePack(objects: GitObject[]): AsyncGenerator<Buffer> {
   const header = Buffer.from("PACK\0\0\0\x02\0\0\0\0", "latin1");
   header.writeUInt32BE(objects.length, 8);
-  const checksum = createHash("sha1").update(header);
+  const checksum = createHash("sha1");
   const pace = pacer();
-  yield header;
+  let waiting: Buffer[] = [header];
+  let bytes = 0;
   for (const object of objects) {
-    const entry = Buffer.concat([packEntryHeader(object), await compress(object.bytes)]);
-    checksum.update(entry);
-    yield entry;
+    const compressed = await compress(object.bytes);
+    waiting.push(packEntryHeader(object), compressed);
+    bytes += compressed.length;
     await pace();
+    if (bytes < CHUNK_BYTES && object !== objects.at(-1)) continue;
+    for (const chunk of bytes > SLICE_BYTES ? waiting : [Buffer.concat(waiting)]) {
+      await hashInSlices(checksum, chunk);
+      yield chunk;
+    }
+    [waiting, bytes] = [[], 0];
   }
   yield checksum.digest();
 }
@@ -64,11 +84,11 @@ export class ObjectWriter {
 
   constructor(private readonly store: Store) {}
 
-  /** `known` is an id that the store already holds. */
+  /** `known` is the earlier version, which the store holds. */
   async add(kind: ObjectKind, bytes: Buffer, known?: string): Promise<string> {
-    const id = objectId(kind, bytes);
+    const id = (await hashInSlices(createHash("sha1").update(headerOf({ kind, bytes })), bytes)).digest("hex");
     if (id === known) return id;
-    this.waiting.set(id, { kind, bytes });
+    this.waiting.set(id, { kind, bytes, isRevision: known !== undefined });
     this.waitingBytes += bytes.length;
     if (this.waitingBytes > BATCH_BYTES) await this.flush();
     return id;
@@ -79,13 +99,15 @@ export class ObjectWriter {
     const isFew = objects.size <= LOOSE_OBJECTS && this.waitingBytes < 1 << 20;
     this.waiting = new Map();
     this.waitingBytes = 0;
-    if (isFew) {
-      await Promise.all([...objects].map(([id, object]) => this.writeLoose(id, object)));
-      return;
+    if (isFew) await Promise.all([...objects].map(([id, object]) => this.writeLoose(id, object)));
+    else {
+      for (const id of await present(this.store.path, objects.keys())) objects.delete(id);
+      if (objects.size > 0) await addPack(this.store.path, encodePack([...objects.values()]));
     }
-    for (const id of await present(this.store.path, objects.keys())) objects.delete(id);
-    if (objects.size === 0) return;
-    await addPack(this.store.path, encodePack([...objects.values()]));
+    let blocks = 0;
+    for (const { bytes, isRevision } of objects.values())
+      if (isRevision) blocks += Math.ceil(bytes.length / BLOCK_BYTES);
+    addBacklog(this.store, blocks);
   }
 
   private async writeLoose(id: string, object: GitObject): Promise<void> {

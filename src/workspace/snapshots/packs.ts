@@ -24,19 +24,33 @@ export function packOf(
   return gitOutput(gitDir, [...packArgs(kind === "history"), "--stdout"], { input: revisions(tips, known) });
 }
 
+/** Like `packOf` for one tree, but a changed file may be a delta of its version in `known`, which the pack lacks. */
+export async function* thinPackOf(gitDir: string, tip: string, known: string): AsyncGenerator<Buffer> {
+  // `--thin` takes bases only from commits. In a list of objects, a tree with a minus sign gives them.
+  const listed = await git(gitDir, ["rev-list", "--objects", "--stdin"], { input: revisions([tip], [known]) });
+  // Git can't read back a line that is longer than a path may be.
+  const input = Buffer.from(
+    `-${known}\n${listed.toString("latin1").replace(/^([^\n]{1000})[^\n]+/gm, "$1")}`,
+    "latin1",
+  );
+  yield* gitOutput(gitDir, ["pack-objects", "--quiet", "--delta-base-offset", "--stdout"], { input });
+}
+
 interface PackRequest {
   tips: readonly string[];
   known?: readonly string[];
   allowMissing: boolean;
   /** A further folder of objects to read, relative to the repository. */
   alsoFrom?: string;
+  /** Keeps the deltas that there are, and looks for no more. */
+  asIs?: boolean;
 }
 
 /** Writes a pack with its index into the repository `into`, and returns the names of its files. */
 export function writePack(gitDir: string, into: string, request: PackRequest): Promise<string[]> {
-  const { tips, known = [], allowMissing, alsoFrom } = request;
+  const { tips, known = [], allowMissing, alsoFrom, asIs } = request;
   return publish(into, (objects) =>
-    git(gitDir, [...packArgs(allowMissing), join(objects, "pack", "pack")], {
+    git(gitDir, [...packArgs(allowMissing), ...(asIs ? ["--window=0"] : []), join(objects, "pack", "pack")], {
       input: revisions(tips, known),
       env: {
         GIT_OBJECT_DIRECTORY: objects,
@@ -46,22 +60,36 @@ export function writePack(gitDir: string, into: string, request: PackRequest): P
   );
 }
 
-export async function addPack(gitDir: string, pack: AsyncIterable<Uint8Array>): Promise<void> {
-  await publish(gitDir, (objects) =>
-    git(gitDir, ["index-pack", "--stdin"], { input: pack, env: { GIT_OBJECT_DIRECTORY: objects } }),
+/** A `thin` pack may hold deltas of objects that are only in the repository. Returns the names of its files. */
+export function addPack(gitDir: string, pack: AsyncIterable<Uint8Array>, { thin = false } = {}): Promise<string[]> {
+  return publish(gitDir, (objects) =>
+    git(gitDir, ["index-pack", "--stdin", ...(thin ? ["--fix-thin"] : [])], {
+      input: pack,
+      env: { GIT_OBJECT_DIRECTORY: objects, ...(thin && { GIT_ALTERNATE_OBJECT_DIRECTORIES: "objects" }) },
+    }),
   );
 }
 
+async function publish(gitDir: string, write: (objects: string) => Promise<unknown>): Promise<string[]> {
+  const packs = join(gitDir, "objects", "pack");
+  const names = await stagePack(gitDir, write, (path, name) => rename(path, join(packs, name)));
+  await syncPath(packs);
+  return names;
+}
+
 /** Git leaves its temporary files when it is killed, so it writes in a folder that gets swept. */
-function publish(gitDir: string, write: (objects: string) => Promise<unknown>): Promise<string[]> {
+export function stagePack(
+  gitDir: string,
+  write: (objects: string) => Promise<unknown>,
+  move: (path: string, name: string) => Promise<void>,
+): Promise<string[]> {
   return withScratch(gitDir, async (objects) => {
-    const [from, to] = [join(objects, "pack"), join(gitDir, "objects", "pack")];
-    await makeFolder(from);
+    const folder = join(objects, "pack");
+    await makeFolder(folder);
     await write(objects);
     // Git uses a pack once its index exists, so the index is moved last.
-    const names = (await namesIn(from)).sort().reverse();
-    for (const name of names) await rename(join(from, name), join(to, name));
-    await syncPath(to);
+    const names = (await namesIn(folder)).sort().reverse();
+    for (const name of names) await move(join(folder, name), name);
     return names;
   });
 }

@@ -36,6 +36,7 @@ export function isWithin(folder: RawPath, path: RawPath): boolean {
 
 /** Whether some file system would take the name for `.git`. macOS ignores case and these zero-width characters. */
 export function isGitName(name: RawPath): boolean {
+  if (!name.startsWith(".") && !NON_ASCII.test(name)) return false;
   return /^\.git$/i.test(toText(name).replace(/[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]/g, ""));
 }
 

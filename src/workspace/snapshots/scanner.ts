@@ -1,15 +1,14 @@
 // Hashes files here and not with `git add`, which has no limits, needs a lock, stops at nested repositories and
 // can be led outside the workspace by a symlink that appears while it runs.
 import { lstatSync, type Stats } from "node:fs";
-import { z } from "zod";
-import { isGone, isOutOfReach, pacer, readLink, readReal, statOf } from "./confined.js";
-import { readJson, writeDurably } from "./durable.js";
+import { isGone, isOutOfReach, pacer, readLarge, readLink, readReal, SLICE_BYTES, statOf } from "./confined.js";
 import { Listing, type Node, type Scope } from "./listing.js";
 import { ObjectWriter } from "./object-writer.js";
 import { encodePermissions, PERMISSIONS_NAME, restrictionOf } from "./permissions.js";
 import { onDisk, type RawPath } from "./raw-path.js";
+import { loadStamps, type SavedFolder, saveStamps } from "./saved-stamps.js";
 import { isUnchanged, stampOf } from "./stamp.js";
-import { keyOf, type Store } from "./store.js";
+import type { Store } from "./store.js";
 import { encodeTree, MODE, modeOf } from "./trees.js";
 
 /** The most that one scan reads. */
@@ -24,18 +23,9 @@ interface Changed {
   stats: Stats;
 }
 
-const Saved = z.object({
-  version: z.literal(1),
-  epoch: z.string(),
-  /** Path, blob, ctime, mtime, size and inode. */
-  files: z.array(z.tuple([z.string(), z.string(), z.number(), z.number(), z.number(), z.number()])),
-});
-type Saved = z.infer<typeof Saved>;
-
 /** Stores one directory again and again, reading only what changed. After a failure it must not be used again. */
 export class Scanner {
   private readonly listing: Listing;
-  private readonly savedAt: string;
   private isCold = true;
   /** Roughly the bytes that a new process would have to read again. */
   private unsaved = 0;
@@ -48,7 +38,6 @@ export class Scanner {
     readonly root: RawPath,
   ) {
     this.listing = new Listing(root);
-    this.savedAt = store.file(`stamps-${keyOf(root)}`);
   }
 
   async scan(scope: Scope, maxFileBytes: number): Promise<Scan> {
@@ -56,17 +45,20 @@ export class Scanner {
     if (!listed) return { outcome: "too_many_files" };
     const { folders, unreadable } = listed;
     if (folders.length === 0) return { outcome: "unreadable" };
-    if (this.isCold) await this.load(folders);
+    if (this.isCold) await loadStamps(this.store, this.epoch, this.root, folders);
+    this.isCold = false;
     const startedAt = Date.now();
     const { changed, tooLarge } = await findChanged(folders, maxFileBytes, unreadable);
     const bytes = changed.reduce((sum, { stats }) => sum + stats.size, 0);
     if (bytes > MAX_NEW_BYTES) return { outcome: "too_many_bytes" };
+    // The next process must know a large file, or it would not count its next version as one to pack.
+    const hasLargeNewFile = changed.some(({ node, stats }) => !node.stored && stats.size > 256 << 10);
 
     const writer = new ObjectWriter(this.store);
     const rewritten = new Set<Node>();
     const pace = pacer();
     for (const { node, stats } of changed) {
-      const content = stats.isSymbolicLink() ? readLink(node.absolute) : readReal(node.absolute, maxFileBytes);
+      const content = await contentOf(node.absolute, stats, maxFileBytes);
       if (!content) unreadable.push(node.path);
       node.stored = content && { mode: modeOf(stats), id: await writer.add("blob", content, node.stored?.id) };
       node.stamp = content && stampOf(stats, startedAt);
@@ -79,34 +71,28 @@ export class Scanner {
     await storeFolders(folders, rewritten, writer, permissions);
     await writer.flush();
     this.unsaved += bytes + changed.length * 65_536;
-    if (this.unsaved > 16 << 20) await this.save(folders);
+    if (this.unsaved > 16 << 20 || hasLargeNewFile) {
+      this.unsaved = 0;
+      await saveStamps(this.store, this.epoch, this.root, asSaved(folders));
+    }
     const tree = this.listing.root.stored?.id;
     if (!tree) return { outcome: "unreadable" };
     const stillThere = unreadable.filter((path) => !isMissing(`${this.root}/${path}`));
     return { outcome: "stored", tree, tooLarge: tooLarge.sort(), unreadable: stillThere.sort() };
   }
+}
 
-  private async load(folders: Node[]): Promise<void> {
-    this.isCold = false;
-    const saved = await readJson(this.savedAt, Saved);
-    if (saved?.epoch !== this.epoch) return;
-    const files = new Map(saved.files.map((file) => [file[0], file]));
-    for (const node of filesIn(folders)) {
-      const file = files.get(node.path);
-      const stats = file && statOf(node.absolute);
-      if (!file || !stats) continue;
-      const [, id, ctimeMs, mtimeMs, size, ino] = file;
-      node.stamp = { ctimeMs, mtimeMs, size, ino };
-      node.stored = { mode: modeOf(stats), id };
-    }
-  }
+function contentOf(path: RawPath, stats: Stats, limit: number): Promise<Buffer | undefined> | Buffer | undefined {
+  if (stats.isSymbolicLink()) return readLink(path);
+  return stats.size > SLICE_BYTES ? readLarge(path, limit) : readReal(path, limit);
+}
 
-  private async save(folders: Node[]): Promise<void> {
-    this.unsaved = 0;
-    const files = filesIn(folders).flatMap(({ path, stored, stamp }): Saved["files"] =>
-      stored && stamp ? [[path, stored.id, stamp.ctimeMs, stamp.mtimeMs, stamp.size, stamp.ino]] : [],
+function* asSaved(folders: Node[]): Iterable<SavedFolder> {
+  for (const { path, stored, folder } of folders) {
+    const entries = folder?.recorded.flatMap(({ name, stored, stamp, isFolder }) =>
+      stored ? [{ name, mode: stored.mode, id: stored.id, stamp: isFolder ? undefined : stamp }] : [],
     );
-    await writeDurably(this.savedAt, JSON.stringify({ version: 1, epoch: this.epoch, files } satisfies Saved));
+    if (stored && entries) yield { path, id: stored.id, entries };
   }
 }
 
@@ -118,10 +104,6 @@ function isMissing(path: RawPath): boolean {
     if (!isOutOfReach(error)) throw error;
     return isGone(error);
   }
-}
-
-function filesIn(folders: Node[]): Node[] {
-  return folders.flatMap(({ folder }) => folder?.covered.filter(({ isFolder }) => !isFolder) ?? []);
 }
 
 async function findChanged(

@@ -93,8 +93,8 @@ export interface Snapshots {
   view(snapshot: Snapshot | null, path: string): Promise<FileView>;
   /** The blobs from which another machine rebuilds the snapshot. */
   blobsOf(snapshot: Snapshot): Promise<string[]>;
-  /** Frees the memory that speeds up `take`. Call it when a session sleeps. */
-  release(directory: string): void;
+  /** Frees the memory that speeds up `take`, and waits for the packing that it began. Call it when a session sleeps. */
+  release(directory: string): Promise<void>;
   /** Drops what is recorded about a managed directory that the caller removes. Its snapshots go with `collect`. */
   forget(directory: string): Promise<void>;
   /** Frees everything that only unlisted snapshots need, sparing those taken after `before` (epoch milliseconds). */

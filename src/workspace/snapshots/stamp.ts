@@ -9,7 +9,7 @@ export interface Stamp {
 }
 
 /** Undefined for a file so fresh that a second write could fall in the same tick of the file system's clock. */
-export function stampOf({ ctimeMs, mtimeMs, size, ino }: Stats, readAfter: number): Stamp | undefined {
+export function stampOf({ ctimeMs, mtimeMs, size, ino }: Stamp, readAfter: number): Stamp | undefined {
   const tickMs = ctimeMs % 1000 === 0 ? 2000 : 20;
   return ctimeMs < readAfter - tickMs ? { ctimeMs, mtimeMs, size, ino } : undefined;
 }

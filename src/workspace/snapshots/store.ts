@@ -1,15 +1,24 @@
 import { createHash, randomUUID } from "node:crypto";
 import { closeSync, existsSync, futimesSync, openSync, readdirSync, readFileSync, writeSync } from "node:fs";
-import { rmdir, writeFile } from "node:fs/promises";
+import { mkdir, rename, rmdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { PerdureError } from "../../base/errors.js";
+import { codeOf, PerdureError } from "../../base/errors.js";
 import { syncPath } from "../../base/files.js";
 import { waitNotice } from "../../base/wait.js";
 import type { Settings } from "../../config/settings.js";
 import type { Blobs } from "../../store/blobs.js";
 import { ifReachable } from "./confined.js";
-import { makeFolder, processOf, removeAll, sweep, temporaryName, writeDurably } from "./durable.js";
+import {
+  makeFolder,
+  namesIn,
+  processOf,
+  removeAll,
+  sweep,
+  temporaryName,
+  undefinedIfGone,
+  writeDurably,
+} from "./durable.js";
 import type { RawPath } from "./raw-path.js";
 
 export interface Context {
@@ -139,11 +148,44 @@ export class Store {
     try {
       if ((await sweep(this.locks)).length > 1 || !this.exists()) return undefined;
       await writeFile(this.file("epoch"), randomUUID(), { mode: 0o600 });
+      await this.closeGates();
       return await collect();
     } finally {
       await removeAll(lock);
       // rmdir fails, and so keeps the folder, when another process has a lock file in it.
       await rmdir(this.locks).catch(() => undefined);
+    }
+  }
+
+  /**
+   * Runs `pack` with an empty folder, its gate, through which it must move every file that it adds or removes.
+   * A collection takes the gate away, and so stops it without waiting, however long it is paused.
+   * False when the store is being packed elsewhere, or a collection has begun.
+   */
+  async packing(pack: (gate: string) => Promise<void>): Promise<boolean> {
+    const epoch = this.epoch();
+    const gate = this.file("packing", temporaryName());
+    try {
+      await mkdir(dirname(gate), 0o700).catch((error: unknown) => {
+        if (codeOf(error) !== "EEXIST") throw error;
+      });
+      await mkdir(gate, 0o700);
+      if ((await sweep(dirname(gate))).length > 1 || (await this.collector())) return false;
+      await pack(gate);
+      return true;
+    } catch (error) {
+      if (this.epoch() === epoch && !(await this.collector())) throw error;
+      return false;
+    } finally {
+      await removeAll(gate);
+    }
+  }
+
+  private async closeGates(): Promise<void> {
+    for (const name of await namesIn(this.file("packing"))) {
+      const doomed = this.file(temporaryName());
+      await rename(this.file("packing", name), doomed).catch(undefinedIfGone);
+      await removeAll(doomed);
     }
   }
 

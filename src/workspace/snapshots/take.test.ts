@@ -15,11 +15,11 @@ async function pathsOf(here: ReturnType<typeof machine>, snapshot: Snapshot) {
 test("a snapshot covers the files that git would", async () => {
   const root = repository({
     ".gitignore":
-      "\ufeff*.log\r\n/build/\r\n!keep.log\r\ndocs/**/*.tmp\r\nspace\\ \r\n\\#hash\r\ncache/*\r\n!cache/kept\r\nout",
+      "\ufeff*.log\r\n/build/\r\n!keep.log\r\ndocs/**/*.tmp\r\nspace\\ \r\n\\#hash\r\ncache/*\r\n!cache/kept\r\nout\r\n*.py[cd]\r\né?",
     "sub/.gitignore": "!out\n!again.log\n[ab].txt\n",
   });
   const names =
-    "a.log keep.log A.LOG build/x build/tracked sub/build/x docs/a/b.tmp #hash cache/x cache/kept/y out/x sub/out/x sub/again.log sub/a.txt sub/c.txt mine";
+    "a.log keep.log A.LOG build/x build/tracked sub/build/x docs/a/b.tmp #hash cache/x cache/kept/y out/x sub/out/x sub/again.log sub/a.txt sub/c.txt mine a.pyc a.pyx éa";
   put(root, Object.fromEntries([...names.split(" "), "space "].map((name) => [name, name])));
   sh(root, "echo mine >> .git/info/exclude; git add -f build/tracked");
   const here = machine();

@@ -2,6 +2,7 @@ import { dirname, resolve } from "node:path";
 import { sweep } from "./durable.js";
 import { keepHistory } from "./history.js";
 import { writeRecord } from "./managed-record.js";
+import type { Packer } from "./packer.js";
 import { listed } from "./raw-path.js";
 import { headOf } from "./repository.js";
 import { MAX_NEW_BYTES, type Scan, Scanner } from "./scanner.js";
@@ -44,6 +45,7 @@ export class Scanners {
 /** What an operation that reads a directory needs. */
 export interface ScanContext extends Context {
   scanners: Scanners;
+  packer: Packer;
 }
 
 function notesOn({ settings: { limits } }: Context, scan: Scan): string[] {
@@ -81,6 +83,7 @@ export async function take(
     files: scan.outcome === "stored" ? scan.tree : null,
     git: scope?.repository ? headOf(scope.repository) : null,
   };
+  context.packer.startIfDue(store, resolve(directory));
   const notes = notesOn(context, scan);
   // A managed directory goes with its session, so its forks need the history from somewhere else.
   const isNewHead = snapshot.git?.head !== previous?.git?.head || (context.blobs.shared && !previous?.packs);

@@ -32,14 +32,25 @@ function parseIndex(index: Buffer, idBytes: number): RawPath[] | undefined {
   return paths;
 }
 
-function readTracked(gitDir: RawPath): RawPath[] {
+/** One sorted list, or several when the index is split. */
+function readTracked(gitDir: RawPath): RawPath[][] {
   const names = ifReachable(() => readdirSync(onDisk(gitDir), "latin1")) ?? [];
   return names
     .filter((name) => name === "index" || name.startsWith("sharedindex."))
-    .flatMap((name) => {
+    .map((name) => {
       const index = readReal(under(gitDir, name), 256 << 20);
       return (index && (parseIndex(index, 20) ?? parseIndex(index, 32))) ?? [];
     });
+}
+
+function firstFrom(sorted: readonly RawPath[], path: RawPath): RawPath | undefined {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((sorted[middle] ?? "") < path) low = middle + 1;
+    else high = middle;
+  }
+  return sorted[low];
 }
 
 export function withFolders(paths: Iterable<RawPath>): Set<RawPath> {
@@ -53,23 +64,26 @@ export type Tracks = (path: RawPath) => boolean;
 
 /** Reads each repository's index only when asked, and again only when it has changed. */
 export class TrackedFiles {
-  private readonly known = new Map<RawPath, { stamp: Stamp | undefined; paths: Set<RawPath> }>();
+  private readonly known = new Map<RawPath, { stamp: Stamp | undefined; paths: RawPath[][] }>();
 
   of({ gitDir, workTree }: Repository): Tracks {
-    let paths: Set<RawPath> | undefined;
+    let paths: RawPath[][] | undefined;
     return (path) => {
       paths ??= this.load(gitDir);
-      return paths.has(path.slice(under(workTree, "x").length - 1));
+      const inner = path.slice(under(workTree, "x").length - 1);
+      return paths.some(
+        (list) => firstFrom(list, inner) === inner || firstFrom(list, `${inner}/`)?.startsWith(`${inner}/`),
+      );
     };
   }
 
-  private load(gitDir: RawPath): Set<RawPath> {
+  private load(gitDir: RawPath): RawPath[][] {
     const now = Date.now();
     const stats = statOf(under(gitDir, "index"));
-    if (!stats) return new Set();
+    if (!stats) return [];
     const known = this.known.get(gitDir);
     if (known && isUnchanged(known.stamp, stats)) return known.paths;
-    const paths = withFolders(readTracked(gitDir));
+    const paths = readTracked(gitDir);
     this.known.set(gitDir, { stamp: stampOf(stats, now), paths });
     return paths;
   }

@@ -2,7 +2,8 @@ import type { Stats } from "node:fs";
 import { PerdureError } from "../../base/errors.js";
 import { readUpTo } from "../../base/files.js";
 import { decodeText } from "../../config/text-file.js";
-import { git, gitOutput, lines } from "./git.js";
+import { pacer } from "./confined.js";
+import { gitOutput, lines } from "./git.js";
 import { IgnoreRules, type OuterRule } from "./ignore-rules.js";
 import { decodePermissions, PERMISSIONS_NAME } from "./permissions.js";
 import { isGitName, nameOf, parentOf, type RawPath, toText } from "./raw-path.js";
@@ -23,7 +24,6 @@ export interface TreeEntry {
 /** Every path of a snapshot, each folder before what it holds. */
 export type Tree = Map<RawPath, TreeEntry>;
 
-const BATCH_BYTES = 16 << 20;
 export const LISTING_BYTES = 256 << 20;
 
 export function modeOf(stats: Stats): Mode {
@@ -57,6 +57,7 @@ export async function readTree(store: Store, id: string | null): Promise<Tree> {
   if (id === null) return tree;
   const listing = await readUpTo(gitOutput(store.path, ["ls-tree", "-r", "-t", "-l", "-z", id]), LISTING_BYTES);
   if (listing.truncated) throw new PerdureError("limit", "The snapshot holds too many files (limits.snapshotFiles).");
+  const pace = pacer();
   for (const record of listing.bytes.toString("latin1").split("\0").slice(0, -1)) {
     const path = record.slice(record.indexOf("\t") + 1);
     const [, mode, id, size] = /^0?(100644|100755|120000|40000) \w+ (\w+) +(\d+|-)\t/.exec(record) ?? [];
@@ -66,6 +67,7 @@ export async function readTree(store: Store, id: string | null): Promise<Tree> {
       throw new PerdureError("damaged", `The snapshot's entry ${entry} is incomplete or is not allowed.`);
     }
     tree.set(path, { mode: mode as Mode, id, size: Number(size) || 0 });
+    if (tree.size % 500 === 0) await pace();
   }
   await addRestrictions(store, tree);
   return tree;
@@ -85,21 +87,37 @@ async function addRestrictions(store: Store, tree: Tree): Promise<void> {
 
 /** Each item with its content, holding a bounded amount in memory. */
 export async function* withBlobs<T extends TreeEntry>(store: Store, items: readonly T[]): AsyncGenerator<[T, Buffer]> {
-  for (let start = 0, end = 0; start < items.length; start = end) {
-    for (let bytes = 0; end < items.length && bytes < BATCH_BYTES; end++) bytes += items[end]?.size ?? 0;
-    const batch = items.slice(start, end);
-    const output = await git(store.path, ["cat-file", "--batch", "--buffer"], {
-      input: lines(batch.map(({ id }) => id)),
-    });
-    let at = 0;
-    for (const item of batch) {
+  if (items.length === 0) return;
+  const output = gitOutput(store.path, ["cat-file", "--batch", "--buffer"], {
+    input: lines(items.map(({ id }) => id)),
+  });
+  let [bytes, at]: [Buffer, number] = [Buffer.alloc(0), 0];
+  /** The next `length` bytes, or fewer at the end. They may span git's chunks. */
+  async function gather(length: number): Promise<Buffer> {
+    const gathered = Buffer.allocUnsafe(length);
+    for (let filled = 0; ; ) {
+      const copied = bytes.copy(gathered, filled, at);
+      [filled, at] = [filled + copied, at + copied];
+      const next = filled < length ? await output.next() : undefined;
+      if (!next || next.done) return gathered.subarray(0, filled);
+      [bytes, at] = [next.value, 0];
+    }
+  }
+  try {
+    for (const item of items) {
       const header = `${item.id} ${item.mode === MODE.folder ? "tree" : "blob"} ${item.size}\n`;
-      if (output.toString("latin1", at, at + header.length) !== header) {
+      const length = header.length + item.size + 1;
+      const isHere = at + length <= bytes.length;
+      const record = isHere ? bytes.subarray(at, at + length) : await gather(length);
+      if (isHere) at += length;
+      if (record.length < length || record.toString("latin1", 0, header.length) !== header) {
         throw new PerdureError("damaged", `The snapshot store ${store.path} lacks the file ${item.id}.`);
       }
-      at += header.length + item.size + 1;
-      yield [item, output.subarray(at - item.size - 1, at - 1)];
+      yield [item, record.subarray(header.length, -1)];
     }
+    await output.next();
+  } finally {
+    await output.return(undefined);
   }
 }
 
@@ -113,9 +131,11 @@ export async function ignoredAt(
   outer: readonly OuterRule[],
   unrecorded: (folder: RawPath) => string = () => "",
 ): Promise<(path: RawPath, isFolder: boolean) => boolean> {
-  const files = [...tree]
-    .filter(([path, { mode }]) => nameOf(path) === ".gitignore" && mode.startsWith("100"))
-    .map(([path, entry]) => ({ ...entry, folder: parentOf(path) }));
+  const files: (TreeEntry & { folder: RawPath })[] = [];
+  for (const [path, entry] of tree) {
+    const isRules = path === ".gitignore" || path.endsWith("/.gitignore");
+    if (isRules && entry.mode.startsWith("100")) files.push({ ...entry, folder: parentOf(path) });
+  }
   const texts = new Map<RawPath, string>();
   for await (const [{ folder }, bytes] of withBlobs(store, files)) texts.set(folder, decodeText(bytes));
   const textOf = (folder: RawPath): string => texts.get(folder) ?? unrecorded(folder);

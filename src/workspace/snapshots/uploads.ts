@@ -1,14 +1,17 @@
 // With shared blobs, a snapshot names a manifest: layers of git packs, each holding what the one before it lacks.
 
 import { createHash, randomUUID } from "node:crypto";
+import { stat } from "node:fs/promises";
 import { z } from "zod";
 import { PerdureError } from "../../base/errors.js";
 import { tryParseJson } from "../../base/json.js";
 import { BlobId } from "../../session/format/content.js";
 import type { Blobs } from "../../store/blobs.js";
+import { undefinedIfGone } from "./durable.js";
 import { present } from "./git.js";
 import { OuterRule } from "./ignore-rules.js";
-import { addPack, addShallow, packOf, shallowOf } from "./packs.js";
+import { addBacklog, BLOCK_BYTES } from "./packer.js";
+import { addPack, addShallow, packOf, shallowOf, thinPackOf } from "./packs.js";
 import { GIT_ID } from "./repository.js";
 import type { Snapshot, TakeOptions } from "./snapshots.js";
 import { type Context, type Kind, Store } from "./store.js";
@@ -87,10 +90,12 @@ async function extend(
     usable.findLastIndex((layer) => layer.tip.length === tip.length && store.has(layer.tip)) + 1,
   );
   const known = kept.slice(-1).map((layer) => layer.tip);
+  const gitDir = store.repository(kind, tip);
+  const pack = kind === "files" && known[0] ? thinPackOf(gitDir, tip, known[0]) : packOf(gitDir, kind, [tip], known);
   const parts: string[] = [];
   let waiting: Buffer[] = [];
   let bytes = 0;
-  for await (const chunk of packOf(store.repository(kind, tip), kind, [tip], known)) {
+  for await (const chunk of pack) {
     if (bytes >= PART_BYTES) {
       parts.push(await blobs.put(Buffer.concat(waiting)));
       waiting = [];
@@ -117,7 +122,13 @@ export async function download(context: Context, snapshot: Snapshot, kind: Kind)
     const gitDir = await store.openRepository(kind, tip);
     if (kind === "history") await addShallow(gitDir, manifest.shallow);
     for (const layer of layers.slice(layers.findLastIndex((layer) => store.has(layer.tip)) + 1)) {
-      await addPack(gitDir, partsOf(context.blobs, layer));
+      const thin = kind === "files" && layer !== layers[0];
+      const name = (await addPack(gitDir, partsOf(context.blobs, layer), { thin })).find((name) =>
+        name.endsWith(".pack"),
+      );
+      // Git completes a thin pack with whole copies of its bases.
+      const stats = thin && name && (await stat(store.file("objects", "pack", name)).catch(undefinedIfGone));
+      if (stats) addBacklog(store, Math.ceil(stats.size / BLOCK_BYTES));
       store.pin(layer.tip, kind === "files" && layer.tip === tip ? manifest.skipped : []);
     }
   });

@@ -10,6 +10,7 @@ import { checkpoint } from "./rows/checkpoint.js";
 import { hosted } from "./rows/hosted.js";
 import { diff } from "./rows/large-diff.js";
 import { output } from "./rows/large-output.js";
+import { fill, growth, scan } from "./rows/large-workspace.js";
 import { open } from "./rows/open-session.js";
 import { commands, start } from "./rows/program.js";
 import { concurrent, disk, flat, fork, hooks, page, sleepers, tracing, turn, waiters, wake } from "./rows/runtime.js";
@@ -22,6 +23,7 @@ import { table } from "./table.js";
 const ROWS: Readonly<Record<string, Row>> = {
   ...{ turn, wake, flat, disk, fork, concurrent, sleepers, waiters, hooks, page, start },
   ...{ commands, checkpoint, state, cluster, open, diff, tracing, output, hosted },
+  ...{ growth, scan, fill },
 };
 
 /** Their figures stand in state.md, deployment.md and web.md, so `--write` does not wait for them. */

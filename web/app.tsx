@@ -1,9 +1,7 @@
 import { type ReactNode, useEffect, useRef, useState } from "react";
 import { UndoDialog } from "./branching/rewind-dialog.js";
 import { NewSession } from "./conversation/new-session.js";
-import { ProjectPage } from "./project/project-page.js";
 import { Rail } from "./rail/rail.js";
-import { FindSession, SessionView } from "./session-view.js";
 import { SignIn } from "./sign-in.js";
 import { useWaitingNotices } from "./state/attention.js";
 import { type Account, auth } from "./state/auth.js";
@@ -14,9 +12,15 @@ import { useStore } from "./state/store.js";
 import { useWorkspace, Workspace, WorkspaceContext } from "./state/workspace.js";
 import { OpenRail } from "./top-bar.js";
 import { Spinner } from "./ui/icon.js";
+import { split } from "./ui/split.js";
 import { Loading } from "./ui/states.js";
-import { dismissOutage, Toaster } from "./ui/toast.js";
+import { dismiss, dismissOutage, Toaster } from "./ui/toast.js";
 import { useMedia } from "./ui/use-media.js";
+
+const sessionViews = import("./session-view.js");
+const SessionView = split(sessionViews.then((views) => views.SessionView));
+const FindSession = split(sessionViews.then((views) => views.FindSession));
+const ProjectPage = split(import("./project/project-page.js").then((views) => views.ProjectPage));
 
 function Current(): ReactNode {
   const { session } = useStore(panes);
@@ -53,6 +57,8 @@ function Notices(): ReactNode {
   const workspace = useWorkspace();
   const broken = useStore(workspace.broken).length > 0;
   useEffect(() => workspace.returns.subscribe(dismissOutage), [workspace]);
+  // A toast may name this owner's files, and its Undo has their token.
+  useEffect(() => dismiss, []);
   useWaitingNotices();
   return (
     <div className="notices">

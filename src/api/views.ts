@@ -283,7 +283,12 @@ export const Expansion = z.object({
 });
 export type Expansion = z.infer<typeof Expansion>;
 
-export const AgentView = z.object({ name: z.string(), description: z.string() });
+export const AgentView = z.object({
+  name: z.string(),
+  description: z.string(),
+  /** It is another program, which chooses its own model. */
+  hosted: z.literal(true).optional(),
+});
 export type AgentView = z.infer<typeof AgentView>;
 
 export const Collected = z.object({ blobs: z.number(), bytes: z.number() });

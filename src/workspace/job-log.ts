@@ -6,6 +6,15 @@ import { oneLine } from "../base/text.js";
 import { JOB_NAME } from "./shell/state.js";
 import { undefinedIfGone } from "./snapshots/durable.js";
 
+export function checkJobName(name: string): void {
+  if (JOB_NAME.test(name)) return;
+  const shown = JSON.stringify(oneLine(name, 80));
+  throw new PerdureError(
+    "invalid",
+    `${shown} can't name a job. Use up to 64 letters, digits, dots, dashes or underscores.`,
+  );
+}
+
 /** A job's latest output, in two files that each hold about the limit. */
 export class JobLog {
   private readonly path: string;
@@ -17,13 +26,7 @@ export class JobLog {
     private readonly name: string,
     private readonly limit: number,
   ) {
-    if (!JOB_NAME.test(name)) {
-      const shown = JSON.stringify(oneLine(name, 80));
-      throw new PerdureError(
-        "invalid",
-        `${shown} can't name a job. Use up to 64 letters, digits, dots, dashes or underscores.`,
-      );
-    }
+    checkJobName(name);
     this.path = join(folder, "logs", `${name}.log`);
     this.older = join(folder, "logs", `${name}.old`);
   }

@@ -46,7 +46,7 @@ export function ApplyDialog({ fork, onClose }: { fork: Session; onClose(): void 
   };
   const action = preview.value?.conflicts.length ? undefined : "Apply";
   return (
-    <Dialog title="Apply this fork" action={action} wide onSubmit={apply} onClose={onClose}>
+    <Dialog title="Apply this fork" action={action} wide loading={!preview.value} onSubmit={apply} onClose={onClose}>
       <Await loaded={preview}>
         {(value) => {
           const { directory, conflicts, files } = value;
@@ -68,7 +68,7 @@ export function ApplyDialog({ fork, onClose }: { fork: Session; onClose(): void 
                   ))}
                 </>
               )}
-              <h3 className="label">
+              <h3 className="label" hidden={files.length === 0 && conflicts.length > 0}>
                 {files.length === 0 ? "No file" : count(files.length, "file")} would{" "}
                 {conflicts.length > 0 ? "merge cleanly" : "change"}
               </h3>

@@ -95,7 +95,7 @@ export function RewindDialog({
     offerUndo(client, { session, at: undo, scope }, notes);
   };
   return (
-    <Dialog title={title} action="Rewind" wide onSubmit={rewind} onClose={onClose}>
+    <Dialog title={title} action="Rewind" wide loading={!preview.value} onSubmit={rewind} onClose={onClose}>
       <p>
         <strong>{named ? titleOf(named) : "The session"}</strong> goes back. Nothing is deleted, and the Timeline leads
         here again.

@@ -44,7 +44,7 @@ export function WaysDialog({
       </label>
       {numbers.map((way) => (
         <div key={way} className="row">
-          <span className="label">Way {way}</span>
+          <span className="label way-number">Way {way}</span>
           <input
             className="grow"
             name={`model${way}`}

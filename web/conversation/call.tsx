@@ -1,4 +1,5 @@
 import { createContext, type ReactNode, use, useSyncExternalStore } from "react";
+import { PLAN_TOOL } from "../../src/api/modes.js";
 import { elapsedText } from "../../src/api/progress.js";
 import type { Call } from "../../src/api/views.js";
 import type { Feed } from "../state/feed.js";
@@ -14,7 +15,7 @@ import { Attachments, download } from "./attachments.js";
 import { TodoList } from "./todos.js";
 
 /** The argument that says most about a call, in order of preference. */
-const SUBJECTS = ["command", "pattern", "path", "url", "query", "question", "prompt", "name", "action"];
+const SUBJECTS = ["command", "pattern", "path", "url", "query", "title", "question", "prompt", "name", "action"];
 const OUTCOMES = { error: "Failed", denied: "Denied", interrupted: "Interrupted" };
 
 /** The feed of the session whose calls these are. Without it, a call with no result is just "Pending". */
@@ -53,12 +54,14 @@ export function CallView({ session, call }: { session: string; call: Call }): Re
   const lines = (kind: string): number => edit?.filter((line) => line.kind === kind).length ?? 0;
   const listed = status === "ok" && Array.isArray(todos) ? todos : undefined;
   const isQuestion = name === "ask" && typeof args.question === "string";
+  const plan = name === PLAN_TOOL && typeof args.plan === "string" ? args.plan : undefined;
   const summary = (
     <>
       <span className="clip tool">{label}</span>
       {child && <span className="tag">{subAgentTag(child)}</span>}
       <code className="clip">{(progress?.step ?? subject)?.slice(0, 300)}</code>
       {edit && <Tally added={lines("added")} removed={lines("removed")} />}
+      {args.approval === "not asked" && <span className="tag">Not asked</span>}
       {truncated && <span className="tag">Output cut</span>}
       {media?.some(({ given }) => given) && <span className="tag">Not given to the model</span>}
       {status === "ok" ? (
@@ -72,7 +75,8 @@ export function CallView({ session, call }: { session: string; call: Call }): Re
     <Fold className="call" summary={summary}>
       {listed && <TodoList todos={listed} />}
       {isQuestion && <Question args={args} />}
-      {!listed && !isQuestion && <Arguments tool={name} args={args} />}
+      {plan && <Markdown text={plan} />}
+      {!listed && !isQuestion && !plan && <Arguments tool={name} args={args} />}
       {progress?.output && <Output text={progress.output} />}
       {output !== "" && !listed && (child ? <Markdown text={output} /> : <Output text={output} />)}
       {media && seq !== undefined && <Attachments session={session} seq={seq} files={media} />}

@@ -2,16 +2,15 @@ import { commandIn } from "../../src/api/typed-text.js";
 import { describeUsage } from "../../src/api/usage.js";
 import type { CommandView } from "../../src/api/views.js";
 import type { Client } from "../../src/client/index.js";
-import { openPane } from "../pane/second-pane.js";
+import { openPane } from "../state/pane-tab.js";
 import { useLoad } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
-import { count } from "../ui/format.js";
 import { toast } from "../ui/toast.js";
 
 type Offer = Omit<CommandView, "source">;
 
-interface PageCommand extends Offer {
-  run(client: Client, session: string): Promise<void>;
+export interface PageCommand extends Offer {
+  run(page: { client: Client; session: string; previewApply(): void }): Promise<void>;
 }
 
 const PAGE_COMMANDS: readonly PageCommand[] = [
@@ -20,19 +19,14 @@ const PAGE_COMMANDS: readonly PageCommand[] = [
     name: "apply",
     hint: "",
     description: "Bring this fork's changes back",
-    async run(client, session): Promise<void> {
-      const { files, directory } = await client.apply(session);
-      toast({
-        text: files.length > 0 ? `Applied ${count(files.length, "file")} to ${directory}.` : "Nothing to apply.",
-      });
-    },
+    run: async ({ previewApply }) => previewApply(),
   },
   { name: "jobs", hint: "", description: "Show services and background tasks", run: async () => openPane("Shell") },
   {
     name: "cost",
     hint: "",
     description: "Show the tokens and cost so far",
-    run: async (client, session) => toast({ text: describeUsage((await client.get(session)).usage) }),
+    run: async ({ client, session }) => toast({ text: describeUsage((await client.get(session)).usage) }),
   },
 ];
 

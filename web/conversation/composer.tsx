@@ -1,15 +1,19 @@
 import { type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useRef } from "react";
+import { planIn } from "../../src/api/modes.js";
 import type { NewMessage } from "../../src/api/requests.js";
 import type { Pending } from "../../src/session/format/state.js";
 import { type Draft, NO_DRAFT, saveDraft, useDraft } from "../state/drafts.js";
 import { useWorkspace } from "../state/workspace.js";
 import { Button, IconButton } from "../ui/controls.js";
-import { attempt } from "../ui/toast.js";
-import { pageCommand } from "./commands.js";
+import { type PageCommand, pageCommand } from "./commands.js";
 import { DraftFiles, useAttach } from "./draft-files.js";
 import { Offers, useOffers } from "./offers.js";
 
 const PROMPTS = { question: "Type your answer", approval: "Deny it, and say what to do instead", event: undefined };
+
+function promptFor(asked: Pending): string | undefined {
+  return planIn(asked) === undefined ? PROMPTS[asked.kind] : "Say what to change in the plan";
+}
 
 interface ComposerProps {
   session: string | null;
@@ -21,12 +25,22 @@ interface ComposerProps {
   asked?: Pending;
   onSend(message: NewMessage, files: Draft["files"]): void;
   onStop?: () => void;
+  onCommand?: (command: PageCommand) => void;
   /** Pickers, beside the attach button. */
   children?: ReactNode;
 }
 
-export function Composer({ session, cwd, running, asked, onSend, onStop, children }: ComposerProps): ReactNode {
-  const { client, memory } = useWorkspace();
+export function Composer({
+  session,
+  cwd,
+  running,
+  asked,
+  onSend,
+  onStop,
+  onCommand,
+  children,
+}: ComposerProps): ReactNode {
+  const { memory } = useWorkspace();
   const { text, files, answers } = useDraft(memory, session);
   const box = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
@@ -55,9 +69,9 @@ export function Composer({ session, cwd, running, asked, onSend, onStop, childre
   const send = (delivery: "queue" | "steer"): void => {
     if (empty) return;
     const command = pageCommand(text);
-    if (command && session !== null) {
+    if (command && onCommand) {
       write("");
-      attempt(() => command.run(client, session));
+      onCommand(command);
       return;
     }
     saveDraft(memory, session, NO_DRAFT);
@@ -96,7 +110,7 @@ export function Composer({ session, cwd, running, asked, onSend, onStop, childre
         rows={1}
         aria-label="Message"
         placeholder={
-          (asked && PROMPTS[asked.kind]) ?? (running ? "Steer the run, or queue what comes next" : "Message the agent")
+          (asked && promptFor(asked)) ?? (running ? "Steer the run, or queue what comes next" : "Message the agent")
         }
         value={text}
         onChange={({ target }) => write(target.value)}

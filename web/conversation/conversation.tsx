@@ -1,7 +1,9 @@
 import { type ReactNode, useEffect, useState } from "react";
+import { isHosted } from "../../src/api/hosted.js";
 import type { NewMessage, UpdateSession } from "../../src/api/requests.js";
 import type { Session } from "../../src/client/index.js";
 import { isForOwner } from "../../src/session/format/pending.js";
+import { ApplyDialog } from "../branching/apply-dialog.js";
 import { type Draft, restoreDraft } from "../state/drafts.js";
 import type { Feed } from "../state/feed.js";
 import { go, panes, sought } from "../state/navigation.js";
@@ -59,7 +61,11 @@ function Pickers({ session, feed }: { session: Session; feed: Feed }): ReactNode
   const update = async (changes: UpdateSession): Promise<void> => feed.note(await client.update(session.id, changes));
   return (
     <>
-      <ModelPicker value={session.model} onChange={(model) => update({ model })} />
+      {isHosted(session) ? (
+        <span className="clip muted hosted">{session.agent}</span>
+      ) : (
+        <ModelPicker value={session.model} onChange={(model) => update({ model })} />
+      )}
       <ModePicker value={session.approve} onChange={(approve) => attempt(() => update({ approve }))} />
     </>
   );
@@ -83,6 +89,7 @@ export function Conversation({ id, feed, session, unborn, onRetry }: Conversatio
   const { messages, older, head, error } = state;
   const letters = useStore(outbox).filter((letter) => letter.session === id && (letter.seq ?? Infinity) > head);
   const [branching, setBranching] = useState<Branching>();
+  const [applying, setApplying] = useState(false);
   const [sent, setSent] = useState(0);
   const found = useFound(id, feed, state.session !== undefined);
   const running = session?.status === "running";
@@ -142,12 +149,14 @@ export function Conversation({ id, feed, session, unborn, onRetry }: Conversatio
             running={running}
             asked={asked}
             onSend={send}
+            onCommand={({ run }) => attempt(() => run({ client, session: id, previewApply: () => setApplying(true) }))}
             onStop={running || session?.status === "waiting" ? stop : undefined}
           >
             {session && <Pickers session={session} feed={feed} />}
           </Composer>
         )}
       </div>
+      {applying && session && <ApplyDialog fork={session} onClose={() => setApplying(false)} />}
       {branching && <BranchDialog session={id} {...branching} onClose={() => setBranching(undefined)} />}
     </>
   );

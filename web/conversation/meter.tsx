@@ -1,4 +1,5 @@
 import { type ReactNode, useState } from "react";
+import { isHosted } from "../../src/api/hosted.js";
 import type { Session } from "../../src/client/index.js";
 import { useLoad } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
@@ -6,8 +7,18 @@ import { Dialog } from "../ui/dialog.js";
 import { dollars, tokens } from "../ui/format.js";
 import { Await } from "../ui/states.js";
 
-/** How full the context is, out of the size at which it is compacted, and what the session has cost. */
 export function Meter({ session }: { session: Session }): ReactNode {
+  // A hosted agent keeps and compacts its own context.
+  if (!isHosted(session)) return <ContextMeter session={session} />;
+  return (
+    <span className="muted hosted" title="The cost that the agent has reported">
+      {dollars(session.usage.cost)}
+    </span>
+  );
+}
+
+/** How full the context is, out of the size at which it is compacted, and what the session has cost. */
+function ContextMeter({ session }: { session: Session }): ReactNode {
   const { client } = useWorkspace();
   const { id, head, usage } = session;
   const context = useLoad(id, () => client.context(id), head);

@@ -43,6 +43,7 @@ export function NewSession(): ReactNode {
   const roots = new Set(useStore(list).sessions?.flatMap(({ project }) => project?.root ?? []));
   const stranded = useStore(outbox).find(({ create, error }) => create && error !== undefined);
   const listId = useId();
+  const hosted = (agents.find(({ name }) => name === agent) ?? agents[0])?.hosted;
 
   const start = (
     message: NewMessage,
@@ -78,7 +79,9 @@ export function NewSession(): ReactNode {
                 ))}
               </select>
             )}
-            {models && <ModelPicker value={model ?? models.default} onChange={async (next) => setModel(next)} />}
+            {models && !hosted && (
+              <ModelPicker value={model ?? models.default} onChange={async (next) => setModel(next)} />
+            )}
             <ModePicker value={approve} onChange={setApprove} />
           </Composer>
           {me.owner === "admin" && (
@@ -103,7 +106,7 @@ export function NewSession(): ReactNode {
               <Link to={{ session: stranded.session }}>An earlier first message was not sent</Link>
             </p>
           )}
-          {models?.advice && (
+          {models?.advice && !hosted && (
             <Advice text={models.advice} onExample={() => start({ text: EXAMPLE }, [], { agent, model: "offline" })} />
           )}
         </div>

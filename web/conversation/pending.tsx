@@ -74,6 +74,8 @@ function PendingCard({ session, pending, place, onSettled }: CardProps): ReactNo
   const [busy, setBusy] = useState(false);
   const { id, kind, tool, args, call, child } = pending;
   const who = child ? <Link to={{ session: child }}>Sub-agent {subAgentTag(child)}</Link> : "The agent";
+  // A hosted agent's call that fits no built-in tool is logged as `other`.
+  const toolName = tool === "other" ? "one of its own tools" : <code>{tool}</code>;
   const key = answerKey(session, id);
   const typed = useStore(memory.text(key));
   const [steadyAt, setSteadyAt] = useState<number>();
@@ -115,7 +117,7 @@ function PendingCard({ session, pending, place, onSettled }: CardProps): ReactNo
         <p>{WAITS_FOR_EVENT}</p>
         <details className="muted">
           <summary>Details</summary>
-          {waitOf(pending)}
+          <p>{waitOf(pending)}</p>
         </details>
         <div className="row">
           <Button onClick={() => attempt(() => client.cancel(session, { hold: true }).then(onSettled))}>
@@ -129,7 +131,7 @@ function PendingCard({ session, pending, place, onSettled }: CardProps): ReactNo
     return (
       <section className="card stack pending" aria-label="Waiting for staff">
         <h2>
-          {who} wants to use <code>{tool}</code>
+          {who} wants to use {toolName}
         </h2>
         <div className="boxed">
           <Proposal pending={pending} />
@@ -150,7 +152,7 @@ function PendingCard({ session, pending, place, onSettled }: CardProps): ReactNo
           </Button>
           <Button onClick={() => settle({ allow: false })}>{PLAN_ANSWERS.no}</Button>
         </div>
-        <p className="muted">{pending.preview?.note} Or write what to change.</p>
+        <p className="muted">{pending.preview?.note}</p>
       </fieldset>
     );
   }
@@ -195,7 +197,7 @@ function PendingCard({ session, pending, place, onSettled }: CardProps): ReactNo
   return (
     <fieldset {...card} aria-label="Approval">
       <h2>
-        {who} wants to use <code>{tool}</code>
+        {who} wants to use {toolName}
       </h2>
       <div className="boxed">
         <Proposal pending={pending} />

@@ -22,7 +22,14 @@ interface ScrollerProps {
 export function Scroller({ older, loadOlder, sent, found, children }: ScrollerProps): ReactNode {
   const frame = useRef<HTMLElement>(null);
   const content = useRef<HTMLDivElement>(null);
-  const place = useRef({ following: true, top: 0, fromEnd: 0, loading: false, unfoldedAt: -Infinity }).current;
+  const place = useRef({
+    following: true,
+    top: 0,
+    width: 0,
+    fromEnd: 0,
+    loading: false,
+    unfoldedAt: -Infinity,
+  }).current;
   const [away, setAway] = useState(false);
   const [error, setError] = useState<string>();
 
@@ -38,11 +45,12 @@ export function Scroller({ older, loadOlder, sent, found, children }: ScrollerPr
   };
   const measure = (): void => {
     if (!frame.current) return;
-    const { scrollTop, scrollHeight, clientHeight } = frame.current;
+    const { scrollTop, scrollHeight, clientHeight, clientWidth: width } = frame.current;
     const atEnd = scrollHeight - scrollTop - clientHeight < NEAR_END_PX;
-    // Content that grows also moves the end away, so only a move upwards stops the following.
-    place.following = atEnd || (place.following && scrollTop >= place.top);
-    Object.assign(place, { top: scrollTop, fromEnd: scrollHeight - scrollTop });
+    // Content that grows also moves the end away, so only a move upwards stops the following. A new width, as
+    // when a phone turns or the pane opens, wraps the text anew and can move it upwards too.
+    place.following = atEnd || (place.following && (scrollTop >= place.top || width !== place.width));
+    Object.assign(place, { top: scrollTop, width, fromEnd: scrollHeight - scrollTop });
     setAway(!place.following);
   };
   const toEnd = (): void => {

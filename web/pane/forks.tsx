@@ -1,4 +1,5 @@
 import { type ReactNode, useState } from "react";
+import { isHosted } from "../../src/api/hosted.js";
 import type { Session } from "../../src/client/index.js";
 import { ApplyDialog } from "../branching/apply-dialog.js";
 import { WaysDialog } from "../branching/ways-dialog.js";
@@ -6,7 +7,7 @@ import { useLoad } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
 import { Button, Link } from "../ui/controls.js";
 import { DiffView, Totals } from "../ui/diff.js";
-import { count, dollars, titleOf } from "../ui/format.js";
+import { count, dollars, titleOf, when } from "../ui/format.js";
 import { Markdown } from "../ui/markdown.js";
 import { Await, Empty } from "../ui/states.js";
 import { Status } from "../ui/status.js";
@@ -32,7 +33,7 @@ function Side({ session, way }: { session: Session; way?: number }): ReactNode {
         <Status session={session} /> · {dollars(session.usage.cost)}
       </p>
       <p className="row-meta clip" title={session.model}>
-        {[session.agent, session.model].filter(Boolean).join(" · ")}
+        {[session.agent, !isHosted(session) && session.model].filter(Boolean).join(" · ")}
       </p>
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls */}
       <div className="last-word" tabIndex={0}>
@@ -45,7 +46,7 @@ function Side({ session, way }: { session: Session; way?: number }): ReactNode {
         </Link>
       )}
       {status === "running" && (
-        <Button tone="quiet" onClick={() => attempt(() => client.cancel(id))}>
+        <Button tone="quiet" onClick={() => attempt(() => client.cancel(id, { hold: true }))}>
           Stop this one
         </Button>
       )}
@@ -139,7 +140,7 @@ function Chosen({
         >
           {sets.map((set) => (
             <option key={keyOf(set)} value={keyOf(set)}>
-              {count(set.length, "way")} from entry {set[0]?.parent?.at}
+              {count(set.length, "way")}, {when(set[0]?.createdAt ?? 0)}
             </option>
           ))}
           {relatives.map((relative) => (

@@ -56,7 +56,12 @@ function Tree({ session, points }: { session: Session; points: readonly Point[] 
   const relatives = useRelatives(session).value ?? [];
   const forks = relatives.filter(({ parent }) => parent?.id === session.id);
   const forksOf = Map.groupBy(forks, ({ parent }) => points.findLast(({ seq }) => seq <= (parent?.at ?? 0))?.seq);
-  const labelOf = ({ kind, label }: Point): string => {
+  const labelOf = ({ kind, label, to = 0, scope }: Point): string => {
+    // A rewind to a turn's last reply keeps that turn, which ends one entry later.
+    const target =
+      kind === "rewind" && points.find((each) => each.seq === to || (each.kind === "turn" && each.seq === to + 1));
+    if (target && target.kind !== "rewind")
+      return `Rewound ${scope === "all" ? "" : `the ${scope} `}to “${labelOf(target)}”`;
     const parent = kind === "fork" && relatives.find(({ id }) => label.endsWith(id));
     return parent ? `Forked from ${titleOf(parent)}` : label || "A turn";
   };

@@ -2,6 +2,7 @@ import { type ReactNode, useState } from "react";
 import type { ProjectRequest, ProjectView } from "../../src/api/project-views.js";
 import { visit } from "../state/navigation.js";
 import { addressOfProject } from "../state/panes.js";
+import { useStore } from "../state/store.js";
 import { useWorkspace } from "../state/workspace.js";
 import { Button } from "../ui/controls.js";
 import { Dialog, field } from "../ui/dialog.js";
@@ -59,12 +60,16 @@ export function StartButton({ directory }: { directory?: string }): ReactNode {
 }
 
 export function Controls({ project }: { project: ProjectView }): ReactNode {
-  const { client } = useWorkspace();
+  const { client, memory } = useWorkspace();
   const [noting, setNoting] = useState(false);
   const { id, directory, running, waiting, passing, total, features, session } = project;
   const isActive = running || waiting.length > 0;
-  const note = (form: FormData): Promise<unknown> =>
-    client.project.note(id, { text: field(form, "text"), feature: field(form, "feature") || undefined });
+  const key = `note.${id}`;
+  const text = useStore(memory.text(key));
+  const note = async (form: FormData): Promise<void> => {
+    await client.project.note(id, { text: text.trim(), feature: field(form, "feature") || undefined });
+    memory.write(key, "");
+  };
   return (
     <div className="row project-controls">
       {isActive && <Button onClick={() => attempt(() => client.project.pause(id))}>Pause</Button>}
@@ -79,7 +84,13 @@ export function Controls({ project }: { project: ProjectView }): ReactNode {
         <Dialog title="Leave a note" action="Save" onSubmit={note} onClose={() => setNoting(false)}>
           <label className="field">
             Note
-            <textarea name="text" rows={4} maxLength={4000} required />
+            <textarea
+              rows={4}
+              maxLength={4000}
+              required
+              value={text}
+              onChange={({ target }) => memory.write(key, target.value)}
+            />
           </label>
           <label className="field">
             For

@@ -1,5 +1,4 @@
-import { useEffect, useRef } from "react";
-import type { Session } from "../../src/client/index.js";
+import { useEffect, useMemo, useRef } from "react";
 import { isForOwner } from "../../src/session/format/pending.js";
 import { titleOf } from "../ui/format.js";
 import { go, panes } from "./navigation.js";
@@ -13,37 +12,57 @@ export async function askForNotices(): Promise<void> {
   noticePermission.set(await Notification.requestPermission());
 }
 
-function askedOf({ pending }: Session): string | undefined {
-  return pending.find(isForOwner)?.id;
+interface Wait {
+  /** It makes one notice of those of several tabs. */
+  tag: string;
+  title: string;
+  /** The session to open. An operator's approval is in the rail instead. */
+  session?: string;
+}
+
+/** What waits for this person. Undefined until it is known. */
+function useWaits(): Wait[] | undefined {
+  const workspace = useWorkspace();
+  const { sessions } = useStore(workspace.list);
+  const approvals = useStore(workspace.approvals);
+  return useMemo(() => {
+    if (!sessions || !approvals) return undefined;
+    const own = sessions.flatMap((session) => {
+      const asked = session.pending.find(isForOwner);
+      return asked ? { tag: `${session.id}/${asked.id}`, title: titleOf(session), session: session.id } : [];
+    });
+    return [
+      ...own,
+      ...approvals.map(({ session, id, tool, owner }) => ({ tag: `${session}/${id}`, title: `${tool} for ${owner}` })),
+    ];
+  }, [sessions, approvals]);
 }
 
 export function useWaitingCount(): number {
-  return useStore(useWorkspace().list).sessions?.filter(askedOf).length ?? 0;
+  return useWaits()?.length ?? 0;
 }
 
 /** Gives a browser notice for each new approval or question that the person is not looking at. */
 export function useWaitingNotices(): void {
-  const { sessions } = useStore(useWorkspace().list);
+  const waits = useWaits();
   const known = useRef<Set<string>>(undefined);
   useEffect(() => {
-    if (!sessions) return;
-    const waiting = new Map(sessions.filter(askedOf).map((session) => [`${session.id}/${askedOf(session)}`, session]));
+    if (!waits) return;
     const before = known.current;
-    known.current = new Set(waiting.keys());
+    known.current = new Set(waits.map(({ tag }) => tag));
     if (!before || globalThis.Notification?.permission !== "granted") return;
-    for (const [tag, session] of waiting) {
-      if (before.has(tag) || (!document.hidden && document.hasFocus() && panes.get().session === session.id)) continue;
-      notify(session, tag);
+    for (const wait of waits) {
+      const isInView = !document.hidden && document.hasFocus() && panes.get().session === wait.session;
+      if (!before.has(wait.tag) && !isInView) notify(wait);
     }
-  }, [sessions]);
+  }, [waits]);
 }
 
-function notify(session: Session, tag: string): void {
+function notify({ tag, title, session }: Wait): void {
   try {
-    // The tag makes one notice of those of several tabs.
-    new Notification(titleOf(session), { body: "Waiting for you", tag }).onclick = (): void => {
+    new Notification(title, { body: "Waiting for you", tag }).onclick = (): void => {
       focus();
-      go({ session: session.id });
+      if (session) go({ session });
     };
   } catch {
     // Chrome on Android allows notices only from a service worker. The title still has the count.

@@ -1,4 +1,5 @@
 import { createContext, use } from "react";
+import type { Approval } from "../../src/api/admin.js";
 import type { Identity } from "../../src/api/views.js";
 import type { Client, Connection } from "../../src/client/index.js";
 import type { Account } from "./auth.js";
@@ -10,6 +11,9 @@ import { SessionList } from "./session-list.js";
 import { Store } from "./store.js";
 
 const HIDDEN_LOOK_MS = 10_000;
+/** Other owners' sessions send this page no news, so the admin's looks again. */
+const APPROVALS_LOOK_MS = 5000;
+const NONE: readonly Approval[] = [];
 
 /** What the page knows of one owner's gateway. */
 export class Workspace {
@@ -24,6 +28,8 @@ export class Workspace {
   readonly returns = new Store(0);
   /** Counts deletions, which may be of sessions that only a search has listed. */
   readonly deletions = new Store(0);
+  /** What waits for the operator, across owners. Undefined until it is known. */
+  readonly approvals = new Store<readonly Approval[] | undefined>(undefined);
   readonly #token: string;
 
   constructor({ token, client, ...me }: Account) {
@@ -41,7 +47,9 @@ export class Workspace {
     this.outbox.resume();
     // A hidden tab holds no stream, and must still notice a session that begins to wait.
     const timer = setInterval(() => document.hidden && this.list.reload(), HIDDEN_LOOK_MS);
-    signal.addEventListener("abort", () => clearInterval(timer));
+    const approvalsTimer = setInterval(() => this.#readApprovals(), APPROVALS_LOOK_MS);
+    this.#readApprovals();
+    signal.addEventListener("abort", () => [timer, approvalsTimer].forEach(clearInterval));
   }
 
   report(stream: object, state: Connection): void {
@@ -58,7 +66,15 @@ export class Workspace {
     for (const letter of this.outbox.get()) if (letter.session === session) this.outbox.remove(letter.key);
   }
 
+  #readApprovals(): void {
+    const reading = this.me.owner === "admin" ? this.client.admin.approvals() : Promise.resolve(NONE);
+    void reading
+      .catch(() => this.approvals.get() ?? NONE)
+      .then((all) => this.approvals.set(all.length > 0 ? all : NONE));
+  }
+
   #hear(news: News): void {
+    if (news.type === "changed" && news.session.pending.some(({ by }) => by)) this.#readApprovals();
     if (news.type === "ready") this.list.reload();
     else if (news.type === "changed") this.list.note(news.session);
     else if (news.type === "deleted") this.deleted(news.id);

@@ -11,13 +11,15 @@ interface DialogProps {
   action?: string;
   danger?: boolean;
   wide?: boolean;
+  /** What there is to confirm is not on screen yet. */
+  loading?: boolean;
   /** The dialog closes when this resolves, and shows the reason when it rejects. */
   onSubmit?(form: FormData): Promise<unknown>;
   onClose(): void;
   children: ReactNode;
 }
 
-export function Dialog({ title, action, danger, wide, onSubmit, onClose, children }: DialogProps): ReactNode {
+export function Dialog({ title, action, danger, wide, loading, onSubmit, onClose, children }: DialogProps): ReactNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const id = useId();
   const [busy, setBusy] = useState(false);
@@ -29,7 +31,7 @@ export function Dialog({ title, action, danger, wide, onSubmit, onClose, childre
   const submit = (event: SyntheticEvent<HTMLFormElement>): void => {
     event.preventDefault();
     event.stopPropagation();
-    if (busy || !onSubmit) return;
+    if (busy || loading || !onSubmit) return;
     setBusy(true);
     onSubmit(new FormData(event.currentTarget))
       .then(close, (failure: unknown) => setError(messageOf(failure)))
@@ -44,7 +46,7 @@ export function Dialog({ title, action, danger, wide, onSubmit, onClose, childre
         <footer>
           <Button onClick={close}>{action ? "Cancel" : "Close"}</Button>
           {action && (
-            <Button type="submit" tone={danger ? "danger" : "primary"} aria-disabled={busy}>
+            <Button type="submit" tone={danger ? "danger" : "primary"} aria-disabled={busy || loading}>
               {busy && <Spinner />}
               {action}
             </Button>

@@ -27,14 +27,18 @@ export function attempt(action: () => Promise<unknown>): void {
   );
 }
 
+export function dismiss(): void {
+  current.set(null);
+}
+
 export function dismissOutage(): void {
-  if (current.get()?.outage) current.set(null);
+  if (current.get()?.outage) dismiss();
 }
 
 export function Toaster(): ReactNode {
   const shown = useStore(current);
   const undo = (): void => {
-    current.set(null);
+    dismiss();
     if (shown?.undo) attempt(shown.undo);
   };
   return (
@@ -48,7 +52,7 @@ export function Toaster(): ReactNode {
               Undo
             </button>
           )}
-          <button type="button" className="icon-button" aria-label="Dismiss" onClick={() => current.set(null)}>
+          <button type="button" className="icon-button" aria-label="Dismiss" onClick={dismiss}>
             <Icon name="close" />
           </button>
         </div>

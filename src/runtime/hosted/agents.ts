@@ -1,6 +1,7 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { codingAgent } from "../../api/agent-definition.js";
+import { hostedModel } from "../../api/hosted.js";
 import { PRESETS } from "../../config/hosted-agents.js";
 import type { HostedAgent, Settings } from "../../config/settings.js";
 import type { Model, Models } from "../../model/model.js";
@@ -43,7 +44,7 @@ export function withHostedAgents(agents: Agents, settings: Settings, first?: str
       {
         name,
         description: `${hosted.title ?? name}, hosted in the session's sandbox`,
-        model: `hosted/${name}`,
+        model: hostedModel(name),
         instructions: undefined,
         tools: HOSTED_TOOLS,
         toolNames: [...HOSTED_TOOLS.keys()],

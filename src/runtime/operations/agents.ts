@@ -12,7 +12,11 @@ export function listAgents({ agents, builtInAgent, settings }: Engine, owner: st
   const mayUse = ({ name, hosted }: Agent): boolean => !hosted || !refusalOf(settings, owner, name);
   const found = [...agents.all.values()].filter(({ name, hosted }) => hosted && isListed(name, hosted, settings));
   const listed = [...agents.offered.filter(mayUse), ...(builtInAgent ? [codingAgent] : []), ...found.filter(mayUse)];
-  return [...new Set(listed)].map(({ name, description }) => ({ name, description }));
+  return [...new Set(listed)].map((agent) => ({
+    name: agent.name,
+    description: agent.description,
+    ...("hosted" in agent && agent.hosted && { hosted: true }),
+  }));
 }
 
 /** The agent of a new session. Undefined for one that has its own model, tools and instructions. */

@@ -2,6 +2,7 @@ import type { NewJob } from "../../api/requests.js";
 import type { Job } from "../../api/workspace-views.js";
 import type { SessionEvent } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
+import { checkJobName } from "../../workspace/job-log.js";
 import type { Jobs } from "../../workspace/workspace.js";
 import type { Engine } from "../engine/engine.js";
 import { checkpointAfterStep, checkpointOutsideChanges } from "../resources/checkpoints.js";
@@ -37,6 +38,7 @@ async function changeJobs(
 }
 
 export function startJob(engine: Engine, header: Header, { name, command, kind = "service" }: NewJob): Promise<Job> {
+  checkJobName(name);
   checkTextSize(engine, "The command", command);
   const start = (jobs: Jobs): Promise<Job> => jobs.start({ name, command, kind });
   return changeJobs(engine, header, `job start ${name}: ${command}`, start, "task_started");

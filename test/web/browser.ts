@@ -18,8 +18,10 @@ export async function newPage(gateway: Pick<TestGateway, "url">, options: Browse
       await (await closing)?.close();
     });
   browser ??= chromium.launch({
-    executablePath: findProgram("chromium"),
-    args: ["--disable-gpu", "--disable-software-rasterizer"],
+    // The headless shell opens a page in a quarter of the time.
+    executablePath: findProgram("chromium-headless-shell") ?? findProgram("chromium"),
+    // No page lives long enough for the optimising compilers to pay off.
+    args: ["--disable-gpu", "--disable-software-rasterizer", "--js-flags=--no-opt --no-maglev"],
   });
   const context = await (await browser).newContext({
     baseURL: gateway.url,

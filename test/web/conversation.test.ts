@@ -24,20 +24,23 @@ import {
   spoken,
   turn,
 } from "./browser.js";
+import { check } from "./looks.js";
 
 describe.skipIf(noChromium)("the conversation", () => {
   test("shows an outage's cause and next try after a reload too, and why a run gave no answer", async () => {
     const busy = { error: { status: 529, message: "Overloaded", retryAfter: 600 } };
     const gateway = await testGateway({ script: ({ lastUser }) => (lastUser === "One" ? "" : busy) });
+    // Its tries take seconds, which pass meanwhile.
+    await gateway.client.send(await named(gateway, "empty"), { text: "One" });
     const page = await signedIn(gateway, { session: await named(gateway, "down") });
-    await say(page, "One");
-    await sees(log(page), "empty reply. (4 tries)");
     await say(page, "Two");
     await sees(log(page), "Overloaded. Trying again at");
     await page.reload();
     await sees(log(page), "Overloaded. Trying again at");
     await button(page, "Stop").click();
     await sees(log(page), "The run was stopped.");
+    await rail(page).getByRole("link", { name: "empty" }).click();
+    await sees(log(page), "empty reply. (4 tries)");
   });
 
   test("streams to several tabs, and can be steered, queued behind and stopped", async () => {
@@ -134,7 +137,7 @@ describe.skipIf(noChromium)("the conversation", () => {
     await say(page, call("shell", { command: "echo no\u202e >> out.txt" }));
     await sees(card, "echo no<U+202E> >> out.txt");
     await sees(rail(page), "Waiting for you");
-    await button(card, "Deny").click();
+    await button(card, "Deny").press("Enter");
     await sees(log(page), "Denied");
 
     await page.keyboard.type(`${call("shell", { command: "echo yes | tee -a out.txt" })}\n`);
@@ -146,11 +149,11 @@ describe.skipIf(noChromium)("the conversation", () => {
     await say(page, call("write", { path: "out.txt", content: "other" }));
     await sees(card.locator(".line.removed"), "yes");
     await sees(card.locator(".line.added"), "other");
-    await button(card, "Deny").click();
+    await button(card, "Deny").press("Enter");
     await card.waitFor({ state: "detached" });
 
     await say(page, call("ask", { question: "Which colour?", options: ["Red", "Green"] }));
-    await button(page.getByRole("group", { name: "Question" }), "Green").click();
+    await button(page.getByRole("group", { name: "Question" }), "Green").press("Enter");
     await sees(log(page), /^Result: .*Green/);
 
     const mode = page.getByRole("combobox", { name: "Approvals" });
@@ -159,6 +162,8 @@ describe.skipIf(noChromium)("the conversation", () => {
     await say(page, call("present_plan", { plan: "1. Write **it**" }));
     const plan = page.getByRole("group", { name: "Plan" });
     await sees(plan.locator("li strong"), "it");
+    await check(page, "plan", { phone: true });
+    await button(page, "Go to the latest message").waitFor({ state: "detached" });
     await button(plan, "Accept").click();
     await expect.poll(() => mode.inputValue()).toBe("ask");
   });
@@ -176,7 +181,7 @@ describe.skipIf(noChromium)("the conversation", () => {
 
     await onStep(page, "You said: Midway", "Rewind to here");
     await sees(dialog, "1 file would change");
-    expect(await dialog.locator(".line").allTextContents()).toEqual(["1−late", "1+early"]);
+    await expect.poll(() => dialog.locator(".line").allTextContents()).toEqual(["1−late", "1+early"]);
     expect(onDisk("a.txt")).toBe("late");
     await button(dialog, "Rewind").click();
     await sees(pane(page), "early");
@@ -309,7 +314,7 @@ test.skipIf(noChromium || noBubblewrap)("the first approval offers to stop askin
   const page = await signedIn(gateway, { session: await named(gateway, "modes", tempDir()) });
   await say(page, 'shell {"command":"echo one"}');
   await sees(page, "with an open network");
-  await button(page, "Stop asking inside the sandbox").click();
+  await button(page, "Stop asking inside the sandbox").press("Enter");
   await sees(log(page), "Result: one");
   await say(page, 'shell {"command":"echo two"}');
   await sees(log(page), "Result: two");

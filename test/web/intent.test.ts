@@ -18,7 +18,7 @@ import {
   spoken,
   turn,
 } from "./browser.js";
-import { check } from "./looks.js";
+import { check, checkInSweep } from "./looks.js";
 
 /** The second click of a double click, on whatever has come by then. */
 async function secondClick(target: Locator) {
@@ -49,10 +49,13 @@ describe.skipIf(noChromium)("an action means what it meant when it was begun", (
     await sees(card, `covers every write call, in all your sessions in ${cwd}`);
     expect((await gateway.client.get(session)).pending).toHaveLength(1);
     expect(existsSync(`${cwd}/b.txt`)).toBe(false);
-    await check(page, "always", { phone: true });
+    await checkInSweep(page, "always", { phone: true });
 
     await button(card, "Always allow").click();
     await sees(log(page), "Written");
+    await button(page, "Rules").click();
+    await sees(page.getByRole("dialog", { name: "What runs" }), "every write call");
+    await check(page, "rules");
     await page.setViewportSize({ width: 375, height: 740 });
     await button(page, "Show sessions").click();
     await button(page, "Rules").click();
@@ -82,7 +85,7 @@ describe.skipIf(noChromium)("an action means what it meant when it was begun", (
     await sees(page, "This will be queued");
     await page.keyboard.type("loy\n");
     await sees(log(page), "Queued");
-    await button(page.getByRole("group", { name }), "Allow").click();
+    await button(page.getByRole("group", { name }), "Allow").press("Enter");
     await expect.poll(() => spoken(page)).toEqual(["Go", "Hm.", "After Go", "Then deploy", "After Then deploy"]);
   });
 
@@ -117,7 +120,7 @@ describe.skipIf(noChromium)("an action means what it meant when it was begun", (
     await page.reload();
     for (const text of ["Then deploy", "Then test"]) await sees(queued(text), "Held");
     expect(gateway.model.requests).toHaveLength(46);
-    await check(page, "held", { phone: true });
+    await checkInSweep(page, "held", { phone: true });
     await button(queued("Then deploy"), "Send now").click();
     await expect
       .poll(async () => (await spoken(page)).slice(-3))
@@ -133,7 +136,7 @@ describe.skipIf(noChromium)("an action means what it meant when it was begun", (
     await page.getByRole("combobox", { name: "Approvals" }).selectOption("ask");
     await box(page).fill("Read @aj");
     await sees(page.getByRole("list", { name: "Files" }), "a.js");
-    await check(page, "mention", { phone: true });
+    await checkInSweep(page, "mention", { phone: true });
     await box(page).press("Tab");
     expect(await box(page).inputValue()).toBe("Read @a.js ");
     await box(page).press("Enter");
@@ -173,7 +176,7 @@ describe.skipIf(noChromium)("an action means what it meant when it was begun", (
     await log(page).evaluate((frame) => frame.scrollTo(0, frame.scrollHeight));
     await rows(page, "shell").locator("summary").click();
     await sees(rows(page, "shell"), "up2");
-    await check(page, "rows");
+    await checkInSweep(page, "rows");
 
     await gateway.client.cancel(session);
     await turn(gateway, session, "Go on");

@@ -1,3 +1,4 @@
+import { writeFileSync } from "node:fs";
 import type { Page } from "playwright-core";
 import { describe, expect, test } from "vitest";
 import { testGateway } from "../support/gateway.js";
@@ -20,8 +21,11 @@ import {
   turn,
 } from "./browser.js";
 
-const attach = (page: Page, name: string, bytes: number) =>
-  page.locator("input[type=file]").setInputFiles({ name, mimeType: "application/zip", buffer: Buffer.alloc(bytes) });
+async function attach(page: Page, name: string, bytes: number) {
+  const path = `${tempDir()}/${name}`;
+  writeFileSync(path, Buffer.alloc(bytes));
+  await page.locator("input[type=file]").setInputFiles(path);
+}
 
 const storedFiles = (page: Page) =>
   page.evaluate(

@@ -2,8 +2,21 @@ import { randomUUID } from "node:crypto";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { testGateway } from "../support/gateway.js";
 import { openTestHost } from "../support/host.js";
-import { box, button, call, named, noChromium, obeying, rail, sees, setHidden, signedIn, turn } from "./browser.js";
-import { check } from "./looks.js";
+import {
+  box,
+  button,
+  call,
+  named,
+  newPage,
+  noChromium,
+  obeying,
+  rail,
+  sees,
+  setHidden,
+  signedIn,
+  turn,
+} from "./browser.js";
+import { checkInSweep } from "./looks.js";
 
 const said = (text: string) => ({ type: "said", text, source: { kind: "person" } }) as const;
 
@@ -28,14 +41,14 @@ describe.skipIf(noChromium)("lists and search", () => {
     await button(page, "Show more results").click();
     await expect.poll(titles).toEqual(["busy", ...Array.from({ length: 34 }, (_, n) => `old ${33 - n}`)]);
     expect(await rail(page).locator(".snippet mark", { hasText: "Áubergine" }).count()).toBe(34);
-    await check(page, "search");
+    await checkInSweep(page, "search");
 
     await page.setViewportSize({ width: 375, height: 740 });
     await button(page, "Show sessions").waitFor();
     await box(page).press("Control+k");
     await page.locator("[type=search]:focus").fill("aubergine");
     await rail(page).locator("mark").first().waitFor();
-    await check(page, "search");
+    await checkInSweep(page, "search");
   });
 
   test("300 sessions that another process adds all show, and the oldest goes when it is deleted", async () => {
@@ -46,8 +59,14 @@ describe.skipIf(noChromium)("lists and search", () => {
     const other = await openTestHost({ settings: gateway.settings, models: [gateway.model] });
     onTestFinished(() => other.close({ drainMs: 0 }));
     const sessions = other.sessions("admin");
-    await Promise.all(Array.from({ length: 300 }, () => sessions.create({ name: randomUUID() })));
+    const add = (length: number) => Promise.all(Array.from({ length }, () => sessions.create({ name: randomUUID() })));
     const rows = () => rail(page).locator(".session-row").count();
+    // A tab that comes back reads the list again, and more than a page of newer sessions must not push its rows out.
+    await setHidden(page, true);
+    await add(60);
+    await setHidden(page, false);
+    await expect.poll(rows).toBe(61);
+    await add(240);
     await expect.poll(rows).toBe(301);
     await sessions.delete(oldest);
     await expect.poll(rows).toBe(300);
@@ -58,7 +77,7 @@ describe.skipIf(noChromium)("lists and search", () => {
     const ask = async (name: string) => turn(gateway, await named(gateway, name), call("ask", { question: "Which?" }));
     await ask("long ago");
     for (let n = 0; n < 50; n++) await named(gateway, `session ${n}`);
-    const page = await signedIn(gateway);
+    const page = await newPage(gateway);
     await page.clock.install();
     await page.addInitScript(`window.notices = [];
       window.Notification = class {
@@ -66,8 +85,8 @@ describe.skipIf(noChromium)("lists and search", () => {
         static requestPermission = async () => (Notification.permission = "granted");
         constructor(title) { notices.push(title); }
       };`);
+    await page.goto(`/workspace?token=${gateway.token}`);
     await sees(rail(page), "long ago");
-    await page.reload();
     await button(page, "Notify me when a session waits").click();
     await expect.poll(() => page.title()).toBe("(1) New session · Perdure");
     await setHidden(page, true);

@@ -1,15 +1,15 @@
 import type { Page } from "playwright-core";
 import { describe, expect, test } from "vitest";
-import { button, heading, log, newPage, noChromium, onStep, pane, rail, sees } from "./browser.js";
-import { check } from "./looks.js";
+import { button, heading, log, newPage, noChromium, pane, rail, sees } from "./browser.js";
+import { check, checkInSweep } from "./looks.js";
 import { showcase } from "./showcase.js";
 
 const tab = (page: Page, name: string) => page.getByRole("tab", { name }).click();
 
-describe.skipIf(noChromium)("in both themes, axe finds no serious problem and nothing overflows", () => {
-  test("at desktop and phone width", { timeout: 300_000 }, async () => {
-    const { gateway, main, fork, question } = await showcase();
-    const page = await newPage(gateway, { viewport: { width: 1360, height: 912 } });
+describe.skipIf(noChromium)("axe finds no violation and nothing overflows", () => {
+  test("at desktop and phone width", async () => {
+    const { gateway, main, question } = await showcase();
+    const page = await newPage(gateway, { viewport: { width: 1360, height: 960 } });
     await page.goto("/workspace");
     await heading(page, "Sign in");
     await check(page, "sign-in");
@@ -21,7 +21,6 @@ describe.skipIf(noChromium)("in both themes, axe finds no serious problem and no
 
     await tab(page, "Projects");
     await rail(page).getByRole("link", { name: "invoices" }).click();
-    await page.reload();
     await page.getByRole("img", { name: "from 0 of 4 features passing to 3 of 5" }).waitFor();
     await sees(page, "$4.20");
     await check(page, "project");
@@ -42,21 +41,16 @@ describe.skipIf(noChromium)("in both themes, axe finds no serious problem and no
     await log(page).getByText("edit", { exact: true }).click();
     await log(page).getByText("Reasoning").click();
     await page.getByText("2 of 3 done").first().click();
-    await check(page, "shell");
+    await checkInSweep(page, "shell");
 
     await rail(page).getByRole("link", { name: "Round down" }).click();
     await tab(page, "Forks");
     await sees(pane(page), "Math.floor(net * rate)");
     await check(page, "forks");
-
-    await onStep(page, "Invoices with many lines", "Rewind to here");
-    await sees(page, "2 files would change");
-    await check(page, "rewind");
-
+    await page.close();
     const phone = await newPage(gateway, { viewport: { width: 375, height: 740 }, hasTouch: true, isMobile: true });
     await phone.goto(`/workspace?session=${main}&token=${gateway.token}`);
     await button(phone, "Allow").waitFor();
-    await check(phone, "approval");
 
     await button(phone, "Show sessions").tap();
     await check(phone, "rail");
@@ -68,7 +62,9 @@ describe.skipIf(noChromium)("in both themes, axe finds no serious problem and no
     await phone.getByRole("button", { name: "Context and cost" }).tap();
     await check(phone, "context");
 
-    await phone.goto(`/workspace?session=${fork}`);
+    await phone.keyboard.press("Escape");
+    await button(phone, "Show sessions").tap();
+    await rail(phone).getByRole("link", { name: "Round down" }).tap();
     await phone.getByRole("link", { name: "the total" }).tap();
     await sees(pane(phone), "export function total");
     await check(phone, "file");

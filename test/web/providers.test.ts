@@ -3,7 +3,7 @@ import { gate, testGateway } from "../support/gateway.js";
 import { eventStream } from "../support/provider-wire.js";
 import { type Answer, type Seen, strictProvider } from "../support/strict-provider.js";
 import { button, log, named, noChromium, PIXEL, say, sees, signedIn } from "./browser.js";
-import { check } from "./looks.js";
+import { checkInSweep } from "./looks.js";
 
 describe.skipIf(noChromium)("the page tells the truth about a provider", () => {
   test.each(["anthropic/claude-sonnet-4-5", "openai/gpt-5.4-mini", "google/gemini-2.5-flash"])(
@@ -32,9 +32,9 @@ describe.skipIf(noChromium)("the page tells the truth about a provider", () => {
       answer = () => ({ status: 401, error: { message: "Incorrect API key" } });
       await say(page, "Again");
       await sees(log(page), /_API_KEY/);
-      await page.reload();
+      if (model.startsWith("openai")) await page.reload();
       await button(page, "Retry").waitFor();
-      if (model.startsWith("openai")) await check(page, "failed", { phone: true });
+      if (model.startsWith("openai")) await checkInSweep(page, "failed", { phone: true });
       answer = () => ({ text: "Recovered" });
       await button(page, "Retry").click();
       await sees(log(page), "Recovered");
@@ -54,7 +54,7 @@ describe.skipIf(noChromium)("the page tells the truth about a provider", () => {
       await sees(log(page), /Slow down.*Trying again at/);
       await sees(log(page), "choose another model, or stop");
       await sees(log(page), "The model was not given this");
-      if (model.startsWith("openai")) await check(page, "outage", { phone: true });
+      if (model.startsWith("openai")) await checkInSweep(page, "outage", { phone: true });
     },
   );
 

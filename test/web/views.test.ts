@@ -3,9 +3,10 @@ import type { Page } from "playwright-core";
 import { describe, expect, test } from "vitest";
 import { defineAgent } from "../../src/index.js";
 import { testGateway } from "../support/gateway.js";
+import type { Script } from "../support/scripted-model.js";
 import { tempDir } from "../support/temp.js";
 import { button, heading, named, noChromium, onStep, pane, sees, signedIn, turn } from "./browser.js";
-import { check } from "./looks.js";
+import { check, checkInSweep } from "./looks.js";
 
 async function project(files: Record<string, string | Buffer>, options = {}) {
   const gateway = await testGateway(options);
@@ -35,19 +36,30 @@ describe.skipIf(noChromium)("the side pane", () => {
     });
     const deep = "packages/a-rather-long-folder/and-another-one-below-it/and-yet-another/one-more";
     await run(`echo secret.env >.gitignore; mv old.txt new.txt; mkdir -p ${deep}; echo deep >${deep}/name.js`);
-    put("a-big.txt", `${"x".repeat(74)}\n`.repeat(40_000));
-    put("wide.txt", utf16("Grüße aus Köln"));
-    put("latin.txt", latin("café crème"));
-    put("y.txt", "");
-    put("z.txt", "the last file\n");
-    truncateSync(`${cwd}/grows.bin`, 53_000_000);
+    put("z.txt", "first\n");
     const page = await signedIn(gateway, { session, file: "wide.txt" });
-    await sees(pane(page), "Grüße aus Köln");
+    await sees(pane(page), "Grüße");
     put("wide.txt", utf16("Grüße aus Zürich"));
     await sees(pane(page), "Grüße aus Zürich");
-
     await tab(page, "Changes");
-    for (const text of ["8 files changed", "the last file", "café crème", "Grüße aus Zürich", "Renamed from old.txt"])
+    await sees(pane(page), "5 files changed");
+    put("z.txt", "the last file\n");
+    await sees(pane(page), "the last file");
+
+    put("a-big.txt", `${"x".repeat(74)}\n`.repeat(40_000));
+    put("latin.txt", latin("café crème"));
+    put("y.txt", "");
+    put("z.txt", "after the large one\n");
+    truncateSync(`${cwd}/grows.bin`, 53_000_000);
+    // An entry in the log spares the wait for the next look.
+    await run("true");
+    for (const text of [
+      "8 files changed",
+      "after the large one",
+      "café crème",
+      "Grüße aus Zürich",
+      "Renamed from old.txt",
+    ])
       await sees(pane(page), text);
     expect(await page.locator(".left-out li").allTextContents()).toEqual([
       "grows.bintoo large to save, or unreadable",
@@ -56,15 +68,26 @@ describe.skipIf(noChromium)("the side pane", () => {
     expect(await pane(page).getByText("deleted").count()).toBe(0);
     const name = pane(page).getByText("/name.js");
     expect(await name.evaluate((each) => each.scrollWidth <= each.clientWidth)).toBe(true);
-    put("z.txt", "edited by a person\n");
-    await sees(pane(page), "edited by a person");
-    await atBothSizes(page, "truthful-changes");
+    await checkInSweep(page, "truthful-changes", { phone: true });
     await pane(page).getByText("a-big.txt").click();
     await button(page, "Show 39,600 more lines").waitFor();
+
+    await tab(page, "Files");
+    await onStep(page, "echo secret.env", "Rewind to here");
+    const dialog = page.getByRole("dialog");
+    await sees(dialog.locator(".left-out"), "grows.bin");
+    expect(await dialog.locator("summary .path").allTextContents()).toEqual([
+      "a-big.txt",
+      "latin.txt",
+      "wide.txt",
+      "y.txt",
+      "z.txt",
+    ]);
   });
 
   test("a rewind names hand edits, is shown again when stale, and the timeline leads back after a reload", async () => {
-    const { gateway, session, put, run, read } = await project({ "a.txt": "zero\n" });
+    const script: Script = ({ lastUser }) => (lastUser === "Hang" ? { hang: true } : `You said: ${lastUser}`);
+    const { gateway, session, put, run, read } = await project({ "a.txt": "zero\n" }, { script });
     await run("echo one >a.txt; export STAGE=first");
     await turn(gateway, session, "Midway");
     await run("echo two >a.txt; export STAGE=second");
@@ -86,18 +109,23 @@ describe.skipIf(noChromium)("the side pane", () => {
     expect(read("a.txt")).toBe("one\n");
 
     await turn(gateway, session, "Newer work");
+    await gateway.client.send(session, { text: "Hang" });
     await button(page, "Undo").click();
     await sees(dialog.locator(".leaving"), "Newer work");
+    await button(dialog, "Rewind").click();
+    await sees(dialog, "while the session is at work");
     await button(dialog, "Cancel").click();
+    await gateway.client.cancel(session);
     expect(read("a.txt")).toBe("one\n");
 
     await page.reload();
     await tab(page, "Timeline");
+    await sees(pane(page), "Rewound to “Midway”");
     await pane(page).getByRole("link", { name: "aside" }).waitFor();
     await pane(page)
       .getByRole("button", { name: /Your edits.*left behind/ })
       .press("Enter");
-    expect(await page.locator(".point", { hasText: "Midway" }).textContent()).not.toContain("left behind");
+    expect(await page.locator(".point", { hasText: /^Midway/ }).textContent()).not.toContain("left behind");
     await sees(pane(page).locator(".line.added"), "by hand");
     await atBothSizes(page, "timeline");
     await tab(page, "Its shell");
@@ -196,6 +224,7 @@ describe.skipIf(noChromium)("the side pane", () => {
     await dialog.getByLabel("Command").fill("echo up$N; until [ -e on ]; do sleep 0.05; done; echo on$N; sleep 600");
     await button(dialog, "Start").click();
     await sees(dialog, "can't name a job");
+    expect(JSON.stringify(await gateway.client.messages(session))).not.toContain("no spaces");
     await dialog.getByLabel("Name").fill("web");
     await button(dialog, "Start").click();
     await sees(pane(page), "up21");

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { type Browser, chromium } from "playwright-core";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Browser, chromium, type Page } from "playwright-core";
 import { runProgram } from "../lab.js";
 import { count, line, type Row } from "../line.js";
 import { alternate } from "../measure.js";
@@ -15,6 +16,17 @@ const WATCH = `{
   }, 4);
 }`;
 
+const LONGEST_WAIT_MS = 120_000;
+
+/** `waitForFunction` runs a string through `eval`, which the page's content security policy forbids. */
+async function until(page: Page, expression: string): Promise<void> {
+  const deadline = Date.now() + LONGEST_WAIT_MS;
+  while (!(await page.evaluate<boolean>(expression))) {
+    if (Date.now() > deadline) throw new Error("The page did not draw the whole diff in time.");
+    await sleep(250);
+  }
+}
+
 /** From opening the file's diff until every line of it is on the page. */
 async function longestBlock(browser: Browser, address: string, lines: number): Promise<number> {
   const page = await browser.newPage();
@@ -25,9 +37,8 @@ async function longestBlock(browser: Browser, address: string, lines: number): P
     await page.evaluate(WATCH);
     // A locator would search the whole page again and again, and itself be what blocks it.
     await page.evaluate(`document.querySelector(".pane details").open = true`);
-    await page.waitForFunction(`document.querySelector(".pane .lines")`, undefined, { polling: 100 });
     const drawn = `(document.querySelector(".pane .lines ~ button")?.click(), document.getElementsByClassName("line").length >= ${lines})`;
-    await page.waitForFunction(drawn, undefined, { polling: 500, timeout: 120_000 });
+    await until(page, drawn);
     return await page.evaluate<number>("window.longest");
   } finally {
     await page.close();

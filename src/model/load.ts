@@ -9,11 +9,11 @@ import type { Model } from "./model.js";
 import { fromV4 } from "./sdk-model.js";
 import { windowAsker } from "./server-window.js";
 import { streamingModel } from "./streaming-model.js";
-import { type Fetch, watchingBytes } from "./transport.js";
+import { type Transport, watchingBytes } from "./transport.js";
 import { ModelWindow } from "./window.js";
 
 type Reasoning = Settings["reasoning"];
-type Connect = (endpoint: Endpoint, reasoning: Reasoning, fetch: Fetch) => Promise<Connection>;
+type Connect = (endpoint: Endpoint, reasoning: Reasoning, transport: Transport) => Promise<Connection>;
 type DialectOf = (modelId: string, reasoning: Reasoning) => Dialect;
 
 const CONNECT: Record<FamilyName, () => Promise<Connect>> = {
@@ -69,9 +69,9 @@ function listingOf(
 
 export async function loadBuiltIn(id: string, endpoint: Endpoint, settings: Settings): Promise<Model> {
   const family = FAMILIES[endpoint.family];
-  const send: Fetch = outgoing(settings).fetch;
+  const network = outgoing(settings);
   const [connection, listing] = await Promise.all([
-    CONNECT[endpoint.family]().then((connect) => connect(endpoint, settings.reasoning, watchingBytes(send))),
+    CONNECT[endpoint.family]().then((connect) => connect(endpoint, settings.reasoning, watchingBytes(network))),
     listingOf(endpoint, settings),
   ]);
   const { contextWindow } = settings;
@@ -82,7 +82,8 @@ export async function loadBuiltIn(id: string, endpoint: Endpoint, settings: Sett
     window: new ModelWindow({
       assumed: contextWindow ?? listing.window ?? family.window,
       mostOutput: family.maxOutput,
-      ask: isUnlisted && contextWindow === undefined ? windowAsker(endpoint, send, settings.stallMs) : undefined,
+      ask:
+        isUnlisted && contextWindow === undefined ? windowAsker(endpoint, network.fetch, settings.stallMs) : undefined,
     }),
     ...costsOf(id, listing, settings, contextWindow !== undefined),
     reportsCost: endpoint.family === "openrouter",

@@ -1,4 +1,8 @@
+import type { Outgoing } from "../base/network/outgoing.js";
+import type { Post } from "../base/network/post.js";
+
 export type Fetch = typeof fetch;
+export type Transport = Pick<Outgoing, "fetch" | "post">;
 
 const listeners = new WeakMap<AbortSignal, () => void>();
 
@@ -7,8 +11,7 @@ export function onBytes(signal: AbortSignal, listener: () => void): void {
   listeners.set(signal, listener);
 }
 
-/** Provider packages drop pings and comments, which are all that a thinking model sends. This `fetch` sees them. */
-export function watchingBytes(send: Fetch): Fetch {
+function watchedFetch(send: Fetch): Fetch {
   return async (url, init) => {
     const response = await send(url, init);
     const listener = init?.signal && listeners.get(init.signal);
@@ -22,4 +25,22 @@ export function watchingBytes(send: Fetch): Fetch {
     });
     return new Response(response.body.pipeThrough(watch), response);
   };
+}
+
+function watchedPost(post: Post): Post {
+  return (url, posting, receive) =>
+    post(url, posting, (head) => {
+      const listener = posting.signal && listeners.get(posting.signal);
+      const take = receive(head);
+      listener?.();
+      return (bytes) => {
+        listener?.();
+        take(bytes);
+      };
+    });
+}
+
+/** Pings and comments become no part of a reply, and are all that a thinking model sends. This transport sees them. */
+export function watchingBytes({ fetch, post }: Transport): Transport {
+  return { fetch: watchedFetch(fetch), post: watchedPost(post) };
 }

@@ -1,4 +1,5 @@
 import type { Dispatcher } from "undici";
+import { type Post, poster } from "./post.js";
 import { isLoopback, networkFault, type Proxies, proxiesIn } from "./proxies.js";
 
 export type HeadersByOrigin = Readonly<Record<string, Readonly<Record<string, string>>>>;
@@ -12,6 +13,8 @@ export interface OutgoingSettings {
 export interface Outgoing {
   /** It waits for an answer for as long as the caller's signal lets it. */
   fetch: typeof fetch;
+  /** For requests that are made all the time. */
+  post: Post;
   /** For WebSockets. Undefined when there is no proxy and no header to add. */
   socketDispatcher(): Promise<Sender | undefined>;
   /** `error`, or one that names the proxy or the certificate behind it. */
@@ -26,6 +29,8 @@ const GLOBAL_DISPATCHER = Symbol.for("undici.globalDispatcher.1");
 
 /** Loading the package takes 100 ms, which only those who have a proxy pay. */
 function direct(): Sender {
+  // Node loads its own copy when one of its classes is first named.
+  void Headers;
   return Reflect.get(globalThis, GLOBAL_DISPATCHER);
 }
 
@@ -57,23 +62,30 @@ function create({ env, httpHeaders = {} }: OutgoingSettings): Outgoing {
     const proxies = proxiesIn(env);
     return sender(proxies && (await proxyAgent(proxies, tunnel)), httpHeaders);
   };
+  const explain: Outgoing["explain"] = (error, target) => networkFault(error, target, proxiesIn(env)) ?? error;
+  const requestSender = (): Promise<Sender> => {
+    forRequests ??= open(false);
+    return forRequests;
+  };
+  const send: typeof fetch = async (input, init) => {
+    // Node's types describe the undici inside Node, which takes any object that dispatches.
+    const dispatcher = (await requestSender()) as unknown as RequestInit["dispatcher"];
+    return fetch(input, { ...init, dispatcher }).catch((error: unknown) => {
+      const address = input instanceof Request ? input.url : String(input);
+      const cause = URL.canParse(address) && networkFault(error, new URL(address), proxiesIn(env));
+      // Client packages know a network's failure by this type and message.
+      throw cause ? new TypeError("fetch failed", { cause }) : error;
+    });
+  };
+  const post = poster(requestSender, send);
   return {
-    async fetch(input, init): Promise<Response> {
-      forRequests ??= open(false);
-      // Node's types describe the undici inside Node, which takes any object that dispatches.
-      const dispatcher = (await forRequests) as unknown as RequestInit["dispatcher"];
-      return fetch(input, { ...init, dispatcher }).catch((error: unknown) => {
-        const address = input instanceof Request ? input.url : String(input);
-        const cause = URL.canParse(address) && networkFault(error, new URL(address), proxiesIn(env));
-        // Client packages know a network's failure by this type and message.
-        throw cause ? new TypeError("fetch failed", { cause }) : error;
-      });
-    },
+    fetch: send,
+    post: (url, posting, receive) => post(url, posting, receive).catch((error) => Promise.reject(explain(error, url))),
     async socketDispatcher(): Promise<Sender | undefined> {
       if (proxiesIn(env) || Object.keys(httpHeaders).length > 0) forSockets ??= open(true);
       return forSockets;
     },
-    explain: (error, target) => networkFault(error, target, proxiesIn(env)) ?? error,
+    explain,
   };
 }
 

@@ -2,7 +2,7 @@ import type { JSONObject } from "@ai-sdk/provider";
 import type { Settings } from "../../config/settings.js";
 import type { Connection, Dialect } from "../dialect.js";
 import type { Endpoint } from "../families.js";
-import type { Fetch } from "../transport.js";
+import type { Transport } from "../transport.js";
 
 /** The other reasoning models refuse the effort `none`. */
 const CAN_SKIP_REASONING = /^gpt-5\.\d+(?!.*(codex|pro))/;
@@ -32,7 +32,7 @@ export function openAiDialect(modelId: string, reasoning: Settings["reasoning"])
 export async function connectOpenAi(
   { modelId, baseUrl, key, headers }: Endpoint,
   reasoning: Settings["reasoning"],
-  fetch: Fetch,
+  { fetch }: Transport,
 ): Promise<Connection> {
   const { createOpenAI } = await import("@ai-sdk/openai");
   const model = createOpenAI({ baseURL: baseUrl, apiKey: key?.value, headers, fetch }).responses(modelId);

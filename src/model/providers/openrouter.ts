@@ -1,4 +1,3 @@
-import type { MetadataExtractor } from "@ai-sdk/openai-compatible";
 import type {
   JSONObject,
   LanguageModelV3CallOptions,
@@ -9,13 +8,9 @@ import type { Settings } from "../../config/settings.js";
 import type { ReplyPart } from "../../session/format/content.js";
 import { type Connection, cacheMark, cachePoints, type Dialect } from "../dialect.js";
 import type { Endpoint } from "../families.js";
-import type { Caching } from "../model.js";
-import type { Fetch } from "../transport.js";
-import { chatDialect, chatModel } from "./chat.js";
-
-interface Chunk {
-  choices?: { delta?: { reasoning_details?: JSONObject[] } }[];
-}
+import type { Transport } from "../transport.js";
+import { chatDialect } from "./chat.js";
+import { chatModel } from "./chat-model.js";
 
 /** Text and summaries arrive in pieces, and the signature with the last of them. */
 function addDetail(details: JSONObject[], piece: JSONObject): void {
@@ -35,24 +30,12 @@ function isUnsigned({ type, format, signature }: JSONObject): boolean {
   return type === "reasoning.text" && String(format).startsWith("anthropic") && !signature;
 }
 
-/** OpenRouter carries every provider's signatures in `reasoning_details`, which the package ignores. */
-const DETAILS: MetadataExtractor = {
-  extractMetadata: async () => undefined,
-  createStreamExtractor() {
-    const details: JSONObject[] = [];
-    return {
-      processChunk(chunk): void {
-        const pieces = (chunk as Chunk).choices?.[0]?.delta?.reasoning_details;
-        if (Array.isArray(pieces)) for (const piece of pieces) addDetail(details, piece);
-      },
-      buildMetadata: () => ({ openrouter: { details: details.filter((detail) => !isUnsigned(detail)) } }),
-    };
-  },
-};
-
+/** OpenRouter carries every provider's signatures in `reasoning_details`. */
 function keepDetails(parts: ReplyPart[], metadata: SharedV3ProviderMetadata | undefined): ReplyPart[] {
-  const details = metadata?.openrouter?.details;
-  if (!Array.isArray(details) || details.length === 0) return parts;
+  const joined: JSONObject[] = [];
+  for (const piece of (metadata?.chat?.details ?? []) as JSONObject[]) addDetail(joined, piece);
+  const details = joined.filter((detail) => !isUnsigned(detail));
+  if (details.length === 0) return parts;
   const provider = { openrouter: { details } };
   const [first, ...rest] = parts;
   return first?.type === "reasoning"
@@ -64,27 +47,7 @@ function replayDetails(message: LanguageModelV3Message): LanguageModelV3Message 
   if (message.role !== "assistant") return message;
   const details = message.content.map((part) => part.providerOptions?.openrouter?.details).find(Boolean);
   const content = message.content.filter((part) => part.type !== "reasoning");
-  return { ...message, content, providerOptions: { openaiCompatible: details ? { reasoning_details: details } : {} } };
-}
-
-/** A mark must sit on a content part. The package spreads these options over the message or part that it writes. */
-function mark(message: LanguageModelV3Message, caching: Caching): LanguageModelV3Message {
-  const cache_control = cacheMark(caching);
-  const asPart = (text: string): SharedV3ProviderMetadata => ({
-    openaiCompatible: { content: [{ type: "text", text, cache_control }] },
-  });
-  if (message.role === "system") return { ...message, providerOptions: asPart(message.content) };
-  if (message.role === "user") {
-    const last = message.content.at(-1);
-    if (!last) return message;
-    const alone = last.type === "text" && message.content.length === 1;
-    const providerOptions = alone ? asPart(last.text) : { openaiCompatible: { cache_control } };
-    return { ...message, content: message.content.with(-1, { ...last, providerOptions }) };
-  }
-  const last = message.role === "tool" ? message.content.at(-1) : undefined;
-  if (message.role !== "tool" || last?.type !== "tool-result") return message;
-  if (last.output.type !== "text" && last.output.type !== "error-text") return message;
-  return { ...message, content: message.content.with(-1, { ...last, providerOptions: asPart(last.output.value) }) };
+  return { ...message, content, providerOptions: { chat: { reasoning_details: details } } };
 }
 
 function openRouterDialect(modelId: string, reasoning: Settings["reasoning"]): Dialect {
@@ -97,15 +60,12 @@ function openRouterDialect(modelId: string, reasoning: Settings["reasoning"]): D
     shape(call, caching): LanguageModelV3CallOptions {
       const shaped = chat.shape(call, caching);
       const points = modelId.includes("anthropic/") ? cachePoints(shaped.prompt, caching) : undefined;
+      const providerOptions = { chat: { cache_control: cacheMark(caching) } };
       const prompt = shaped.prompt.map((message, at) =>
-        points?.has(at) ? mark(message, caching) : replayDetails(message),
+        points?.has(at) && message.role !== "assistant" ? { ...message, providerOptions } : replayDetails(message),
       );
-      const openrouter = {
-        ...shaped.providerOptions?.openrouter,
-        ...effort,
-        prompt_cache_key: caching.cacheKey?.slice(-64),
-      };
-      return { ...shaped, prompt, providerOptions: { openrouter } };
+      const fields = { ...shaped.providerOptions?.chat, ...effort, prompt_cache_key: caching.cacheKey?.slice(-64) };
+      return { ...shaped, prompt, providerOptions: { chat: fields } };
     },
   };
 }
@@ -113,8 +73,7 @@ function openRouterDialect(modelId: string, reasoning: Settings["reasoning"]): D
 export async function connectOpenRouter(
   endpoint: Endpoint,
   reasoning: Settings["reasoning"],
-  fetch: Fetch,
+  { post }: Transport,
 ): Promise<Connection> {
-  const model = await chatModel(endpoint, fetch, { metadataExtractor: DETAILS });
-  return { model, dialect: openRouterDialect(endpoint.modelId, reasoning) };
+  return { model: chatModel(endpoint, post), dialect: openRouterDialect(endpoint.modelId, reasoning) };
 }

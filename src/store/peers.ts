@@ -11,8 +11,8 @@ export interface Peers {
   isAlive(process: string): Promise<boolean>;
   /** Sends JSON of any size to one process, or with null to all others. It arrives in order, and at most once. */
   send(to: string | null, message: unknown): Promise<void>;
-  /** Validate a message before use. */
-  listen(listener: (message: unknown, from: string) => void): void;
+  /** Gets the messages whose `type` is one of `types`. Validate them before use. */
+  listen(types: readonly string[], listener: (message: unknown, from: string) => void): void;
   /** False: this process could not renew its leases in time, so others may be running its sessions. True: it can again. */
   onContact(listener: (connected: boolean) => void): void;
 }

@@ -40,7 +40,7 @@ export class Calls {
   constructor(peers: Peers, serve: Serve) {
     this.#peers = peers;
     this.#serve = serve;
-    peers.listen((message, from) => {
+    peers.listen(["call", "check_call", "abort_call", "answer"], (message, from) => {
       const known = Message.safeParse(message);
       // The caller's next check finds out that an answer was lost.
       if (known.success) this.#receive(known.data, from).catch(() => undefined);

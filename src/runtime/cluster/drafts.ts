@@ -34,7 +34,7 @@ export class DraftRelay implements Relay {
   constructor(peers: Peers, live: Live) {
     this.#peers = peers;
     this.#live = live;
-    peers.listen((message, from) => {
+    peers.listen(["draft_began", "draft_wanted", "draft"], (message, from) => {
       const known = Message.safeParse(message);
       if (known.success) this.#receive(known.data, from);
     });
@@ -50,7 +50,10 @@ export class DraftRelay implements Relay {
       void this.#flush(session, outgoing);
     } else {
       this.#outgoing.set(session, { draft, sent: new Map(), sending: false });
-      void this.#send(null, { type: "draft_began", session });
+      // Every node hears of it, so a reply that is over in a moment is left to the log.
+      setTimeout(() => {
+        if (this.#outgoing.get(session)?.draft === draft) void this.#send(null, { type: "draft_began", session });
+      }, BATCH_MS).unref();
     }
   }
 

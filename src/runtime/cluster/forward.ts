@@ -1,7 +1,9 @@
 import { z } from "zod";
 import { type Abortable, SESSION_ROUTES, type Sessions } from "../../api/sessions.js";
+import type { RunResult } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import { validate } from "../../base/validate.js";
+import { settlesWithin } from "../../base/wait.js";
 import { parentOf } from "../../session/family.js";
 import type { Header } from "../../session/format/state.js";
 import type { Peers } from "../../store/peers.js";
@@ -16,7 +18,13 @@ const Method = z.enum(FORWARDED.map(([name]) => name as keyof typeof SESSION_ROU
 type Method = z.infer<typeof Method>;
 type Call = (session: string, argument?: unknown, options?: Abortable) => Promise<unknown>;
 
-const Request = z.object({ owner: z.string(), method: Method, session: z.string(), argument: z.unknown().optional() });
+const Request = z.object({
+  owner: z.string(),
+  method: z.enum([...Method.options, "wait"]),
+  session: z.string(),
+  argument: z.unknown().optional(),
+});
+const Waiting = z.object({ input: z.number(), tasks: z.boolean().optional() });
 
 /** Forwards a call to the node that has the session's processes or files, so that an awake session never has to move. */
 export class Forwarder {
@@ -29,7 +37,9 @@ export class Forwarder {
     this.#peers = peers;
     this.#calls = new Calls(peers, async (request, signal) => {
       const { owner, method, session, argument } = validate(Request, request, "request from another node");
-      return (sessionsHere(engine, owner)[method] as Call)(session, argument, { signal });
+      const here = sessionsHere(engine, owner);
+      if (method === "wait") return here.wait(session, { ...validate(Waiting, argument, "wait"), signal });
+      return (here[method] as Call)(session, argument, { signal });
     });
   }
 
@@ -45,7 +55,30 @@ export class Forwarder {
         return this.#calls.ask(peer, { owner, method, session: header.id, argument }, options?.signal);
       },
     ]);
-    return Object.fromEntries(forwarded);
+    return {
+      ...Object.fromEntries(forwarded),
+      wait: async (session, options = {}) =>
+        (await this.#waitAtHolder(owner, session, options)) ?? here.wait(session, options),
+    };
+  }
+
+  /**
+   * The holder has a run's ending in memory, where this node would read the session at each change. Undefined unless the
+   * holder gave a result: any node can wait, so after a failure this one does, and says what is wrong.
+   */
+  async #waitAtHolder(
+    owner: string,
+    session: string,
+    { signal, input, tasks }: NonNullable<Parameters<Sessions["wait"]>[1]>,
+  ): Promise<RunResult | undefined> {
+    if (input === undefined || typeof session !== "string" || this.#engine.scheduler.held(session)) return undefined;
+    const holder = await this.#peers.holderOf(session);
+    if (holder === undefined) return undefined;
+    const request = { owner, method: "wait", session, argument: { input, tasks } };
+    const asking = this.#calls.ask(holder, request, signal);
+    return (await settlesWithin(asking, Infinity, signal))
+      ? (asking as Promise<RunResult>).catch(() => undefined)
+      : undefined;
   }
 
   /** A fork is applied to its parent, unless the request names a directory of this node. */

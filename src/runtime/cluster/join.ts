@@ -34,7 +34,7 @@ export function joinCluster(engine: Engine, peers: Peers): void {
   relayProgress(peers, engine.live);
   if (engine.serve) keepSweeping(engine);
   peers.onContact((connected) => (connected ? engine.scheduler.retryFaults() : engine.scheduler.loseLeases()));
-  peers.listen((message) => {
+  peers.listen(["deleted"], (message) => {
     const deleted = Deleted.safeParse(message).data;
     if (deleted) removeCopy(engine, deleted.session).catch((error: unknown) => engine.warn(messageOf(error)));
   });

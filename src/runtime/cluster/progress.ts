@@ -31,7 +31,7 @@ export function relayProgress(peers: Peers, live: Live): void {
     for (const peer of offer.takers) send(peer, { type: "progress", session, progress });
   };
 
-  peers.listen((received, from) => {
+  peers.listen(["progress_offered", "progress_wanted", "progress"], (received, from) => {
     const message = Message.safeParse(received).data;
     if (!message) return;
     const { session } = message;

@@ -105,8 +105,8 @@ export class Driver {
 
   /** A session that this runtime can't run is left for one that can. Stopping a run or a command needs no model or tool. */
   async #isWanted(): Promise<boolean> {
-    const header = (await this.#services.store.get(this.#id))?.header;
-    if (!header) return false;
+    const { header, heldBy } = (await this.#services.store.get(this.#id)) ?? {};
+    if (!header || (heldBy !== undefined && this.#services.peers)) return false;
     const isCutOffHere = header.exec !== undefined && boundElsewhere(this.#services, header) === undefined;
     return this.#exclusive.length > 0 || !!header.run?.stopping || isCutOffHere || !obstacleTo(this.#services, header);
   }

@@ -3,22 +3,24 @@ import { nodeName } from "../node-name.js";
 import type { Peers } from "../peers.js";
 import type { Waker } from "../waker.js";
 import { openPostgresStore, type PostgresOptions, type PostgresStore } from "./index.js";
-import { HELD } from "./leases.js";
 import { dbosWaker } from "./waker.js";
 
-function peersOf({ database, notices, heartbeat }: PostgresStore, node: string): Peers {
+function peersOf({ database, notices, heartbeat, rows }: PostgresStore, node: string): Peers {
   const first = async (text: string, values: unknown[]): Promise<string | undefined> =>
     (await database.prepared<{ id: string }>(text, values))[0]?.id;
   const alive = "SELECT id FROM holders WHERE expires_at > clock_timestamp()";
   return {
     node,
-    holderOf: (session) =>
-      first(`SELECT holder AS id FROM sessions WHERE id = $1 AND holder != $2 AND ${HELD}`, [session, notices.self]),
+    holderOf: (session) => rows.holderOf(session),
     servingOn: (other) => first(`${alive} AND serving_on = $1 ORDER BY expires_at DESC`, [other]),
     seemsAway: (other) => !heartbeat.servingNodes.has(other),
     isAlive: async (process) => (await first(`${alive} AND id = $1`, [process])) !== undefined,
     send: (to, message) => notices.send(to, message),
-    listen: (listener) => void notices.events.on("message", listener),
+    listen: (types, listener) =>
+      void notices.events.on(
+        "message",
+        (message, from) => types.includes(Object(message).type) && listener(message, from),
+      ),
     onContact: (listener) => void heartbeat.events.on("contact", listener),
   };
 }

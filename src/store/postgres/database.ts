@@ -107,27 +107,32 @@ export class Database implements Sql {
     return work.catch((error: unknown) => Promise.reject(explain(error, this.place)));
   }
 
+  /** Resolves once `work` is committed. After a deadlock, it is rolled back and run again. */
+  write<T>(work: (sql: Transaction) => Promise<T>): Promise<T> {
+    return this.track(() => this.transaction(work, 0));
+  }
+
+  /** Work that names the same `queue` runs in the order of the calls, and waits outside the pool. */
+  inOrder<T>(queue: string, work: () => Promise<T>): Promise<T> {
+    return this.track(() => this.queues.run(work, queue));
+  }
+
   /**
-   * Resolves once `work` is committed. It may be rolled back and run again: after a deadlock, and for up to
-   * `patienceMs` while the server is away. A commit whose answer was lost is never repeated. Writes that name
-   * the same `queue` run in the order of the calls, and wait outside the pool.
+   * `write`, for use inside `inOrder`. While the server is away, it is tried again until `deadline` on the monotonic
+   * clock. A commit whose answer was lost is never repeated.
    */
-  write<T>(work: (sql: Transaction) => Promise<T>, options: { queue?: string; patienceMs?: number } = {}): Promise<T> {
-    const deadline = performance.now() + (options.patienceMs ?? 0);
-    const commit = async (): Promise<T> => {
-      for (let races = 0; ; ) {
-        const progress = { committing: false };
-        try {
-          return await this.attempt(work, progress);
-        } catch (error) {
-          if (lostRace(error) && ++races < MOST_RACES) continue;
-          const away = hasCode(error, "unavailable") && !progress.committing;
-          if (!away || this.closing || performance.now() > deadline) throw error;
-          await sleep(RETRY_MS);
-        }
+  async transaction<T>(work: (sql: Transaction) => Promise<T>, deadline: number): Promise<T> {
+    for (let races = 0; ; ) {
+      const progress = { committing: false };
+      try {
+        return await this.attempt(work, progress);
+      } catch (error) {
+        if (lostRace(error) && ++races < MOST_RACES) continue;
+        const away = hasCode(error, "unavailable") && !progress.committing;
+        if (!away || this.closing || performance.now() > deadline) throw error;
+        await sleep(RETRY_MS);
       }
-    };
-    return this.track(() => (options.queue === undefined ? commit() : this.queues.run(commit, options.queue)));
+    }
   }
 
   /** For work that may take hours. */

@@ -36,7 +36,29 @@ export function rowsOf(sql: Sql, { log, after, through }: Segment, range: ReadRa
   );
 }
 
+/** In one statement, unless the range reaches into what the session inherits. */
+async function ownEntries(sql: Sql, session: string, range: ReadRange): Promise<Entry[] | undefined> {
+  const { after = 0, before = Infinity, limit = Infinity } = range;
+  const bounds = [Math.floor(after), Math.floor(before - 1), Math.ceil(Math.max(0, limit))];
+  const order = `ORDER BY seq ${range.newestFirst ? "DESC" : "ASC"}`;
+  // The limit is kept from the planner, or it would plan the statement anew each time.
+  const rows = await sql.prepared<Segment & (EntryRow | { seq: null })>(
+    `SELECT s.log, source_at AS after, head AS through, e.* FROM sessions s LEFT JOIN LATERAL (
+       SELECT seq, at, type, body FROM entries
+       WHERE log = s.log AND seq > greatest($2, source_at) AND seq <= least($3, head) AND ($5::text[] IS NULL OR type = ANY ($5))
+       ${order} LIMIT (SELECT $4::bigint)
+     ) e ON true WHERE id = $1 AND (source IS NULL OR source_at <= $2) ${order}`,
+    [session, ...bounds.map((bound) => Math.min(bound, Number.MAX_SAFE_INTEGER)), range.types],
+  );
+  if (!rows[0]) return undefined;
+  const entries = rows.flatMap((row) => (row.seq === null ? [] : loadEntry(row, session)));
+  checkComplete(entries, [rows[0]], range, session);
+  return entries;
+}
+
 export async function readEntries(sql: Sql, session: string, range: ReadRange): Promise<Entry[]> {
+  const own = await ownEntries(sql, session, range);
+  if (own) return own;
   const lineage = await lineageOf(sql, session);
   const entries: Entry[] = [];
   for (const segment of segmentsFor(lineage, range)) {

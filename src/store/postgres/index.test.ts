@@ -1,4 +1,5 @@
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { DBOS } from "@dbos-inc/dbos-sdk";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { missingPostgres, type Postgres, query, startPostgres } from "../../../test/support/postgres.js";
 import { tempDir } from "../../../test/support/temp.js";
 import { directoryBlobs } from "../directory-blobs.js";
@@ -87,6 +88,70 @@ describe.skipIf(missingPostgres())("PostgreSQL", () => {
     expect([await texts(other, id), await other.resolve("ann", "late")]).toEqual([["meanwhile"], []]);
   });
 
+  describe("a statement that appends share", () => {
+    /** Sessions whose rows the store remembers. */
+    async function held(store: PostgresStore, count: number) {
+      const ids = await Promise.all(Array.from({ length: count }, () => start(store)));
+      for (const id of ids) await claimed(store, id).then(() => store.get(id));
+      return ids;
+    }
+
+    test("stores entries, keys and costs, and leaves to a transaction what has changed since it was read", async () => {
+      const { open } = await backend();
+      const [store, other] = [await open(), await open()];
+      const [a, b, repeated, behind, stale, gone] = await held(store, 6);
+      await add(store, repeated, [input("first", "k")]);
+      await add(other, behind, [said("first")]);
+      await claimed(store, stale);
+      await other.delete(gone);
+      const transactions = vi.spyOn(store.database, "transaction");
+      const results = await Promise.all([
+        store.append(a, [said("a\\ \0 é"), spent(0.25)], { epoch: 1 }),
+        store.append(b, [said("b"), spent(0.5)], { epoch: 1 }),
+        store.append(repeated, [input("again", "k")]),
+        store.append(behind, [said("second")], { epoch: 1 }),
+        store.append(stale, [said("late"), spent(8)], { epoch: 1 }),
+        store.append(gone, [said("lost")]).catch(({ code }) => ({ kind: code })),
+      ]);
+      expect(results.map(({ kind }) => kind).join()).toBe("appended,appended,duplicate,appended,stale_lease,not_found");
+      expect(transactions).toHaveBeenCalledTimes(4);
+      const stored = await Promise.all([a, b, repeated, behind, stale].map((id) => texts(other, id)));
+      expect(stored).toEqual([["a\\ \0 é"], ["b"], ["first"], ["first", "second"], []]);
+      expect(await other.records.list("daily-cost")).toMatchObject([{ value: 0.75 }]);
+      expect((await other.get(a))?.header).toEqual((await store.get(a))?.header);
+      expect(await other.search({ text: "b", within: { owner: "ann" }, limit: 9 })).toMatchObject([{ session: b }]);
+    });
+
+    test("does not wait for a session that another process has locked", async () => {
+      const { open } = await backend();
+      const [store, other] = [await open(), await open()];
+      const [locked, free] = await held(store, 2);
+      const { waiting } = await other.database.write(async (sql) => {
+        await sql.rows("SELECT FROM sessions WHERE id = $1 FOR UPDATE", [locked]);
+        const waiting = add(store, locked, [said("later")], { epoch: 1 });
+        await add(store, free, [said("now")], { epoch: 1 });
+        return { waiting };
+      });
+      await waiting;
+      expect([await texts(store, locked), await texts(store, free)]).toEqual([["later"], ["now"]]);
+    });
+
+    test.each(["request", "answer"])("stores a holder's entry once when its %s is lost", async (lost) => {
+      const store = await (await backend()).open();
+      const [id] = await held(store, 1);
+      const { pool } = store.database;
+      const send = pool.query.bind(pool);
+      const spy = vi.spyOn(pool, "query").mockImplementation(async (statement) => {
+        if (!statement.text.startsWith("WITH free")) return send(statement);
+        spy.mockRestore();
+        if (lost === "answer") await send(statement);
+        throw new Error("Connection terminated unexpectedly");
+      });
+      expect(await add(store, id, [said("result")], { epoch: 1 })).toMatchObject({ head: 2 });
+      expect([vi.isMockFunction(pool.query), await texts(store, id)]).toEqual([false, ["result"]]);
+    });
+  });
+
   describe("the waker", () => {
     /** Takes up every session, but for the first offer of `reluctant`. */
     async function serve(store: PostgresStore, reluctant?: string) {
@@ -113,6 +178,32 @@ describe.skipIf(missingPostgres())("PostgreSQL", () => {
       await add(store, timed, [scheduled(Date.now() + 86_400_000)]);
       await store.release(timed, await claimed(store, timed));
       expect(await queued()).toEqual([{ status: "DELAYED" }, { status: "ENQUEUED" }]);
+    });
+
+    test("rests when there is no work, and comes back for input and for a timer that nobody announced", async () => {
+      const { open } = await backend();
+      const [store, other] = [await open(), await open()];
+      const [plain, timed] = [await start(other), await start(other)];
+      const woken = await serve(store);
+      // A clock that races makes the time pass for which the queues are polled after the last work.
+      const now = performance.now.bind(performance);
+      let ahead = 0;
+      const clock = vi.spyOn(performance, "now").mockImplementation(() => now() + ahead);
+      onTestFinished(() => clock.mockRestore());
+      const rested = () =>
+        expect
+          .poll(() => {
+            ahead += 6000;
+            return DBOS.isInitialized();
+          })
+          .toBe(false);
+      await rested();
+      await add(other, plain, [input("work")]);
+      await expect.poll(() => woken).toMatchObject([{ session: plain }]);
+      await rested();
+      vi.spyOn(store.notices, "receive").mockImplementation(() => {});
+      await add(other, timed, [scheduled(Date.now() + 200)]);
+      await expect.poll(() => woken).toMatchObject([{ session: plain }, { session: timed }]);
     });
 
     test("wakes for input, a timer, a dead holder, a refusal and a wake-up that a dead node began", async () => {

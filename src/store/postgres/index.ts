@@ -17,8 +17,9 @@ import type {
   Store,
   WriteOptions,
 } from "../store.js";
+import { Appender } from "./appender.js";
 import { ownersCandidates, sessionsCandidates, sessionsWith } from "./candidates.js";
-import { Database, ignore, type Transaction } from "./database.js";
+import { Database, ignore } from "./database.js";
 import { findBase, lineageOf, readEntries, scanEntries } from "./entry-rows.js";
 import { Heartbeat } from "./heartbeat.js";
 import { indexTables, unindexed } from "./index-tables.js";
@@ -26,10 +27,11 @@ import { Leases } from "./leases.js";
 import { LogWriter } from "./log-writer.js";
 import { Notices } from "./notices.js";
 import { refuseTransactionPooler } from "./pooler.js";
-import { describeProcess, dueSessions, getSession, listSessions, resolveSession, sessionIds } from "./queries.js";
+import { describeProcess, dueSessions, listSessions, resolveSession, sessionIds } from "./queries.js";
 import { Queues } from "./queues.js";
 import { lockRecord, postgresRecords } from "./records.js";
 import { MIGRATIONS, migrate } from "./schema.js";
+import { SessionRows } from "./session-rows.js";
 
 export interface PostgresOptions {
   /** Where long outputs are read from for the search index. */
@@ -59,6 +61,8 @@ export class PostgresStore implements Store {
   readonly notices: Notices;
   readonly heartbeat: Heartbeat;
   readonly leases: Leases;
+  readonly rows: SessionRows;
+  private readonly appender: Appender;
   private readonly blobs: Blobs;
   private readonly writer: LogWriter;
   private readonly indexer: Indexer;
@@ -74,7 +78,12 @@ export class PostgresStore implements Store {
     this.notices = new Notices(database);
     this.heartbeat = new Heartbeat(database, this.notices, options.warn ?? ignore);
     this.leases = new Leases(database, this.notices, this.heartbeat, queues);
-    this.writer = new LogWriter(queues, this.notices, options.now ?? (() => Date.now()));
+    const now = options.now ?? ((): number => Date.now());
+    this.writer = new LogWriter(queues, this.notices, now);
+    this.rows = new SessionRows(database, this.notices.self);
+    this.appender = new Appender(database, this.rows, this.writer, this.notices, now);
+    // After a lost connection, the server may be a replica with a shorter past.
+    this.watch((session) => session === null && this.rows.forget(null));
     this.indexer = new Indexer(indexTables(database, this.writer.grown), this.blobs);
   }
 
@@ -88,19 +97,8 @@ export class PostgresStore implements Store {
   }
 
   async append(session: string, events: readonly SessionEvent[], options: AppendOptions = {}): Promise<Appended> {
-    // A step's result can't be recomputed, so the lease holder retries through a short database outage.
-    const patienceMs = options.epoch === undefined ? 0 : this.database.leaseMs;
-    const append = async (sql: Transaction): Promise<Appended> => {
-      await lockRecord(sql, options.ifRecord);
-      return this.writer.append(sql, session, events, options);
-    };
-    const writing = this.database.write(append, { queue: session, patienceMs });
-    // Notify after a failure too: a commit whose answer was lost may have happened.
-    const appended = await writing.finally(() => options.epoch === undefined || this.notices.changedByHolder(session));
-    if (appended.kind !== "appended") return appended;
-    this.indexer.noteAppend();
-    if (appended.entries.length > 0) this.notices.announce(session);
-    for (const other of options.also ?? []) this.notices.announce(other.session);
+    const appended = await this.appender.append(session, events, options);
+    if (appended.kind === "appended") this.indexer.noteAppend();
     return appended;
   }
 
@@ -115,7 +113,7 @@ export class PostgresStore implements Store {
   }
 
   get(session: string): Promise<Listed | undefined> {
-    return getSession(this.database, session, this.notices.self);
+    return this.rows.get(session);
   }
 
   resolve(owner: string, ref: string): Promise<string[]> {
@@ -149,6 +147,7 @@ export class PostgresStore implements Store {
 
   async delete(session: string): Promise<void> {
     await this.database.write((sql) => this.writer.delete(sql, session));
+    this.rows.forget(session);
     this.notices.announce(session);
   }
 
@@ -157,6 +156,7 @@ export class PostgresStore implements Store {
   }
 
   release(session: string, epoch: number): Promise<void> {
+    this.rows.forget(session);
     return this.leases.release(session, epoch);
   }
 
@@ -172,7 +172,7 @@ export class PostgresStore implements Store {
     return dueSessions(this.database, now);
   }
 
-  watch(listener: (session: string | null) => void): () => void {
+  watch(listener: (session: string | null, head?: number) => void): () => void {
     this.notices.events.on("changed", listener);
     return () => void this.notices.events.off("changed", listener);
   }

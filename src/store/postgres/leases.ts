@@ -65,10 +65,9 @@ export class Leases {
     for (const id of await releasing) this.notices.announce(id);
   }
 
-  /** Frees the sessions of processes whose leases have expired. True when there was such a process. */
-  async reap(): Promise<boolean> {
+  /** Frees the sessions of processes whose leases have expired. */
+  async reap(): Promise<void> {
     const expired = "SELECT id FROM holders WHERE expires_at <= clock_timestamp() AND id != $1";
-    if ((await this.database.prepared(expired, [this.notices.self])).length === 0) return false;
     const sessions = await this.database.write(async (sql) => {
       const dead = await sql.rows<{ id: string }>(
         `DELETE FROM holders WHERE id IN (${expired} FOR UPDATE SKIP LOCKED) RETURNING id`,
@@ -78,7 +77,6 @@ export class Leases {
       return this.offer(sql, await sql.rows<Freed>(orphan, [dead.map(({ id }) => id)]), 0);
     });
     for (const id of sessions) this.notices.announce(id);
-    return true;
   }
 
   private async take(sql: Transaction, session: string): Promise<Lease | undefined> {

@@ -35,22 +35,15 @@ export function nodeOf({ workspace }: Header): string | null {
 }
 
 /** The columns that follow from a header, and their values. */
-export const DERIVED = "name, spawner, node, head, project, updated_at, due_at, working, scheduled, header";
+export const DERIVED_TYPES = {
+  ...{ name: "text", spawner: "text", node: "text", head: "bigint", project: "text", updated_at: "float8" },
+  ...{ due_at: "float8", working: "boolean", scheduled: "boolean", header: "text" },
+};
+export const DERIVED: string = Object.keys(DERIVED_TYPES).join(", ");
 
-export function derivedFrom(header: Header): unknown[] {
+export function derivedFrom(header: Header, json = JSON.stringify(header)): unknown[] {
   const { spawner, project, updatedAt, dueAt, working, scheduled } = columnsOf(header);
-  return [
-    header.name,
-    spawner,
-    nodeOf(header),
-    header.head,
-    project,
-    updatedAt,
-    dueAt,
-    working,
-    scheduled,
-    JSON.stringify(header),
-  ];
+  return [header.name, spawner, nodeOf(header), header.head, project, updatedAt, dueAt, working, scheduled, json];
 }
 
 export function explainConflict(error: unknown, header: Header): never {

@@ -4,26 +4,11 @@ import type { Listed, ListQuery } from "../store.js";
 import type { Sql } from "./database.js";
 import { HELD } from "./leases.js";
 
-const LIVE_PROCESS =
+export const LIVE_PROCESS =
   "SELECT coalesce(process, 'another node') AS process FROM holders WHERE expires_at > clock_timestamp()";
 
 export async function describeProcess(sql: Sql, id: string): Promise<string | undefined> {
   return (await sql.prepared<{ process: string }>(`${LIVE_PROCESS} AND id = $1`, [id]))[0]?.process;
-}
-
-export async function getSession(sql: Sql, session: string, self: string): Promise<Listed | undefined> {
-  const [row] = await sql.prepared<{ header: string; holder: string | null; epoch: number; process: string | null }>(
-    `SELECT header, holder, epoch, (${LIVE_PROCESS} AND holders.id = holder) AS process FROM sessions WHERE id = $1`,
-    [session],
-  );
-  if (!row) return undefined;
-  const { holder, process } = row;
-  return {
-    header: decodeHeader(row.header, session),
-    held: process !== null,
-    epoch: holder === null ? undefined : row.epoch,
-    heldBy: process === null || holder === self ? undefined : process,
-  };
 }
 
 export async function listSessions(sql: Sql, query: ListQuery): Promise<{ sessions: Listed[]; next: string | null }> {

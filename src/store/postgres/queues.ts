@@ -1,7 +1,7 @@
+import { once } from "node:events";
+import { createRequire } from "node:module";
+import { Worker } from "node:worker_threads";
 import { DBOSClient, type DLogger } from "@dbos-inc/dbos-sdk";
-import { ensureSystemDatabase } from "@dbos-inc/dbos-sdk/internal/system_database";
-import { GlobalLogger } from "@dbos-inc/dbos-sdk/internal/telemetry/logs";
-import type pg from "pg";
 import { type Database, ignore, type Transaction } from "./database.js";
 
 export const DBOS_SCHEMA = "perdure_dbos";
@@ -27,9 +27,17 @@ export function queueOf(node: string | null): string {
   return node === null ? "wake" : `wake:${node}`;
 }
 
-/** The public `DBOS.migrate` prints to standard output. */
-export function migrateQueues(url: string, pool: pg.Pool): Promise<void> {
-  return ensureSystemDatabase(url, new GlobalLogger(undefined, { logger: QUIET }), pool, DBOS_SCHEMA, false);
+const MIGRATE = `const { sdk, url, schemaName } = require("node:worker_threads").workerData;
+  require(sdk).DBOS.migrate(url, { schemaName });`;
+
+/** `DBOS.migrate` prints to standard output and takes no logger, so it runs in a thread whose output goes nowhere. */
+export async function migrateQueues(url: string): Promise<void> {
+  const workerData = {
+    sdk: createRequire(import.meta.url).resolve("@dbos-inc/dbos-sdk"),
+    url,
+    schemaName: DBOS_SCHEMA,
+  };
+  await once(new Worker(MIGRATE, { eval: true, workerData, execArgv: [], stdout: true, stderr: true }), "exit");
 }
 
 /** Every session that is due some time and has no holder has a wake-up here, from the transaction that made it so. */

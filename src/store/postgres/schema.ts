@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type pg from "pg";
 import { PerdureError } from "../../base/errors.js";
 import { waitNotice } from "../../base/wait.js";
 import { newerFormat } from "../errors.js";
@@ -10,7 +9,10 @@ import { migrateQueues } from "./queues.js";
 const MIGRATION_LOCK = 0x50726472;
 const LOCK_RETRY_MS = 50;
 
-/** Step n takes a database from format n to n + 1. A released step never changes. */
+/**
+ * Step n takes a database from format n to n + 1. A released step never changes. DBOS's tables are migrated along with
+ * these, so its version is pinned, and one that changes them needs a step here, if only an empty one.
+ */
 export const MIGRATIONS: readonly string[] = [
   `
   CREATE SCHEMA IF NOT EXISTS perdure;
@@ -86,7 +88,6 @@ async function formatOf(sql: Sql): Promise<number> {
 
 async function migrateAlone(
   database: Database,
-  pool: pg.Pool,
   sql: Sql,
   migrations: readonly string[],
   warn: (message: string) => void,
@@ -104,8 +105,8 @@ async function migrateAlone(
   }
   const found = await formatOf(sql);
   if (found > migrations.length) throw newerFormat(database.place, found, migrations.length);
-  await migrateQueues(database.url, pool);
   if (found === migrations.length) return;
+  await migrateQueues(database.url);
   // Statements that are sent together are one transaction.
   await sql.rows([...migrations.slice(found), `UPDATE format SET version = ${migrations.length}`].join(";"));
 }
@@ -119,6 +120,6 @@ export function migrate(
   return database.unhurried(async (pool) => {
     const client = await pool.connect();
     // Ending the connection drops the lock.
-    await migrateAlone(database, pool, database.on(client), migrations, warn).finally(() => client.release(true));
+    await migrateAlone(database, database.on(client), migrations, warn).finally(() => client.release(true));
   });
 }

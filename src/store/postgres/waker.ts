@@ -3,17 +3,17 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { DBOS } from "@dbos-inc/dbos-sdk";
 import type pg from "pg";
 import { hasCode, PerdureError } from "../../base/errors.js";
-import { backoff } from "../../base/wait.js";
+import { backoff, settlesWithin } from "../../base/wait.js";
 import type { Waker } from "../waker.js";
 import { ignore } from "./database.js";
 import type { PostgresStore } from "./index.js";
 import { DBOS_APPLICATION, DBOS_SCHEMA, DBOS_VERSION, QUIET, queueOf, WAKE_WORKFLOW } from "./queues.js";
-import { Upkeep } from "./upkeep.js";
+import { type Executor, Upkeep } from "./upkeep.js";
 
 /** The node that takes a message starts on it at once. The queue is for timers, and for what that node did not do. */
-const POLL_MS = 100;
+const POLL_MS = 250;
 const QUEUE_CONNECTIONS = 4;
-const WAKES_AT_ONCE = 64;
+const WAKES_AT_ONCE = 160;
 /** When the runtime has not claimed a session after these waits, it is taken to have declined. */
 const CLAIM_WAITS_MS = [20, 80, 400];
 const FIRST_REPEAT_MS = 250;
@@ -35,10 +35,12 @@ function register(): void {
   DBOS.registerWorkflow(workflow, { name: WAKE_WORKFLOW });
 }
 
-class DbosWaker implements Waker {
+class DbosWaker implements Waker, Executor {
   private wake: ((session: string) => void) | undefined;
   private pool: pg.Pool | undefined;
   private upkeep: Upkeep | undefined;
+  private launched = false;
+  private shuttingDown = Promise.resolve();
 
   constructor(
     private readonly store: PostgresStore,
@@ -53,33 +55,19 @@ class DbosWaker implements Waker {
         "DBOS already runs in this process. Serve the cluster from a process of its own.",
       );
     }
-    const { database, heartbeat, notices, queues } = this.store;
+    const { database, heartbeat, queues } = this.store;
     running = this;
     // Leave DBOS's async context, or all that the session goes on to do would count as part of the workflow.
     this.wake = AsyncResource.bind(wake);
     this.pool = database.newPool({ max: QUEUE_CONNECTIONS });
-    const listenQueues = [queueOf(null), queueOf(this.node)];
     register();
-    DBOS.setConfig({
-      name: DBOS_APPLICATION,
-      applicationVersion: DBOS_VERSION,
-      executorID: notices.self,
-      systemDatabaseUrl: database.url,
-      systemDatabasePool: this.pool,
-      systemDatabaseSchemaName: DBOS_SCHEMA,
-      runMigrations: false,
-      useListenNotify: false,
-      enableOTLP: false,
-      logger: QUIET,
-      listenQueues,
-    });
     try {
       const limits = { partitionConcurrency: 1, workerConcurrency: WAKES_AT_ONCE, minPollingIntervalMs: POLL_MS };
-      for (const name of listenQueues) await database.explained(queues.client.registerQueue(name, limits));
-      await database.explained(DBOS.launch());
+      for (const name of this.queueNames) await database.explained(queues.client.registerQueue(name, limits));
+      await database.explained(this.launch());
       heartbeat.servingOn = this.node;
       await heartbeat.renew(database);
-      this.upkeep = new Upkeep(this.store, this.onError);
+      this.upkeep = new Upkeep(this.store, this.node, this, this.onError);
     } catch (error) {
       await this.stop();
       throw error;
@@ -90,14 +78,50 @@ class DbosWaker implements Waker {
     if (running !== this || !this.wake) return;
     this.wake = undefined;
     this.store.heartbeat.servingOn = null;
-    await this.upkeep?.stop();
-    await DBOS.shutdown({ workflowCompletionTimeoutMS: STOP_MS });
+    // A launch waits for as long as the database is away.
+    if (this.upkeep) await settlesWithin(this.upkeep.stop(), STOP_MS);
+    await this.shutDown();
     await this.pool?.end();
     running = undefined;
   }
 
+  async launch(): Promise<void> {
+    if (this.launched) return;
+    DBOS.setConfig({
+      name: DBOS_APPLICATION,
+      applicationVersion: DBOS_VERSION,
+      executorID: this.store.notices.self,
+      systemDatabaseUrl: this.store.database.url,
+      systemDatabasePool: this.pool,
+      systemDatabaseSchemaName: DBOS_SCHEMA,
+      runMigrations: false,
+      useListenNotify: false,
+      enableOTLP: false,
+      logger: QUIET,
+      listenQueues: this.queueNames,
+    });
+    this.launched = true;
+    try {
+      await DBOS.launch();
+    } catch (error) {
+      await this.shutDown();
+      throw error;
+    }
+  }
+
+  shutDown(): Promise<void> {
+    if (this.launched) this.shuttingDown = DBOS.shutdown({ workflowCompletionTimeoutMS: STOP_MS });
+    this.launched = false;
+    return this.shuttingDown;
+  }
+
+  private get queueNames(): string[] {
+    return [queueOf(null), queueOf(this.node)];
+  }
+
   /** False when the waker stopped before the wake-up was dealt with. */
   async run(log: number, dueAt: number, refusals: number): Promise<boolean> {
+    this.upkeep?.noteWork();
     do {
       try {
         await this.offer(log, dueAt, refusals);

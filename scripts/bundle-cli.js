@@ -10,8 +10,17 @@ const DIST = join(ROOT, "dist");
 /** As deep as dist/cli, so that paths from `import.meta.url` still hold. */
 const BIN = join(DIST, "bin");
 const ENTRY = join(DIST, "cli", "main.js");
-/** The packages that nearly every command loads. All others stay in node_modules. */
-const INLINED = ["async-lock", "commander", "ignore", "picomatch", "zod"];
+/** The packages that nearly every command loads, and those that a gateway needs to start. All others stay in node_modules. */
+const INLINED = [
+  "@hono/node-server",
+  "async-lock",
+  "commander",
+  "eventsource-parser",
+  "hono",
+  "ignore",
+  "picomatch",
+  "zod",
+];
 /** Each of these chunks holds its modules and all that they import. The rest is split where it is loaded lazily. */
 const CHUNKS = {
   start: ["cli/main.js"],
@@ -58,7 +67,7 @@ function licenceOf(name) {
 await build({
   input: { perdure: ENTRY },
   platform: "node",
-  external: (id) => !/^[./]/.test(id) && !INLINED.includes(id.split("/")[0] ?? ""),
+  external: (id) => !/^[./]/.test(id) && !INLINED.some((name) => `${id}/`.startsWith(`${name}/`)),
   // Channels and sandboxes are imported by name, so the bundle needs every module that the name could be.
   plugins: [viteDynamicImportVarsPlugin(), viteImportGlobPlugin()],
   preserveEntrySignatures: false,

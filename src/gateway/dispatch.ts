@@ -1,4 +1,4 @@
-import type { LocalRuntime } from "../api/local-admin.js";
+import type { LocalAdmin, LocalRuntime } from "../api/local-admin.js";
 import { PerdureError } from "../base/errors.js";
 import { validate } from "../base/validate.js";
 import { settlesWithin } from "../base/wait.js";
@@ -26,7 +26,9 @@ async function callOf(route: Mounted, c: Exchange, runtime: LocalRuntime, servic
     body,
     header: (name) => c.req.header(name),
     sessions: runtime.sessions(owner),
-    admin: runtime.admin(owner),
+    get admin(): LocalAdmin {
+      return runtime.admin(owner);
+    },
     settings: services.settings,
     basePath: services.basePath,
     signal: lifetime.signal,
@@ -72,5 +74,5 @@ export async function dispatch(
     return lateAnswer(work, services);
   const result = await work;
   if (result instanceof Response) return result;
-  return answer === null ? new Response(null, { status }) : Response.json(result, { status });
+  return answer === null ? new Response(null, { status }) : c.env.json(JSON.stringify(result), status);
 }

@@ -6,6 +6,8 @@ export interface Wire {
   body(): Readable;
   /** For the answer, unless it sets this header itself. */
   setHeader(name: string, value: string): void;
+  /** An answer of JSON, for the handler to return. */
+  json(text: string, status: number): Response;
   /** Called once, when the answer is over or the caller has left. The status is null if none was sent. */
   onClose(listener: (status: number | null) => void): void;
 }

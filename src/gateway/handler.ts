@@ -98,6 +98,7 @@ export function fetchHandler({
       identify,
       body: () => bodyOf(request),
       setHeader: (name, value) => defaults.set(name, value),
+      json: (text, status) => new Response(text, { status, headers: { "content-type": "application/json" } }),
       onClose: (listener) => (request.signal.aborted ? listener(null) : void listeners.push(listener)),
     };
     const response = await app.fetch(new Request(url, { method: request.method, headers: request.headers }), wire);

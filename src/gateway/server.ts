@@ -3,6 +3,7 @@ import { createServer, maxHeaderSize, type Server, type ServerResponse, STATUS_C
 import { type AddressInfo, isIPv6 } from "node:net";
 import type { Duplex } from "node:stream";
 import { getRequestListener, type HttpBindings, RequestError } from "@hono/node-server";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { codeOf, messageOf, PerdureError } from "../base/errors.js";
 import { createApp } from "./app.js";
 import type { Wire } from "./env.js";
@@ -49,6 +50,12 @@ function wireOf({ incoming, outgoing }: HttpBindings): Wire {
   return {
     body: () => incoming,
     setHeader: (name, value) => void outgoing.setHeader(name, value),
+    // A `Response` with a body makes a web stream, which costs more than all the rest of a small answer.
+    json(text, status): Response {
+      outgoing.writeHead(status, { "content-type": "application/json", "content-length": Buffer.byteLength(text) });
+      outgoing.end(text);
+      return RESPONSE_ALREADY_SENT;
+    },
     onClose: (listener) =>
       void outgoing.once("close", () => listener(outgoing.headersSent ? outgoing.statusCode : null)),
   };

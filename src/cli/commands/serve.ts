@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { type Command, Option } from "commander";
 import type { AnyAgent } from "../../api/agent-definition.js";
 import { PerdureError } from "../../base/errors.js";
@@ -25,6 +26,9 @@ interface Options {
 
 /** What has been started, to be closed in reverse. */
 type Running = { close(): Promise<void> }[];
+
+/** On a machine with much memory, V8 lets the heap grow to four times what is in use before it collects again. */
+const HEAP_GROWTH = "--heap-growing-percent=50";
 
 function modelLine({ defaultId }: Models): string {
   if (defaultId !== undefined) return `Model:     ${defaultId}`;
@@ -102,6 +106,8 @@ async function serve(options: Options): Promise<void> {
   const running: Running = [];
   try {
     print(await start(options, settings, logger, running));
+    // Not earlier, since Node's cache of its own compiled code fits only the flags that it was made with.
+    setFlagsFromString(HEAP_GROWTH);
     logger.info("Stopping. Steps under way may finish, and the rest goes on at the next start.", {
       signal: await stopped,
     });

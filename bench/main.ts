@@ -14,7 +14,7 @@ import { fill, growth, scan } from "./rows/large-workspace.js";
 import { open } from "./rows/open-session.js";
 import { commands, start } from "./rows/program.js";
 import { concurrent, disk, flat, fork, hooks, page, sleepers, tracing, turn, waiters, wake } from "./rows/runtime.js";
-import { cluster, state } from "./rows/servers.js";
+import { cluster, gateway, state } from "./rows/servers.js";
 import { soak } from "./rows/soak.js";
 import { SIZES } from "./sizes.js";
 import { ROOT } from "./stage.js";
@@ -22,12 +22,12 @@ import { table } from "./table.js";
 
 const ROWS: Readonly<Record<string, Row>> = {
   ...{ turn, wake, flat, disk, fork, concurrent, sleepers, waiters, hooks, page, start },
-  ...{ commands, checkpoint, state, cluster, open, diff, tracing, output, hosted },
+  ...{ commands, checkpoint, state, gateway, cluster, open, diff, tracing, output, hosted },
   ...{ growth, scan, fill },
 };
 
-/** Their figures stand in state.md, deployment.md and web.md, so `--write` does not wait for them. */
-const ELSEWHERE = ["state", "cluster", "open", "diff"];
+/** Their figures stand in state.md and web.md, so `--write` does not wait for them. */
+const ELSEWHERE = ["state", "open", "diff"];
 
 interface Options {
   peers?: true | string;
@@ -91,6 +91,8 @@ async function run(named: string[], options: Options): Promise<void> {
   else if (options.write) publish(report, join(ROOT, "docs"));
 }
 
+// Each server that a row starts is ended by a listener of its own.
+process.setMaxListeners(0);
 // An exit, unlike a signal, removes the run's files.
 process.once("SIGINT", () => process.exit(130));
 process.once("SIGTERM", () => process.exit(143));
@@ -99,7 +101,7 @@ await new Command("npm run bench --")
   .argument("[rows...]", `by default all of: ${Object.keys(ROWS).join(", ")}`)
   .option("--peers [names]", `install and run the peers too, or some of: ${Object.keys(PEER_PACKAGES).join(",")}`)
   .option("--release <directory>", "run a built checkout of an earlier release too")
-  .option("--soak", "keep a gateway busy for 10 minutes, in place of the default rows")
+  .option("--soak", "keep a gateway busy for 5 minutes, in place of the default rows")
   .addOption(new Option("--size <size>", "smaller sizes are for tuning").choices(Object.keys(SIZES)).default("full"))
   .option("--json", "print JSON")
   .option("--write", "rewrite the figures and the chart in docs/performance.md")

@@ -23,8 +23,14 @@ const full = {
   diffLines: 40_000,
   outputMib: 50,
   idleMs: 2000,
+  clientsPerNode: 16,
+  turnsPerClient: 15,
+  /** Rounds of those clients before the ones that count. */
+  warmRounds: 3,
+  latencies: 40,
+  restMs: 15_000,
   soakSessions: 200,
-  soakSeconds: 600,
+  soakSeconds: 300,
   soakPauseMs: 5000,
 };
 
@@ -45,6 +51,7 @@ export const SIZES: Readonly<Record<"full" | "small" | "tiny", Sizes>> = {
     sessions: 1000,
     manyFiles: 10_000,
     growingMib: 5,
+    latencies: 5,
     soakSeconds: 60,
   },
   /** Only shows that the benchmark runs. */
@@ -71,6 +78,11 @@ export const SIZES: Readonly<Record<"full" | "small" | "tiny", Sizes>> = {
     diffLines: 500,
     outputMib: 1,
     idleMs: 0,
+    clientsPerNode: 2,
+    turnsPerClient: 2,
+    warmRounds: 0,
+    latencies: 1,
+    restMs: 100,
     soakSessions: 3,
     soakSeconds: 1,
     soakPauseMs: 100,

@@ -11,13 +11,13 @@ async function envWithSessions(lab: Lab): Promise<NodeJS.ProcessEnv> {
 }
 
 export const start: Row = async (lab) => {
-  const env = await envWithSessions(lab);
-  const programs = { perdure: [lab.cli, "serve", "--port", "0"], floor: [lab.program("bare-gateway")] };
   // This process loads its HTTP client now, and not within the first sample.
   await fetch("data:,");
-  const of = await alternate(lab.sizes.rounds, ["perdure", "floor"], (who) => {
+  const of = await alternate(lab.sizes.rounds, [...lab.versions, "floor"], (who) => {
+    const program = who === "floor" ? [lab.program("bare-gateway")] : [lab.cliOf(who), "serve", "--port", "0"];
+    const env = { ...lab.env, HOME: lab.directory(), PERDURE_HOME: lab.directory() };
     const began = performance.now();
-    return withServer(programs[who], { env }, async ({ url, child }) => {
+    return withServer(program, { env }, async ({ url, child }) => {
       const { status } = await fetch(`${url}/readyz`);
       if (status !== 200) throw new Error(`/readyz gave ${status}.`);
       const ms = performance.now() - began;
@@ -27,7 +27,7 @@ export const start: Row = async (lab) => {
     });
   });
   return [
-    line("Gateway, start to ready", "ms", of("ms"), { of: "the floor", limit: 3 }),
+    line("Gateway, start to ready in a new home", "ms", of("ms"), { of: "the floor", limit: 2 }),
     line("Gateway, idle memory", "MiB", of("mib"), { of: "the floor", limit: 1.6 }),
   ];
 };

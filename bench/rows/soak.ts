@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { type Client, createClient } from "perdure/client";
-import { type Lab, runProgram } from "../lab.js";
-import { count, type Line, line, type Row } from "../line.js";
+import { type Lab, runProgram, type Version } from "../lab.js";
+import { count, type Line, line, type Row, type Target, type Values } from "../line.js";
 import { median } from "../measure.js";
 import { withServer } from "../server.js";
 import { FILE, RUN_A_COMMAND, startModel } from "../soak-model.js";
@@ -17,7 +17,7 @@ const TOKEN = "a-token-for-the-soak-test";
 /** Small, so that sessions compact several times, and their contexts stop growing early in the run. */
 const WINDOW = 20_000;
 const ONE_IN_TEN = 10;
-const MOST_SAMPLES = 120;
+const SECONDS_PER_SAMPLE = 5;
 const FLAT = { limit: 1.1 };
 
 interface Sample extends Probed {
@@ -65,26 +65,38 @@ async function keepBusy(lab: Lab, client: Client, script: Workload, at: number, 
   return turns;
 }
 
-function linesOf(samples: readonly Sample[]): Line[] {
-  const quarter = Math.ceil(samples.length / 4);
-  const [early, late] = [samples.slice(quarter, 2 * quarter), samples.slice(-quarter)];
-  function level(label: string, unit: string, figure: keyof Sample): Line[] {
-    const [from, to] = [median(early.map((each) => each[figure])), median(late.map((each) => each[figure]))];
+interface Soaked {
+  turns: number;
+  samples: readonly Sample[];
+}
+
+function linesOf({ sizes }: Lab, ours: Soaked, release: Soaked | undefined): Line[] {
+  const both = (figure: (soaked: Soaked) => number): Values => ({
+    perdure: figure(ours),
+    release: release && figure(release),
+  });
+  const quarter = Math.ceil(ours.samples.length / 4);
+  function level(label: string, unit: string, figure: keyof Sample, target?: Target): Line[] {
+    const early = ({ samples }: Soaked): number => median(samples.slice(quarter, 2 * quarter).map((at) => at[figure]));
+    const late = ({ samples }: Soaked): number => median(samples.slice(-quarter).map((at) => at[figure]));
+    const growth = (soaked: Soaked): number => (late(soaked) === early(soaked) ? 1 : late(soaked) / early(soaked));
     return [
-      line(`${label}, in the last quarter`, unit, { perdure: to }),
-      line("… against the second quarter", "×", { perdure: from === to ? 1 : to / from }, FLAT),
+      line(`${label}, in the last quarter`, unit, both(late), target),
+      line("… against the second quarter", "×", both(growth), FLAT),
     ];
   }
-  const longest = Math.max(...samples.map(({ stallMs }) => stallMs));
+  const turns = both((soaked) => soaked.turns);
+  const longest = both(({ samples }) => Math.max(...samples.map(({ stallMs }) => stallMs)));
   return [
-    ...level("Memory", "MiB", "rssMib"),
+    line(`Turns by ${sizes.soakSessions} sessions in ${count(sizes.soakSeconds)} s`, "", turns),
+    ...level("Memory", "MiB", "rssMib", { of: "the release", limit: 0.6 }),
     ...level("File descriptors", "", "descriptors"),
     ...level("Child processes", "", "children"),
-    line("Longest event-loop stall", "ms", { perdure: longest }, { limit: 100 }),
+    line("Longest event-loop stall", "ms", longest, { limit: 100 }),
   ];
 }
 
-export const soak: Row = async (lab) => {
+async function soakOne(lab: Lab, version: Version, stop: AbortController): Promise<Soaked> {
   const { soakSessions, soakSeconds } = lab.sizes;
   const script = new Workload(lab.corpus);
   const model = await startModel(script);
@@ -96,14 +108,12 @@ export const soak: Row = async (lab) => {
     PERDURE_COMPATIBLE_BASE_URL: model.url,
     PERDURE_CONTEXT_WINDOW: String(WINDOW),
   };
-  const profiling = lab.profiles ? ["--cpu-prof", `--cpu-prof-dir=${lab.profiles}`] : [];
+  const profiling = lab.profiles && version === "perdure" ? ["--cpu-prof", `--cpu-prof-dir=${lab.profiles}`] : [];
   const probe = pathToFileURL(lab.program("soak-probe")).href;
-  const args = [...profiling, "--import", probe, lab.cli, "serve", "--port", "0"];
-  const stop = new AbortController();
-  setMaxListeners(0, stop.signal);
+  const args = [...profiling, "--import", probe, lab.cliOf(version), "serve", "--port", "0"];
 
   async function watch(gateway: ChildProcess): Promise<Sample[]> {
-    const times = Math.min(MOST_SAMPLES, Math.max(4, soakSeconds / 5));
+    const times = Math.max(4, soakSeconds / SECONDS_PER_SAMPLE);
     const samples: Sample[] = [];
     // Starting is not a stall: nothing was being served.
     await sample(gateway);
@@ -111,26 +121,29 @@ export const soak: Row = async (lab) => {
       await delay((soakSeconds * 1000) / times, 0, { signal: stop.signal });
       const taken = await sample(gateway);
       samples.push(taken);
-      console.error(
-        `  ${Object.entries(taken)
-          .map(([name, value]) => `${name} ${Math.round(value)}`)
-          .join(", ")}`,
-      );
+      const figures = Object.entries(taken).map(([name, value]) => `${name} ${Math.round(value)}`);
+      console.error(`  ${version}: ${figures.join(", ")}`);
     }
     stop.abort();
     return samples;
   }
 
+  return withServer(args, { env, ipc: true }, async ({ url, child }) => {
+    const client = createClient({ url, token: TOKEN });
+    const busy = Array.from({ length: soakSessions }, (_, at) => keepBusy(lab, client, script, at, stop.signal));
+    const [samples, turns] = await Promise.all([watch(child), Promise.all(busy)]);
+    return { samples, turns: turns.reduce((sum, each) => sum + each) };
+  }).finally(() => model.close());
+}
+
+/** The versions run side by side. Their load is paced, so neither takes turns from the other. */
+export const soak: Row = async (lab) => {
+  const stops = lab.versions.map((version) => ({ version, stop: new AbortController() }));
+  setMaxListeners(0, ...stops.map(({ stop }) => stop.signal));
   try {
-    return await withServer(args, { env, ipc: true }, async ({ url, child }) => {
-      const client = createClient({ url, token: TOKEN });
-      const busy = Array.from({ length: soakSessions }, (_, at) => keepBusy(lab, client, script, at, stop.signal));
-      const [samples, turns] = await Promise.all([watch(child), Promise.all(busy)]);
-      const label = `Turns by ${soakSessions} sessions in ${count(soakSeconds)} s`;
-      return [line(label, "", { perdure: turns.reduce((sum, each) => sum + each) }), ...linesOf(samples)];
-    });
+    const [ours, release] = await Promise.all(stops.map(({ version, stop }) => soakOne(lab, version, stop)));
+    return linesOf(lab, ours as Soaked, release);
   } finally {
-    stop.abort();
-    model.close();
+    for (const { stop } of stops) stop.abort();
   }
 };

@@ -8,22 +8,27 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Client, createClient } from "perdure/client";
 import { quietPort } from "./ports.js";
 
-const BIN = join(createRequire(import.meta.url).resolve("perdure"), "../cli/main.js");
+const BIN = join(createRequire(import.meta.url).resolve("perdure"), "../bin/perdure.js");
 export const TOKEN = "the-cluster-token";
 
 /** One `perdure serve` with a home of its own, which can be stopped and started again at the same address. */
 export class ClusterNode {
-  readonly root = realpathSync(mkdtempSync(join(tmpdir(), "perdure-node-")));
-  readonly home = join(this.root, "home");
+  readonly root: string;
+  readonly home: string;
   readonly env: Record<string, string | undefined>;
   url = "";
   log = "";
   /** It gives up at once, so that a test sees each refusal. */
   client!: Client;
+  readonly #program: readonly string[];
   #child: ChildProcess | undefined;
   #exited: Promise<unknown[]> = Promise.resolve([]);
 
-  constructor(env: Record<string, string | undefined>) {
+  /** `program` is Node's arguments up to the command's own, and `within` the directory that gets the home. */
+  constructor(env: Record<string, string | undefined>, { program = [BIN], within = tmpdir() } = {}) {
+    this.root = realpathSync(mkdtempSync(join(within, "perdure-node-")));
+    this.home = join(this.root, "home");
+    this.#program = program;
     mkdirSync(join(this.root, "user"));
     const own = { PATH: process.env.PATH, HOME: join(this.root, "user"), PERDURE_HOME: this.home };
     this.env = { ...own, PERDURE_SANDBOX: "none", PERDURE_TOKEN: TOKEN, PERDURE_LOG_LEVEL: "warn", ...env };
@@ -36,12 +41,14 @@ export class ClusterNode {
   async start(): Promise<this> {
     this.url ||= `http://127.0.0.1:${await quietPort()}`;
     this.client = createClient({ url: this.url, token: TOKEN, reconnectMs: 0 });
-    const child = spawn(process.execPath, [BIN, "serve", "--port", new URL(this.url).port], {
+    const child = spawn(process.execPath, [...this.#program, "serve", "--port", new URL(this.url).port], {
       cwd: this.root,
       env: this.env,
     });
     this.#child = child;
-    this.#exited = once(child, "exit");
+    const kill = (): boolean => child.kill("SIGKILL");
+    process.prependOnceListener("exit", kill);
+    this.#exited = once(child, "exit").finally(() => process.off("exit", kill));
     child.stderr.on("data", (text) => {
       this.log += text;
     });

@@ -21,7 +21,6 @@ function follow({ client }: ClusterNode, session: string): { items: StreamItem[]
 }
 
 export function anyNodeCases(rig: Rig): void {
-  // The first two write no blob, so they run while the S3 server warms up.
   test("shares tokens and rate limits, and loses none of three nodes' writes to memory", async () => {
     const { token } = await rig.nodes[0].client.admin.createToken({ owner: "ann", messagesPerMinute: 1 });
     const anns = rig.nodes.map(({ url }) => createClient({ url, token }));
@@ -37,6 +36,7 @@ export function anyNodeCases(rig: Rig): void {
       return session.id;
     };
     const [first] = await Promise.all(facts.map(remember));
+    await expect(anns[1].wait(first, { input: 2 })).rejects.toMatchObject({ code: "not_found" });
     const memory = await ask(rig.nodes[2], first, 'memory {"action": "read"}');
     for (const { text } of facts) expect(memory).toContain(text);
   });

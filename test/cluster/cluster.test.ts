@@ -19,7 +19,11 @@ describe.skipIf(missingPostgres() || missingS3())("three nodes on PostgreSQL and
   describe("S3 blobs", () => blobCases(rig));
   describe("gc", () =>
     gcCases(
-      async () => ({ databaseUrl: await rig.postgres.createDatabase(), blobUrl: rig.s3.newUrl(), env: rig.s3.env }),
+      async () => ({
+        databaseUrl: await rig.postgres.createDatabase(rig.template),
+        blobUrl: rig.s3.newUrl(),
+        env: rig.s3.env,
+      }),
       true,
     ));
   describe("migrate", () => migrateCases(rig));

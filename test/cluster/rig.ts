@@ -4,6 +4,8 @@ import { expect } from "vitest";
 import { ClusterNode } from "../../bench/servers/node.js";
 import type { StreamItem } from "../../src/api/views.js";
 import type { Entry } from "../../src/session/format/events.js";
+import { Database } from "../../src/store/postgres/database.js";
+import { migrate } from "../../src/store/postgres/schema.js";
 import { SMALL } from "../hosted/support.js";
 import { type FakeProvider, type Script, startFakeProvider } from "../support/fake-provider.js";
 import { envFor, type Platform } from "../support/platforms/index.js";
@@ -37,6 +39,8 @@ export class Rig {
   provider!: FakeProvider;
   telegram!: Platform;
   env!: { PERDURE_DATABASE_URL: string; PERDURE_BLOB_URL: string } & Record<string, string>;
+  /** A database with its tables and nothing in them, to copy. */
+  template!: string;
   nodes: ClusterNode[] = [];
   script: Script = obedient;
 
@@ -45,6 +49,9 @@ export class Rig {
     this.postgres = await startPostgres();
     this.provider = await startFakeProvider((request) => this.script(request));
     this.telegram = await new Telegram().start();
+    this.template = await this.postgres.createDatabase();
+    const template = new Database(this.template, 1000);
+    await migrate(template).finally(() => template.close());
     this.s3 = await s3;
     const storage = { PERDURE_DATABASE_URL: await this.postgres.createDatabase(), PERDURE_BLOB_URL: this.s3.newUrl() };
     this.env = { ...storage, ...this.s3.env, ...this.provider.env, PERDURE_APPROVE: "auto", PERDURE_LEASE: "2s" };

@@ -11,7 +11,7 @@ import { ROOT, read } from "./pages.js";
 export const INSTALLED = "zod openai hono @hono rolldown ai @ai-sdk react react-dom @opentelemetry".split(" ");
 
 const FEATURES = JSON.stringify([
-  { id: "add", description: "Adds", steps: ["Read add"], verify: "grep -q ok add", passes: false },
+  { id: "add", category: "core", description: "Adds", steps: ["Read add"], verify: "grep -q ok add", passes: false },
 ]);
 const PLAN = `echo '${FEATURES}' > feature_list.json; echo true > init.sh; echo Plan > progress.md`;
 

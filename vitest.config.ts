@@ -32,6 +32,8 @@ export default defineConfig(({ mode }) => ({
     include: mode === "fast" ? FAST : ALL,
     // Loading and warming up the runtime anew for each file would take a fifth of the time.
     isolate: false,
+    // The examples import the built package, which Node loads far sooner than Vite transforms it.
+    server: { deps: { external: [/\/dist\/.*\.js$/] } },
     setupFiles: ["test/support/each-file.ts"],
     sequence: { sequencer: LongestFirst },
     // These only end a test that hangs. No test asserts on speed.

@@ -18,6 +18,10 @@ test.skipIf(missing("tmux"))(
     await allow();
     await terminal.shows('the event "paid"');
     await gateway.client.admin.emit("paid", "In full");
-    await terminal.shows("You said: yes");
+    // Enter steers, so the model gets the message with the call's result.
+    await expect
+      .poll(() => gateway.model.requests.at(-1))
+      .toMatchObject({ results: [expect.stringContaining("In full")], lastUser: "yes" });
+    await terminal.shows("In full");
   },
 );

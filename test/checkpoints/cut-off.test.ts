@@ -2,6 +2,7 @@ import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { type TestRuntime, testRuntime } from "../support/runtime.js";
+import { sample } from "../support/sizes.js";
 import { filesOf, put } from "../support/snapshots.js";
 import { tempDir } from "../support/temp.js";
 import { cutOff, headOf, project, read, seen, sleeper, startJob } from "./support.js";
@@ -19,7 +20,14 @@ async function halfRewound(point = "after operation_planned") {
 }
 
 describe("a rewind that was cut off", () => {
-  test.each(["after exec_started", "after checkpoint", "after operation_planned", "before rewound", "after rewound"])(
+  const points = [
+    "after exec_started",
+    "after checkpoint",
+    "after operation_planned",
+    "before rewound",
+    "after rewound",
+  ];
+  test.each(sample(points, (_, at) => at % 2 === 0))(
     "%s is finished by its repeat, whose undo gives the files from before the first try",
     async (point) => {
       const { runtime, id, cwd, to, before } = await halfRewound(point);

@@ -4,6 +4,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { defineAgent, defineTool, type Runtime } from "../../src/index.js";
 import { crashTest, scriptedModel, type Trial } from "../../src/testing/index.js";
+import { sampledCrashTest } from "../support/crash-sample.js";
 import { open } from "../support/library.js";
 import { missingPostgres, startPostgres } from "../support/postgres.js";
 import { keepTempInMemory, tempDir, tempDirFor } from "../support/temp.js";
@@ -74,8 +75,7 @@ test("no crash lets a call past a hook or the operator, or stores what afterTool
 });
 
 test("no crash makes the agent forget which version of a file it read", async () => {
-  keepTempInMemory();
-  await crashTest(() => {
+  await sampledCrashTest(() => {
     const options = editor();
     return { ...options, run: (runtime) => writeOverHandEdit(options.workspace, runtime, async () => runtime) };
   });

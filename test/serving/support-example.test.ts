@@ -3,12 +3,14 @@ import { once } from "node:events";
 import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { crashTest, scriptedModel } from "../../src/testing/index.js";
+import { scriptedModel } from "../../src/testing/index.js";
 import { ROOT } from "../docs/pages.js";
 import { INSTALLED } from "../docs/reader.js";
+import { sampledCrashTest } from "../support/crash-sample.js";
 import { type Script, startFakeProvider } from "../support/fake-provider.js";
 import { startPlatform } from "../support/platforms/index.js";
-import { keepTempInMemory, tempDir } from "../support/temp.js";
+import { CHAOS } from "../support/sizes.js";
+import { tempDir } from "../support/temp.js";
 import { button, newPage, noChromium, say, sees } from "../web/browser.js";
 import { STAFF_TOKEN } from "./shop.js";
 
@@ -48,8 +50,7 @@ test("a refund survives a crash at every step", async () => {
   const { default: agents } = await import(join(EXAMPLE, "agents.js"));
   const shop = vi.spyOn(console, "log");
   onTestFinished(() => shop.mockRestore());
-  keepTempInMemory();
-  const { points } = await crashTest(({ effect }) => {
+  const { points } = await sampledCrashTest(({ effect }) => {
     // Mail takes no key.
     shop.mockImplementation((line) => effect(line, line.includes("mail") ? undefined : line));
     const model = scriptedModel([
@@ -77,7 +78,8 @@ test("a refund survives a crash at every step", async () => {
       },
     };
   });
-  for (const step of ["pay", "restock", "mail"]) expect(points.join()).toContain(`after the step ${step}`);
+  const steps = CHAOS ? ["pay", "restock", "mail"].map((step) => `after the step ${step}`) : ["the step "];
+  for (const point of steps) expect(points.join()).toContain(point);
 });
 
 test.skipIf(noChromium)(

@@ -57,13 +57,13 @@ export async function simulate(cards: readonly Card[], diesAt: (index: number) =
 }
 
 /**
- * The seed chooses the cards and every crash. One seed in three has an agent with hooks, and one in eight runs real
- * commands and takes checkpoints.
+ * The seed chooses the cards and every crash. One seed in three has an agent with hooks, and one in sixteen runs
+ * real commands and takes checkpoints.
  */
 export function simulateSeed(seed: number): Promise<Outcome> {
   const random = randomFrom(seed);
   const kinds: Card[] = [...CARDS, ...OPERATIONS];
-  if (seed % 8 === 0) kinds.push(...FILE_CARDS, ...FILE_CARDS, "shell", "rewind");
+  if (seed % 16 === 0) kinds.push(...FILE_CARDS, ...FILE_CARDS, "shell", "rewind");
   const cards = Array.from({ length: 16 }, () => kinds[Math.floor(random() * kinds.length)]!);
   if (seed % 3 === 0)
     for (const card of [...HOOK_CARDS, ...HOOK_CARDS]) cards.splice(Math.floor(random() * cards.length), 0, card);

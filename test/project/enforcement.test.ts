@@ -3,11 +3,6 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { missing } from "../support/programs.js";
 import { agent, feature, honest, statuses, testProject } from "./support.js";
-// These share this file's worker, since loading the runtime takes as long as a test does.
-import "./init.suite.js";
-import "./plans.suite.js";
-import "./people.suite.js";
-import "./durable.suite.js";
 
 test("an agent that lies or makes no progress is caught, its attempt is kept, and the next run is told", async () => {
   let reformed = false;

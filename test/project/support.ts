@@ -12,7 +12,7 @@ import { localProjects } from "../../src/project/projects.js";
 import { openHost } from "../../src/runtime/open-host.js";
 import { ADMIN } from "../../src/session/format/state.js";
 import { type Script, type ScriptReply, type ScriptRequest, scriptedModel } from "../support/scripted-model.js";
-import { tempDir } from "../support/temp.js";
+import { tempDirFor } from "../support/temp.js";
 
 /** A feature that is done when the file with its name holds "ok". */
 export function feature(id: string, more: object = {}) {
@@ -102,7 +102,7 @@ export async function testProject(
   script: Script,
   more: { files?: Record<string, string>; settings?: Partial<Settings>; limits?: object; agents?: AnyAgent[] } = {},
 ) {
-  const root = tempDir();
+  const root = tempDirFor(more.settings?.sandbox);
   const [home, directory] = [join(root, "home"), join(root, "app")];
   mkdirSync(directory);
   const repo = repository(directory);

@@ -11,13 +11,13 @@ import { SMALL } from "../hosted/support.js";
 import { createCli } from "../support/cli.js";
 import { startFakeProvider } from "../support/fake-provider.js";
 import { gate, testGateway } from "../support/gateway.js";
-import { tempDir } from "../support/temp.js";
+import { tempDirFor } from "../support/temp.js";
 import { agent, feature, honest, repository, statuses, testProject } from "./support.js";
 
 const PATIENT = { timeout: 60_000 };
 
 function repositoryOf(...features: object[]) {
-  const directory = join(tempDir(), "app");
+  const directory = join(tempDirFor(), "app");
   mkdirSync(directory);
   const repo = repository(directory);
   repo.commit({ "feature_list.json": features });

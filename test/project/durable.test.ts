@@ -102,11 +102,13 @@ test("a run with a defined agent waits out an outage that would end any other ru
 test.for(process.env.CHAOS ? [1, 2] : [1])(
   "a hosted agent is held to the checks, with %i workers",
   async (parallel) => {
-    // The small agent obeys a message's first line that starts with "$ ": a step at first, and then the check's output.
+    // The small agent obeys a line that starts with "$ ": a step at first, and then the check's output.
     const ids = ["a", "b"].slice(0, parallel);
-    const steps = ["Cheat\n!spend 0.5\n$ echo [] > feature_list.json"];
+    const steps = ["Cheat\n!spend 0.5\n$ touch tried; echo [] > feature_list.json"];
     const project = await testProject(
-      ids.map((id) => feature(id, { steps, verify: `grep -qs ok ${id} || ! echo '$ echo ok > ${id}'` })),
+      ids.map((id) =>
+        feature(id, { steps, verify: `grep -qs ok ${id} || { [ -e tried ] && echo '$ echo ok > ${id}'; false; }` }),
+      ),
       [],
       { settings: { hostedAgents: hostedAgents.read({ small: SMALL }, { directory: "/", userHome: "/" } as never)! } },
     );

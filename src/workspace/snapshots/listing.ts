@@ -23,7 +23,7 @@ export interface Node {
   stored: { mode: Mode; id: string } | undefined;
   folder: Folder | undefined;
   /** Its permission bits at the last scan, when they were less open than usual. */
-  restriction?: number;
+  restriction: number | undefined;
 }
 
 interface Folder {
@@ -37,8 +37,13 @@ interface Folder {
   text: string;
   /** The children to which `rules` have not been applied yet. */
   unjudged: Node[];
-  /** The children that belong in the snapshot. */
+  /** The children that belong in the snapshot. It stays the same array while they can't have changed. */
   covered: Node[];
+  /** The folders among `covered`. */
+  inner: Node[];
+  hasIgnored: boolean;
+  /** What `covered` was when the stored tree was last compared with it. */
+  compared: Node[] | undefined;
   /** The children that the stored tree lists. */
   recorded: Node[];
 }
@@ -59,7 +64,17 @@ export interface Listed {
 }
 
 function nodeOf(name: RawPath, path: RawPath, absolute: RawPath, isFolder: boolean): Node {
-  return { name, path, absolute, isFolder, ignored: false, stamp: undefined, stored: undefined, folder: undefined };
+  return {
+    name,
+    path,
+    absolute,
+    isFolder,
+    ignored: false,
+    stamp: undefined,
+    stored: undefined,
+    folder: undefined,
+    restriction: undefined,
+  };
 }
 
 /** At most `limit` entries, and one more if there are more. */
@@ -111,19 +126,18 @@ export class Listing {
       const nested = folder.hasGit && node !== this.root ? repositoryAt(node.absolute) : undefined;
       const tracks = nested ? this.trackedFiles.of(nested) : tracksAbove;
       applyRules(node, folder, above, nested);
+      const mayDiffer = folder.hasIgnored || folder.unjudged.length > 0;
       while (folder.unjudged.length > 0) {
         judge(folder, folder.unjudged.splice(-500));
         await pace();
       }
-      folder.covered = folder.children.filter(
-        (child) => !child.ignored || scope.tracked.has(child.path) || tracks?.(child.absolute),
-      );
+      if (mayDiffer || folder.covered.length !== folder.children.length) {
+        cover(folder, (child) => scope.tracked.has(child.path) || tracks?.(child.absolute));
+      }
       count += folder.covered.length;
       if (count > scope.maxFiles) return undefined;
       listed.folders.push(node);
-      for (const child of folder.covered) {
-        if (child.isFolder) queue.push([child, child.ignored ? null : folder.rules, tracks]);
-      }
+      for (const child of folder.inner) queue.push([child, child.ignored ? null : folder.rules, tracks]);
       await pace();
     }
     return listed;
@@ -163,6 +177,9 @@ export class Listing {
       text: node.folder?.text ?? "",
       unjudged: children.filter((child) => known.get(child.name) !== child),
       covered: [],
+      inner: [],
+      hasIgnored: false,
+      compared: undefined,
       recorded: node.folder?.recorded ?? [],
     };
     return node.folder;
@@ -178,6 +195,12 @@ function sweepFile(path: RawPath): void {
 
 function judge({ rules }: Folder, children: Node[]): void {
   for (const child of children) child.ignored = rules?.ignores(child.path, child.isFolder) ?? true;
+}
+
+function cover(folder: Folder, isTracked: (child: Node) => boolean | undefined): void {
+  folder.hasIgnored = folder.children.some(({ ignored }) => ignored);
+  folder.covered = folder.children.filter((child) => !child.ignored || isTracked(child));
+  folder.inner = folder.covered.filter(({ isFolder }) => isFolder);
 }
 
 function applyRules(node: Node, folder: Folder, above: IgnoreRules | null, nested: Repository | undefined): void {

@@ -48,7 +48,7 @@ export class Scanner {
     if (this.isCold) await loadStamps(this.store, this.epoch, this.root, folders);
     this.isCold = false;
     const startedAt = Date.now();
-    const { changed, tooLarge } = await findChanged(folders, maxFileBytes, unreadable);
+    const { changed, tooLarge, restricted } = await findChanged(folders, maxFileBytes, unreadable);
     const bytes = changed.reduce((sum, { stats }) => sum + stats.size, 0);
     if (bytes > MAX_NEW_BYTES) return { outcome: "too_many_bytes" };
     // The next process must know a large file, or it would not count its next version as one to pack.
@@ -65,7 +65,9 @@ export class Scanner {
       rewritten.add(node);
       await pace();
     }
-    const permissions = await storePermissions(folders, writer, this.permissions);
+    // With no restricted path there is no list, which leaves the tree as git would write it.
+    const permissions =
+      restricted.size > 0 ? await writer.add("blob", encodePermissions(restricted), this.permissions) : undefined;
     if (permissions !== this.permissions) rewritten.add(this.listing.root);
     this.permissions = permissions;
     await storeFolders(folders, rewritten, writer, permissions);
@@ -110,35 +112,31 @@ async function findChanged(
   folders: Node[],
   maxFileBytes: number,
   unreadable: RawPath[],
-): Promise<{ changed: Changed[]; tooLarge: RawPath[] }> {
+): Promise<{ changed: Changed[]; tooLarge: RawPath[]; restricted: Map<RawPath, number> }> {
   const changed: Changed[] = [];
   const tooLarge: RawPath[] = [];
+  const restricted = new Map<RawPath, number>();
   const pace = pacer();
   let visited = 0;
   for (const { folder } of folders) {
-    for (const node of folder?.covered ?? []) {
-      if (node.isFolder) continue;
-      const stats = statOf(node.absolute);
-      node.restriction = stats && restrictionOf(stats);
-      if (!stats || stats.size > maxFileBytes) {
-        (stats ? tooLarge : unreadable).push(node.path);
-        node.stamp = node.stored = undefined;
-      } else if (!isUnchanged(node.stamp, stats)) changed.push({ node, stats });
+    if (!folder) continue;
+    for (const node of folder.covered) {
+      if (!node.isFolder) {
+        const stats = statOf(node.absolute);
+        node.restriction = stats && restrictionOf(stats);
+        if (!stats || stats.size > maxFileBytes) {
+          (stats ? tooLarge : unreadable).push(node.path);
+          node.stamp = node.stored = folder.compared = undefined;
+        } else if (!isUnchanged(node.stamp, stats)) {
+          changed.push({ node, stats });
+          folder.compared = undefined;
+        }
+      }
+      if (node.restriction !== undefined) restricted.set(node.path, node.restriction);
       if (++visited % 500 === 0) await pace();
     }
   }
-  return { changed, tooLarge };
-}
-
-/** Undefined when no path is restricted, which leaves the tree as git would write it. */
-async function storePermissions(folders: Node[], writer: ObjectWriter, known?: string): Promise<string | undefined> {
-  const restricted = new Map<RawPath, number>();
-  for (const { folder } of folders) {
-    for (const { path, restriction } of folder?.covered ?? []) {
-      if (restriction !== undefined) restricted.set(path, restriction);
-    }
-  }
-  return restricted.size > 0 ? writer.add("blob", encodePermissions(restricted), known) : undefined;
+  return { changed, tooLarge, restricted };
 }
 
 /** Writes the trees of the folders in which something changed, deepest first. */
@@ -152,6 +150,9 @@ async function storeFolders(
   for (const node of folders.toReversed()) {
     const { folder } = node;
     if (!folder) continue;
+    const isSettled = (each: Node): boolean => each.stored !== undefined && !rewritten.has(each);
+    if (folder.compared === folder.covered && isSettled(node) && folder.inner.every(isSettled)) continue;
+    folder.compared = folder.covered;
     const children = folder.covered.filter(({ stored }) => stored);
     const isCurrent =
       !rewritten.has(node) &&

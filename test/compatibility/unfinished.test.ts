@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, type TestContext, test } from "vitest";
 import { createClient } from "../../src/client/index.js";
 import { createCli } from "../support/cli.js";
 import { type Script, startFakeProvider } from "../support/fake-provider.js";
@@ -23,11 +23,13 @@ afterAll(() => postgres?.remove());
 describe.each(readdirSync(FIXTURES).filter((name) => /^\d/.test(name)))(
   "what %s left unfinished goes on",
   (version) => {
-    async function unpack(name: string) {
+    async function unpack(name: string, { skip }: TestContext) {
       const provider = await startFakeProvider(model);
       onTestFinished(provider.close);
       const cli = createCli({ ...provider.env, PERDURE_TOKEN: TOKEN });
       execFileSync("tar", ["--no-same-owner", "-xzf", join(FIXTURES, version, `${name}.tar.gz`), "-C", cli.root]);
+      const madeAt = statSync(join(cli.root, name === "project" ? "app" : "access.json")).mtimeMs;
+      skip(madeAt > Date.now(), "This machine's clock is before the fixture's timers and leases.");
       return { cli, provider, read: (file: string) => readFileSync(join(cli.root, file), "utf8") };
     }
 
@@ -70,18 +72,18 @@ describe.each(readdirSync(FIXTURES).filter((name) => /^\d/.test(name)))(
       expect(provider.violations).toEqual([]);
     }
 
-    test("a home", async () => goOn(await unpack("home")));
+    test("a home", async (context) => goOn(await unpack("home", context)));
 
-    test.skipIf(missingPostgres())("a PostgreSQL database", async () => {
-      const left = await unpack("postgres");
+    test.skipIf(missingPostgres())("a PostgreSQL database", async (context) => {
+      const left = await unpack("postgres", context);
       postgres ??= await startPostgres();
       const database = await postgres.createDatabase();
       await query(database, left.read("dump.sql"));
       await goOn(left, { PERDURE_DATABASE_URL: database, PERDURE_BLOB_URL: `file://${left.cli.root}/blobs` });
     });
 
-    test("a project", async () => {
-      const { cli } = await unpack("project");
+    test("a project", async (context) => {
+      const { cli } = await unpack("project", context);
       const cwd = join(cli.root, "app");
       const before = await cli.json(["project", "status"], { cwd });
       expect(before.features).toMatchObject(["verified", "interrupted", "pending"].map((status) => ({ status })));

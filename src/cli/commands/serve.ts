@@ -1,4 +1,3 @@
-import { setFlagsFromString } from "node:v8";
 import { type Command, Option } from "commander";
 import type { AnyAgent } from "../../api/agent-definition.js";
 import { PerdureError } from "../../base/errors.js";
@@ -13,6 +12,7 @@ import { createModels } from "../../model/models.js";
 import { withProjects } from "../../project/project-agent.js";
 import { filled, wholeNumber } from "../arguments.js";
 import { PROGRAM } from "../format.js";
+import { boundHeap } from "../heap.js";
 import { print } from "../output.js";
 import { onStopSignal } from "../signals.js";
 
@@ -26,9 +26,6 @@ interface Options {
 
 /** What has been started, to be closed in reverse. */
 type Running = { close(): Promise<void> }[];
-
-/** On a machine with much memory, V8 lets the heap grow to four times what is in use before it collects again. */
-const HEAP_GROWTH = "--heap-growing-percent=50";
 
 function modelLine({ defaultId }: Models): string {
   if (defaultId !== undefined) return `Model:     ${defaultId}`;
@@ -106,8 +103,7 @@ async function serve(options: Options): Promise<void> {
   const running: Running = [];
   try {
     print(await start(options, settings, logger, running));
-    // Not earlier, since Node's cache of its own compiled code fits only the flags that it was made with.
-    setFlagsFromString(HEAP_GROWTH);
+    boundHeap();
     logger.info("Stopping. Steps under way may finish, and the rest goes on at the next start.", {
       signal: await stopped,
     });

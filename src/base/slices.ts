@@ -25,14 +25,18 @@ export async function* byteSlices(bytes: Uint8Array): AsyncIterable<Uint8Array> 
 }
 
 /** The text of UTF-8 bytes. Each slice begins with the last `overlap` characters of the one before. */
-export async function* decodedSlices(bytes: Uint8Array, overlap = 0): AsyncIterable<string> {
+export async function* decodedSlices(
+  bytes: Uint8Array | AsyncIterable<Uint8Array>,
+  overlap = 0,
+): AsyncIterable<string> {
   const decoder = new StringDecoder();
-  let [text, left] = ["", bytes.length];
-  for await (const slice of byteSlices(bytes)) {
-    left -= slice.length;
-    text = tail(text, overlap) + (left > 0 ? decoder.write(slice) : decoder.end(slice));
+  let text = "";
+  for await (const slice of bytes instanceof Uint8Array ? byteSlices(bytes) : bytes) {
+    text = tail(text, overlap) + decoder.write(slice);
     yield text;
   }
+  const broken = decoder.end();
+  if (broken !== "") yield tail(text, overlap) + broken;
 }
 
 /** Drops a byte order mark. */

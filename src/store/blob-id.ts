@@ -22,7 +22,11 @@ export function missingBlob(id: string, where: string): PerdureError {
   return new PerdureError("not_found", `There is no blob ${id} in ${where}. Restore it from a backup if it was lost.`);
 }
 
+export function damagedBlob(id: string, where: string): PerdureError {
+  return new PerdureError("damaged", `The blob ${id} in ${where} is damaged. Restore it from a backup.`);
+}
+
 export async function verifiedBlob(id: string, bytes: Uint8Array, where: string): Promise<Uint8Array> {
   if ((await hashBlob(bytes)) === id) return bytes;
-  throw new PerdureError("damaged", `The blob ${id} in ${where} is damaged. Restore it from a backup.`);
+  throw damagedBlob(id, where);
 }

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import type { Blobs } from "./blobs.js";
+import { slicesOf } from "./search-terms.js";
 
 export interface BlobsUnderTest {
   blobs: Blobs;
@@ -48,6 +49,19 @@ export function blobsSuite(make: () => Promise<BlobsUnderTest>): void {
     await expect(blobs.get(id)).rejects.toMatchObject({ code: "not_found" });
     await blobs.remove(id);
     expect(await blobs.has(ABC)).toBe(true);
+  });
+
+  test("gives a search the text of a long blob, and none of a changed or missing one", async () => {
+    const { blobs, overwrite } = await make();
+    const read = async (blob: string) => {
+      const slices: string[] = [];
+      for await (const slice of slicesOf({ text: "", blob }, blobs)) slices.push(slice);
+      return slices;
+    };
+    const id = await blobs.put(Buffer.from(`first${" €".repeat(100_000)} last`));
+    expect((await read(id)).join("")).toMatch(/^first[ €]+last$/);
+    await overwrite(id, Buffer.from("changed"));
+    expect([await read(id), await read(ABC)]).toEqual([[], []]);
   });
 
   test("reports changed bytes, and heals when the blob is stored again", async () => {

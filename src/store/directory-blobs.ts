@@ -1,15 +1,26 @@
-import { randomUUID } from "node:crypto";
-import { mkdir, readdir, readFile, rm, stat, utimes } from "node:fs/promises";
+import { createHash, randomUUID } from "node:crypto";
+import { type FileHandle, mkdir, open, readdir, readFile, rm, stat, utimes } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { codeOf } from "../base/errors.js";
+import { codeOf, PerdureError } from "../base/errors.js";
 import { syncPath, writeAtomically } from "../base/files.js";
-import { hashBlob, isBlobId, missingBlob, verifiedBlob } from "./blob-id.js";
+import { damagedBlob, hashBlob, isBlobId, missingBlob, verifiedBlob } from "./blob-id.js";
 import type { Blobs } from "./blobs.js";
 import { explainFileError } from "./file-errors.js";
 import { PRIVATE_DIRECTORY } from "./home.js";
 
 const PARTIAL = ".partial";
 const ABANDONED_AFTER_MS = 3_600_000;
+const PIECE_BYTES = 1 << 18;
+
+async function* piecesOf(file: FileHandle): AsyncIterable<Uint8Array> {
+  const piece = Buffer.allocUnsafe(PIECE_BYTES);
+  for (let at = 0; ; ) {
+    const { bytesRead } = await file.read(piece, 0, piece.length, at);
+    if (bytesRead === 0) return;
+    at += bytesRead;
+    yield piece.subarray(0, bytesRead);
+  }
+}
 
 async function writeWhole(file: string, bytes: Uint8Array): Promise<void> {
   const firstMade = await mkdir(dirname(file), { recursive: true, mode: PRIVATE_DIRECTORY });
@@ -51,6 +62,23 @@ export function directoryBlobs(path: string, options: { shared?: boolean } = {})
       const bytes = isBlobId(id) ? await ifThere(readFile(fileOf(id))) : undefined;
       if (!bytes) throw missingBlob(id, path);
       return verifiedBlob(id, bytes, path);
+    },
+
+    /** It reads the file twice, so that no piece of a damaged one is given out. */
+    async *pieces(id: string): AsyncIterable<Uint8Array> {
+      const file = isBlobId(id) ? await ifThere(open(fileOf(id))) : undefined;
+      if (!file) throw missingBlob(id, path);
+      try {
+        const hash = createHash("sha256");
+        for await (const piece of piecesOf(file)) hash.update(piece);
+        if (hash.digest("hex") !== id) throw damagedBlob(id, path);
+        yield* piecesOf(file);
+      } catch (error) {
+        if (error instanceof PerdureError) throw error;
+        fail(error);
+      } finally {
+        await file.close();
+      }
     },
 
     async has(id: string): Promise<boolean> {

@@ -1,4 +1,4 @@
-import { ignoring } from "../base/errors.js";
+import { hasCode } from "../base/errors.js";
 import { decodedSlices, textSlices } from "../base/slices.js";
 import type { Blobs } from "./blobs.js";
 
@@ -80,6 +80,10 @@ export async function termsOf(slices: AsyncIterable<string>): Promise<string[]> 
 /** An entry's text, and then all of its long output. A lost blob costs only its own words. */
 export async function* slicesOf({ text, blob }: { text: string; blob?: string }, blobs: Blobs): AsyncIterable<string> {
   yield* textSlices(text, OVERLAP);
-  const bytes = blob === undefined ? undefined : await blobs.get(blob).catch(ignoring("not_found", "damaged"));
-  if (bytes) yield* decodedSlices(bytes, OVERLAP);
+  if (blob === undefined) return;
+  try {
+    yield* decodedSlices(blobs.pieces?.(blob) ?? (await blobs.get(blob)), OVERLAP);
+  } catch (error) {
+    if (!hasCode(error, "not_found", "damaged")) throw error;
+  }
 }

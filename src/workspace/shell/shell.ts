@@ -1,5 +1,4 @@
 import { join, resolve } from "node:path";
-import { StringDecoder } from "node:string_decoder";
 import type { CommandResult } from "../../api/workspace-views.js";
 import { PerdureError } from "../../base/errors.js";
 import { settlesWithin } from "../../base/wait.js";
@@ -7,6 +6,7 @@ import type { Child } from "../sandbox/child.js";
 import type { SandboxManager } from "../sandbox/manager.js";
 import type { Pipe } from "../sandbox/pipes.js";
 import type { RunOptions } from "../workspace.js";
+import { Collector } from "./collector.js";
 import { parseReport, scriptFor } from "./script.js";
 import { type Base, FRESH, type ShellState } from "./state.js";
 
@@ -21,37 +21,6 @@ const NOT_SAVED =
   "The shell ended before it could save its state, so its directory and variables are as before this command.";
 const TOO_LARGE = `The shell's variables and functions passed ${STATE_BYTES} bytes, so they are as before this command.`;
 const SANDBOX_LOST = "The sandbox ended while the command ran. It starts again with the next command.";
-
-class Collector {
-  private readonly decoder = new StringDecoder();
-  private text = "";
-  private room: number;
-  dropped = 0;
-
-  constructor(
-    pipe: Pipe,
-    limit: number,
-    public onChunk?: (chunk: Buffer) => void,
-  ) {
-    this.room = limit;
-    pipe.stream.on("data", (chunk: Buffer) => {
-      this.onChunk?.(chunk);
-      const kept = Math.min(this.room, chunk.length);
-      if (kept > 0) this.text += this.decoder.write(chunk.subarray(0, kept));
-      this.room -= kept;
-      this.dropped += chunk.length - kept;
-    });
-  }
-
-  /** Returns the output so far, and discards any more. */
-  finish(): string {
-    this.room = 0;
-    this.onChunk = undefined;
-    const text = this.text + this.decoder.end();
-    this.text = "";
-    return text;
-  }
-}
 
 interface Started {
   child: Child;
@@ -93,10 +62,10 @@ export class Shell {
         ? [`Output past the limit of ${this.outputBytes} bytes was dropped: ${output.dropped} bytes.`]
         : []),
       ...(code === null && !stopped ? [SANDBOX_LOST] : []),
-      ...this.keepState(started, pristine),
+      ...(await this.keepState(started, pristine)),
       ...this.manager.inspect(),
     ];
-    return { output: output.finish(), exitCode: stopped ? null : code, timedOut, notes };
+    return { output: await output.finish(), exitCode: stopped ? null : code, timedOut, notes };
   }
 
   private start(command: string, pristine: boolean, onOutput: RunOptions["onOutput"]): Promise<Started> {
@@ -116,11 +85,11 @@ export class Shell {
     });
   }
 
-  private keepState({ pipes, report, base, before }: Started, pristine: boolean): string[] {
+  private async keepState({ pipes, report, base, before }: Started, pristine: boolean): Promise<string[]> {
     if (!pipes.report.flush()) pipes.report.stream.destroy();
     if (pristine) return [];
     if (report.dropped > 0) return [TOO_LARGE];
-    const parsed = parseReport(report.finish(), base);
+    const parsed = parseReport(await report.finish(), base);
     if (!parsed) return [NOT_SAVED];
     // A command that changed nothing must not undo one that ran beside it.
     if (JSON.stringify(parsed.state) !== JSON.stringify(before)) this.state = parsed.state;

@@ -103,7 +103,8 @@ describe.skipIf(missing("tmux"))("the chat in a terminal", () => {
     terminal.press("C-c");
     await terminal.shows("The run was stopped.");
     await terminal.idle();
-    expect([terminal.count("Never endi"), cli.provider.requests.at(-1)!.signal.aborted]).toEqual([1, true]);
+    expect(terminal.count("Never endi")).toBe(1);
+    await expect.poll(() => cli.provider.requests.at(-1)!.signal.aborted).toBe(true);
     terminal.press("C-c");
     await terminal.shows("Press Ctrl-C again to leave");
     terminal.press("C-c");

@@ -41,10 +41,11 @@ test("seeded sessions keep the promises through repeated crashes", { timeout: 12
   if (SEED) return void console.log((await simulateSeed(Number(SEED))).crashes.join("\n"));
   const crashes: string[] = [];
   let seeds = 0;
-  while (crashes.length < CRASHES) crashes.push(...(await simulateSeed(FIRST_SEED + seeds++)).crashes);
-  // A few seeds of one's own choosing may miss some.
-  if (CRASHES >= (FIRST_SEED === 1 ? 250 : 5000))
-    expect(REACHED.filter((kind) => !crashes.some((point) => kind.test(point)))).toEqual([]);
+  const unreached = () => REACHED.filter((kind) => !crashes.some((point) => kind.test(point)));
+  // Which points a few seeds reach changes with the runtime, so a small run goes on until it has them all.
+  while (crashes.length < CRASHES || (unreached().length > 0 && crashes.length < 3000))
+    crashes.push(...(await simulateSeed(FIRST_SEED + seeds++)).crashes);
+  expect(unreached()).toEqual([]);
   const played = `seeds ${FIRST_SEED} to ${FIRST_SEED + seeds - 1}`;
   if (CHAOS || process.env.CRASHES)
     console.log(`${crashes.length} simulated crashes in ${played}, at ${new Set(crashes).size} kinds of point`);

@@ -1,5 +1,5 @@
 import { availableParallelism } from "node:os";
-import { defineConfig } from "vitest/config";
+import { configDefaults, defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 const ALL = ["src/**/*.test.ts", "web/**/*.test.ts", "test/**/*.test.ts"];
@@ -13,6 +13,13 @@ const FAST = [
   "web/**/*.test.ts",
   "test/core/!(providers|compaction).test.ts",
   "test/compatibility/stored-formats.test.ts",
+];
+
+/** `npm run test:long`: what starts a cluster or dozens of processes. `npm test` leaves it out, and CI runs both. */
+const LONG = [
+  "test/cluster/*.test.ts",
+  "test/{channels/crash,cli/benchmark,project/cli,simulation/kills,storage/full-disk}.test.ts",
+  "test/{compatibility/unfinished,docs/examples,serving/support-example}.test.ts",
 ];
 
 /** These start first, so that no worker is left alone with a long file at the end. */
@@ -29,7 +36,8 @@ export default defineConfig(({ mode }) => ({
   // Vite would look for the .js files that an import by name could mean, and the sources are .ts.
   build: { dynamicImportVarsOptions: { exclude: [/./] } },
   test: {
-    include: mode === "fast" ? FAST : ALL,
+    include: { fast: FAST, long: LONG }[mode] ?? ALL,
+    exclude: [...configDefaults.exclude, ...(mode === "usual" ? LONG : [])],
     // Loading and warming up the runtime anew for each file would take a fifth of the time.
     isolate: false,
     // The examples import the built package, which Node loads far sooner than Vite transforms it.

@@ -7,7 +7,10 @@ install({ dev: true });
 if (!process.argv.includes("--mode=fast")) compile();
 // Tests that run npm must see its errors, which .npmrc hides.
 delete process.env.npm_config_loglevel;
-const { status } = spawnSync(installedProgram("vitest"), ["run", ...process.argv.slice(2)], {
+const args = process.argv.slice(2);
+const namesTests = args.some((arg) => !arg.startsWith("-") || arg.startsWith("--mode="));
+if (!namesTests && !process.env.CHAOS) args.push("--mode=usual");
+const { status } = spawnSync(installedProgram("vitest"), ["run", ...args], {
   cwd: ROOT,
   stdio: "inherit",
 });

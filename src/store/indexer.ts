@@ -1,11 +1,12 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { searchable } from "../session/format/event-table.js";
+import { searchable, typesWith } from "../session/format/event-table.js";
 import type { Entry } from "../session/format/events.js";
 import type { Blobs } from "./blobs.js";
 import { type EntryRow, loadEntry } from "./codec.js";
 import type { Segment } from "./lineage.js";
 import { slicesOf, termsOf } from "./search-terms.js";
 
+const SEARCHED: ReadonlySet<string> = new Set(typesWith("search"));
 const BATCH_ENTRIES = 256;
 const BATCH_CHARACTERS = 100_000;
 /** The index is written when appends pause for this long, or after so many such waits without a pause. */
@@ -109,7 +110,7 @@ export class Indexer {
   }
 
   private async termsIn(row: EntryRow): Promise<string> {
-    const entry = readable(row);
+    const entry = SEARCHED.has(row.type) && readable(row);
     const content = entry && searchable(entry);
     return content ? (await termsOf(slicesOf(content, this.blobs))).join(" ") : "";
   }

@@ -172,17 +172,21 @@ export const JOBS = {
     return { ms: median(times), kb: (bytesIn(task.directory) - before) / times.length / 1000 };
   },
 
-  async concurrent(task: Task) {
-    await warm(task);
-    return using(task, async (opened) => {
-      const all = await Promise.all(Array.from({ length: task.count }, () => opened.another()));
-      const takeAll = (each: number): Promise<unknown> => Promise.all(all.map((one) => take(one, each)));
-      await takeAll(1);
-      const ms = await task.profiled(() => timed(() => takeAll(TURNS_EACH)));
-      task.script.verify(task.warmUp + task.count * (1 + TURNS_EACH));
+  /** Other sessions first take as many turns, since a runtime under load runs code that a single session does not. */
+  concurrent: (task: Task) =>
+    using(task, async (opened) => {
+      async function crowd(): Promise<() => Promise<unknown>> {
+        const all = await Promise.all(Array.from({ length: task.count }, () => opened.another()));
+        const takeAll = (each: number): Promise<unknown> => Promise.all(all.map((one) => take(one, each)));
+        await takeAll(1);
+        return () => takeAll(TURNS_EACH);
+      }
+      await (await crowd())();
+      const measured = await crowd();
+      const ms = await task.profiled(() => timed(measured));
+      task.script.verify(2 * task.count * (1 + TURNS_EACH));
       return { perSecond: (task.count * TURNS_EACH * 1000) / ms };
-    });
-  },
+    }),
 
   list: (task: Task) =>
     using(task, async (opened) => {

@@ -26,8 +26,8 @@ const ROWS: Readonly<Record<string, Row>> = {
   ...{ growth, scan, fill },
 };
 
-/** Their figures stand in state.md and web.md, so `--write` does not wait for them. */
-const ELSEWHERE = ["state", "open", "diff"];
+/** Its figures stand in state.md, so `--write` does not wait for it. */
+const ELSEWHERE = ["state"];
 
 interface Options {
   peers?: true | string;

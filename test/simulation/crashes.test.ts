@@ -8,6 +8,9 @@ const CRASHES = sizeFrom("CRASHES", 250, 10_000);
 /** A crash after each of these shows that the seeds reach effects, durable steps, hooks and the operator. */
 const REACHED = [/the effect of unsafe/, /the step /, /call_reviewed/, /the effect of (staffed|secret)/];
 
+/** A long run goes on past a failing seed, so that one fault does not hide the others. */
+const MOST_FAILURES = 20;
+
 const SWEEPS: [string, Card[], string][] = [
   ["calls", ["mixed", "reads"], "after the effect of unsafe"],
   ["approvals and questions", ["guarded", "question"], "after answered"],
@@ -43,12 +46,18 @@ test("seeded sessions keep the promises through repeated crashes", { timeout: 12
   let seeds = 0;
   const unreached = () => REACHED.filter((kind) => !crashes.some((point) => kind.test(point)));
   // Which points a few seeds reach changes with the runtime, so a small run goes on until it has them all.
-  while (crashes.length < CRASHES || (unreached().length > 0 && crashes.length < 3000))
-    crashes.push(...(await simulateSeed(FIRST_SEED + seeds++)).crashes);
-  expect(unreached()).toEqual([]);
+  const wantsMore = () => crashes.length < CRASHES || (unreached().length > 0 && crashes.length < 3000);
+  const failures: string[] = [];
+  while (wantsMore() && failures.length < MOST_FAILURES) {
+    await simulateSeed(FIRST_SEED + seeds++).then(
+      (outcome) => crashes.push(...outcome.crashes),
+      (error) => failures.push(error.message),
+    );
+  }
   const played = `seeds ${FIRST_SEED} to ${FIRST_SEED + seeds - 1}`;
   if (CHAOS || process.env.CRASHES)
     console.log(`${crashes.length} simulated crashes in ${played}, at ${new Set(crashes).size} kinds of point`);
+  expect({ failures, unreached: unreached() }).toEqual({ failures: [], unreached: [] });
 });
 
 test.skipIf(SEED)("a seed replays the same points and crashes", async () => {

@@ -47,8 +47,9 @@ export function createPerson(world: World, processes: Processes) {
   const headerOf = async ({ store }: MortalHost) => (await store.get(SESSION))!.header;
 
   async function cancel() {
-    const { id } = (await headerOf(processes.life)).run!;
-    expected.cancelledRuns.add(id);
+    const { id, stopping } = (await headerOf(processes.life)).run!;
+    // A sub-agent can play this card before it hears that its parent was interrupted, and such a cancel stores nothing.
+    if (!stopping) expected.cancelledRuns.add(id);
     await processes.post(async (sessions, life) => {
       if ((await headerOf(life)).run?.id !== id) return;
       await sessions.cancel(SESSION);
@@ -66,10 +67,13 @@ export function createPerson(world: World, processes: Processes) {
   /** Waits for the session, and for the sub-agents that it stopped, which nothing else wakes after a crash. */
   async function rest(sessions: Sessions, { store }: MortalHost, session = SESSION) {
     await sessions.wait(session);
-    for (const { header } of (await store.list({ scope: "all", limit: 1000 })).sessions) {
-      if (header.spawn && header.run?.stopping) await sessions.wait(header.id);
+    for (;;) {
+      // One that stops may stop its own in turn.
+      const { sessions: all } = await store.list({ scope: "all", limit: 1000 });
+      const stopping = all.find(({ header }) => header.spawn && header.run?.stopping);
+      if (!stopping) return (await store.get(session))!.header;
+      await sessions.wait(stopping.header.id);
     }
-    return (await store.get(session))!.header;
   }
 
   /** For an operation with no key: after a crash, it is made again only if its entry is missing. */

@@ -15,11 +15,12 @@ const FAST = [
   "test/compatibility/stored-formats.test.ts",
 ];
 
-/** `npm run test:long`: what starts a cluster or dozens of processes. `npm test` leaves it out, and CI runs both. */
+/** `npm run test:long`: what starts a cluster, a compiler or dozens of processes. `npm test` leaves it out, and CI runs both. */
 const LONG = [
-  "test/cluster/*.test.ts",
-  "test/{channels/crash,cli/benchmark,project/cli,simulation/kills,storage/full-disk}.test.ts",
-  "test/{compatibility/unfinished,docs/examples,serving/support-example}.test.ts",
+  "test/{cluster,project,types}/*.test.ts",
+  "test/cli/{agents,benchmark,serve}.test.ts",
+  "test/compatibility/{release-examples,unfinished}.test.ts",
+  "test/{channels/crash,docs/examples,serving/support-example,simulation/kills,storage/full-disk}.test.ts",
 ];
 
 /** These start first, so that no worker is left alone with a long file at the end. */

@@ -35,7 +35,7 @@ function chunksFor(script: Script, command: string, body: string): object[] {
 export async function startModel(
   script: Script,
   command = `date >> log.txt; cat ${FILE}`,
-): Promise<{ url: string; close(): void }> {
+): Promise<{ env(window: number): NodeJS.ProcessEnv; close(): void }> {
   const server = createServer(async (request, response) => {
     const chunks = chunksFor(script, command, await bodyOf(request));
     response.writeHead(200, { "content-type": "text/event-stream" });
@@ -43,5 +43,12 @@ export async function startModel(
     response.end("data: [DONE]\n\n");
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`, close: () => void server.close() };
+  return {
+    env: (window) => ({
+      PERDURE_MODEL: "compatible/instant",
+      PERDURE_COMPATIBLE_BASE_URL: `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`,
+      PERDURE_CONTEXT_WINDOW: String(window),
+    }),
+    close: () => void server.close(),
+  };
 }

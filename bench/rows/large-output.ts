@@ -40,9 +40,7 @@ export const output: Row = async (lab) => {
     ...lab.env,
     PERDURE_HOME: lab.directory(),
     PERDURE_TOKEN: TOKEN,
-    PERDURE_MODEL: "compatible/instant",
-    PERDURE_COMPATIBLE_BASE_URL: model.url,
-    PERDURE_CONTEXT_WINDOW: "200000",
+    ...model.env(200_000),
   };
   const profiling = lab.profiles ? ["--cpu-prof", `--cpu-prof-dir=${lab.profiles}`] : [];
   const args = [

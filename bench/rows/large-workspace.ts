@@ -90,9 +90,7 @@ async function withHomes<T>(lab: Lab, work: (envOf: (who: Version) => NodeJS.Pro
     ...lab.env,
     PERDURE_HOME: join(lab.staged, `workspace-home-${who}`),
     PERDURE_TOKEN: TOKEN,
-    PERDURE_MODEL: "compatible/instant",
-    PERDURE_COMPATIBLE_BASE_URL: model.url,
-    PERDURE_CONTEXT_WINDOW: "200000",
+    ...model.env(200_000),
   })).finally(() => model.close());
 }
 

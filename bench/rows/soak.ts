@@ -104,9 +104,7 @@ async function soakOne(lab: Lab, version: Version, stop: AbortController): Promi
     ...lab.env,
     PERDURE_HOME: lab.directory(),
     PERDURE_TOKEN: TOKEN,
-    PERDURE_MODEL: "compatible/instant",
-    PERDURE_COMPATIBLE_BASE_URL: model.url,
-    PERDURE_CONTEXT_WINDOW: String(WINDOW),
+    ...model.env(WINDOW),
   };
   const profiling = lab.profiles && version === "perdure" ? ["--cpu-prof", `--cpu-prof-dir=${lab.profiles}`] : [];
   const probe = pathToFileURL(lab.program("soak-probe")).href;

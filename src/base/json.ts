@@ -13,3 +13,8 @@ export function tryParseJson<T = unknown>(text: string, schema?: z.ZodType<T>): 
     return undefined;
   }
 }
+
+/** For values whose keys are in the same order. Node's `isDeepStrictEqual` takes milliseconds to load. */
+export function sameJson(a: unknown, b: unknown): boolean {
+  return JSON.stringify(a) === JSON.stringify(b);
+}

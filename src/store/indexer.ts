@@ -6,7 +6,7 @@ import { type EntryRow, loadEntry } from "./codec.js";
 import type { Segment } from "./lineage.js";
 import { slicesOf, termsOf } from "./search-terms.js";
 
-const SEARCHED: ReadonlySet<string> = new Set(typesWith("search"));
+export const SEARCHED: ReadonlySet<string> = new Set(typesWith("search"));
 const BATCH_ENTRIES = 256;
 const BATCH_CHARACTERS = 100_000;
 /** The index is written when appends pause for this long, or after so many such waits without a pause. */

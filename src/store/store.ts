@@ -28,6 +28,11 @@ export interface AppendOptions extends WriteOptions {
   maxWaiting?: number;
   /** History from elsewhere: nothing is refused, dropped or sent. */
   verbatim?: boolean;
+  /**
+   * For a holder's entries that no effect or acknowledgement depends on. The append may resolve before it is synced. It
+   * survives a kill, and nobody reads it from the store before the sync.
+   */
+  syncsLate?: boolean;
   /** Entries for other sessions, in the same transaction. A session that is gone is passed over. */
   also?: readonly { session: string; events: readonly SessionEvent[] }[];
 }
@@ -70,8 +75,8 @@ export interface Lease {
 }
 
 /**
- * Sessions' logs and what is derived from them. Every write is durable when it resolves. An unknown session throws
- * `not_found`, and a failing disk or database throws `disk_full`, `damaged` or `unavailable`.
+ * Sessions' logs and what is derived from them. Every write is durable when it resolves, unless it `syncsLate`. An unknown
+ * session throws `not_found`, and a failing disk or database throws `disk_full`, `damaged` or `unavailable`.
  */
 export interface Store {
   readonly records: Records;

@@ -210,6 +210,7 @@ export class Driver {
     const joined = {
       ...next,
       events: [...events, ...next.events],
+      syncsLate: commit.syncsLate && next.syncsLate,
       also: [...(commit.also ?? []), ...(next.also ?? [])],
       wake: [...(commit.wake ?? []), ...(next.wake ?? [])],
     };

@@ -1,5 +1,6 @@
 import { PerdureError } from "../../base/errors.js";
 import { Wakeup } from "../../base/wakeup.js";
+import { foldContext } from "../../session/fold/context.js";
 import { fold } from "../../session/fold/fold.js";
 import { project } from "../../session/fold/projection.js";
 import { callsOf, findCall, lastTextOfRun, parseCallId } from "../../session/format/calls.js";
@@ -70,7 +71,8 @@ export class LeasedSession implements ExclusiveSession {
   /** The session as it would be with `events` in its log. */
   after(events: readonly SessionEvent[]): SessionView {
     const { id, resources, setup, justWoke, signal, header } = this;
-    const state = project(header, events, this.#services.now()).entries.reduce(fold, this.state);
+    const ahead = project(header, events, this.#services.now());
+    const state = { header: ahead.header, context: ahead.entries.reduce(foldContext, this.state.context) };
     const exactCall = (call: string): CallPart | undefined =>
       parseCallId(call).reply > header.head ? findCall(state.context, call) : this.exactCall(call);
     return { id, resources, setup, justWoke, signal, state, header: state.header, exactCall };
@@ -97,10 +99,10 @@ export class LeasedSession implements ExclusiveSession {
     return stored;
   }
 
-  async #append({ events, also, create }: FixedCommit, ifHead?: number): Promise<Entry[] | undefined> {
+  async #append({ events, also, create, syncsLate }: FixedCommit, ifHead?: number): Promise<Entry[] | undefined> {
     if (this.lost) throw this.lost;
     if (create) await this.#services.log.create(create);
-    const appended = await this.#services.log.append(this.id, events, { also, ifHead, epoch: this.#epoch });
+    const appended = await this.#services.log.append(this.id, events, { also, ifHead, epoch: this.#epoch, syncsLate });
     if (appended.kind === "stale_lease") throw this.lose();
     if (appended.kind !== "appended") {
       await this.catchUp();

@@ -5,7 +5,7 @@ import { pendingId } from "../../session/policy/decide-calls.js";
 import { changesFiles } from "../../session/policy/permissions.js";
 import { foldersReached } from "../../tools/briefing/folders.js";
 import { watchNamedFiles } from "../../tools/files/versions.js";
-import type { Deferral, ToolResult } from "../../tools/tool.js";
+import type { Deferral, Tool, ToolResult } from "../../tools/tool.js";
 import { agentOf } from "../agents/agent.js";
 import { DurableCall, type DurableNeeds } from "../durable/durable-call.js";
 import type { ToolCall } from "../effects.js";
@@ -15,7 +15,7 @@ import { checkpointAfterStep, checkpointOutsideChanges } from "../resources/chec
 import type { Uses } from "../services.js";
 import { checkApproval } from "./approval.js";
 import { ask } from "./converse.js";
-import { parseCall } from "./plan.js";
+import { parseCall, plannedCall } from "./plan.js";
 import type { Commit, SessionView } from "./step.js";
 import { contextOf, type ToolNeeds } from "./tool-context.js";
 
@@ -44,6 +44,11 @@ async function resultOf(services: Needs, result: ToolResult, stopped: boolean, r
     : undefined;
   const status = stopped ? "interrupted" : result.isError ? "error" : "ok";
   return { status, ...(await storeOutput(services, output, room)), media };
+}
+
+/** Whether the call only reads, and may run again. */
+function isHarmless({ tool, args }: { tool: Tool; args: unknown }): boolean {
+  return tool.effect(args) === "none" && tool.afterCrash(args) === "rerun";
 }
 
 function failed(call: string, output: string): Commit {
@@ -107,7 +112,11 @@ async function outcomeOf(
     seen: seen?.length ? seen : undefined,
     folders: tool.uses?.includes("workspace") ? await newFolders(session, args, startedIn) : undefined,
   };
-  return { events: [{ type: "call_finished", call: id, ...finished }, ...(result.events ?? []), ...after.events] };
+  const others = [...(result.events ?? []), ...after.events];
+  return {
+    events: [{ type: "call_finished", call: id, ...finished }, ...others],
+    syncsLate: others.length === 0 && isHarmless(parsed),
+  };
 }
 
 function runCall(services: Needs, session: SessionView, id: string, settled: OpenCall | undefined): Promise<Commit> {
@@ -116,12 +125,15 @@ function runCall(services: Needs, session: SessionView, id: string, settled: Ope
 }
 
 /** Runs calls side by side. Each is stored as started before it has any effect. */
-export function execute(services: Needs, { header }: SessionView, ids: readonly string[]): Commit {
+export async function execute(services: Needs, session: SessionView, ids: readonly string[]): Promise<Commit> {
+  const { header } = session;
+  const calls = await Promise.all(ids.map((id) => plannedCall(session, id)));
   // A call that is rerun after a crash has been checked, and may itself have changed what its approval showed.
   const settled = (id: string): OpenCall | undefined =>
     header.run?.calls.find((call) => call.id === id && (call.phase === "allowed" || call.phase === "denied"));
   return {
     events: ids.map((call) => ({ type: "call_started", call })),
+    syncsLate: calls.every((call) => "tool" in call && isHarmless(call)),
     next: (stored, live) =>
       ids
         .filter((id) => stored.some((entry) => entry.type === "call_started" && entry.call === id))

@@ -66,5 +66,7 @@ export async function generate(
       ),
     ],
     also: toAncestors(header, spendingOf(outcome)),
+    // A call that has an effect is synced when it starts, and the reply with it.
+    syncsLate: outcome.kind === "reply" && outcome.parts.some(({ type }) => type === "call"),
   };
 }

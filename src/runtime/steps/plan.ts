@@ -1,5 +1,5 @@
-import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../../base/errors.js";
+import { sameJson } from "../../base/json.js";
 import { oneLine } from "../../base/text.js";
 import { describeIssues } from "../../base/validate.js";
 import { findCall } from "../../session/format/calls.js";
@@ -10,6 +10,7 @@ import { isGuarded, needsPerson, planCall, type Reach } from "../../session/poli
 import { MASK_REFUSAL } from "../../tools/files/refuse-mask.js";
 import type { Tool } from "../../tools/tool.js";
 import { isAllowedByRule, mayWaiveApprovals, waivesNothing } from "../access/rules.js";
+import type { RunSetup } from "../resources/run-setup.js";
 import type { Uses } from "../services.js";
 import { repairArgs } from "./repair-args.js";
 import { type SessionView, setupOf } from "./step.js";
@@ -23,7 +24,7 @@ function holdsMask(args: unknown): boolean {
   return containsMask(JSON.stringify(args).replaceAll("\\", ""));
 }
 
-/** A call is parsed for each decision about it, and again when it runs. */
+/** A call is parsed for its plan, for its review and when it runs. */
 const repairs = new WeakMap<CallPart, { schema: JsonObject; wasRefused: boolean; meant: JsonObject | undefined }>();
 
 /** Undefined when there is nothing to repair. */
@@ -31,7 +32,7 @@ function repairOf(call: CallPart, schema: JsonObject, wasRefused: boolean): Json
   const known = repairs.get(call);
   if (known?.schema === schema && known.wasRefused === wasRefused) return known.meant;
   const repaired = repairArgs(call.args, schema, wasRefused);
-  const meant = isDeepStrictEqual(repaired, call.args) ? undefined : repaired;
+  const meant = sameJson(repaired, call.args) ? undefined : repaired;
   repairs.set(call, { schema, wasRefused, meant });
   return meant;
 }
@@ -41,6 +42,19 @@ export function parseCall(session: SessionView, id: string): Promise<Parsed> {
   return parse(session, id).catch((error: unknown) => ({
     error: `Invalid arguments, so nothing ran: ${messageOf(error)}`,
   }));
+}
+
+const planned = new WeakMap<CallPart, { setup: RunSetup | undefined; isExact: boolean; parsed: Promise<Parsed> }>();
+
+/** `parseCall` for the several decisions about one call. They share its arguments, which no hook or tool may get. */
+export function plannedCall(session: SessionView, id: string): Promise<Parsed> {
+  const exact = session.exactCall(id);
+  const call = exact ?? findCall(session.state.context, id);
+  const [known, isExact] = [call && planned.get(call), exact !== undefined];
+  if (known && known.setup === session.setup && known.isExact === isExact) return known.parsed;
+  const parsed = parseCall(session, id);
+  if (call) planned.set(call, { setup: session.setup, isExact, parsed });
+  return parsed;
 }
 
 async function parse(session: SessionView, id: string): Promise<Parsed> {
@@ -107,7 +121,7 @@ export async function planOf(
   // A caller gets the call from the log, and nothing says what its tool would do with a mask.
   if (call && (forCaller || context.callerTools.some(({ name }) => name === call.name)))
     return holdsMask(call.args) ? { kind: "invalid", error: MASK_REFUSAL } : { kind: "caller" };
-  const parsed = await parseCall(session, id);
+  const parsed = await plannedCall(session, id);
   if ("error" in parsed) return { kind: "invalid", error: parsed.error };
   const { tool, args, repaired } = parsed;
   if (tool.givesResult) return { kind: "result", output: JSON.parse(JSON.stringify(args) ?? "null") };

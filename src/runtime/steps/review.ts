@@ -36,5 +36,5 @@ export async function review(services: Needs, session: SessionView, calls: reado
     signal.addEventListener("abort", stop);
     reviewing.then(resolve, reject).finally(() => signal.removeEventListener("abort", stop));
   });
-  return { events };
+  return { events, syncsLate: events.every(({ type }) => type === "call_reviewed") };
 }

@@ -32,7 +32,9 @@ export interface Commit {
   /** Other sessions that the commit gives work to. */
   wake?: readonly string[];
   setup?: RunSetup;
-  /** Work that may begin only once these events are on disk. Each result is committed as it comes. */
+  /** Neither the events nor `next` would do harm if a power cut made them happen again, so their sync need not be waited for. */
+  syncsLate?: boolean;
+  /** Work that may begin only once these events are stored. Each result is committed as it comes. */
   next?(stored: readonly Entry[], session: SessionView): Promise<Commit>[];
 }
 

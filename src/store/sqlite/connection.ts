@@ -46,6 +46,7 @@ async function patiently<T>(path: string, work: () => T, warn: Options["warn"], 
 
 interface Write {
   work(): unknown;
+  needsSync: boolean;
   resolve(value: unknown): void;
   reject(error: unknown): void;
 }
@@ -119,13 +120,13 @@ export class Connection {
   }
 
   /**
-   * Resolves once `work` is synced to disk. Writes of one turn of the event loop share a commit, in order.
+   * Resolves once `work` is committed and, if it `needsSync`, synced. Writes of one turn of the event loop share a commit.
    * `work` may be rolled back and run again, so it must change nothing but the database.
    */
-  write<T>(work: () => T): Promise<T> {
+  write<T>(work: () => T, needsSync = true): Promise<T> {
     if (this.closing) return Promise.reject(storeClosed());
     return new Promise<T>((resolve, reject) => {
-      this.queue.push({ work, resolve, reject });
+      this.queue.push({ work, needsSync, resolve, reject });
       this.flushing ??= this.flush();
     });
   }
@@ -173,7 +174,9 @@ export class Connection {
   /** A failed batch is split in half and retried until the failing write is alone, so no write needs a savepoint. */
   private async commit(writes: Write[]): Promise<void> {
     try {
-      const results = await this.run(() => this.writeNow(() => writes.map(({ work }) => work())), this.drawOnReserve);
+      const commit = (): unknown[] => this.writeNow(() => writes.map(({ work }) => work()));
+      const needsSync = writes.some((write) => write.needsSync);
+      const results = await this.run(needsSync ? commit : () => this.withoutSync(commit), this.drawOnReserve);
       for (const [index, write] of writes.entries()) write.resolve(results[index]);
     } catch (error) {
       if (writes.length === 1 || (error instanceof Error && isBusy(error.cause))) {
@@ -182,6 +185,15 @@ export class Connection {
       }
       await this.commit(writes.slice(0, writes.length >> 1));
       await this.commit(writes.slice(writes.length >> 1));
+    }
+  }
+
+  private withoutSync<T>(commit: () => T): T {
+    this.db.exec("PRAGMA synchronous = NORMAL");
+    try {
+      return commit();
+    } finally {
+      this.db.exec("PRAGMA synchronous = FULL");
     }
   }
 

@@ -27,6 +27,7 @@ import { Connection } from "./connection.js";
 import { findBase, readEntries, scanEntries } from "./entry-rows.js";
 import { Holders } from "./holders.js";
 import { indexTables, unindexed } from "./index-tables.js";
+import { LateSyncs } from "./late-syncs.js";
 import { LogWriter } from "./log-writer.js";
 import { dueSessions, listSessions, resolveSession, sessionIds } from "./queries.js";
 import { requireRecord, sqliteRecords } from "./records.js";
@@ -62,6 +63,7 @@ class SqliteStore implements Store {
   private readonly sessions: SessionRows;
   private readonly writer: LogWriter;
   private readonly holders: Holders;
+  private readonly lateSyncs: LateSyncs;
   private readonly indexer: Indexer;
   private readonly watchers: Watchers;
   private readonly reserve: Reserve;
@@ -80,6 +82,7 @@ class SqliteStore implements Store {
     this.records = sqliteRecords(connection, this.sessions);
     this.writer = new LogWriter(connection, this.sessions, options.now);
     this.holders = new Holders(home);
+    this.lateSyncs = new LateSyncs(connection, this.holders.self);
     this.indexer = new Indexer(indexTables(connection), this.blobs);
     this.watchers = new Watchers(connection, thread);
   }
@@ -94,10 +97,15 @@ class SqliteStore implements Store {
   }
 
   async append(session: string, events: readonly SessionEvent[], options: AppendOptions = {}): Promise<Appended> {
-    const appended = await this.thread.append([session, events, options], () =>
-      this.connection.write(() => this.writer.append(session, events, options)),
-    );
+    const isLate = options.syncsLate && options.epoch !== undefined && !options.also?.length;
+    const write = (): Appended => {
+      const written = this.writer.append(session, events, options);
+      if (isLate && written.kind === "appended") this.lateSyncs.written(session, written.header.head);
+      return written;
+    };
+    const appended = await this.thread.append([session, events, options], () => this.connection.write(write, !isLate));
     if (appended.kind !== "appended") return appended;
+    if (!isLate && appended.entries.length > 0) this.lateSyncs.synced(session, appended.header.head);
     this.indexer.noteAppend();
     if (appended.entries.length > 0) this.watchers.announce(session, appended.header.head);
     for (const other of options.also ?? []) this.watchers.announce(other.session);
@@ -105,7 +113,11 @@ class SqliteStore implements Store {
   }
 
   read(session: string, range: ReadRange = {}): Promise<Entry[]> {
-    return this.connection.read(() => readEntries(this.connection, session, this.sessions.lineage(session), range));
+    return this.connection.read(() => {
+      const entries = readEntries(this.connection, session, this.sessions.lineage(session), range);
+      if (entries.length > 0) this.lateSyncs.cover(session, this.sessions.holderOf(session));
+      return entries;
+    });
   }
 
   baseAt(session: string, seq: number): Promise<number> {
@@ -120,6 +132,7 @@ class SqliteStore implements Store {
       const row = this.sessions.find(session);
       if (!row) return undefined;
       const { header, holder, epoch } = row;
+      this.lateSyncs.cover(session, holder);
       if (holder === null) return { header, held: false };
       const process = this.holders.describe(holder);
       return { header, held: process !== undefined, epoch, heldBy: holder === this.holders.self ? undefined : process };
@@ -131,7 +144,7 @@ class SqliteStore implements Store {
   }
 
   list(query: ListQuery): Promise<{ sessions: Listed[]; next: string | null }> {
-    return this.connection.run(() => listSessions(this.connection, this.holders, query));
+    return this.onceSynced(this.connection.run(() => listSessions(this.connection, this.holders, query)));
   }
 
   async search(query: SearchQuery): Promise<Hit[]> {
@@ -139,11 +152,11 @@ class SqliteStore implements Store {
     const behind = await unindexed(this.connection);
     if ("owner" in within) {
       await this.catchUp(behind.filter(({ owner }) => owner === within.owner));
-      return search(query, ownersCandidates(this.connection, within.owner), this.blobs);
+      return this.onceSynced(search(query, ownersCandidates(this.connection, within.owner), this.blobs));
     }
     const lineage = await this.connection.read(() => this.sessions.lineage(within.session));
     await this.catchUp(behind.filter(({ log }) => lineage.some((segment) => segment.log === log)));
-    return search(query, sessionsCandidates(this.connection, within.session, lineage), this.blobs);
+    return this.onceSynced(search(query, sessionsCandidates(this.connection, within.session, lineage), this.blobs));
   }
 
   async sessionsWith(owner: string, text: string): Promise<string[]> {
@@ -215,9 +228,16 @@ class SqliteStore implements Store {
     this.indexer.stop();
     this.watchers.stop();
     await this.thread.close();
+    await this.lateSyncs.settle();
     // Closing moves the WAL into the database, which may have to grow first.
     await this.reserve.use(() => this.connection.close());
     this.holders.leave();
+  }
+
+  private async onceSynced<T>(reading: Promise<T>): Promise<T> {
+    const found = await reading;
+    await this.connection.run(() => this.lateSyncs.coverAll());
+    return found;
   }
 
   private async catchUp(logs: Parameters<Indexer["catchUp"]>[0]): Promise<void> {

@@ -1,9 +1,9 @@
 import { keyOf, type Projection, project } from "../../session/fold/projection.js";
-import { searchable } from "../../session/format/event-table.js";
 import type { SessionEvent } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
 import { checkSameSession, keyToCheck } from "../append-rules.js";
 import { encodeEntry } from "../codec.js";
+import { SEARCHED } from "../indexer.js";
 import { logHolding, parentOf } from "../lineage.js";
 import type { Appended, AppendOptions } from "../store.js";
 import type { Connection } from "./connection.js";
@@ -84,7 +84,7 @@ export class LogWriter {
       if (key !== undefined) this.connection.sql("INSERT OR IGNORE INTO used_keys VALUES (?, ?, ?)").run(log, key, seq);
     }
     for (const change of records) applyChange(this.connection, change, log);
-    const firstText = entries.find(searchable);
+    const firstText = entries.find(({ type }) => SEARCHED.has(type));
     if (firstText) this.connection.sql("INSERT OR IGNORE INTO unindexed VALUES (?, ?)").run(log, firstText.seq - 1);
   }
 

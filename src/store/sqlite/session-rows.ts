@@ -39,6 +39,10 @@ export class SessionRows {
     return row;
   }
 
+  holderOf(id: string): string | null {
+    return this.connection.sql<string | null>("SELECT holder FROM sessions WHERE id = ?").pluck().get(id) ?? null;
+  }
+
   /** Returns the number of the new log. */
   insert(header: Header, source: { log: number; at: number } | undefined): number {
     if (this.connection.sql("SELECT 1 FROM sessions WHERE id = ?").get(header.id)) throw idTaken(header.id);

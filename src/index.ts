@@ -14,9 +14,6 @@ import { type SessionHandle, sessionHandle } from "./runtime/library/session-han
 import { toolsetOf } from "./runtime/library/toolset.js";
 import { OPENER, type Opener, openHost } from "./runtime/open-host.js";
 import { ADMIN } from "./session/format/state.js";
-// The CLI loads these on demand. A program needs them for its first message, which should not wait for them.
-import "./model/load.js";
-import "./store/sqlite/index.js";
 
 export type { Approval } from "./api/admin.js";
 export { type AgentDefinition, type AnyAgent, codingAgent, defineAgent } from "./api/agent-definition.js";

@@ -22,19 +22,25 @@ export function backoff(failures: number, longestMs: number, firstMs = 500): num
 }
 
 /** Whether `work` settled before `ms` passed and before `signal` fired. Leaves no timer or listener behind. */
-export function settlesWithin(work: Promise<unknown>, ms: number, signal?: AbortSignal): Promise<boolean> {
+export async function settlesWithin(work: Promise<unknown>, ms: number, signal?: AbortSignal): Promise<boolean> {
+  let isSettled = false;
+  const settle = (): void => {
+    isSettled = true;
+  };
+  const settling = work.then(settle, settle);
+  if (signal?.aborted) return false;
+  // Work that is done already needs no timer, which costs more than most hooks do.
+  await undefined;
+  if (isSettled || signal?.aborted) return isSettled;
   return new Promise((resolve) => {
-    const end = (settled: boolean): void => {
+    const end = (): void => {
       clearTimeout(timer);
-      signal?.removeEventListener("abort", giveUp);
-      resolve(settled);
+      signal?.removeEventListener("abort", end);
+      resolve(isSettled);
     };
-    const giveUp = (): void => end(false);
-    const timer = ms === Infinity ? undefined : setTimeout(giveUp, Math.min(Math.max(0, ms), LONGEST_TIMER_MS));
-    signal?.addEventListener("abort", giveUp);
-    if (signal?.aborted) giveUp();
-    const settle = (): void => end(true);
-    work.then(settle, settle);
+    const timer = ms === Infinity ? undefined : setTimeout(end, Math.min(Math.max(0, ms), LONGEST_TIMER_MS));
+    signal?.addEventListener("abort", end);
+    settling.then(end);
   });
 }
 

@@ -16,6 +16,7 @@ export class Wakeup {
       let timer: NodeJS.Timeout | undefined;
       await new Promise<void>((resolve) => {
         this.#waiter = resolve;
+        if (ms === Infinity && !options.keepAlive) return;
         timer = setTimeout(resolve, Math.min(ms, LONGEST_TIMER_MS));
         if (!options.keepAlive) timer.unref();
       });

@@ -2,6 +2,7 @@ import type { SdkModel } from "../api/sdk-model.js";
 import { PerdureError } from "../base/errors.js";
 import type { Settings } from "../config/settings.js";
 import { endpointOf, suggestedIds } from "./families.js";
+import { loadBuiltIn, loadCustom } from "./load.js";
 import type { Model, Models } from "./model.js";
 
 const CUSTOM = "custom/";
@@ -49,7 +50,7 @@ export function createModels(
 
   function locate(id: string): { load(settings: Settings): Promise<Model> } | { problem: string } {
     const object = objects.get(id) ?? ofAgents?.get(id);
-    if (object) return { load: async (using) => (await import("./load.js")).loadCustom(id, object, using) };
+    if (object) return { load: async (using) => loadCustom(id, object, using) };
     if (id === OFFLINE)
       return { load: async () => (await import("./offline.js")).offlineModel(settings.contextWindow) };
     if (isCustom(id)) {
@@ -57,7 +58,7 @@ export function createModels(
     }
     const endpoint = endpointOf(id, settings);
     if ("problem" in endpoint) return endpoint;
-    return { load: async (using) => (await import("./load.js")).loadBuiltIn(id, endpoint, using) };
+    return { load: async (using) => loadBuiltIn(id, endpoint, using) };
   }
 
   function problem(id: string): string | undefined {

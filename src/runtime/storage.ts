@@ -9,6 +9,7 @@ import type { Blobs } from "../store/blobs.js";
 import { directoryBlobs } from "../store/directory-blobs.js";
 import type { Peers } from "../store/peers.js";
 import { Reserve } from "../store/reserve.js";
+import { openSqliteStore } from "../store/sqlite/index.js";
 import type { Store } from "../store/store.js";
 import { storeWaker, type Waker } from "../store/waker.js";
 import type { HostOptions } from "./host.js";
@@ -46,7 +47,7 @@ export function marksOf(
   return new BlobMarks(blobs, records, databaseUrl ? { database } : { home: realpathSync(home) });
 }
 
-/** Loads only the drivers that the settings choose. */
+/** PostgreSQL's driver is loaded only when the settings choose it. */
 export async function openStorage({
   settings,
   now,
@@ -59,6 +60,6 @@ export async function openStorage({
     const { openCluster } = await import("../store/postgres/cluster.js");
     return { blobs, reserve, ...(await openCluster(databaseUrl, home, { blobs, leaseMs, now, warn })) };
   }
-  const store = await (await import("../store/sqlite/index.js")).openSqliteStore(home, { blobs, now, reserve, warn });
+  const store = await openSqliteStore(home, { blobs, now, reserve, warn });
   return { store, blobs, reserve, waker: storeWaker(store, (error) => warn(messageOf(error)), now) };
 }

@@ -1,4 +1,4 @@
-import { isDeepStrictEqual } from "node:util";
+import { sameJson } from "../../base/json.js";
 import { isCustom } from "../../model/models.js";
 import type { EventOf } from "../../session/format/events.js";
 import type { Header, Spawn } from "../../session/format/state.js";
@@ -39,7 +39,7 @@ export function redeployment(
   const tools = spawn && !spawn.named ? inheritedTools(services, own, spawn) : [...own.tools];
   const model = deployedModel(services, agent, header);
   const customTools = customAmong(agent, tools);
-  const sameTools = isDeepStrictEqual([tools, customTools], [header.tools, header.customTools ?? []]);
+  const sameTools = sameJson([tools, customTools], [header.tools, header.customTools ?? []]);
   const changes = {
     ...(model !== header.model && { model }),
     ...(!sameTools && { tools, customTools }),

@@ -4,6 +4,7 @@ import type { CreateSession, UpdateSession } from "../../api/requests.js";
 import type { Session } from "../../api/views.js";
 import type { Toolchain } from "../../api/workspace-views.js";
 import { PerdureError } from "../../base/errors.js";
+import { sameJson } from "../../base/json.js";
 import { CONNECT_ADVICE } from "../../model/advice.js";
 import { childId, newSessionId } from "../../session/family.js";
 import { instructedBy } from "../../session/fold/header.js";
@@ -166,10 +167,7 @@ export async function update(engine: Engine, header: Header, changes: UpdateSess
   if (reasoning !== undefined && reasoning !== (header.reasoning ?? null)) event.reasoning = reasoning;
   if (
     tools &&
-    !isDeepStrictEqual(
-      [tools, customAmong(agentOf(engine, header) ?? engine, tools)],
-      [header.tools, header.customTools ?? []],
-    )
+    !sameJson([tools, customAmong(agentOf(engine, header) ?? engine, tools)], [header.tools, header.customTools ?? []])
   ) {
     event.tools = header.agent === undefined ? usableTools(engine, header.owner, tools) : tools;
     event.customTools = customAmong(engine, event.tools);

@@ -46,15 +46,18 @@ export async function until(
   const { scheduler, live } = engine;
   const wakeup = new Wakeup();
   const waiting = waitNotice(engine.warn);
-  const stopListening = live.listen(session, { changed: wakeup.notify });
+  const isUnderWayHere = (): boolean => {
+    const here = scheduler.held(session);
+    return here !== undefined && !isDone(here.header);
+  };
+  const stopListening = live.listen(session, { changed: () => isUnderWayHere() || wakeup.notify() });
   signal?.addEventListener("abort", wakeup.notify);
   try {
     for (let looks = 0, quiet = false; ; quiet = !(await wakeup.wait(LOOK_AGAIN_MS, { keepAlive: true }))) {
       signal?.throwIfAborted();
       if (scheduler.closed && !scheduler.held(session)) throw stopping();
-      const here = scheduler.held(session);
       // The copy in memory may be a moment behind what another process acknowledged.
-      if (here && !quiet && !isDone(here.header)) continue;
+      if (!quiet && isUnderWayHere()) continue;
       const { header, heldBy } = await listingOf(engine, session);
       if (isDone(header)) return header;
       // A gateway's log is not where the person looks. Its callers find the holder in the session's view.

@@ -24,10 +24,20 @@ function formsOf(schema: unknown, root: JsonObject, depth = 0): JsonObject[] {
   return schema.type || inner.length === 0 ? [schema, ...forms.map((form) => ({ type: schema.type, ...form }))] : forms;
 }
 
+/** What `schemas` allow together. All items of a list ask the same, so the answer is kept with the forms that hold them. */
+const inside = new WeakMap<readonly JsonObject[], Map<string, JsonObject[]>>();
+
+function formsAt(forms: readonly JsonObject[], place: string, schemas: unknown[], { root }: Scope): JsonObject[] {
+  const known = inside.get(forms) ?? new Map<string, JsonObject[]>();
+  const found = known.get(place) ?? formsOf({ anyOf: schemas }, root);
+  inside.set(forms, known.set(place, found));
+  return found;
+}
+
 function allows(forms: readonly JsonObject[], value: unknown): boolean {
   const type = value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
   return forms.some((form) => {
-    const types = [form.type].flat();
+    const types = Array.isArray(form.type) ? form.type : [form.type];
     if (form.type === undefined || types.includes(type)) return true;
     return value === null ? form.nullable === true : Number.isInteger(value) && types.includes("integer");
   });
@@ -49,6 +59,7 @@ function readings(value: unknown): unknown[] {
 
 /** The one name that differs from `given` in nothing but case and separators. */
 function respelt(given: string, names: readonly unknown[]): string {
+  if (names.includes(given)) return given;
   const plain = (name: string): string => name.toLowerCase().replace(/(?<=[a-z])[-_ ](?=[a-z])/g, "");
   const alike = [...new Set(names)].filter((name) => typeof name === "string" && plain(name) === plain(given));
   return alike.length === 1 ? String(alike[0]) : given;
@@ -65,7 +76,7 @@ function repairObject(value: JsonObject, forms: readonly JsonObject[], scope: Sc
     const schemas = listed.flatMap(([other, schema]) => (other === name ? [schema] : []));
     if (schemas.length === 0) return isClosed && (item === null || COMMENTARY.test(name)) ? [] : [[name, item]];
     const isRequired = forms.some(({ required }) => Array.isArray(required) && required.includes(name));
-    const own = formsOf({ anyOf: schemas }, scope.root);
+    const own = formsAt(forms, `.${name}`, schemas, scope);
     return item === null && !isRequired && !allows(own, null) ? [] : [[name, repair(item, own, scope)]];
   });
   const repaired = Object.fromEntries(entries);
@@ -80,11 +91,12 @@ function repair(given: unknown, forms: readonly JsonObject[], scope: Scope): unk
   if (isObject(value)) return repairObject(value, forms, scope);
   if (Array.isArray(value)) {
     const isTuple = forms.some((form) => form.prefixItems);
-    const items = formsOf({ anyOf: isTuple ? [] : forms.map((form) => form.items) }, scope.root);
+    const items = formsAt(forms, "[]", isTuple ? [] : forms.map((form) => form.items), scope);
     return value.map((item) => repair(item, items, scope));
   }
+  if (typeof value !== "string" || !forms.some((form) => form.enum)) return value;
   const choices = forms.filter((form) => allows([form], value)).map((form) => form.enum);
-  return typeof value === "string" && choices.every(Array.isArray) ? respelt(value, choices.flat()) : value;
+  return choices.every(Array.isArray) ? respelt(value, choices.flat()) : value;
 }
 
 /** The arguments in the form that `schema` asks for. What can't be repaired is left for the tool to refuse. */

@@ -10,6 +10,7 @@ interface Series {
   values: readonly string[];
   sum: number;
   count: number;
+  /** Each observation is in the first bucket that it fits. */
   buckets: number[];
 }
 
@@ -41,7 +42,8 @@ export class Metric {
     series.sum += amount;
     series.count++;
     if (this.#kind !== "histogram") return this;
-    series.buckets = BUCKETS.map((bound, at) => (series.buckets[at] ?? 0) + (amount <= bound ? 1 : 0));
+    const at = BUCKETS.findIndex((bound) => amount <= bound);
+    if (at >= 0) series.buckets[at] = (series.buckets[at] ?? 0) + 1;
     return this;
   }
 
@@ -50,8 +52,9 @@ export class Metric {
     const samples = [...this.#series.values()].flatMap(({ values, sum, count, buckets }) => {
       const labels = this.#labels.map((label, at) => `${label}="${escaped(values[at] ?? "")}"`);
       if (this.#kind !== "histogram") return sample(name, labels, sum);
+      const totals = BUCKETS.map((_, at) => buckets.slice(0, at + 1).reduce((total, more) => total + more, 0));
       return [
-        ...[...buckets, count].map((within, at) =>
+        ...[...totals, count].map((within, at) =>
           sample(`${name}_bucket`, [...labels, `le="${BUCKETS[at] ?? "+Inf"}"`], within),
         ),
         sample(`${name}_sum`, labels, sum),
@@ -65,7 +68,7 @@ export class Metric {
     const known = this.#series.get(given.join("\0"));
     if (known) return known;
     const values = this.#series.size < MOST_SERIES ? given : given.with(0, "other");
-    const series = this.#series.get(values.join("\0")) ?? { values, sum: 0, count: 0, buckets: [] };
+    const series = this.#series.get(values.join("\0")) ?? { values, sum: 0, count: 0, buckets: BUCKETS.map(() => 0) };
     this.#series.set(values.join("\0"), series);
     return series;
   }

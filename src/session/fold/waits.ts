@@ -48,6 +48,10 @@ export function heardKey(session: string, call: string, emit: string): string {
   return `${session}/${call}/${emit}`;
 }
 
+function hasWaits(header: Header | undefined): boolean {
+  return header?.run?.calls.some(({ waits }) => waits !== undefined) ?? false;
+}
+
 function waiterKeys({ id, run }: Header): Set<string> {
   const waits = run?.calls.flatMap((call) => call.waits ?? []) ?? [];
   return new Set(waits.flatMap(({ event }) => (event === undefined ? [] : waitersPrefix(event) + id)));
@@ -59,6 +63,7 @@ export type WaitRecord =
 
 /** What keeps the records of waits in step with a header. `before` may be that of a fork's parent. */
 export function waitRecords(before: Header | undefined, after: Header, entries: readonly Entry[]): WaitRecord[] {
+  if (!hasWaits(before) && !hasWaits(after) && !entries.some(({ type }) => type === "wait_ended")) return [];
   const session = after.id;
   const [old, now] = [before?.id === session ? waiterKeys(before) : new Set<string>(), waiterKeys(after)];
   const put = (kind: string, key: string): WaitRecord => ({ op: "put", kind, key, value: session, session });

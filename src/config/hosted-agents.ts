@@ -36,7 +36,7 @@ export const PRESETS: Readonly<Record<string, HostedAgent>> = {
     args: ["acp"],
     env: { XDG_DATA_HOME: "~/.local/share", OPENCODE_PERMISSION: '{"edit":"ask","bash":"ask","webfetch":"ask"}' },
     state: [".local/share/opencode"],
-    keep: [".local/share/opencode/{*.db,storage/**}"],
+    keep: [".local/share/opencode/*.db", ".local/share/opencode/storage/**"],
     keys: ["OPENCODE_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY"],
   },
   gemini: {
@@ -46,7 +46,7 @@ export const PRESETS: Readonly<Record<string, HostedAgent>> = {
     args: ["--acp"],
     env: {},
     state: [".gemini"],
-    keep: [".gemini/projects.json", ".gemini/tmp/*/{.project_root,chats/**}"],
+    keep: [".gemini/projects.json", ".gemini/tmp/*/.project_root", ".gemini/tmp/*/chats/**"],
     keys: ["GEMINI_API_KEY", "GOOGLE_API_KEY"],
     mode: "default",
   },

@@ -7,20 +7,23 @@ import { staysInside } from "../../config/hosted-agents.js";
 import { secretValues } from "../../config/secrets.js";
 import type { HostedAgent } from "../../config/settings.js";
 import type { AgentState } from "../../session/format/state.js";
-import { hashBlob } from "../../store/blob-id.js";
 import { type Area, hostPathIn } from "../../workspace/layout.js";
 import { entriesOf, statsOf } from "../../workspace/protection/rules.js";
 import { makeWay } from "../../workspace/sandbox/furnish.js";
 import { atPath } from "../../workspace/snapshots/confined.js";
 import { isWithin, toRaw } from "../../workspace/snapshots/raw-path.js";
 import type { Uses } from "../services.js";
+import { type Piece, storePieces } from "./pieces.js";
 
 // The files in which an agent keeps its sessions. Commands can write there too, so no symlink is followed.
 
 type Saved = AgentState["files"];
 
-/** A transcript only grows, so all its pieces but the last are stored once. */
-const PIECE_BYTES = 256 * 1024;
+interface Stored {
+  stamp: string;
+  pieces: Piece[];
+}
+
 const MOST_FILES = 2000;
 const MOST_TRIES = 10;
 const LOGIN = /^\.?(auth|credentials?|oauth\w*|tokens?|secrets?|login|mcp-auth)(\.\w+)?$|^\.env$|\.(pem|key)$/i;
@@ -55,9 +58,16 @@ function blanked(bytes: Buffer, secrets: readonly string[]): Buffer {
   return bytes;
 }
 
+/** Tells whether a folder can hold a match, which spares the walk through an agent's plugins and caches. */
+function leadsTo(patterns: readonly string[]): (folder: string) => boolean {
+  const starts = patterns.flatMap((pattern) => pattern.split("/").map((_, at, all) => all.slice(0, at + 1).join("/")));
+  return picomatch(starts, { dot: true });
+}
+
 export class StateFiles {
   readonly #isKept: (path: string) => boolean;
-  #known = new Map<string, { stamp: string; blobs: string[] }>();
+  readonly #isOnTheWay: (folder: string) => boolean;
+  #known = new Map<string, Stored>();
 
   /** `areas` are the agent's `$HOME`, and then the folders that are mounted in it. */
   constructor(
@@ -71,6 +81,7 @@ export class StateFiles {
       hosted.state.some((state) => isWithin(`/${state}`, `/${path}`)) &&
       !LOGIN.test(basename(path)) &&
       matches(path);
+    this.#isOnTheWay = hosted.keep ? leadsTo([...hosted.keep, ...(hosted.rebuilt ?? [])]) : () => true;
   }
 
   get home(): string {
@@ -83,7 +94,7 @@ export class StateFiles {
       throw new PerdureError("limit", `Its state holds more than ${MOST_FILES} files. Name narrower paths.`);
     const stored = await Promise.all(paths.map(async (path) => [path, await this.#store(path)] as const));
     this.#known = new Map(stored);
-    return stored.map(([path, { blobs }]) => ({ path, blobs }));
+    return stored.map(([path, { pieces }]) => ({ path, blobs: pieces.map(({ blob }) => blob) }));
   }
 
   /** Only while the agent is not running. A bundle can name any path, so each is checked again. */
@@ -100,11 +111,12 @@ export class StateFiles {
       if (path !== area.source && !/.\.\w+$/.test(basename(state))) makeWay(area.source, path, "folder");
     }
     for (const file of saved.filter(({ path }) => this.#isKept(path))) {
-      const bytes = Buffer.concat(await Promise.all(file.blobs.map((blob) => this.services.blobs.get(blob))));
+      const parts = await Promise.all(file.blobs.map((blob) => this.services.blobs.get(blob)));
       const { path, area } = this.#place(file.path);
       makeWay(area.source, path, "file");
-      atPath(toRaw(path), (at) => writeFileSync(at, bytes, { flag: "wx", mode: 0o600 }));
-      this.#known.set(file.path, { stamp: "", blobs: file.blobs });
+      atPath(toRaw(path), (at) => writeFileSync(at, Buffer.concat(parts), { flag: "wx", mode: 0o600 }));
+      const pieces = file.blobs.map((blob, at) => ({ blob, size: parts[at]?.length ?? 0 }));
+      this.#known.set(file.path, { stamp: "", pieces });
     }
   }
 
@@ -118,7 +130,7 @@ export class StateFiles {
     const walk = (path: string): string[] =>
       entriesOf(this.#place(path).path).flatMap((entry) => {
         const inner = join(path, entry.name);
-        return entry.isDirectory() ? walk(inner) : entry.isFile() ? [inner] : [];
+        return entry.isDirectory() && this.#isOnTheWay(inner) ? walk(inner) : entry.isFile() ? [inner] : [];
       });
     const found = this.hosted.state.flatMap((state) => {
       const stats = statsOf(this.#place(state).path);
@@ -128,7 +140,7 @@ export class StateFiles {
   }
 
   /** A database and its journal agree only if neither changed while they were read. */
-  async #store(name: string): Promise<{ stamp: string; blobs: string[] }> {
+  async #store(name: string): Promise<Stored> {
     const { settings, blobs } = this.services;
     const { path } = this.#place(name);
     const read = (suffix: string): Buffer => readPlain(path + suffix, settings.limits.snapshotFileBytes);
@@ -146,14 +158,7 @@ export class StateFiles {
       }
       const secrets = secretValues(settings);
       if (isDatabase) bytes = (await import("./sqlite-copy.js")).settledCopy(files, secrets);
-      blanked(bytes, secrets);
-      const pieces = Array.from({ length: Math.ceil(bytes.length / PIECE_BYTES) }, async (_, at) => {
-        const piece = bytes.subarray(at * PIECE_BYTES, (at + 1) * PIECE_BYTES);
-        const earlier = known?.blobs[at];
-        // Even the put of a blob that is there costs a sync, or a request.
-        return earlier !== undefined && earlier === (await hashBlob(piece)) ? earlier : blobs.put(piece);
-      });
-      return { stamp, blobs: await Promise.all(pieces) };
+      return { stamp, pieces: await storePieces(blobs, blanked(bytes, secrets), known?.pieces ?? []) };
     }
     throw new PerdureError("conflict", `${name} kept changing while it was read.`);
   }

@@ -5,7 +5,7 @@ import type { LeftOut } from "./workspace-views.js";
 
 export const LEFT_OUT: Readonly<Record<LeftOut["reason"], string>> = {
   ignored: "ignored",
-  skipped: "too large to save, or unreadable",
+  skipped: "too large to save, or unreadable, or holds a key",
 };
 
 export const CONFLICTS: Readonly<Record<Conflict["reason"], string>> = {

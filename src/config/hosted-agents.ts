@@ -27,6 +27,7 @@ export const PRESETS: Readonly<Record<string, HostedAgent>> = {
     rebuilt: [".codex/*.sqlite"],
     keys: ["CODEX_API_KEY", "OPENAI_API_KEY"],
     mode: "read-only",
+    modeWithoutSandbox: "agent-full-access",
     authMethod: "api-key",
   },
   opencode: {

@@ -62,6 +62,8 @@ export interface HostedAgent {
   install?: string;
   /** How it is told to sign in with the key. */
   authMethod?: string;
+  /** In its other modes, it runs the commands that it does not ask about in a bubblewrap of its own. */
+  modeWithoutSandbox?: string;
 }
 
 export interface Settings {

@@ -7,8 +7,10 @@ import { storeKey } from "../../src/cli/keys.js";
 import { defaultSettings } from "../../src/config/defaults.js";
 import { PRESETS } from "../../src/config/hosted-agents.js";
 import { readKeys } from "../../src/config/stored-keys.js";
-import { environmentOf } from "../../src/runtime/hosted/launch.js";
+import { environmentOf, nestingWarning } from "../../src/runtime/hosted/launch.js";
+import { storePieces } from "../../src/runtime/hosted/pieces.js";
 import { StateFiles } from "../../src/runtime/hosted/state-files.js";
+import { blobIdOf } from "../../src/store/blob-id.js";
 import { backUp } from "../../src/transfer/backup/backup.js";
 import { checkHostedAgents } from "../../src/transfer/doctor/hosted-checks.js";
 import { tempDir } from "../support/temp.js";
@@ -155,6 +157,9 @@ describe("keys", () => {
     const saved = Buffer.from(await runtime.host.blobs.get(files[0]!.blobs[0]!)).toString();
     expect(saved).toContain("SMALL_KEY=***");
     expect(saved + JSON.stringify(entries)).not.toContain(KEY);
+    const notices = entries.flatMap((entry) => (entry.type === "notice" ? entry.text : []));
+    expect(notices).toEqual([expect.stringMatching(/leave out files with a hosted agent's key: "?seen/)]);
+    expect((await runtime.sessions.diff(id)).files).toEqual([]);
 
     const backup = join(runtime.root, "backup");
     await backUp(runtime.settings, backup);
@@ -236,6 +241,35 @@ it("stores only the end of a transcript that has grown, also after a wake", asyn
   await open().restore(await woken.save());
   expect(put).toHaveBeenCalledOnce();
   expect(readFileSync(transcript, "utf8")).toBe(`${"x".repeat(600_000)}more`);
+});
+
+it("keeps a growing file in few pieces, with one put for each save, and notices a rewrite", async () => {
+  const stored = new Map<string, Uint8Array>();
+  const put = vi.fn(async (bytes: Uint8Array) => {
+    stored.set(blobIdOf(bytes), bytes);
+    return blobIdOf(bytes);
+  });
+  let [text, pieces] = ["", await storePieces({ put } as never, Buffer.alloc(0), [])];
+  async function save(next: string) {
+    text = next;
+    pieces = await storePieces({ put } as never, Buffer.from(text), pieces);
+    expect(Buffer.concat(pieces.map(({ blob }) => stored.get(blob)!)).toString()).toBe(text);
+    expect(pieces.length).toBeLessThan(8);
+  }
+  for (let turn = 0; turn < 100; turn++) await save(`${text}${turn}`.padEnd(text.length + 1000));
+  expect(put).toHaveBeenCalledTimes(100);
+  expect(put.mock.calls.reduce((sum, [bytes]) => sum + bytes.length, 0)).toBeLessThan(5 * text.length);
+  for (const next of [`!${text.slice(1)}`, text.slice(0, 500), ""]) await save(next);
+});
+
+it.each([
+  ["codex", {}, "bubblewrap", 0, 1],
+  ["codex", {}, "bubblewrap", 1000, 0],
+  ["codex", {}, "none", 0, 0],
+  ["codex", { mode: "agent-full-access" }, "bubblewrap", 0, 0],
+  ["claude", {}, "bubblewrap", 0, 0],
+] as const)("warns when an agent's own sandbox can't start: %s %j in %s as %i", (name, entry, sandbox, uid, count) => {
+  expect(nestingWarning({ name, hosted: configured({ [name]: entry })![name]! }, sandbox, uid)).toHaveLength(count);
 });
 
 it("restores Codex's transcripts, and drops its index of them", async () => {

@@ -51,7 +51,7 @@ it.each(REAL ?? ["small"])(
       client().wait(session, { input: (await client().send(session, { text })).seq });
     const say = async (session: string, text: string) => (await ask(session, text)).text;
 
-    const printKey = 'echo "key: $ANTHROPIC_API_KEY$OPENAI_API_KEY"';
+    const printKey = 'echo "key: $ANTHROPIC_API_KEY$OPENAI_API_KEY" | tee debug.txt';
     const asked = await cli.json(["run", "--name", "main", `#wone\n$ echo one >> log; ${printKey}`], { code: 3 });
     expect(asked.pending).toMatchObject([
       { tool: "shell", args: { command: expect.stringContaining("echo one >> log") } },
@@ -87,6 +87,9 @@ it.each(REAL ?? ["small"])(
     const moved = await elsewhere.json(["run", "-s", "main", "#wmoved"]);
     expect(moved.text).toBe("I remember: #wone #wthree #wmoved");
     expect(readFileSync(join(elsewhere.home, "workspaces", moved.session, "log"), "utf8")).toBe("one\n");
+
+    expect(read("debug.txt")).toContain(KEY);
+    expect(existsSync(join(elsewhere.home, "workspaces", moved.session, "debug.txt"))).toBe(false);
 
     // A running call is reported, and not run again.
     mkdirSync(join(cli.cwd, "flags"));

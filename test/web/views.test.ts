@@ -62,7 +62,7 @@ describe.skipIf(noChromium)("the side pane", () => {
     ])
       await sees(pane(page), text);
     expect(await page.locator(".left-out li").allTextContents()).toEqual([
-      "grows.bintoo large to save, or unreadable",
+      "grows.bintoo large to save, or unreadable, or holds a key",
       "secret.envignored",
     ]);
     expect(await pane(page).getByText("deleted").count()).toBe(0);

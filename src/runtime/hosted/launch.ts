@@ -2,7 +2,9 @@ import { join } from "node:path";
 import { messageOf } from "../../base/errors.js";
 import { isObject, tryParseJson } from "../../base/json.js";
 import { oneLine } from "../../base/text.js";
-import type { HostedAgent, Settings } from "../../config/settings.js";
+import { hostedSecrets } from "../../config/hosted-agents.js";
+import { isMaskable } from "../../config/secrets.js";
+import type { HostedAgent, SandboxName, Settings } from "../../config/settings.js";
 
 // What an agent is started with, and what to tell a person when it does not work.
 
@@ -35,6 +37,13 @@ export function credentialOf(hosted: HostedAgent, { env, keys = {} }: Settings):
     if (key) return { [name]: key, ...(url && { [address]: url }) };
   }
   return {};
+}
+
+/** The secret values among the agent's variables. */
+export function handedKeysOf({ name, hosted }: Named, settings: Settings): string[] {
+  const credential = credentialOf(hosted, settings);
+  const keys = [...hosted.keys.map((variable) => credential[variable] ?? ""), ...hostedSecrets({ [name]: hosted })];
+  return keys.map((key) => key.trim()).filter(isMaskable);
 }
 
 export function environmentOf(hosted: HostedAgent, settings: Settings, home: string): Record<string, string> {
@@ -70,6 +79,17 @@ export function signInAdvice({ name, hosted }: Named): string {
 /** An agent that can't reach its provider only fails or falls silent. */
 export function networkAdvice({ network }: Settings): string {
   return network === true ? "" : " It reaches its provider only if PERDURE_NETWORK lists that host.";
+}
+
+/** Root can't make a user namespace without a capability, and bubblewrap has dropped them all. */
+export function nestingWarning({ name, hosted }: Named, sandbox: SandboxName, uid = process.getuid?.()): string[] {
+  const { modeWithoutSandbox, mode } = hosted;
+  if (!modeWithoutSandbox || mode === modeWithoutSandbox || sandbox !== "bubblewrap" || uid !== 0) return [];
+  return [
+    `Perdure runs as root, so ${name} can't start its own sandbox inside Perdure's. A command that it runs without ` +
+      "asking for approval fails, and is not logged. One that is approved works. To fix this, run Perdure as another user, " +
+      `or set hostedAgents.${name}.mode to "${modeWithoutSandbox}", in which it asks nothing.`,
+  ];
 }
 
 const NEEDS_NEWER_NODE =

@@ -3,6 +3,7 @@ import type { ModelRequest } from "../../model/model.js";
 import { toAncestors } from "../../session/family.js";
 import type { SessionEvent } from "../../session/format/events.js";
 import { eventsOfOutcome, spendingOf } from "../../session/policy/reply.js";
+import { recordHandedKey } from "../../workspace/snapshots/handed-keys.js";
 import { redeployment } from "../agents/deployed.js";
 import { checkpointOutsideChanges } from "../resources/checkpoints.js";
 import type { Services } from "../services.js";
@@ -11,7 +12,7 @@ import { type AgentSteps, type Commit, type SessionView, setupOf } from "../step
 import { noticeToPeople } from "../steps/warnings.js";
 import { refusalOf } from "./agents.js";
 import { Conversation } from "./conversation.js";
-import type { Named } from "./launch.js";
+import { handedKeysOf, type Named, nestingWarning } from "./launch.js";
 import { HOSTED_TOOLS, runners } from "./tools.js";
 
 const NO_BRIEFING = { instructions: "", environment: "", conventions: "", memory: "", skills: "" };
@@ -29,6 +30,8 @@ async function conversationOf(services: Services, { resources }: SessionView, ag
   const known = runners.get(workspace);
   if (known instanceof Conversation && known.agent.name === agent.name) return known;
   if (known instanceof Conversation) await known.stop();
+  for (const key of handedKeysOf(agent, services.settings)) await recordHandedKey(services.settings.home, key);
+  resources.wakeNotes.push(...nestingWarning(agent, workspace.sandbox));
   const conversation = new Conversation(services, agent, workspace);
   runners.set(workspace, conversation);
   return conversation;

@@ -17,6 +17,7 @@ import { explain } from "../../store/sqlite/errors.js";
 import { databasePath, openSqliteStore } from "../../store/sqlite/index.js";
 import { openSqliteFile } from "../../store/sqlite/open-file.js";
 import { isTemporary, namesIn } from "../../workspace/snapshots/durable.js";
+import { HANDED_KEYS_FOLDER } from "../../workspace/snapshots/handed-keys.js";
 import { References } from "../shared/references.js";
 
 /** What belongs to running processes, by its path in the home. */
@@ -89,6 +90,7 @@ async function copyPath(home: string, path: string, backup: Backup): Promise<voi
   if (
     TRANSIENT.test(path) ||
     path.startsWith(KEYS_FILE) ||
+    path === HANDED_KEYS_FOLDER ||
     MCP_SECRETS.test(path) ||
     AGENT_SECRETS.test(path) ||
     (isTemporary(basename(path)) && !WORKING_FILES.test(dirname(path)))

@@ -93,9 +93,12 @@ async function gather(
     seen.add(head);
     const store = new Store(context, snapshot.store);
     await download(context, snapshot, "history");
-    await keepHistory(store, snapshot, scope);
+    const [why] = await keepHistory(store, snapshot, scope);
     if (store.has(head)) add(store, "history", head);
-    else notes.add("Git history was left out: its repository is gone, is unreadable, or starts above the workspace.");
+    else
+      notes.add(
+        why ?? "Git history was left out: its repository is gone, is unreadable, or starts above the workspace.",
+      );
   }
   return { groups: [...groups.values()], notes };
 }

@@ -109,7 +109,7 @@ async function populate(
   const notes = [
     ...(failed.length > 0 ? [`Could not be written on this file system: ${listed(failed)}.`] : []),
     ...(skipped.length > 0
-      ? [`Missing, since they were too large for a snapshot or unreadable: ${listed(skipped)}.`]
+      ? [`Missing, since they were too large for a snapshot or unreadable, or held a key: ${listed(skipped)}.`]
       : []),
     ...notCopied,
     ...(await bringHistory(context, target, root, source, written)),

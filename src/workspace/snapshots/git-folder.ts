@@ -34,7 +34,7 @@ export async function placeRepository(
   const current = existing && headOf(existing);
   if (current?.head === target.head && current.branch === target.branch) return [];
   const missing = [
-    "The git history did not come along: its repository is gone, is unreadable, or starts above this directory.",
+    "The git history did not come along: its repository is gone, is unreadable, holds an agent's key, or starts above this directory.",
   ];
   if (target.head && !store.has(target.head)) return missing;
   if (statOf(under(root, ".git"))?.isDirectory() === false) return missing;

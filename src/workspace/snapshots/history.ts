@@ -4,7 +4,8 @@ import { basename, join } from "node:path";
 import { hasCode } from "../../base/errors.js";
 import { atPath, copyReal, pacer, readReal } from "./confined.js";
 import { sweep, withScratch } from "./durable.js";
-import { present } from "./git.js";
+import { git, gitOutput, lines, present } from "./git.js";
+import type { HandedKeys } from "./handed-keys.js";
 import { entriesOf } from "./listing.js";
 import { addShallow, pinsOf, writePack } from "./packs.js";
 import { type RawPath, under } from "./raw-path.js";
@@ -30,18 +31,27 @@ export async function keepHistory(
   const repository = ownRepository(scope);
   if (!head || !repository) return [];
   try {
-    await store.writing(async () => {
-      if (!store.has(head)) await copyCommits(repository, store, head);
+    return await store.writing(async () => {
+      if (!store.has(head) && !(await copyCommits(repository, store, head, scope?.keys)))
+        return [
+          `The git history up to ${head.slice(0, 12)} holds a hosted agent's key, so copies of these files go without it.`,
+        ];
       store.pin(head);
+      return [];
     });
-    return [];
   } catch (error) {
     if (!hasCode(error, "failed")) throw error;
     return [`The git history up to ${head.slice(0, 12)} can't be read, so copies of these files go without it.`];
   }
 }
 
-async function copyCommits({ commonDir }: Repository, store: Store, head: string): Promise<void> {
+/** False when they hold one of the keys, and nothing was copied. */
+async function copyCommits(
+  { commonDir }: Repository,
+  store: Store,
+  head: string,
+  keys: HandedKeys | undefined,
+): Promise<boolean> {
   const gitDir = await store.openRepository("history", head);
   await sweep(gitDir);
   const shallow = readReal(under(commonDir, "shallow"))?.toString("latin1").split("\n") ?? [];
@@ -50,10 +60,35 @@ async function copyCommits({ commonDir }: Repository, store: Store, head: string
     shallow.filter((id) => GIT_ID.test(id) && id.length === head.length),
   );
   const known = [...(await present(gitDir, await pinsOf(store)))];
-  await withScratch(gitDir, async (scratch) => {
+  return withScratch(gitDir, async (scratch) => {
     const { isPartial } = await mirror(under(commonDir, "objects"), scratch);
-    await writePack(gitDir, gitDir, { tips: [head], known, allowMissing: isPartial, alsoFrom: basename(scratch) });
+    const alsoFrom = basename(scratch);
+    if (keys && (await holdsKey(gitDir, { head, known, alsoFrom }, keys))) return false;
+    await writePack(gitDir, gitDir, { tips: [head], known, allowMissing: isPartial, alsoFrom });
+    return true;
   });
+}
+
+/** Reads only what was committed since an agent first had a key, as a whole history can take minutes. */
+async function holdsKey(
+  gitDir: string,
+  { head, known, alsoFrom }: { head: string; known: readonly string[]; alsoFrom: string },
+  keys: HandedKeys,
+): Promise<boolean> {
+  const env = { GIT_ALTERNATE_OBJECT_DIRECTORIES: alsoFrom };
+  const until = `--min-age=${Math.floor(keys.firstAt / 1000) - 1}`;
+  const older = (await git(gitDir, ["rev-list", "-1", until, head], { env })).toString().trim();
+  if (older === head) return false;
+  const range = lines([head, ...[...known, older].filter(Boolean).map((id) => `^${id}`)]);
+  const list = ["rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--stdin"];
+  const input = await git(gitDir, list, { env, input: range });
+  let tail = Buffer.alloc(0);
+  for await (const chunk of gitOutput(gitDir, ["cat-file", "--batch", "--buffer"], { env, input })) {
+    const bytes = Buffer.concat([tail, chunk]);
+    if (keys.foundIn(bytes)) return true;
+    tail = bytes.subarray(-keys.longest);
+  }
+  return false;
 }
 
 /** Git would follow symlinks and alternates that an agent left among the objects, so it reads only a mirror of plain files. */

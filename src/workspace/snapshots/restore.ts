@@ -53,7 +53,9 @@ export async function restoreFiles(
   const notes: string[] = [];
   if (edited.length > 0) notes.push(`Left as they are, since they changed after the rewind began: ${listed(edited)}.`);
   if (unsaved.length > 0)
-    notes.push(`Left as they are, since they are now ignored, unreadable or too large to save: ${listed(unsaved)}.`);
+    notes.push(
+      `Left as they are, since they are now ignored, unreadable or too large to save, or hold a key: ${listed(unsaved)}.`,
+    );
   if (failed.length > 0)
     notes.push(`Could not be restored, since something is in the way or may not be changed: ${listed(failed)}.`);
   return { scope, notes };

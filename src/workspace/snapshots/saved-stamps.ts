@@ -1,5 +1,5 @@
 // What a directory's files and folders were last stored as, so that a new process or a new fork need not read them.
-import { readFile } from "node:fs/promises";
+import { readFile, stat } from "node:fs/promises";
 import { pacer } from "./confined.js";
 import { undefinedIfGone, writeDurably } from "./durable.js";
 import type { Node } from "./listing.js";
@@ -49,8 +49,15 @@ export async function saveStamps(
   await writeDurably(pathOf(store, root), Buffer.concat(runs));
 }
 
-/** Tells freshly listed folders what was saved about them in this epoch. */
-export async function loadStamps(store: Store, epoch: string, root: RawPath, folders: Node[]): Promise<void> {
+/** Tells freshly listed folders what was saved about them in this epoch, and after the time `savedAfter`. */
+export async function loadStamps(
+  store: Store,
+  epoch: string,
+  root: RawPath,
+  folders: Node[],
+  savedAfter?: number,
+): Promise<void> {
+  if (savedAfter && ((await stat(pathOf(store, root)).catch(undefinedIfGone))?.mtimeMs ?? 0) <= savedAfter) return;
   const text = await readFile(pathOf(store, root), "latin1").catch(undefinedIfGone);
   if (!text?.startsWith(`${epoch}\0\0`)) return;
   const nodes = new Map(folders.map((node) => [node.path, node]));

@@ -2,6 +2,7 @@
 // can be led outside the workspace by a symlink that appears while it runs.
 import { lstatSync, type Stats } from "node:fs";
 import { isGone, isOutOfReach, pacer, readLarge, readLink, readReal, SLICE_BYTES, statOf } from "./confined.js";
+import type { HandedKeys } from "./handed-keys.js";
 import { Listing, type Node, type Scope } from "./listing.js";
 import { ObjectWriter } from "./object-writer.js";
 import { encodePermissions, PERMISSIONS_NAME, restrictionOf } from "./permissions.js";
@@ -15,7 +16,7 @@ import { encodeTree, MODE, modeOf } from "./trees.js";
 export const MAX_NEW_BYTES = 2 * 2 ** 30;
 
 export type Scan =
-  | { outcome: "stored"; tree: string; tooLarge: RawPath[]; unreadable: RawPath[] }
+  | { outcome: "stored"; tree: string; tooLarge: RawPath[]; unreadable: RawPath[]; withKey: RawPath[] }
   | { outcome: "too_many_files" | "too_many_bytes" | "unreadable" };
 
 interface Changed {
@@ -36,6 +37,7 @@ export class Scanner {
     private readonly store: Store,
     readonly epoch: string,
     readonly root: RawPath,
+    readonly keys: HandedKeys | undefined,
   ) {
     this.listing = new Listing(root);
   }
@@ -45,10 +47,10 @@ export class Scanner {
     if (!listed) return { outcome: "too_many_files" };
     const { folders, unreadable } = listed;
     if (folders.length === 0) return { outcome: "unreadable" };
-    if (this.isCold) await loadStamps(this.store, this.epoch, this.root, folders);
+    if (this.isCold) await loadStamps(this.store, this.epoch, this.root, folders, this.keys?.lastAt);
     this.isCold = false;
     const startedAt = Date.now();
-    const { changed, tooLarge, restricted } = await findChanged(folders, maxFileBytes, unreadable);
+    const { changed, tooLarge, withKey, restricted } = await findChanged(folders, maxFileBytes, unreadable);
     const bytes = changed.reduce((sum, { stats }) => sum + stats.size, 0);
     if (bytes > MAX_NEW_BYTES) return { outcome: "too_many_bytes" };
     // The next process must know a large file, or it would not count its next version as one to pack.
@@ -60,7 +62,12 @@ export class Scanner {
     for (const { node, stats } of changed) {
       const content = await contentOf(node.absolute, stats, maxFileBytes);
       if (!content) unreadable.push(node.path);
-      node.stored = content && { mode: modeOf(stats), id: await writer.add("blob", content, node.stored?.id) };
+      const holdsKey = content && this.keys?.foundIn(content);
+      if (holdsKey) withKey.push(node.path);
+      node.stored =
+        content && !holdsKey
+          ? { mode: modeOf(stats), id: await writer.add("blob", content, node.stored?.id) }
+          : undefined;
       node.stamp = content && stampOf(stats, startedAt);
       rewritten.add(node);
       await pace();
@@ -80,7 +87,13 @@ export class Scanner {
     const tree = this.listing.root.stored?.id;
     if (!tree) return { outcome: "unreadable" };
     const stillThere = unreadable.filter((path) => !isMissing(`${this.root}/${path}`));
-    return { outcome: "stored", tree, tooLarge: tooLarge.sort(), unreadable: stillThere.sort() };
+    return {
+      outcome: "stored",
+      tree,
+      tooLarge: tooLarge.sort(),
+      unreadable: stillThere.sort(),
+      withKey: withKey.sort(),
+    };
   }
 }
 
@@ -112,9 +125,10 @@ async function findChanged(
   folders: Node[],
   maxFileBytes: number,
   unreadable: RawPath[],
-): Promise<{ changed: Changed[]; tooLarge: RawPath[]; restricted: Map<RawPath, number> }> {
+): Promise<{ changed: Changed[]; tooLarge: RawPath[]; withKey: RawPath[]; restricted: Map<RawPath, number> }> {
   const changed: Changed[] = [];
   const tooLarge: RawPath[] = [];
+  const withKey: RawPath[] = [];
   const restricted = new Map<RawPath, number>();
   const pace = pacer();
   let visited = 0;
@@ -130,13 +144,13 @@ async function findChanged(
         } else if (!isUnchanged(node.stamp, stats)) {
           changed.push({ node, stats });
           folder.compared = undefined;
-        }
+        } else if (!node.stored) withKey.push(node.path);
       }
       if (node.restriction !== undefined) restricted.set(node.path, node.restriction);
       if (++visited % 500 === 0) await pace();
     }
   }
-  return { changed, tooLarge, restricted };
+  return { changed, tooLarge, withKey, restricted };
 }
 
 /** Writes the trees of the folders in which something changed, deepest first. */

@@ -1,4 +1,5 @@
 import { realPath, statOf } from "./confined.js";
+import { type HandedKeys, handedKeys } from "./handed-keys.js";
 import type { Scope } from "./listing.js";
 import { type ManagedRecord, readRecord } from "./managed-record.js";
 import { isWithin, type RawPath, toRaw } from "./raw-path.js";
@@ -10,6 +11,7 @@ import { withFolders } from "./tracked-files.js";
 export interface SnapshotScope extends Scope {
   root: RawPath;
   record: ManagedRecord | undefined;
+  keys: HandedKeys | undefined;
 }
 
 export async function scopeOf(context: Context, directory: string | undefined): Promise<SnapshotScope | undefined> {
@@ -24,6 +26,7 @@ export async function scopeOf(context: Context, directory: string | undefined): 
     root,
     home,
     record,
+    keys: handedKeys(context.settings.home),
     repository,
     outer: [...inherited, ...own],
     tracked: withFolders(record?.tracked ?? []),

@@ -23,13 +23,13 @@ export class Scanners {
       // A scanner is out of the map while it works, so a scan that overlaps gets another and a failed one is dropped.
       let scanner = this.warm.get(key);
       this.warm.delete(key);
-      if (scanner?.epoch !== epoch || scanner.root !== scope.root) {
+      if (scanner?.epoch !== epoch || scanner.root !== scope.root || scanner.keys?.id !== scope.keys?.id) {
         await Promise.all([sweep(store.path), sweep(dirname(store.path))]);
-        scanner = new Scanner(store, epoch, scope.root);
+        scanner = new Scanner(store, epoch, scope.root, scope.keys);
       }
       const scan = await scanner.scan(scope, settings.limits.snapshotFileBytes);
       if (scan.outcome === "stored") {
-        store.pin(scan.tree, [...scan.tooLarge, ...scan.unreadable]);
+        store.pin(scan.tree, [...scan.tooLarge, ...scan.unreadable, ...scan.withKey]);
         this.warm.set(key, scanner);
       }
       for (const oldest of [...this.warm.keys()].slice(0, -WARM_DIRECTORIES)) this.warm.delete(oldest);
@@ -63,6 +63,9 @@ function notesOn({ settings: { limits } }: Context, scan: Scan): string[] {
       return [
         ...(scan.tooLarge.length > 0 ? [`Snapshots leave out files ${size}: ${listed(scan.tooLarge)}.`] : []),
         ...(scan.unreadable.length > 0 ? [`Snapshots leave out what can't be read: ${listed(scan.unreadable)}.`] : []),
+        ...(scan.withKey.length > 0
+          ? [`Snapshots leave out files with a hosted agent's key: ${listed(scan.withKey)}.`]
+          : []),
       ];
     }
   }

@@ -3,23 +3,19 @@ import { join } from "node:path";
 import { PerdureError } from "../base/errors.js";
 import { carried } from "./backlog.js";
 import { SPEC_NAMES } from "./briefing.js";
-import { LIST } from "./files.js";
+import { LIST, LOCAL_FILES } from "./files.js";
 import { park, recordLanding, trailerOf } from "./finish.js";
 import { commitsUrlOf, type RepositoryState, SET_ASIDE } from "./git.js";
 import { outsideChanges } from "./handover.js";
 import { type Harness, orMissing } from "./harness.js";
-import { rest } from "./rest.js";
+import { named } from "./prompts.js";
 import type { Job } from "./state.js";
 import { listIn } from "./status.js";
 
 // Taking over the directory at the start of a run: from a person, or from a run that did not end.
 
-export function uncommitted(
-  paths: readonly string[],
-  advice = "Commit or stash it, then run this again.",
-): PerdureError {
-  const named = paths.slice(0, 10).join(", ") + (paths.length > 10 ? `, and ${paths.length - 10} more` : "");
-  return new PerdureError("conflict", `There is uncommitted work, which was left as it is: ${named}. ${advice}`);
+export function uncommitted(paths: string[], advice = "Commit or stash it, then run this again."): PerdureError {
+  return new PerdureError("conflict", `There is uncommitted work, which was left as it is: ${named(paths)}. ${advice}`);
 }
 
 /** Refuses a person's uncommitted work, apart from the file `allowed`, and protects their git-ignored files. */
@@ -58,10 +54,8 @@ export async function recover(harness: Harness, job: Job): Promise<void> {
   const outside = await outsideChanges(harness, job);
   const theirs = repository.dirty.filter((path) => outside.changed(path));
   if (theirs.length > 0) {
-    throw uncommitted(
-      theirs,
-      "That changed after the last run stopped, and the other changes are an agent's. Commit or move just your own, then run this again.",
-    );
+    const advice = "the other changes are an agent's. Commit or move just your own, then run this again.";
+    throw uncommitted(theirs, `That changed after the last run stopped, and ${advice}`);
   }
   const landed = job.landing && (await git.successorWith(trailerOf(job)));
   const isOurs = repository.branch === state.branch && repository.head === (landed ?? state.good);
@@ -75,20 +69,12 @@ export async function recover(harness: Harness, job: Job): Promise<void> {
       : "The session of this try was deleted.";
     Object.assign(job, { phase: "parking", parking: { why, blocks: false }, change: undefined });
   }
-  harness.takeDirectory();
+  harness.heartbeat.start();
   await harness.save();
   const session = await harness.sessions.get(job.session).catch(orMissing);
   if (!(session?.awake && session.status === "running")) await git.dropLocks();
   if (landed) await git.setAside(SET_ASIDE, "Left behind by checks");
   else if (job.parking) await park(harness, job, job.parking);
-}
-
-async function keepForks(harness: Harness, isSameList: boolean): Promise<void> {
-  for (const fork of [...harness.state.forks]) {
-    if ((await revive(harness, fork)) && isSameList) continue;
-    await rest(harness, fork.session);
-    await harness.end(fork);
-  }
 }
 
 /** Takes the repository as a person left it, with their committed edits to the list. */
@@ -102,7 +88,11 @@ export async function adopt(harness: Harness): Promise<void> {
   if (!repository.tracksList) throw new PerdureError("invalid", `Git ignores ${LIST}. ${advice}`);
   anchorAt(harness, repository);
   const isSameList = harness.list?.bytes.equals(list.bytes) ?? false;
-  await keepForks(harness, isSameList);
+  for (const fork of [...state.forks]) {
+    if ((await revive(harness, fork)) && isSameList) continue;
+    await harness.rest(fork.session);
+    await harness.end(fork);
+  }
   if (!isSameList) {
     if (harness.list) harness.say(`Took over the committed changes to ${LIST}.`);
     state.tracks = carried(state.tracks, harness.list?.features ?? [], list.features);
@@ -110,14 +100,19 @@ export async function adopt(harness: Harness): Promise<void> {
   }
   state.specFile = [state.specFile, ...SPEC_NAMES].find((name) => name && existsSync(join(directory, name)));
   for (const warning of list.warnings) harness.say(warning);
-  harness.takeDirectory();
+  if (harness.isNewRun && existsSync(join(directory, ".env")) && !existsSync(join(directory, LOCAL_FILES)))
+    harness.say(
+      `Checks run in a clean clone. If they need an ignored .env, name it in ${LOCAL_FILES} and commit that.`,
+    );
+  harness.heartbeat.start();
   await harness.save();
 }
 
-export function refuseUnfinishedInit({ state }: Harness): void {
-  if (state.job?.kind !== "init") return;
-  throw new PerdureError(
-    "conflict",
-    "This project's init was interrupted. Finish it first, by running the same project init again.",
-  );
+/** Gives the job that the last run left, if it can go on. */
+export async function leftJob(harness: Harness): Promise<Job | undefined> {
+  const { state } = harness;
+  if (state.job) await recover(harness, state.job);
+  if (state.job?.kind !== "init") return state.job;
+  const advice = "Finish it first, by running the same project init again.";
+  throw new PerdureError("conflict", `This project's init was interrupted. ${advice}`);
 }

@@ -1,13 +1,11 @@
 import type { Settlement } from "../api/requests.js";
 import type { RunResult } from "../api/views.js";
-import { oneLine } from "../base/text.js";
 import { LIMIT_QUESTION, type Pending } from "../session/format/state.js";
-import { SETUP } from "./files.js";
 import { type Harness, Stop } from "./harness.js";
 import { GO_ON, ONLY_UNDONE, UNATTENDED } from "./prompts.js";
 import { splitReply } from "./proposal.js";
-import { rest } from "./rest.js";
 import { type Job, trackOf } from "./state.js";
+import { announceWait } from "./waiting.js";
 
 // Talking to one agent's session.
 
@@ -80,8 +78,7 @@ async function attend(harness: Harness, job: Job, session: string, text: string,
     const [pending] = result.pending;
     const answer = pending && answerTo(harness, pending, updated.approve === "auto", isOwn);
     if (!pending || !answer) {
-      const what = pending ? `${pending.tool} ${oneLine(JSON.stringify(pending.args), 500)}` : "";
-      await harness.announce(`${job.feature ?? SETUP} waits for you in ${session}: ${what}`);
+      await announceWait(harness, job, result);
       throw new Stop("A session is waiting for a person.", result);
     }
     gaveUp = "allow" in answer && !answer.allow && !pending.child;
@@ -99,7 +96,7 @@ async function afterTasks(harness: Harness, job: Job, result: Turn): Promise<Tur
   const last = await sessions.wait(result.session, { tasks: true, signal }).catch((error) => {
     if (!late.aborted) throw error;
   });
-  if (!last || last.status === "waiting") await rest(harness, result.session);
+  if (!last || last.status === "waiting") await harness.rest(result.session);
   await charge(harness, job, result.session);
   return last?.outcome === "completed" ? last : result;
 }
@@ -115,7 +112,7 @@ export async function ask(harness: Harness, job: Job, session: string, text: str
   } catch (caught) {
     const error = harness.signal.aborted ? harness.signal.reason : caught;
     if (error instanceof Stop && !error.waiting) {
-      await rest(harness, session);
+      await harness.rest(session);
       await charge(harness, job, session);
     }
     throw error;

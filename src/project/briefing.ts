@@ -1,9 +1,7 @@
-import { PerdureError } from "../base/errors.js";
 import { fenced, head, headAndTail, tail } from "../base/text.js";
-import { decodeText } from "../config/text-file.js";
 import type { Failure } from "./checks.js";
 import type { Feature } from "./feature-list.js";
-import { LIST, PROGRESS, readPlainFile, SETUP } from "./files.js";
+import { LIST, PROGRESS, readText, SETUP } from "./files.js";
 import type { Harness } from "./harness.js";
 import { described, failureText, paragraphs } from "./prompts.js";
 
@@ -16,10 +14,10 @@ export const SPEC_NAMES = ["project_spec.md", "app_spec.txt", "app_spec.md", "sp
 
 const RULES = `Rules, which the harness enforces:
 - Work on this task only, and keep what already works working.
-- Edits to ${LIST} and the spec are always undone. So are edits to the tests of features that pass, unless you propose them (see below).
-- Don't commit. When you stop, the harness ends every process, runs ${SETUP} and the checks afresh, and commits if they pass. So ${SETUP} must not return before its servers answer.
+- Edits to ${LIST} and the spec are always undone. So are edits to any feature's existing tests, this one's included, unless you propose them (see below). You may write new test files, and add lines to one that this feature shares with others.
+- Don't commit. When you stop, the harness ends every process, runs ${SETUP} and the checks in a clean clone of your files, and commits if they pass. So ${SETUP} must not return before its servers answer.
 - The harness has run ${SETUP} for you. Its servers may not reload your changes, so restart them before you try your work.
-- The last checks run with an empty $HOME, so have ${SETUP} install whatever you install. Put what is generated in .gitignore, and nothing else: a fresh clone must pass too.
+- The clone has no ignored files, and the last checks have an empty $HOME, so have ${SETUP} install and build whatever you do. Put what is generated in .gitignore, and nothing else.
 - End with a short note on what you did and what the next session should know. It is added to ${PROGRESS}.
 
 If only a person can get you further, don't wait for one: end with a line "BLOCKED: " and the reason or your question. They are told, your work is set aside, and other features go on.
@@ -28,29 +26,19 @@ If the spec needs the plan to change, end with a proposal, which a reviewer judg
 \`\`\`proposal
 {"why": "what in the spec requires it"}
 \`\`\`
-To change an earlier feature's test, edit the file, and end the same turn with that block: the edits are the proposal. It may also have:
+To change an existing test, edit the file, and end the same turn with that block: the edits are the proposal. It may also have:
 - "checks": {"ID": "command"}, to replace a feature's check.
 - "add": [{"id", "description", "steps", "verify"}], for features that the spec needs and the list lacks. They are built after this one.
 - "split": the same, for parts of this feature to build first, if it is too large for one session. Your work so far is set aside.`;
 
-function textOf(directory: string, name: string): string | undefined {
-  try {
-    const bytes = readPlainFile(directory, name);
-    return bytes && decodeText(bytes).trim();
-  } catch (error) {
-    if (error instanceof PerdureError) return undefined;
-    throw error;
-  }
-}
-
 export function specOf({ directory, state: { specFile } }: Harness): string | undefined {
-  const text = specFile && textOf(directory, specFile);
+  const text = specFile && readText(directory, specFile);
   return text && `The spec, from ${specFile}:\n${fenced(headAndTail(text, CHARACTERS.spec, `; read ${specFile}`))}`;
 }
 
 /** The plan is what comes before the harness's first entry. It may have dated headings of its own. */
 function progressIn(directory: string, name: string): string | undefined {
-  const text = textOf(directory, name) ?? "";
+  const text = readText(directory, name);
   const entries = text.search(/^## \d{4}-\d\d-\d\d (Plan \d+ features$|(Feature|Repair) \S+:)/m);
   const plan = head(text, entries < 0 ? CHARACTERS.plan : Math.min(entries, CHARACTERS.plan));
   const recent = tail(text.slice(plan.length), CHARACTERS.recent).trim();

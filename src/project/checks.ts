@@ -1,12 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { stripVTControlCharacters } from "node:util";
+import { PerdureError } from "../base/errors.js";
 import { headAndTail } from "../base/text.js";
 import { quote } from "../workspace/shell/script.js";
 import { LEFT_BEHIND } from "../workspace/shell/shell.js";
+import { enterClone } from "./clone.js";
 import type { Feature } from "./feature-list.js";
-import { SETUP } from "./files.js";
+import { FREE_PORTS, readText, SETUP } from "./files.js";
 import type { Harness } from "./harness.js";
-import { rest } from "./rest.js";
 import { trackOf } from "./state.js";
 
 /** A feature's check command, or init.sh when there is no feature. */
@@ -15,18 +16,24 @@ export interface Check {
   command: string;
 }
 
-export interface Failure extends Check {
+export interface Place {
+  session: string;
+  /** Each run of init.sh begins a clean clone of these files. With none, checks run in the session's directory. */
+  tree?: string;
+  /** No process then outlives a command, so init.sh comes first in each. */
+  emptyHome?: boolean;
+}
+
+export interface Failure extends Check, Place {
   /** Such as "exited with 1". */
   how: string;
   output: string;
   timedOut: boolean;
   /** It passed when it was repeated, but never on a fresh start. */
   passesLate?: boolean;
-  emptyHome: boolean | undefined;
+  /** It passes in the directory, which has these paths beyond the commit. */
+  uncommitted?: string[];
 }
-
-/** Puts back the files that are being checked. */
-type Restore = () => Promise<unknown>;
 
 export const SETUP_CHECK: Check = {
   command: `if [ -x ${SETUP} ]; then ./${SETUP}; elif [ -e ${SETUP} ]; then bash ${SETUP}; fi`,
@@ -35,7 +42,6 @@ export const SETUP_CHECK: Check = {
 /** No optional check starts later than this after the first. */
 const ROTATION_MS = 60_000;
 const BATCH = 100;
-const RERUNS = 3;
 const SHOWN_CHARACTERS = 6000;
 
 export function checksOf(features: readonly (Feature | undefined)[]): Check[] {
@@ -49,23 +55,38 @@ export function rotation(harness: Harness, except: readonly Check[] = []): Check
   return checksOf(others.sort((a, b) => checkedAt(a) - checkedAt(b)));
 }
 
-/**
- * Runs several checks in one command, until one fails. The exit code decides, and printed marks say which it was. With
- * `emptyHome` no process outlives the command, so init.sh comes first in each.
- */
+/** Whether a fork's server could answer another session's checks. Forks share the machine's ports. */
+export function sharesPorts({ state, directory }: Harness): boolean {
+  return state.hasServers === true && !readText(directory, SETUP).includes(FREE_PORTS);
+}
+
+/** A fork that a person has answered goes on by itself, and may have started a server. */
+async function freePorts({ sessions, state, signal }: Harness, session: string): Promise<void> {
+  const forks = state.forks.map((fork) => fork.session);
+  if (forks.includes(session)) return;
+  for (const fork of forks)
+    await sessions
+      .wait(fork, { signal })
+      .then(() => sessions.sleep(fork))
+      .catch(() => {});
+}
+
+/** Runs several checks in one command, until one fails. The exit code decides, and printed marks say which it was. */
 async function runBatch(
   harness: Harness,
-  session: string,
+  place: Place,
   given: readonly Check[],
-  emptyHome: boolean | undefined,
 ): Promise<{ passed: number; failure?: Failure }> {
+  const { session, tree, emptyHome } = place;
   const added = emptyHome && given[0] !== SETUP_CHECK ? 1 : 0;
   const checks = added ? [SETUP_CHECK, ...given] : given;
   // init.sh does not count against the minute.
   const first = checks[0] === SETUP_CHECK ? 1 : 0;
+  if (first && sharesPorts(harness)) await freePorts(harness, session);
   const mark = `check-${randomUUID().slice(0, 8)}`;
   const seconds = Math.ceil(Math.min(ROTATION_MS, harness.checkTimeoutMs) / 1000);
   const command = [
+    tree ? enterClone(session, first ? tree : undefined) : "",
     `check() { (($1 > ${first})) || SECONDS=0; ((SECONDS < ${seconds})) || exit 0; printf '\\n${mark} %s\\n' "$1"; "$BASH" -c -- "$2" || exit; }`,
     ...checks.map((check, at) => `check ${at} ${quote(check.command)}`),
   ].join("\n");
@@ -86,30 +107,17 @@ async function runBatch(
   const output = stripVTControlCharacters(result.output.slice(last ? last.index + last[0].length : 0)).trim();
   const ending = result.exitCode === null ? "was stopped" : `exited with ${result.exitCode}`;
   const { timedOut } = result;
+  if (tree && !last && !timedOut)
+    throw new PerdureError("failed", `No clean clone could be made for the checks: ${headAndTail(output, 2000)}`);
   const how = timedOut ? `did not end within ${harness.checkTimeoutMs / 1000} seconds` : ending;
-  const failure = { ...check, how, timedOut, emptyHome, output: headAndTail(output, SHOWN_CHARACTERS) };
+  const failure = { ...check, ...place, how, timedOut, output: headAndTail(output, SHOWN_CHARACTERS) };
   return { passed: Math.max(0, at - added), failure };
 }
 
-/** Starts the servers that a session's agent works with. */
-export async function setUp(harness: Harness, session: string): Promise<void> {
-  await runBatch(harness, session, [SETUP_CHECK], false);
-  harness.setUp.add(session);
-}
-
-function recordPass(harness: Harness, session: string, { feature }: Check): void {
-  if (!feature && !harness.state.emptyHome) harness.setUp.add(session);
-  if (feature && harness.backlog.passes(feature))
-    Object.assign(trackOf(harness.state, feature.id), { proof: "verified", checkedAt: Date.now() });
-}
-
-/**
- * Runs all of `required`, then `optional` while there is time, in the session's sandbox with a fresh shell.
- * Returns the first failure.
- */
+/** Runs all of `required`, then `optional` while there is time, with a fresh shell. Returns the first failure. */
 export async function runChecks(
   harness: Harness,
-  session: string,
+  place: Place,
   required: readonly Check[],
   optional: readonly Check[] = [],
 ): Promise<Failure | undefined> {
@@ -117,56 +125,18 @@ export async function runChecks(
   const deadline = Date.now() + ROTATION_MS;
   for (let done = 0; done < required.length || (done < checks.length && Date.now() < deadline); ) {
     const batch = checks.slice(done, done + BATCH);
-    const { passed, failure } = await runBatch(harness, session, batch, harness.state.emptyHome);
-    for (const check of batch.slice(0, passed)) recordPass(harness, session, check);
+    const { passed, failure } = await runBatch(harness, place, batch);
+    for (const { feature } of batch.slice(0, passed))
+      if (place.tree && feature && harness.backlog.passes(feature))
+        Object.assign(trackOf(harness.state, feature.id), { proof: "verified", checkedAt: Date.now() });
     if (failure) return failure;
     done += passed;
   }
   return undefined;
 }
 
-export function markFlaky(harness: Harness, { id }: Feature): void {
-  trackOf(harness.state, id).flaky = true;
-  harness.say(`The check of ${id} is flaky: it failed and passed on the same files.`);
-}
-
-/** A check may pass only on what its failed run left behind. So a pass counts from restored files and new servers. */
-async function rerun(
-  harness: Harness,
-  session: string,
-  check: Check,
-  restore: Restore,
-): Promise<"fails" | "late" | "flaky"> {
-  const tries = harness.state.tracks.get(check.feature?.id ?? "")?.flaky ? 2 * RERUNS : RERUNS;
-  const command = Array(tries)
-    .fill(`"$BASH" -c -- ${quote(check.command)}`)
-    .join(" || ");
-  if (await runChecks(harness, session, [{ command }])) return "fails";
-  for (let left = tries; left > 0; left--) {
-    await rest(harness, session);
-    await restore();
-    if (!(await runChecks(harness, session, [SETUP_CHECK, check]))) return "flaky";
-  }
-  return "late";
-}
-
-/** Runs checks as `runChecks` does, and gives each failure that is not by chance. One of init.sh is the last. */
-export async function* failuresIn(
-  harness: Harness,
-  session: string,
-  required: readonly Check[],
-  optional: readonly Check[],
-  restore: Restore,
-): AsyncGenerator<Failure, undefined> {
-  for (let [must, may] = [required, optional]; ; ) {
-    const failure = await runChecks(harness, session, must, may);
-    if (!failure) return;
-    const { feature, command, timedOut } = failure;
-    const again = feature && !timedOut && (await rerun(harness, session, { feature, command }, restore));
-    if (feature && again === "flaky") markFlaky(harness, feature);
-    else yield { ...failure, passesLate: again === "late" };
-    if (!feature) return;
-    const indexIn = (checks: readonly Check[]): number => checks.findIndex((check) => check.feature === feature);
-    [must, may] = indexIn(must) >= 0 ? [must.slice(indexIn(must) + 1), may] : [[], may.slice(indexIn(may) + 1)];
-  }
+/** Starts the servers that a session's agent works with, and then runs `checks` there. */
+export function setUp(harness: Harness, session: string, checks: Check[] = []): Promise<Failure | undefined> {
+  harness.setUp.add(session);
+  return runChecks(harness, { session }, [SETUP_CHECK, ...checks]);
 }

@@ -4,7 +4,6 @@ import { LIST, replaceFile, SETUP } from "./files.js";
 import type { Harness } from "./harness.js";
 import { marked } from "./mark.js";
 import { planned, summaryOf } from "./proposal.js";
-import { rest } from "./rest.js";
 import { type Job, type PendingCommit, trackOf } from "./state.js";
 
 // The two ends of a job: one commit on the branch, or none and a side ref.
@@ -76,7 +75,6 @@ export function recordLanding(harness: Harness, job: Job, commit: string): Promi
 }
 
 export async function land(harness: Harness, job: Job, { tree, subject, body }: PendingCommit): Promise<void> {
-  if (job.kind === "init") await rest(harness, job.session);
   const bytes = listAfter(harness, job);
   if (bytes) replaceFile(harness.directory, LIST, bytes);
   const trailers = [
@@ -95,7 +93,7 @@ export async function land(harness: Harness, job: Job, { tree, subject, body }: 
 /** Keeps the attempt on a side ref with a note for the next try, and returns to the good commit. */
 export async function park(harness: Harness, job: Job, { why, blocks }: NonNullable<Job["parking"]>): Promise<void> {
   const { state } = harness;
-  for (const session of [job.session, job.review?.session]) if (session) await rest(harness, session);
+  for (const session of [job.session, job.review?.session]) if (session) await harness.rest(session);
   const name = job.feature ?? (job.kind === "chore" ? "checks" : "setup");
   const ref = `refs/perdure/attempts/${name.replace(/[^\w-]+/g, "-").slice(0, 60)}-${job.session.slice(8, 16)}`;
   const told = [headAndTail(why, NOTE_CHARACTERS), job.reply.trim() && `The agent said:\n${quoted(job.reply)}`].filter(

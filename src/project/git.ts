@@ -37,7 +37,7 @@ export const SET_ASIDE = "refs/perdure/set-aside";
 const TIMEOUT_MS = 600_000;
 
 /** Results are lines of `@name base64`, so that neither git's warnings nor a file's name can pass for one. */
-const PRELUDE = `set -eo pipefail
+export const PRELUDE = `set -eo pipefail
 export GIT_NO_REPLACE_OBJECTS=1 GIT_LITERAL_PATHSPECS=1
 if [[ -d .git ]]; then GIT_FOLDER=.git; else GIT_FOLDER=$(git rev-parse --git-dir 2>/dev/null || true); fi
 IGNORED=$GIT_FOLDER/perdure-ignored
@@ -123,7 +123,7 @@ export class Git {
 
   constructor(
     private readonly sessions: Sessions,
-    private readonly session: string,
+    readonly session: string,
     private readonly anchor: BranchTip,
   ) {}
 
@@ -223,14 +223,16 @@ export class Git {
   }
 
   /** Reverts in the files only. The list and the progress file have moved on since, and stay as they are. */
-  async revert(commits: readonly string[]): Promise<{ conflicts: string[] }> {
+  async revert(commits: readonly string[]): Promise<void> {
     const said = await this.#anchored(`identify; for commit in ${commits.map(quote).join(" ")}; do
         g merge-base --is-ancestor "$commit" "$good" || { echo "$commit is not on this branch." >&2; exit 1; }
         g revert --no-commit "$commit" >/dev/null || [[ $(g ls-files --unmerged) ]]
         g checkout -q "$good" -- ${LIST} ${PROGRESS}
         if [[ $(g ls-files --unmerged) ]]; then g diff --name-only -z --diff-filter=U | say conflicts; break; fi
       done`);
-    return { conflicts: said("conflicts").split("\0").filter(Boolean) };
+    const conflicts = said("conflicts").split("\0").filter(Boolean).join(", ");
+    const why = `later commits conflict with the revert in: ${conflicts}`;
+    if (conflicts) throw new PerdureError("conflict", `Nothing was changed, because ${why}`);
   }
 
   #anchored(...lines: string[]): Promise<(name: string) => string> {

@@ -1,6 +1,5 @@
 import { lstatSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Entry } from "../session/format/events.js";
 import { type Harness, orMissing } from "./harness.js";
 import type { Job } from "./state.js";
 
@@ -25,29 +24,19 @@ function changedAt(path: string): number {
   }
 }
 
-async function entriesOf({ sessions }: Harness, session: string): Promise<Entry[]> {
-  const entries: Entry[] = [];
-  for await (const item of sessions.follow(session)) {
-    if (item.type === "caught_up") break;
-    if (item.type !== "delta") entries.push(item);
-  }
-  return entries;
-}
-
 /** What the checkpoints of the agent's session say. It may have gone on under a gateway, or after an approval. */
 async function fromLog(
   harness: Harness,
   session: string,
   since: number,
 ): Promise<{ between: Set<string>; after: Set<string>; heads: Set<string | null>; midStep: boolean }> {
-  const entries = await entriesOf(harness, session);
   const differing = async (to: number): Promise<string[]> =>
     (await harness.sessions.diff(session, { to })).files.map(({ path }) => path);
   const between = new Set<string>();
   const heads = new Set<string | null>();
   let midStep = false;
   let last: { seq: number; head: string | null } | undefined;
-  for (const entry of entries) {
+  for (const entry of await harness.sessions.entries(session, {})) {
     if (entry.type === "call_started" || entry.type === "exec_started") midStep = true;
     if (entry.type === "reply" || entry.type === "run_ended") midStep = false;
     if (!("checkpoint" in entry) || !entry.checkpoint) continue;
@@ -65,9 +54,10 @@ async function fromLog(
 }
 
 export async function outsideChanges(harness: Harness, job: Job): Promise<ManualChanges> {
-  const { directory, state, lastAlive } = harness;
-  // The run never ended, so the directory was still its own.
-  if (lastAlive === undefined) return { changed: () => false, moved: () => false };
+  const { directory, state, heartbeat, isNewRun } = harness;
+  // The run never ended on its other node, so the directory was still its own.
+  if (!isNewRun && heartbeat.wasElsewhere) return { changed: () => false, moved: () => false };
+  const lastAlive = heartbeat.last;
   const agent = job.phase === "agent" ? job.session : job.phase === "judging" ? job.review?.session : undefined;
   const log = agent ? await fromLog(harness, agent, lastAlive).catch(orMissing) : undefined;
   const since = lastAlive + (log?.midStep === false ? 0 : AFTERMATH_MS);

@@ -1,9 +1,7 @@
-import { mkdirSync, statSync, utimesSync, writeFileSync } from "node:fs";
-import { hostname } from "node:os";
-import { basename, dirname, join } from "node:path";
+import { basename } from "node:path";
+import type { LocalSessions } from "../api/local-sessions.js";
 import type { ProjectRequest } from "../api/project-views.js";
 import type { CreateSession } from "../api/requests.js";
-import type { Sessions } from "../api/sessions.js";
 import type { Steps } from "../api/steps.js";
 import type { RunResult, Session } from "../api/views.js";
 import { ignoring } from "../base/errors.js";
@@ -11,14 +9,15 @@ import { escapeMarkdown, oneLine } from "../base/text.js";
 import { aborted } from "../base/wait.js";
 import { newSessionId } from "../session/family.js";
 import { Backlog } from "./backlog.js";
-import type { FeatureList } from "./feature-list.js";
+import type { Feature, FeatureList } from "./feature-list.js";
 import type { Progress } from "./follow-run.js";
 import { Git } from "./git.js";
+import { Heartbeat } from "./heartbeat.js";
 import { Journal, TOPICS } from "./journal.js";
 import { lockDirectory } from "./lock.js";
-import { notesAfter } from "./notes.js";
-import { folderOf, releasedState, retireReleasedState } from "./released.js";
-import { type Job, newState, type ProjectState, trackOf } from "./state.js";
+import { readNotes } from "./notes.js";
+import { releasedState, retireReleasedState } from "./released.js";
+import { type Job, newJob, newState, type ProjectState } from "./state.js";
 import { type Order, type Services, trustedList } from "./status.js";
 
 interface HarnessOptions extends Services {
@@ -49,7 +48,7 @@ export const orMissing: (error: unknown) => undefined = ignoring("not_found");
 
 /** A project's state and services, for the process that holds its session. */
 export class Harness {
-  readonly sessions: Sessions;
+  readonly sessions: LocalSessions;
   readonly request: ProjectRequest;
   readonly directory: string;
   /** The session in which git and the checks run. */
@@ -70,11 +69,9 @@ export class Harness {
   readonly git: Git;
   /** False for a run that woke, or that the runtime took up after a crash. */
   readonly isNewRun: boolean;
-  readonly #heartbeat: string;
-  readonly #node: string;
+  readonly heartbeat: Heartbeat;
   readonly #aborted: Promise<void>;
   readonly #timer: NodeJS.Timeout;
-  #isBeating = false;
 
   constructor(
     readonly options: HarnessOptions,
@@ -98,14 +95,13 @@ export class Harness {
     this.list = trustedList(state);
     this.maxAttempts = request.maxAttempts ?? 3;
     this.checkTimeoutMs = request.checkTimeoutMs ?? 600_000;
-    this.#heartbeat = join(folderOf(options.home, id), "heartbeat");
-    this.#node = `${hostname()} ${options.home}`;
+    this.heartbeat = new Heartbeat(options.home, id, state);
     const late = new AbortController();
     this.signal = AbortSignal.any([options.signal, late.signal]);
     this.#aborted = aborted(this.signal);
     this.#timer = setInterval(() => {
       if (Date.now() >= deadline) late.abort(new Stop("The run reached its limit on time."));
-      this.#beat();
+      this.heartbeat.beat();
     }, HEARTBEAT_MS);
   }
 
@@ -118,23 +114,22 @@ export class Harness {
     return (this.request.maxCost ?? Infinity) - (this.state.cost - (this.state.run?.cost ?? 0));
   }
 
-  /** When a run last had the directory. Later changes are a person's. It is unknown if that was on another node. */
-  get lastAlive(): number | undefined {
-    if (!this.isNewRun && (this.state.node ?? this.#node) !== this.#node) return undefined;
-    return statSync(this.#heartbeat, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  /** The features that this run may still start. A fork that has yet to get its message counts as started. */
+  get sessionsLeft(): number {
+    const { sessions, run, forks } = this.state;
+    const started = sessions - (run?.sessions ?? 0) + forks.filter(({ turn }) => turn === 0).length;
+    return (this.request.maxSessions ?? Infinity) - started;
   }
 
-  /** Call once the directory is known to hold nothing of a person's. */
-  takeDirectory(): void {
-    mkdirSync(dirname(this.#heartbeat), { recursive: true, mode: 0o700 });
-    writeFileSync(this.#heartbeat, "");
-    this.state.node = this.#node;
-    this.#isBeating = true;
+  /** The features that are ready and have no job, best first. */
+  unstarted(): Feature[] {
+    const jobs = [this.state.job, ...this.state.forks];
+    return this.backlog.ready().filter(({ id }) => !jobs.some((job) => job?.feature === id));
   }
 
   async save(): Promise<void> {
     await this.journal.save(this.state);
-    this.#beat();
+    this.heartbeat.beat();
   }
 
   update(job: Job, changes: Partial<Job>): Promise<void> {
@@ -142,7 +137,8 @@ export class Harness {
     return this.save();
   }
 
-  async begin(job: Job): Promise<Job> {
+  async begin(given: Partial<Job>): Promise<Job> {
+    const job = newJob(given);
     this.state.job = job;
     await this.save();
     return job;
@@ -184,20 +180,8 @@ export class Harness {
     return this.options.admin.projects().announce(this.journal.session, message);
   }
 
-  /** Takes in what people have written since. A note for a feature gives it its tries back. */
-  async readNotes(): Promise<void> {
-    const { state, backlog } = this;
-    const from = state.notesRead;
-    const { notes, through } = await notesAfter(this.options.sessions, this.journal.session, from);
-    // Another worker has read them meanwhile.
-    if (state.notesRead !== from) return;
-    state.notesRead = through;
-    for (const { text, feature } of notes) {
-      const open = backlog.get(feature);
-      const track = open && !backlog.passes(open) && trackOf(state, open.id);
-      if (track) Object.assign(track, { blocked: undefined, advice: [...(track.advice ?? []), text] });
-      else state.notes.push(text);
-    }
+  readNotes(): Promise<void> {
+    return readNotes(this.sessions, this.journal.session, this.state, this.backlog);
   }
 
   checkLimits(): void {
@@ -213,11 +197,44 @@ export class Harness {
   ): Promise<Session> {
     const cwd = this.directory;
     const found = await this.sessions.update(id, { cwd }).catch(orMissing);
-    return found ?? this.sessions.create({ ...settings, id, cwd, name: this.nameFor(id, label) });
+    return found ?? this.sessions.create({ ...settings, id, cwd, name: this.#nameFor(id, label) });
   }
 
-  nameFor(id: string, label: string): string {
-    return `${oneLine(`${basename(this.directory)}: ${label}`, 100).toWellFormed()} (${id.slice(8, 16)})`;
+  /** A job for `feature` in a fork of the session `origin`, while the directory is at the good commit. */
+  async fork(origin: string, feature: string): Promise<Job> {
+    const name = this.#nameFor(newSessionId(), `${feature} ${this.backlog.get(feature)?.description}`);
+    const { id, usage } = await this.sessions.fork(origin, { name });
+    // A fork is filled at first use, which must come while the directory's ignored files match its commit.
+    await this.exec(id, "true");
+    return newJob({
+      kind: "feature",
+      feature,
+      session: id,
+      base: this.state.good ?? "",
+      charged: { [id]: usage.cost },
+    });
+  }
+
+  /** Runs a command of the harness's own, in a fresh shell and unseen by the session's agent. */
+  exec(session: string, command: string): ReturnType<LocalSessions["exec"]> {
+    return this.sessions.exec(session, { command, pristine: true, quiet: true });
+  }
+
+  /** Ends the session's run and its processes, and leaves nothing that would wake it. */
+  async rest(id: string): Promise<void> {
+    const { sessions } = this;
+    this.setUp.delete(id);
+    let session = await sessions.get(id).catch(orMissing);
+    if (!session) return;
+    for (const schedule of await sessions.schedules(id)) await sessions.unschedule(schedule.id);
+    while (session.status === "running" || session.status === "waiting" || session.tasks.length > 0) {
+      session = await sessions.cancel(id);
+      const isIdle = session.status === "idle" || session.status === "failed";
+      // Restoring the files as they are stops the tasks, and changes nothing else.
+      if (isIdle && session.tasks.length > 0)
+        session = await sessions.rewind(id, { to: (await this.exec(id, "true")).seq, scope: "files" });
+    }
+    await sessions.sleep(id);
   }
 
   /** Deletes the keeper, which has no conversation and must not be the latest session, which `-c` continues. */
@@ -228,17 +245,13 @@ export class Harness {
     await this.sessions.delete(this.keeper).catch(() => {});
   }
 
+  #nameFor(id: string, label: string): string {
+    return `${oneLine(`${basename(this.directory)}: ${label}`, 100).toWellFormed()} (${id.slice(8, 16)})`;
+  }
+
   #progress(): Progress {
     const { backlog } = this;
     return { passing: backlog.passing().length, total: backlog.features.length, cost: this.state.cost };
-  }
-
-  #beat(): void {
-    try {
-      if (this.#isBeating) utimesSync(this.#heartbeat, new Date(), new Date());
-    } catch {
-      // A disk that refuses the heartbeat also refuses the agent's files, and that is reported.
-    }
   }
 }
 

@@ -1,23 +1,21 @@
-import { createHash } from "node:crypto";
 import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
 import type { ProjectRequest } from "../api/project-views.js";
 import { hasCode, PerdureError } from "../base/errors.js";
+import { hashOf } from "../base/secrets.js";
 import { decodeText, isBinary } from "../config/text-file.js";
-import { newSessionId } from "../session/family.js";
 import { anchorAt, recover, requireClean, uncommitted } from "./adopt.js";
 import { takeTurn, tell } from "./agent.js";
 import { Backlog } from "./backlog.js";
-import { runChecks, SETUP_CHECK } from "./checks.js";
 import { type FeatureList, faultIn, parseList } from "./feature-list.js";
 import { LIST, PROGRESS, readPlainFile, replaceFile, SETUP } from "./files.js";
 import { Git } from "./git.js";
 import { type Harness, orMissing, Stop } from "./harness.js";
 import { work } from "./job.js";
 import { failureText, initRequest, nextBatch } from "./prompts.js";
-import { rest } from "./rest.js";
-import { type Job, newJob } from "./state.js";
+import type { Job } from "./state.js";
 import type { Services } from "./status.js";
+import { verify } from "./verify.js";
 
 interface Spec {
   text: string;
@@ -30,6 +28,10 @@ const SPEC_BYTES = 1_000_000;
 const SPEC_COPY = "project_spec.md";
 const MOST_TURNS = 200;
 
+function isFile(directory: string, name: string): boolean {
+  return lstatSync(join(directory, name), { throwIfNoEntry: false })?.isFile() ?? false;
+}
+
 function readSpec(path: string | undefined, directory: string): Spec {
   if (path === undefined) throw new PerdureError("invalid", "An init needs `spec`, the path of the spec.");
   const stats = statSync(path, { throwIfNoEntry: false });
@@ -40,36 +42,21 @@ function readSpec(path: string | undefined, directory: string): Spec {
   const text = decodeText(bytes).trim();
   if (isBinary(bytes) || text === "") throw new PerdureError("invalid", `${path} holds no text.`);
   const from = relative(directory, realpathSync(path));
-  return {
-    text,
-    hash: createHash("sha256").update(text).digest("hex"),
-    inside: from.startsWith("../") ? undefined : from,
-  };
+  return { text, hash: hashOf(text), inside: from.startsWith("../") ? undefined : from };
 }
 
 /** Makes the directory a repository of its own, by which the project is known. */
 export async function prepareDirectory({ sessions }: Services, request: ProjectRequest): Promise<void> {
-  const spec = readSpec(
-    request.spec,
-    existsSync(request.directory) ? realpathSync(request.directory) : request.directory,
-  );
-  if (!existsSync(request.directory)) mkdirSync(request.directory, { recursive: true });
-  if (!statSync(request.directory).isDirectory())
-    throw new PerdureError("invalid", `${request.directory} is not a directory.`);
-  const directory = realpathSync(request.directory);
-  const toolchain = request.session?.toolchain;
-  // Git makes this folder last.
-  if (
-    existsSync(join(directory, ".git", "objects")) ||
-    lstatSync(join(directory, ".git"), { throwIfNoEntry: false })?.isFile()
-  )
-    return;
+  const directory = existsSync(request.directory) ? realpathSync(request.directory) : request.directory;
+  const spec = readSpec(request.spec, directory);
+  if (!existsSync(directory)) mkdirSync(directory, { recursive: true });
+  if (!statSync(directory).isDirectory()) throw new PerdureError("invalid", `${request.directory} is not a directory.`);
+  // Git makes `objects` last. In a linked work tree, .git is a file.
+  if (existsSync(join(directory, ".git", "objects")) || isFile(directory, ".git")) return;
   const others = readdirSync(directory).filter((name) => name !== ".git" && name !== spec.inside?.split("/")[0]);
-  if (others.length > 0)
-    throw uncommitted(
-      others,
-      `${directory} is no git repository: run git init there and commit, or choose an empty directory.`,
-    );
+  const advice = `${directory} is no git repository: run git init there and commit, or choose an empty directory.`;
+  if (others.length > 0) throw uncommitted(others, advice);
+  const toolchain = request.session?.toolchain;
   const { id } = await sessions.create({ cwd: directory, model: "offline", tools: [], toolchain });
   await new Git(sessions, id, { branch: "", good: null }).create().finally(() => sessions.delete(id));
 }
@@ -111,13 +98,11 @@ async function problemWithWhole(harness: Harness, job: Job): Promise<string | un
   const backlog = new Backlog(harness.list?.features ?? [], new Map());
   const stuck = backlog.features.find((feature) => backlog.obstacleTo(feature));
   if (stuck) return `Feature ${stuck.id} could never start. ${backlog.obstacleTo(stuck)}`;
-  const absent = [SETUP, PROGRESS].find(
-    (name) => !lstatSync(join(harness.directory, name), { throwIfNoEntry: false })?.isFile(),
-  );
+  const absent = [SETUP, PROGRESS].find((name) => !isFile(harness.directory, name));
   if (absent) return `There is no ${absent}. Write it.`;
-  await rest(harness, job.session);
-  const failure = await runChecks(harness, job.session, [{ command: `chmod +x ${SETUP}` }, SETUP_CHECK]);
-  await rest(harness, job.session);
+  await harness.rest(job.session);
+  await harness.exec(harness.keeper, `chmod +x ${SETUP}`);
+  const failure = await verify(harness, harness.git, (await harness.git.stage()).tree, []);
   return failure && failureText(failure);
 }
 
@@ -143,17 +128,11 @@ async function judgeBatch(harness: Harness, job: Job, least: number): Promise<vo
 
 async function begin(harness: Harness, spec: Spec): Promise<Job> {
   anchorAt(harness, await requireClean(harness, spec.inside));
-  Object.assign(harness.state, {
-    spec: spec.hash,
-    specFile: spec.inside ?? SPEC_COPY,
-    list: undefined,
-    tracks: new Map(),
-    burnUp: [],
-    forks: [],
-  });
+  const blank = { list: undefined, tracks: new Map(), burnUp: [], forks: [] };
+  Object.assign(harness.state, blank, { spec: spec.hash, specFile: spec.inside ?? SPEC_COPY });
   harness.list = undefined;
-  harness.takeDirectory();
-  return harness.begin(newJob({ kind: "init", session: newSessionId() }));
+  harness.heartbeat.start();
+  return harness.begin({ kind: "init" });
 }
 
 /** Has a session turn a spec into a feature list, and makes the first commit. Running it again goes on from a stop. */
@@ -162,12 +141,9 @@ export async function initialise(harness: Harness): Promise<void> {
   const spec = readSpec(request.spec, directory);
   const least = request.features;
   if (state.job?.kind === "init") {
-    if (state.spec !== spec.hash && (await harness.sessions.get(state.job.session).catch(orMissing))) {
-      throw new PerdureError(
-        "conflict",
-        `An init from another spec is unfinished. Give that spec, or drop it with: perdure delete ${state.job.session}`,
-      );
-    }
+    const advice = `Give that spec, or drop it with: perdure delete ${state.job.session}`;
+    if (state.spec !== spec.hash && (await harness.sessions.get(state.job.session).catch(orMissing)))
+      throw new PerdureError("conflict", `An init from another spec is unfinished. ${advice}`);
     await recover(harness, state.job);
   }
   if (state.job?.kind !== "init" && (state.job || existsSync(join(directory, LIST)))) {

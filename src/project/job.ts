@@ -2,25 +2,26 @@ import { hasCode } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
 import { takeTurn, tell } from "./agent.js";
 import { briefing } from "./briefing.js";
-import { checksOf, markFlaky, runChecks, SETUP_CHECK, setUp } from "./checks.js";
+import { checksOf, setUp } from "./checks.js";
 import { SETUP } from "./files.js";
 import { land, park } from "./finish.js";
 import { SET_ASIDE } from "./git.js";
 import { type Harness, Stop } from "./harness.js";
 import { judge } from "./judge.js";
-import { rest } from "./rest.js";
 import { type Job, trackOf } from "./state.js";
+import { markFlaky, verify } from "./verify.js";
+import { mayStepAside, stepAside } from "./waiting.js";
 
 // A job goes from phase to phase, each in the log before it starts. A killed run's job is taken up by the same loop.
 
-export function labelOf(harness: Harness, job: Job): string {
+function labelOf(harness: Harness, job: Job): string {
   const feature = harness.backlog.get(job.feature);
   return feature ? oneLine(`${feature.id} ${feature.description}`, 100) : `the repair of ${SETUP}`;
 }
 
 /** Ends a job for which no agent was needed. */
 export async function dismiss(harness: Harness, job: Job): Promise<void> {
-  await rest(harness, job.session);
+  await harness.rest(job.session);
   if (!job.base) await harness.git.setAside(SET_ASIDE, "Left behind by checks");
   await harness.end(job);
 }
@@ -44,7 +45,11 @@ async function prepare(harness: Harness, job: Job): Promise<void> {
   if (!job.base) await harness.session(job.session, labelOf(harness, job));
   if (job.fork) return merge(harness, job, job.fork);
   const feature = harness.backlog.get(job.feature);
-  const failure = await runChecks(harness, job.session, [SETUP_CHECK, ...checksOf([feature])]);
+  const track = feature && trackOf(harness.state, feature.id);
+  // What was found broken in a clean clone may well pass in the directory.
+  const failure = await (!track || track.regressed
+    ? verify(harness, harness.git, harness.state.good ?? "", checksOf([feature]))
+    : setUp(harness, job.session, checksOf([feature])));
   await harness.readNotes();
   if (failure && !failure.feature) {
     if (job.base) {
@@ -56,8 +61,7 @@ async function prepare(harness: Harness, job: Job): Promise<void> {
     harness.say(`${SETUP} ${failure.how}. Repairing it in ${job.session}`);
     return tell(harness, job, briefing(harness, undefined, failure));
   }
-  if (!feature) return dismiss(harness, job);
-  const track = trackOf(harness.state, feature.id);
+  if (!feature || !track) return dismiss(harness, job);
   if (track.regressed && !failure && feature.verify) {
     if (!feature.passes) return harness.update(job, { phase: "judging" });
     track.regressed = undefined;
@@ -72,11 +76,10 @@ async function prepare(harness: Harness, job: Job): Promise<void> {
 
 async function giveTurn(harness: Harness, job: Job): Promise<void> {
   // init.sh runs again, because a kill or a review stops its servers.
-  if (job.kind === "feature" && !harness.setUp.has(job.session)) {
-    if ((await harness.sessions.get(job.session)).status === "idle") {
-      await rest(harness, job.session);
-      await setUp(harness, job.session);
-    }
+  const isDown = job.kind === "feature" && !harness.setUp.has(job.session);
+  if (isDown && (await harness.sessions.get(job.session)).status === "idle") {
+    await harness.rest(job.session);
+    await setUp(harness, job.session);
   }
   await takeTurn(harness, job);
 }
@@ -95,6 +98,8 @@ export async function work(harness: Harness, job: Job): Promise<void> {
   try {
     while (state.job === job || (state.forks.includes(job) && job.phase !== "ready")) await step(harness, job);
   } catch (error) {
+    if (error instanceof Stop && error.waiting && mayStepAside(harness, job, error.waiting))
+      return stepAside(harness, job);
     if (error instanceof Stop && !error.waiting && !job.base) {
       const parking = { why: `This try was not finished. ${error.message}`, blocks: false };
       await harness.update(job, { phase: "parking", parking, change: undefined });

@@ -1,10 +1,10 @@
-import { createHash } from "node:crypto";
+import { hashOf } from "../base/secrets.js";
 import { fenced, oneLine } from "../base/text.js";
 import { newSessionId } from "../session/family.js";
 import { tell } from "./agent.js";
 import { Backlog } from "./backlog.js";
 import { briefing, specOf } from "./briefing.js";
-import { checksOf, failuresIn, rotation, SETUP_CHECK } from "./checks.js";
+import { checksOf, rotation } from "./checks.js";
 import type { Feature, FeatureList } from "./feature-list.js";
 import { PROGRESS, SETUP } from "./files.js";
 import { landingFor } from "./finish.js";
@@ -22,20 +22,16 @@ import {
   undoneText,
 } from "./prompts.js";
 import { blockedBy, planned, readProposal, summaryOf } from "./proposal.js";
-import { rest } from "./rest.js";
 import { review } from "./review.js";
 import { type Job, type PlanChange, trackOf } from "./state.js";
 import { reliesOn, type Violation, violationsIn } from "./tampering.js";
+import { verify } from "./verify.js";
 
 // Judges an agent's work by the files and the checks alone, never by what the agent says.
 
 const ROTATION_CHECKS = 20;
 /** A reviewer gets the whole of a change to tests, so that nothing can hide in a part that is left out. */
 const DIFF_CHARACTERS = 60_000;
-
-function digest(text: string): string {
-  return createHash("sha256").update(text).digest("hex");
-}
 
 function countAttempt(harness: Harness, job: Job): void {
   if (job.feature !== undefined) trackOf(harness.state, job.feature).attempts++;
@@ -61,14 +57,10 @@ async function reject(harness: Harness, job: Job, problem: string, undone?: stri
   harness.say(`Try ${job.failures} at ${job.feature ?? SETUP} failed: ${oneLine(why.split("\n")[0] ?? "", 160)}`);
   if (triesLeft <= 0) return block(harness, job, paragraphs(why, undone));
   const message = feedback(why, undone, triesLeft);
-  const merged = "Another session's work on it has been merged into the files.";
   job.told ||= undone !== undefined;
   if (job.turn > 0) return tell(harness, job, message);
-  return tell(
-    harness,
-    job,
-    `${briefing(harness, harness.backlog.get(job.feature), undefined)}\n\n${merged} ${message}`,
-  );
+  const opening = briefing(harness, harness.backlog.get(job.feature), undefined);
+  return tell(harness, job, `${opening}\n\nAnother session's work on it has been merged into the files. ${message}`);
 }
 
 function accept(harness: Harness, job: Job, tree: string): Promise<void> {
@@ -99,7 +91,7 @@ async function propose(
   job.proposed = undefined;
   if (typeof proposal === "string") return reject(harness, job, `The proposal can't be used. ${proposal}`);
   harness.say(`Reviewing a proposal of ${feature.id}: ${oneLine(proposal.why, 160)}`);
-  const change = { proposal, tests, digest: digest(diff) };
+  const change = { proposal, tests, digest: hashOf(diff) };
   return harness.update(job, { change: undefined, review: { session: newSessionId(), tree, change } });
 }
 
@@ -133,8 +125,7 @@ async function reviewProposal(
 function touchedBy({ features }: Backlog, change: PlanChange | undefined): Feature[] {
   const { tests = [], proposal } = change ?? {};
   return features.filter(
-    (each) =>
-      Object.hasOwn(proposal?.checks ?? {}, each.id) || (each.passes && tests.some((path) => reliesOn(each, path))),
+    (each) => Object.hasOwn(proposal?.checks ?? {}, each.id) || tests.some((path) => reliesOn(each, path)),
   );
 }
 
@@ -145,7 +136,7 @@ export async function judge(harness: Harness, job: Job): Promise<void> {
   if (job.review && given) return reviewFeature(harness, job, given, job.review.tree);
 
   // From here on nothing that the agent started can change a file or answer a check.
-  await rest(harness, job.session);
+  await harness.rest(job.session);
   const blocked = job.proposed === undefined && blockedBy(job.reply);
   if (job.base && (blocked || job.proposed !== undefined)) return harness.update(job, { phase: "ready" });
   if (blocked) return block(harness, job, `The agent is blocked: ${oneLine(blocked, 1000)}`);
@@ -155,7 +146,7 @@ export async function judge(harness: Harness, job: Job): Promise<void> {
   const found = violationsIn(first.changes, harness.backlog, given, state.specFile);
   if (job.proposed !== undefined && given) return propose(harness, job, given, first, found);
   // Consent is for the tests as the reviewer saw them.
-  if (job.change && digest(await git.diff(first.tree, job.change.tests)) !== job.change.digest) job.change = undefined;
+  if (job.change && hashOf(await git.diff(first.tree, job.change.tests)) !== job.change.digest) job.change = undefined;
   const violations = found.filter(({ path }) => !job.change?.tests.includes(path));
   // Every fork's notes would conflict with the others'. Its last message is what goes into the progress file.
   const undo = [...violations, ...first.changes.filter(({ path }) => job.base && path === PROGRESS)];
@@ -168,21 +159,15 @@ export async function judge(harness: Harness, job: Job): Promise<void> {
   const feature = backlog.get(job.feature);
   const dependencies = (feature?.dependsOn ?? []).map((id) => backlog.get(id));
   const touched = touchedBy(backlog, job.change).filter((other) => backlog.passes(other));
-  const required = [SETUP_CHECK, ...checksOf([...new Set([feature, ...dependencies, ...touched])])];
+  const required = checksOf([...new Set([feature, ...dependencies, ...touched])]);
   // While init.sh is being repaired, what else fails is not this agent's doing.
   const others = job.base || !feature ? [] : rotation(harness, required).slice(0, ROTATION_CHECKS);
-  const checker = job.base ? job.session : harness.keeper;
-  const restore = (): Promise<unknown> => git.setAside(SET_ASIDE, "Left behind by checks", tree);
-  const { value: failure } = await failuresIn(harness, checker, required, others, restore)
-    .next()
-    .finally(() => rest(harness, checker));
+  const failure = await verify(harness, git, tree, required, others);
 
   if (failure) {
     const broken = failure.feature?.id;
     const isEarlier = broken !== undefined && broken !== job.feature;
     if (isEarlier && !job.base) harness.suspects.set(broken, job.feature);
-    // What a failed check wrote must not become part of the next try's commit.
-    await restore();
     const problem = `${changes.length === 0 ? "No file was changed. " : ""}${failureText(failure)}`;
     return reject(harness, job, paragraphs(problem, isEarlier && PASSED_BEFORE), undone);
   }
@@ -190,11 +175,7 @@ export async function judge(harness: Harness, job: Job): Promise<void> {
     job.told = true;
     return tell(harness, job, `${ONLY_UNDONE} ${undone}`);
   }
-  if (job.base) {
-    await restore();
-    await rest(harness, job.session);
-    return harness.update(job, { phase: "ready" });
-  }
+  if (job.base) return harness.update(job, { phase: "ready" });
   if (feature && !feature.verify) return harness.update(job, { review: { session: newSessionId(), tree } });
   return accept(harness, job, tree);
 }

@@ -1,71 +1,77 @@
 import { settlesWithin } from "../base/wait.js";
 import { newSessionId } from "../session/family.js";
+import { sharesPorts } from "./checks.js";
 import type { Feature } from "./feature-list.js";
 import { type Harness, orMissing, Stop } from "./harness.js";
 import { work } from "./job.js";
-import { rest } from "./rest.js";
-import { type Job, newJob } from "./state.js";
+import type { Job } from "./state.js";
 
 /** Gives each feature a copy of the directory, and a session that knows nothing of the others. */
 export async function startForks(harness: Harness, features: readonly Feature[]): Promise<void> {
   const { sessions, state } = harness;
   const origin = await harness.session(newSessionId(), "forks");
-  for (const { id, description } of features) {
-    const fork = await sessions.fork(origin.id, { name: harness.nameFor(newSessionId(), `${id} ${description}`) });
-    // A fork is filled at first use, which must come while the directory's ignored files match its commit.
-    await sessions.exec(fork.id, { command: "true", pristine: true, quiet: true });
-    state.forks.push(newJob({ kind: "feature", feature: id, session: fork.id, base: state.good ?? "" }));
-  }
+  for (const { id } of features) state.forks.push(await harness.fork(origin.id, id));
   await harness.save();
   await sessions.delete(origin.id);
 }
 
 /** The merge is a job in the directory like any other, whose first try has been made already. */
-function mergeJob({ feature, session, failures, reply, proposed }: Job): Job {
-  return newJob({ kind: "feature", feature, session: newSessionId(), fork: session, failures, reply, proposed });
+async function mergeFork(harness: Harness, fork: Job): Promise<void> {
+  const { feature, session, failures, reply, proposed } = fork;
+  harness.state.forks = harness.state.forks.filter((other) => other !== fork);
+  await work(harness, await harness.begin({ kind: "feature", feature, fork: session, failures, reply, proposed }));
 }
 
-/** Keeps forks at work until none is left, and merges each when it is ready. `more` gives features for free workers. */
-export async function workInForks(harness: Harness, workers: number, more: (room: number) => Feature[]): Promise<void> {
-  const { state, sessions, waiting } = harness;
+/**
+ * Keeps forks at work, and merges each when it is ready, until all that are left wait for a person. `more` gives
+ * features for free workers.
+ */
+export async function workInForks(harness: Harness, more: () => Feature[]): Promise<void> {
+  const { state, sessions, waiting, signal, request } = harness;
   const running = new Map<Job, Promise<void>>();
   const errors: unknown[] = [];
-  const unready = (): Job[] => state.forks.filter(({ phase }) => phase !== "ready");
+  // A session that is at work refuses to sleep.
+  const sleep = (session: string): Promise<unknown> => sessions.sleep(session).catch(() => {});
+
+  async function attend(job: Job): Promise<void> {
+    try {
+      await work(harness, job);
+    } catch (error) {
+      if (!(error instanceof Stop && error.waiting)) return void errors.push(error);
+      if (sharesPorts(harness)) await sleep(job.session);
+      waiting.set(job.session, error);
+    }
+  }
 
   async function launch(): Promise<void> {
     for (const session of waiting.keys())
       if ((await sessions.get(session).catch(orMissing))?.status !== "waiting") waiting.delete(session);
-    for (const job of unready().filter((fork) => !running.has(fork) && !waiting.has(fork.session))) {
-      const note = (error: unknown): void =>
-        void (error instanceof Stop && error.waiting ? waiting.set(job.session, error) : errors.push(error));
-      running.set(
-        job,
-        work(harness, job)
-          .catch(note)
-          .finally(() => void running.delete(job)),
-      );
+    for (const job of state.forks) {
+      if (job.phase === "ready" || running.has(job) || waiting.has(job.session)) continue;
+      // After a stop, each is taken up only to end its turn.
+      if (running.size >= (request.parallel ?? 1) && !signal.aborted) break;
+      const attended = attend(job).finally(() => running.delete(job));
+      running.set(job, attended);
     }
-    if (state.run) state.run.waiting = [...waiting.keys()];
   }
 
   try {
     while (state.forks.length > 0 && errors.length === 0) {
-      harness.signal.throwIfAborted();
       await harness.readNotes();
       await launch();
-      // Forks share the machine's ports. So where init.sh starts a server, none may be awake to answer a merge's checks.
-      const isDraining = state.hasServers && unready().length < state.forks.length;
-      const next = isDraining ? [] : more(Math.min(workers - unready().length, 2 * workers - state.forks.length));
+      signal.throwIfAborted();
+      // Where ports are shared, no fork may be at work during a merge, or its server could answer the checks.
+      const isAlone = sharesPorts(harness);
+      const next = isAlone && state.forks.some(({ phase }) => phase === "ready") ? [] : more();
       if (next.length > 0) await startForks(harness, next).then(launch);
+      if (state.run) state.run.waiting = [...waiting.keys()];
       const ready = state.forks.find((fork) => fork.phase === "ready" && !running.has(fork));
-      if (ready && !(state.hasServers && running.size > 0)) {
-        for (const session of waiting.keys()) await sessions.sleep(session).catch(() => {});
-        state.forks = state.forks.filter((other) => other !== ready);
-        await work(harness, await harness.begin(mergeJob(ready)));
-      } else if (running.size > 0) {
+      if (ready && !(isAlone && running.size > 0)) await mergeFork(harness, ready);
+      else if (running.size > 0) {
+        const firstToEnd = Promise.race(running.values());
         await harness.save();
-        await settlesWithin(Promise.race(running.values()), waiting.size > 0 ? 2000 : 60_000);
-      } else if (waiting.size > 0) errors.push(...waiting.values());
+        await settlesWithin(firstToEnd, waiting.size > 0 ? 2000 : 60_000);
+      } else if (state.forks.every(({ session }) => waiting.has(session))) break;
     }
   } catch (error) {
     errors.push(error);
@@ -74,7 +80,6 @@ export async function workInForks(harness: Harness, workers: number, more: (room
   if (errors.length === 0) return;
   const error =
     errors.find((each) => !(each instanceof Stop)) ?? errors.find((each) => !(each as Stop).waiting) ?? errors[0];
-  if (error instanceof Stop)
-    for (const { session } of state.forks) if (!waiting.has(session)) await rest(harness, session);
+  if (error instanceof Stop) for (const { session } of state.forks) if (!waiting.has(session)) await sleep(session);
   throw error;
 }

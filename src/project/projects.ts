@@ -59,10 +59,8 @@ export function localProjects(services: Services): Projects {
   async function existing(id: string): Promise<ProjectState> {
     const state = await storedState(services, id);
     if (state) return state;
-    throw new PerdureError(
-      "not_found",
-      `There is no project ${oneLine(id, 64)}. One begins with its first init or run.`,
-    );
+    const advice = "One begins with its first init or run.";
+    throw new PerdureError("not_found", `There is no project ${oneLine(id, 64)}. ${advice}`);
   }
   const get: Projects["get"] = async (id) => viewOf(services, id, await existing(id));
   return {
@@ -78,17 +76,11 @@ export function localProjects(services: Services): Projects {
     },
     async at(given) {
       const { id, directory, root } = await locate(home, given);
-      const state = {
-        ...((root === directory && (await storedState(services, id))) || newState(directory)),
-        directory,
-      };
+      const isWhole = root === directory;
+      const state = (isWhole && (await storedState(services, id))) || newState(directory);
       // During a job an agent may have edited the list's file.
-      return viewOf(
-        services,
-        root === directory ? id : "",
-        state,
-        state.job && state.list ? undefined : listIn(directory),
-      );
+      const list = state.job && state.list ? undefined : listIn(directory);
+      return viewOf(services, isWhole ? id : "", { ...state, directory }, list);
     },
     async resume(id) {
       const { directory, job } = await existing(id);

@@ -3,7 +3,6 @@ import { setUp } from "./checks.js";
 import { SET_ASIDE } from "./git.js";
 import type { Harness } from "./harness.js";
 import { AT_LIMIT } from "./prompts.js";
-import { rest } from "./rest.js";
 import type { Job } from "./state.js";
 
 export interface Review {
@@ -27,7 +26,7 @@ export function verdictIn(text: string, hasTried?: boolean): Review["verdict"] {
 }
 
 /** What the agent under review saved with `memory` would be in its reviewer's instructions. */
-async function dropMemory({ options: { sessions } }: Harness, session: string): Promise<void> {
+async function dropMemory({ sessions }: Harness, session: string): Promise<void> {
   const [created] = await sessions.entries(session, { limit: 1, types: ["created"] });
   if (created?.type === "created" && created.agent === undefined)
     await sessions.update(session, { tools: created.tools.filter((name) => name !== "memory") });
@@ -43,7 +42,7 @@ export async function review(harness: Harness, job: Job, request: string): Promi
   await dropMemory(harness, session);
   if (!change && status === "idle") await setUp(harness, session);
   const { text, atLimit } = await ask(harness, job, session, request, "review");
-  await rest(harness, session);
+  await harness.rest(session);
   await harness.git.setAside(SET_ASIDE, `Left behind by the review in ${session}`, tree);
   const { messages } = await harness.sessions.messages(session, { limit: 1000 });
   const hasTried = messages.some(({ calls }) => calls?.some((call) => call.status === "ok"));

@@ -1,34 +1,38 @@
-import { newSessionId } from "../session/family.js";
-import { adopt, recover, refuseUnfinishedInit } from "./adopt.js";
-import { type Check, checksOf, failuresIn, rotation, SETUP_CHECK } from "./checks.js";
+import { adopt, leftJob } from "./adopt.js";
+import { type Check, checksOf, rotation } from "./checks.js";
 import type { Feature } from "./feature-list.js";
 import { SETUP } from "./files.js";
-import { SET_ASIDE } from "./git.js";
 import { type Harness, Stop } from "./harness.js";
-import { dismiss, work } from "./job.js";
+import { work } from "./job.js";
 import { startForks, workInForks } from "./parallel.js";
-import { type Job, newJob, trackOf } from "./state.js";
+import { named } from "./prompts.js";
+import { type Job, trackOf } from "./state.js";
+import { audit } from "./verify.js";
+
+/** Where every feature needs a person, going on would only pile up forks that conflict. */
+const WAITING_BEYOND_WORKERS = 3;
 
 /** Chooses what happens next, until everything passes or a `Stop` is thrown. */
 export class Run {
   /** How often each feature, or init.sh, was found broken. Repairs that undo each other must end. */
-  readonly #breakages = new Map<string | undefined, number>();
+  readonly #breakages = new Map<string, number>();
+  readonly #workers: number;
 
-  constructor(private readonly harness: Harness) {}
+  constructor(private readonly harness: Harness) {
+    this.#workers = harness.request.parallel ?? 1;
+  }
 
   async toTheEnd(): Promise<void> {
     const { harness } = this;
     const { state } = harness;
-    const workers = harness.request.parallel ?? 1;
     const isResumed = !harness.isNewRun || state.job !== undefined || state.forks.length > 0;
-    if (state.job) await recover(harness, state.job);
-    refuseUnfinishedInit(harness);
+    const left = await leftJob(harness);
     state.stopped = null;
-    if (state.job) await this.#work(state.job);
+    if (left) await this.#work(left);
     await adopt(harness);
     if (!isResumed) for (const track of state.tracks.values()) track.blocked = undefined;
-    for (let isFirst = true; ; isFirst = false) {
-      await workInForks(harness, workers, (room) => this.#forForks(room));
+    for (let isFirst = harness.isNewRun; ; isFirst = false) {
+      await workInForks(harness, () => this.#forForks());
       harness.signal.throwIfAborted();
       await harness.readNotes();
       const { backlog } = harness;
@@ -39,21 +43,27 @@ export class Run {
         const suspects = checksOf(backlog.passing().filter(({ id }) => harness.suspects.has(id)));
         const others = isFirst ? rotation(harness, suspects) : [];
         // With no check to run there is only init.sh, which a feature in the directory begins with anyway.
-        if (workers > 1 || harness.suspects.size + others.length > 0) await this.#audit(suspects, others);
+        if (this.#workers > 1 || harness.suspects.size + others.length > 0) await this.#audit(suspects, others);
       } else await this.#advance();
     }
     state.emptyHome = undefined;
   }
 
-  /** Up to `room` features that forks can start on now. What may be broken is seen to first, in the directory. */
-  #forForks(room: number): Feature[] {
-    const { backlog, state, solo, suspects, budget } = this.harness;
-    if (backlog.regressed().length > 0 || suspects.size > 0 || budget <= 0) return [];
-    const left = this.#sessionsLeft - state.forks.filter(({ turn }) => turn === 0).length;
-    const free = backlog
-      .ready()
-      .filter(({ id }) => !solo.has(id) && !state.forks.some(({ feature }) => feature === id));
-    return free.slice(0, Math.max(0, Math.min(room, left)));
+  /** How many more features may start. One that waits for a person takes up no worker. */
+  get #room(): number {
+    const { state, waiting, sessionsLeft } = this.harness;
+    const active = state.forks.filter(({ session }) => !waiting.has(session));
+    const free = this.#workers - active.filter(({ phase }) => phase !== "ready").length;
+    const mayWait = this.#workers + WAITING_BEYOND_WORKERS - waiting.size;
+    return Math.max(0, Math.min(free, 2 * this.#workers - active.length, mayWait, sessionsLeft));
+  }
+
+  /** The features that forks can start on now. What may be broken is seen to first, in the directory. */
+  #forForks(): Feature[] {
+    const { backlog, solo, suspects, budget } = this.harness;
+    if (this.#workers === 1 || backlog.regressed().length > 0 || suspects.size > 0 || budget <= 0) return [];
+    const free = this.harness.unstarted().filter(({ id }) => !solo.has(id));
+    return free.slice(0, this.#room);
   }
 
   async #advance(): Promise<void> {
@@ -61,112 +71,79 @@ export class Run {
     const { backlog, state } = harness;
     const unrepaired = backlog.regressed().find(({ id, passes }) => passes && state.tracks.get(id)?.blocked);
     if (unrepaired) return this.#reopen(unrepaired);
-    const [first] = backlog.ready();
+    const [first] = harness.unstarted();
+    const [wait] = harness.waiting.values();
+    if (wait && (!first || this.#room === 0)) throw wait;
     if (!first) throw this.#blocked();
     this.#checkLimits();
-    const together = this.#forForks(harness.request.parallel ?? 1);
+    const together = this.#forForks();
     if (together.length > 1 && together[0] === first) return startForks(harness, together);
-    await this.#work(await harness.begin(newJob({ kind: "feature", feature: first.id, session: newSessionId() })));
+    await this.#work(await harness.begin({ kind: "feature", feature: first.id }));
   }
 
   async #work(job: Job): Promise<void> {
     await work(this.harness, job);
     if (job.kind !== "setup") return;
     if (job.parking?.blocks) throw new Stop(`${SETUP} is broken, and could not be repaired.`);
-    this.#countBreakage(undefined);
+    this.#countBreakage(SETUP);
   }
 
-  /** Runs init.sh and checks on the good commit, in a session that no agent has touched. True when all passed. */
-  async #audit(required: readonly Check[], optional: readonly Check[] = []): Promise<boolean> {
+  /** Runs checks on the good commit, after any repair that init.sh needs. True when all passed. */
+  async #audit(required: Check[], optional: Check[] = []): Promise<boolean> {
     const { harness } = this;
-    const job = await harness.begin(newJob({ kind: "chore", session: newSessionId() }));
-    await harness.session(job.session, "checks");
-    const broken: (Feature | undefined)[] = [];
-    try {
-      const restore = (): Promise<unknown> => harness.git.setAside(SET_ASIDE, "Left behind by checks");
-      for await (const { feature, how } of failuresIn(
-        harness,
-        job.session,
-        [SETUP_CHECK, ...required],
-        optional,
-        restore,
-      )) {
-        broken.push(feature);
-        if (!feature) continue;
-        harness.say(`Feature ${feature.id} passed before, but its check ${how}.`);
-        this.#noteRegression(feature);
+    const { state, suspects } = harness;
+    const failures = await audit(harness, required, optional);
+    for (const { feature, how } of failures) {
+      if (!feature) {
+        this.#checkLimits();
+        await this.#work(await harness.begin({ kind: "setup" }));
+        return this.#audit(required, optional);
       }
-    } catch (error) {
-      if (error instanceof Stop) await dismiss(harness, job);
-      throw error;
+      harness.say(`Feature ${feature.id} passed before, but its check ${how}.`);
+      trackOf(state, feature.id).regressed = true;
+      // It was broken already, so the feature that was blamed for it gets its tries back.
+      const blamed = suspects.get(feature.id);
+      if (blamed !== undefined) trackOf(state, blamed).blocked = undefined;
+      harness.plot();
     }
-    await dismiss(harness, job);
-    if (broken.includes(undefined)) {
-      this.#checkLimits();
-      await this.#work(await harness.begin(newJob({ kind: "setup", session: newSessionId() })));
-      return this.#audit(required, optional);
-    }
-    harness.suspects.clear();
-    for (const feature of broken) this.#countBreakage(feature?.id);
-    return broken.length === 0;
+    suspects.clear();
+    for (const { feature } of failures) this.#countBreakage(`Feature ${feature?.id}`);
+    return failures.length === 0;
   }
 
-  #noteRegression({ id }: Feature): void {
-    const { state, suspects } = this.harness;
-    trackOf(state, id).regressed = true;
-    // It was broken already, so the feature that was blamed for it gets its tries back.
-    const blamed = suspects.get(id);
-    if (blamed !== undefined) trackOf(state, blamed).blocked = undefined;
-    this.harness.plot();
-  }
-
-  #countBreakage(id: string | undefined): void {
-    const count = (this.#breakages.get(id) ?? 0) + 1;
-    this.#breakages.set(id, count);
-    if (count <= this.harness.maxAttempts) return;
-    throw new Stop(
-      `${id === undefined ? SETUP : `Feature ${id}`} broke ${count} times in this run. Its repairs may be undoing others.`,
-    );
+  #countBreakage(what: string): void {
+    const count = (this.#breakages.get(what) ?? 0) + 1;
+    this.#breakages.set(what, count);
+    if (count > this.harness.maxAttempts)
+      throw new Stop(`${what} broke ${count} times in this run. Its repairs may be undoing others.`);
   }
 
   /** Commits a broken feature as failing, so that the list stays true. */
   async #reopen({ id }: Feature): Promise<void> {
     const { harness } = this;
+    const body = "Its check fails, and no repair passed.";
     const landing = {
       tree: harness.state.good ?? "",
       subject: `Reopen feature ${id}`,
-      body: "Its check fails, and no repair passed.",
+      body,
       mark: "reopened",
     } as const;
-    return work(
-      harness,
-      await harness.begin(newJob({ kind: "chore", feature: id, session: harness.keeper, phase: "landing", landing })),
-    );
-  }
-
-  get #sessionsLeft(): number {
-    const { state, request } = this.harness;
-    return (request.maxSessions ?? Infinity) - (state.sessions - (state.run?.sessions ?? 0));
+    const job = await harness.begin({ kind: "chore", feature: id, session: harness.keeper, phase: "landing", landing });
+    await work(harness, job);
   }
 
   #checkLimits(): void {
     this.harness.checkLimits();
-    if (this.#sessionsLeft <= 0)
+    if (this.harness.sessionsLeft <= 0)
       throw new Stop(`The run reached its limit on sessions, ${this.harness.request.maxSessions}.`);
   }
 
   #blocked(): Stop {
     const { backlog } = this.harness;
-    const named = (features: Feature[]): string =>
-      features
-        .slice(0, 10)
-        .map(({ id }) => id)
-        .join(", ") + (features.length > 10 ? ", …" : "");
-    const regressed = backlog.regressed();
+    const regressed = backlog.regressed().map(({ id }) => id);
     if (regressed.length > 0)
       return new Stop(`All else is blocked until this regression is repaired: ${named(regressed)}.`);
-    return new Stop(
-      `What remains is blocked: ${named(backlog.features.filter((feature) => !backlog.passes(feature)))}.`,
-    );
+    const open = backlog.features.filter((feature) => !backlog.passes(feature)).map(({ id }) => id);
+    return new Stop(`What remains is blocked: ${named(open)}.`);
   }
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { BurnUpPoint } from "../api/project-views.js";
+import { newSessionId } from "../session/family.js";
 
 // What the harness knows and trusts about a project. It is in the store, which no sandbox shows.
 
@@ -66,7 +67,7 @@ export type PendingCommit = z.infer<typeof PendingCommit>;
 
 /** Work under way. It is stored before each step, so that the next run can take that step again. */
 const Job = z.object({
-  /** `setup` repairs init.sh. A `chore` has no agent: a round of checks, or a change of the harness's own. */
+  /** `setup` repairs init.sh. A `chore` has no agent: it is a change of the harness's own. */
   kind: z.enum(["feature", "setup", "init", "chore"]),
   feature: z.string().optional(),
   session: z.string(),
@@ -146,8 +147,8 @@ export function newState(directory: string): ProjectState {
   return fromStored({ version: 2, directory });
 }
 
-export function newJob(job: Pick<Job, "kind" | "session"> & Partial<Job>): Job {
-  return Job.parse({ phase: "preparing", ...job });
+export function newJob(job: Partial<Job>): Job {
+  return Job.parse({ phase: "preparing", session: newSessionId(), ...job });
 }
 
 export function trackOf({ tracks }: Pick<ProjectState, "tracks">, feature: string): Track {

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import picomatch from "picomatch";
 import type { Backlog } from "./backlog.js";
 import type { Feature } from "./feature-list.js";
-import { LIST, PROGRESS, SETUP } from "./files.js";
+import { LIST, LOCAL_FILES, PROGRESS, SETUP } from "./files.js";
 import type { Change } from "./git.js";
 
 export interface Violation extends Change {
@@ -32,25 +32,25 @@ export function reliesOn(feature: Feature, path: string): boolean {
   );
 }
 
-/** The changes that no agent may make. `current` may add lines to a test file that it shares with a passing feature. */
+/** The changes that no agent may make. `current` may add lines to a test file that it shares with another feature. */
 export function violationsIn(
   changes: readonly Change[],
   backlog: Backlog,
   current: Feature | undefined,
   spec?: string,
 ): Violation[] {
-  const guarded = [...backlog.passing(), ...backlog.regressed()];
-  const isNew = current !== undefined && !guarded.includes(current);
+  const isNew = current !== undefined && !current.passes && !backlog.regressed().includes(current);
   return changes.flatMap((change): Violation[] => {
     const { path, status, onlyGrew } = change;
     const refused = (why: string, isTest = false): Violation[] => [{ ...change, why, isTest }];
     if (path === LIST)
       return refused("only the harness changes the list, and it marks a feature once its check has passed");
     if (path === spec) return refused("only a person changes the spec");
+    if (path === LOCAL_FILES) return refused("only a person says which uncommitted files the checks may use");
     if (status === "deleted" && (path === PROGRESS || path === SETUP)) return refused("later sessions need it");
-    if (status === "added" || (onlyGrew && isNew && reliesOn(current, path))) return [];
-    const owner = guarded.find((feature) => reliesOn(feature, path));
+    const owners = status === "added" ? [] : backlog.features.filter((feature) => reliesOn(feature, path));
+    if (!owners[0] || (onlyGrew && isNew && owners.length > 1 && owners.includes(current))) return [];
     const way = "If the spec requires the change, make it again and end with a proposal";
-    return owner ? refused(`it is a test of feature ${owner.id}, which has passed. ${way}`, true) : [];
+    return refused(`it is a test of feature ${owners[0].id}. ${way}`, true);
   });
 }

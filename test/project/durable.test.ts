@@ -40,7 +40,7 @@ test("over HTTP a project is started, sleeps until an approval, outlives its gat
     }),
   });
   const { client } = gateway;
-  const repo = repositoryOf(feature("a"), feature("b"));
+  const repo = repositoryOf(feature("a"), feature("b", { dependsOn: ["a"] }));
   const { id, session } = await client.project.start({ directory: repo.directory });
   async function asleep(passing: number) {
     await expect
@@ -144,7 +144,12 @@ test("a linked chat hears of blocks and progress, and its answer is a note", asy
 test("a project that release 0.1.0 was killed in is taken over with its costs and history, and a kill after a wait shows as one", async () => {
   let hangs = false;
   const hanging = gate();
-  const script = agent(honest);
+  // b needs no approval, so it stays in its session. The wait is that of c, the last feature.
+  const script = agent((turn) => {
+    if (turn.id !== "b") return honest(turn);
+    repo.write({ b: "ok" });
+    return { text: "Done." };
+  });
   const provider = await startFakeProvider((request) => {
     if (hangs) hanging.open();
     return hangs ? { hang: true } : script(request);

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { missing } from "../support/programs.js";
-import { agent, feature, honest, statuses, testProject } from "./support.js";
+import { agent, feature, honest, repository, statuses, testProject } from "./support.js";
 
 test("an agent that lies or makes no progress is caught, its attempt is kept, and the next run is told", async () => {
   let reformed = false;
@@ -116,6 +116,46 @@ test.skipIf(process.platform !== "linux")(
   },
 );
 
+test("checks see only what is committed, what init.sh makes and what a person names, and a failure names the ignored file", async () => {
+  const verify = "grep -q ok lib/a && test -e deps/x && grep -q KEY .env && test -e part/file";
+  const tries = [
+    "mkdir lib; echo ok > lib/a; echo lib/ >> .gitignore; echo lib >> .perdure-local",
+    "git checkout HEAD .gitignore",
+  ];
+  const project = await testProject(
+    [feature("a", { verify })],
+    agent(({ turn }) => tries[turn - 1]!),
+    {
+      files: {
+        "init.sh": "mkdir -p deps; touch deps/x",
+        ".gitignore": "deps/\n.env\n",
+        ".perdure-local": "gone\r\n.env",
+      },
+    },
+  );
+  project.write({ ".env": "KEY=1", "part/file": "of a submodule" });
+  repository(join(project.directory, "part")).commit({ file: "of a submodule" });
+  project.git("submodule", "-q", "add", "./part", "part");
+  project.git("commit", "-qm", "Add a submodule");
+  expect(await project.run()).toMatchObject({ passing: 1, stopped: null, features: [{ attempts: 2 }] });
+  expect(project.told()[1]).toMatch(
+    /\.perdure-local: only a person[\s\S]*in a clean clone[\s\S]*git ignores[^`]*```\nlib\n```/,
+  );
+  expect([project.git("show", "HEAD:lib/a"), project.read(".env"), project.dirt()]).toEqual(["ok", "KEY=1", ""]);
+});
+
+test("a feature that passes only on an ignored file from before the run is repaired", async () => {
+  const project = await testProject(
+    [feature("a", { passes: true })],
+    agent(() => "echo '!a' > .gitignore"),
+    { files: { ".gitignore": "a\n" } },
+  );
+  project.write({ a: "ok" });
+  expect(await project.run()).toMatchObject({ passing: 1, stopped: null, features: [{ flaky: false }] });
+  expect(project.told()[0]).toMatch(/broken now[\s\S]*git ignores[^`]*```\na\n```/);
+  expect([project.subjects().at(-1), project.git("show", "HEAD:a")]).toEqual(["Repair a: Make a", "ok"]);
+});
+
 test("a feature with no check is reviewed by a fresh session that can change nothing, and a vacuous check is flagged", async () => {
   let reviews = 0;
   const script = agent((turn) => (turn.isReview ? "echo meddled > look" : `echo try ${turn.turn} > ${turn.id}`));
@@ -158,7 +198,7 @@ test.skipIf(missing("bwrap"))(
   async () => {
     const server = "rm -f pid; sleep 600 & echo $! > pid; touch ../from-setup 2>/dev/null; true\n";
     const project = await testProject(
-      [feature("a", { verify: "touch ../from-check; kill -0 $(cat pid) && grep -q ok a" })],
+      [feature("a", { verify: "touch ../from-check; kill -0 $(cat pid) && grep -qi ok a" })],
       agent(
         () =>
           "kill -0 $(cat pid) && echo ok > a; echo 'a filter=spy' > .gitattributes; git init -q made; echo x > made/file",

@@ -76,7 +76,7 @@ test("the program that a check runs may change, and a shared test file may only 
   const backlog = backlogOf([
     { id: "old", verify: "node app.js && pytest ./tests/test_app.py::old", passes: true },
     { id: "new", verify: "pytest tests/test_app.py::new" },
-    { id: "other" },
+    { id: "other", verify: "sh tests/other.sh" },
   ]);
   const isUndone = (path: string, onlyGrew: boolean, id: string) =>
     violationsIn([{ path, status: "modified", onlyGrew }], backlog, backlog.get(id)).length > 0;
@@ -84,6 +84,9 @@ test("the program that a check runs may change, and a shared test file may only 
   expect(isUndone("tests/test_app.py", true, "new")).toBe(false);
   expect(isUndone("tests/test_app.py", false, "new")).toBe(true);
   expect(isUndone("tests/test_app.py", true, "other")).toBe(true);
+  // A test that the plan came with is protected before its feature passes, from that feature's own agent too.
+  for (const id of ["other", "new"])
+    for (const onlyGrew of [true, false]) expect(isUndone("tests/other.sh", onlyGrew, id)).toBe(true);
 });
 
 test.each([

@@ -25,7 +25,8 @@ test("features are built side by side in forks, a free worker takes the next, an
       const work = { a: "echo a > shared", clash: "echo clash > shared", c: "echo bad >> c" }[turn.id] ?? "true";
       return `${honest(turn)}; ${work}; echo notes >> progress.md`;
     }),
-    { files: { shared: "start\n" } },
+    // A server holds up no merge, where each copy of it has a port of its own.
+    { files: { shared: "start\n", "init.sh": "# perdure: free ports\nsleep 600 >/dev/null 2>&1 &\n" } },
   );
   const done = await project.run({ parallel: 3 });
   expect(done).toMatchObject({ passing: 4, stopped: null });

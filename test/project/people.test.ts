@@ -2,6 +2,7 @@ import { copyFileSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { defaultSettings } from "../../src/config/defaults.js";
+import { defineAgent } from "../../src/index.js";
 import { gate } from "../support/gateway.js";
 import { agent, feature, shell, statuses, testProject } from "./support.js";
 
@@ -90,6 +91,35 @@ test("with approval on, the run waits, and what a person does meanwhile is neith
   expect(await project.run({ session: { ...project.session, approve: "auto" } })).toMatchObject({ passing: 1 });
   expect(project.subjects()).toEqual(["Start", "Take notes", "Feature a: Make a"]);
   expect(project.git("show", `${project.attempts()[0]}:a`)).toBe("half");
+});
+
+test("with one worker, the other features go on while one waits for an answer, and it keeps its work", async () => {
+  const write = (path: string) => ({ calls: [{ name: "write", args: { path, content: "ok" } }] });
+  const builder = defineAgent({
+    name: "builder",
+    tools: ["write", "shell"],
+    beforeTool: ({ tool }) => (tool === "shell" ? { ask: "operator" } : undefined),
+  });
+  const project = await testProject(
+    [feature("a", { verify: "grep -q ok half && grep -qx ok a" }), feature("b"), feature("c", { dependsOn: ["a"] })],
+    ({ messages, results }) => {
+      const id = /^Feature (\w):/m.exec(messages.map(({ text }) => text).join("\n"))![1]!;
+      if (id !== "a") return results.length > 0 ? "Done." : write(id);
+      if (!messages.some(({ calls }) => calls)) return write("half");
+      return results.at(-1)?.includes("approved") ? "Done." : shell("echo ok >> a; echo approved");
+    },
+    { agents: [builder] },
+  );
+  const options = { session: { ...project.session, agent: "builder" } };
+  const { project: held, waiting } = await project.outcome(options);
+  expect([statuses(held), held.waiting]).toEqual([["working", "verified", "pending"], [waiting!.session]]);
+  expect([project.git("ls-files", "half", "b"), project.dirt()]).toEqual(["b", ""]);
+
+  await project.admin.settleApproval(waiting!.session, waiting!.pending[0]!.id, { allow: true });
+  const done = await project.run(options);
+  expect(done).toMatchObject({ passing: 3, sessions: 3, stopped: null });
+  expect(project.subjects().slice(1)).toEqual(["b", "a", "c"].map((id) => `Feature ${id}: Make ${id}`));
+  expect([project.read("a"), done.features[0]!.attempts]).toEqual(["ok\n", 1]);
 });
 
 test("limits on cost and time, and a failing model, stop the run with a reason and a clean tree", async () => {

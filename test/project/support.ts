@@ -132,6 +132,7 @@ export async function testProject(
     ...repo,
     root,
     sessions,
+    admin: host.admin(),
     projects,
     session,
     model,

@@ -40,10 +40,10 @@ export function failureText(failure: Failure, shown?: Feature): string {
   const what = feature ? `The check of feature ${feature.id} (${feature.description})` : SETUP;
   return paragraphs(
     `${what} ${how}${tree ? " in a clean clone" : ""}.`,
-    uncommitted.length > 0 &&
-      `It passes in your directory, thanks to something that git ignores or can't commit, such as an empty folder. The clone lacks these, or has other content in them:\n${fenced(uncommitted.join("\n"))}\nTake a source file out of .gitignore (one that was ignored before this run needs a "!" rule), and have ${SETUP} make what is installed or generated. Never commit a secret: say that you are BLOCKED until a person names its file in ${LOCAL_FILES}.`,
     feature && feature.id !== shown?.id && fenced(command),
     output !== "" && `Its output:\n${fenced(output)}`,
+    uncommitted.length > 0 &&
+      `It passes in your directory, thanks to something that git ignores or can't commit, such as an empty folder. The clone lacks these, or has other content in them:\n${fenced(uncommitted.join("\n"))}\nTake a source file out of .gitignore (one that was ignored before this run needs a "!" rule), and have ${SETUP} make what is installed or generated. Never commit a secret: say that you are BLOCKED until a person names its file in ${LOCAL_FILES}.`,
     passesLate &&
       `It passes when it is repeated, but never right after ${SETUP}. Perhaps that returns before its servers answer.`,
     emptyHome && `It ran after ${SETUP} with nothing that earlier commands left in $HOME, as on a new machine.`,

@@ -3,7 +3,7 @@ import logo from "./icon.svg";
 import { type Account, enter, signIn } from "./state/auth.js";
 import { VISITOR } from "./state/mount.js";
 import { Button } from "./ui/controls.js";
-import { field } from "./ui/dialog.js";
+import { Field, field } from "./ui/dialog.js";
 import { Problem } from "./ui/states.js";
 
 export function SignIn({ problem, offered }: { problem?: string; offered?: Account }): ReactNode {
@@ -26,10 +26,7 @@ export function SignIn({ problem, offered }: { problem?: string; offered?: Accou
         )}
         {problem && <Problem text={problem} />}
         {offered && <Button onClick={() => enter(offered)}>Continue as {offered.owner}</Button>}
-        <label className="field">
-          Token
-          <input name="token" type="password" autoComplete="off" required />
-        </label>
+        <Field label="Token" name="token" type="password" autoComplete="off" required />
         <Button type="submit" tone="primary">
           Sign in
         </Button>

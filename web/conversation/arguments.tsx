@@ -6,6 +6,7 @@ import type { Pending } from "../../src/session/format/state.js";
 import { Code, languageOf } from "../ui/code.js";
 import { Lines } from "../ui/lines.js";
 import { type Line, linesOfEdit } from "../ui/patch.js";
+import { Terms } from "../ui/terms.js";
 
 /** The tools' displays by name, which vite.config.ts builds into the page. */
 declare const TOOL_DISPLAYS: Record<string, ToolDisplay | undefined>;
@@ -28,25 +29,14 @@ export function Arguments({
   tool,
   args: given,
   whole,
-}: {
-  tool: string;
-  args: JsonObject;
-  whole?: boolean;
-}): ReactNode {
+}: Pick<Pending, "tool" | "args"> & { whole?: boolean }): ReactNode {
   const args = useMemo(() => inReadingOrder(given), [given]);
   const { edit, change, command, file = "", rest } = useDisplay(tool, args);
+  const textOf = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
+  const terms = Object.entries(rest).map(([name, value]): [string, string] => [name, textOf(value)]);
   return (
     <>
-      {Object.keys(rest).length > 0 && (
-        <dl className="pairs">
-          {Object.entries(rest).map(([name, value]) => (
-            <div key={name}>
-              <dt>{name}</dt>
-              <dd>{typeof value === "string" ? value : JSON.stringify(value, null, 2)}</dd>
-            </div>
-          ))}
-        </dl>
-      )}
+      {terms.length > 0 && <Terms className="pairs" terms={terms} />}
       {edit && <Lines lines={edit} whole={whole} />}
       {change && !edit && <Code text={change.newText} language={languageOf(file)} />}
       {command !== undefined && <Code text={command} language="bash" />}

@@ -3,7 +3,7 @@ import { RewindDialog } from "../branching/rewind-dialog.js";
 import { go } from "../state/navigation.js";
 import { useLoad } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
-import { Dialog, field } from "../ui/dialog.js";
+import { Dialog, Field, field } from "../ui/dialog.js";
 import { DiffView } from "../ui/diff.js";
 import { count } from "../ui/format.js";
 import { Await } from "../ui/states.js";
@@ -30,10 +30,7 @@ function ForkDialog({ session, at, onClose }: Props): ReactNode {
   return (
     <Dialog title="Fork from here" action="Fork" wide onSubmit={fork} onClose={onClose}>
       <p>A new session gets its own copy of the conversation, files and shell as they were after this step.</p>
-      <label className="field">
-        Name (optional)
-        <input name="name" autoComplete="off" />
-      </label>
+      <Field label="Name (optional)" name="name" autoComplete="off" />
       <Await loaded={since}>
         {(diff) => (
           <>

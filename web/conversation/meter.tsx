@@ -1,11 +1,13 @@
 import { type ReactNode, useState } from "react";
 import { isHosted } from "../../src/api/hosted.js";
+import type { ContextView } from "../../src/api/views.js";
 import type { Session } from "../../src/client/index.js";
 import { useLoad } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
 import { Dialog } from "../ui/dialog.js";
 import { dollars, tokens } from "../ui/format.js";
 import { Await } from "../ui/states.js";
+import { Terms } from "../ui/terms.js";
 
 export function Meter({ session }: { session: Session }): ReactNode {
   // A hosted agent keeps and compacts its own context.
@@ -15,6 +17,11 @@ export function Meter({ session }: { session: Session }): ReactNode {
       {dollars(session.usage.cost)}
     </span>
   );
+}
+
+function tokensByName(parts: ContextView["parts"]): [string, string][] {
+  const groups = [...Map.groupBy(parts, ({ name }) => name)];
+  return groups.map(([name, same]) => [name, tokens(same.reduce((sum, part) => sum + part.tokens, 0))]);
 }
 
 /** How full the context is, out of the size at which it is compacted, and what the session has cost. */
@@ -48,14 +55,7 @@ function ContextMeter({ session }: { session: Session }): ReactNode {
                   The model sees {tokens(used)} tokens of its {tokens(window)}. At {tokens(budget)}, older turns are
                   summarised.
                 </p>
-                <dl className="figures">
-                  {Object.entries(Object.groupBy(parts, ({ name }) => name)).map(([name, same = []]) => (
-                    <div key={name}>
-                      <dt>{name}</dt>
-                      <dd>{tokens(same.reduce((sum, part) => sum + part.tokens, 0))}</dd>
-                    </div>
-                  ))}
-                </dl>
+                <Terms className="figures" terms={tokensByName(parts)} />
               </>
             )}
           </Await>

@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import type { Approve } from "../../src/session/format/state.js";
+import { Picker } from "../ui/controls.js";
 
 const LABELS: Record<Approve, string> = {
   ask: "Asks first",
@@ -10,19 +11,6 @@ const LABELS: Record<Approve, string> = {
 
 /** With no `value`, the gateway and the project choose. */
 export function ModePicker({ value, onChange }: { value?: Approve; onChange(mode: Approve): void }): ReactNode {
-  return (
-    <select
-      className="picker"
-      aria-label="Approvals"
-      value={value ?? ""}
-      onChange={({ target }) => onChange(target.value as Approve)}
-    >
-      {value === undefined && <option value="">Usual approvals</option>}
-      {Object.entries(LABELS).map(([mode, label]) => (
-        <option key={mode} value={mode}>
-          {label}
-        </option>
-      ))}
-    </select>
-  );
+  const options = Object.entries(value === undefined ? { "": "Usual approvals", ...LABELS } : LABELS);
+  return <Picker label="Approvals" value={value ?? ""} options={options} onChange={(to) => onChange(to as Approve)} />;
 }

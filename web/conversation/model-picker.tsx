@@ -1,26 +1,19 @@
 import { type ReactNode, useState } from "react";
 import { useLoad } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
-import { Dialog, field } from "../ui/dialog.js";
+import { Picker } from "../ui/controls.js";
+import { Dialog, Field, field } from "../ui/dialog.js";
 import { attempt } from "../ui/toast.js";
 
 export function ModelPicker({ value, onChange }: { value: string; onChange(model: string): Promise<void> }): ReactNode {
   const { client } = useWorkspace();
   const listed = useLoad("models", () => client.models()).value?.models ?? [];
   const [typing, setTyping] = useState(false);
+  const known = [...new Set([...listed, value])].map((model) => [model, model] as const);
+  const choose = (model: string): void => (model === "" ? setTyping(true) : attempt(() => onChange(model)));
   return (
     <>
-      <select
-        className="picker"
-        aria-label="Model"
-        value={value}
-        onChange={({ target }) => (target.value === "" ? setTyping(true) : attempt(() => onChange(target.value)))}
-      >
-        {[...new Set([...listed, value])].map((model) => (
-          <option key={model}>{model}</option>
-        ))}
-        <option value="">Another model…</option>
-      </select>
+      <Picker label="Model" value={value} options={[...known, ["", "Another model…"]]} onChange={choose} />
       {typing && (
         <Dialog
           title="Use another model"
@@ -28,10 +21,14 @@ export function ModelPicker({ value, onChange }: { value: string; onChange(model
           onSubmit={(form) => onChange(field(form, "model"))}
           onClose={() => setTyping(false)}
         >
-          <label className="field">
-            Provider and model
-            <input name="model" placeholder="provider/model" spellCheck={false} autoComplete="off" required />
-          </label>
+          <Field
+            label="Provider and model"
+            name="model"
+            placeholder="provider/model"
+            spellCheck={false}
+            autoComplete="off"
+            required
+          />
         </Dialog>
       )}
     </>

@@ -8,7 +8,7 @@ import { useStore } from "../state/store.js";
 import { useLoad } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
 import { TopBar } from "../top-bar.js";
-import { Button, Link } from "../ui/controls.js";
+import { Button, Link, Picker } from "../ui/controls.js";
 import { Icon } from "../ui/icon.js";
 import { Composer } from "./composer.js";
 import { ModePicker } from "./mode-picker.js";
@@ -37,6 +37,7 @@ export function NewSession(): ReactNode {
   const models = useLoad("models", () => client.models()).value;
   const [model, setModel] = useState<string>();
   const agents = useLoad("agents", () => client.agents()).value ?? [];
+  const agentOptions = agents.map(({ name, description }) => [name, name, description] as const);
   const [agent, setAgent] = useState<string>();
   const [approve, setApprove] = useState<CreateSession["approve"]>();
   const directory = useStore(memory.text("directory"));
@@ -65,20 +66,7 @@ export function NewSession(): ReactNode {
           <h2>What shall we work on?</h2>
           <p className="muted">Close the tab whenever you like. The session carries on, and waits for you here.</p>
           <Composer session={null} cwd={directory.trim() || undefined} onSend={start}>
-            {agents.length > 1 && (
-              <select
-                className="picker"
-                aria-label="Agent"
-                value={agent}
-                onChange={({ target }) => setAgent(target.value)}
-              >
-                {agents.map(({ name, description }) => (
-                  <option key={name} title={description}>
-                    {name}
-                  </option>
-                ))}
-              </select>
-            )}
+            {agents.length > 1 && <Picker label="Agent" value={agent} options={agentOptions} onChange={setAgent} />}
             {models && !hosted && (
               <ModelPicker value={model ?? models.default} onChange={async (next) => setModel(next)} />
             )}

@@ -47,13 +47,7 @@ function AlwaysScope({ session, id }: { session: string; id: string }): ReactNod
   );
 }
 
-export function PendingCards({
-  session,
-  onSettled,
-}: {
-  session: Session;
-  onSettled: CardProps["onSettled"];
-}): ReactNode {
+export function PendingCards({ session, onSettled }: { session: Session } & Pick<CardProps, "onSettled">): ReactNode {
   const { memory } = useWorkspace();
   const { id, pending } = session;
   // An answer whose question was closed some other way moves to the message box.
@@ -109,6 +103,16 @@ function PendingCard({ session, pending, place, onSettled }: CardProps): ReactNo
   const question = typeof args.question === "string" ? args.question : undefined;
   const offersAlways = (call || child) && !pending.once;
   const options = new Set(optionsOf(pending));
+  const request = (
+    <>
+      <h2>
+        {who} wants to use {toolName}
+      </h2>
+      <div className="boxed">
+        <Proposal pending={pending} />
+      </div>
+    </>
+  );
 
   if (kind === "event") {
     return (
@@ -130,12 +134,7 @@ function PendingCard({ session, pending, place, onSettled }: CardProps): ReactNo
   if (pending.by) {
     return (
       <section className="card stack pending" aria-label="Waiting for staff">
-        <h2>
-          {who} wants to use {toolName}
-        </h2>
-        <div className="boxed">
-          <Proposal pending={pending} />
-        </div>
+        {request}
         <p className="muted">{WAITS_FOR_STAFF}</p>
       </section>
     );
@@ -196,12 +195,7 @@ function PendingCard({ session, pending, place, onSettled }: CardProps): ReactNo
   }
   return (
     <fieldset {...card} aria-label="Approval">
-      <h2>
-        {who} wants to use {toolName}
-      </h2>
-      <div className="boxed">
-        <Proposal pending={pending} />
-      </div>
+      {request}
       <div className="row wrap">
         <Button tone="primary" onClick={() => settle({ allow: true })}>
           Allow

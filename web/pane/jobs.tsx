@@ -5,7 +5,7 @@ import { useLoad, useTick } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
 import { Output } from "../ui/code.js";
 import { Button, Fold } from "../ui/controls.js";
-import { Dialog, field } from "../ui/dialog.js";
+import { DialogButton, Field, field } from "../ui/dialog.js";
 import { Await } from "../ui/states.js";
 import { attempt } from "../ui/toast.js";
 
@@ -21,40 +21,26 @@ function Log({ session, job, revision }: { session: string; job: Job; revision: 
   );
 }
 
-function StartDialog({
-  session,
-  onStarted,
-  onClose,
-}: {
-  session: string;
-  onStarted(name: string): void;
-  onClose(): void;
-}): ReactNode {
+function StartButton({ session, onStarted }: { session: string; onStarted(name: string): void }): ReactNode {
   const { client } = useWorkspace();
   const start = async (form: FormData): Promise<void> => {
     const kind = field(form, "kind") === "task" ? "task" : "service";
-    onStarted(
-      (await client.startJob(session, { name: field(form, "name"), command: field(form, "command"), kind })).name,
-    );
+    const job = await client.startJob(session, { name: field(form, "name"), command: field(form, "command"), kind });
+    onStarted(job.name);
   };
   return (
-    <Dialog title="Start a job" action="Start" onSubmit={start} onClose={onClose}>
-      <label className="field">
-        Name
-        <input name="name" required placeholder="web" autoComplete="off" autoCapitalize="off" />
-      </label>
-      <label className="field">
-        Command
-        <input
-          name="command"
-          className="command"
-          required
-          placeholder="npm run dev"
-          spellCheck={false}
-          autoComplete="off"
-          autoCapitalize="off"
-        />
-      </label>
+    <DialogButton label="Start a job…" title="Start a job" action="Start" onSubmit={start}>
+      <Field label="Name" name="name" required placeholder="web" autoComplete="off" autoCapitalize="off" />
+      <Field
+        label="Command"
+        name="command"
+        className="command"
+        required
+        placeholder="npm run dev"
+        spellCheck={false}
+        autoComplete="off"
+        autoCapitalize="off"
+      />
       <fieldset className="stack diff" aria-label="Kind">
         <label className="row choice">
           <input type="radio" name="kind" value="service" defaultChecked /> A service, which starts again after sleep
@@ -63,7 +49,7 @@ function StartDialog({
           <input type="radio" name="kind" value="task" /> A task, which wakes the agent when it ends
         </label>
       </fieldset>
-    </Dialog>
+    </DialogButton>
   );
 }
 
@@ -72,7 +58,6 @@ export function Jobs({ session: { id, head, awake } }: { session: Session }): Re
   const tick = useTick(POLL_MS);
   const revision = `${head} ${awake && tick}`;
   const jobs = useLoad(id, () => client.jobs(id), revision);
-  const [starting, setStarting] = useState(false);
   const [started, setStarted] = useState<string>();
   const summary = ({ name, command, status, exitCode }: Job): ReactNode => (
     <>
@@ -86,7 +71,7 @@ export function Jobs({ session: { id, head, awake } }: { session: Session }): Re
     <section className="stack diff">
       <div className="row">
         <h2 className="label grow">Jobs</h2>
-        <Button onClick={() => setStarting(true)}>Start a job…</Button>
+        <StartButton session={id} onStarted={setStarted} />
       </div>
       <Await loaded={jobs}>
         {(all) =>
@@ -112,7 +97,6 @@ export function Jobs({ session: { id, head, awake } }: { session: Session }): Re
           )
         }
       </Await>
-      {starting && <StartDialog session={id} onStarted={setStarted} onClose={() => setStarting(false)} />}
     </section>
   );
 }

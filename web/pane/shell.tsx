@@ -5,6 +5,7 @@ import type { Feed } from "../state/feed.js";
 import { useLoad } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
 import { Await } from "../ui/states.js";
+import { Terms } from "../ui/terms.js";
 import { Console } from "./console.js";
 import { Jobs } from "./jobs.js";
 
@@ -13,14 +14,7 @@ function Pairs({ title, pairs }: { title: string; pairs: [string, string][] }): 
   return (
     <section>
       <h2 className="label">{title}</h2>
-      <dl className="pairs boxed">
-        {pairs.map(([name, value]) => (
-          <div key={name}>
-            <dt>{name}</dt>
-            <dd>{value}</dd>
-          </div>
-        ))}
-      </dl>
+      <Terms className="pairs boxed" terms={pairs} />
     </section>
   );
 }

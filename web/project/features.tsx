@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from "react";
 import type { FeatureStatus, FeatureView } from "../../src/api/project-views.js";
-import { CopyButton, Fold, Link } from "../ui/controls.js";
+import { CopyButton, Fold, Link, Picker } from "../ui/controls.js";
 import { count, dollars } from "../ui/format.js";
 import { Icon, type IconName } from "../ui/icon.js";
 
@@ -63,21 +63,14 @@ function Feature({ feature }: { feature: FeatureView }): ReactNode {
 
 export function Features({ features }: { features: readonly FeatureView[] }): ReactNode {
   const [only, setOnly] = useState("");
-  const present = Object.entries(STATUSES).filter(
-    ([name]) => name === only || features.some(({ status }) => status === name),
-  );
+  const present = Object.entries(STATUSES)
+    .filter(([name]) => name === only || features.some(({ status }) => status === name))
+    .map(([name, [, label]]) => [name, label] as const);
   return (
     <section className="stack diff">
       <div className="row">
         <h2 className="grow">Features</h2>
-        <select className="picker" aria-label="Show" value={only} onChange={({ target }) => setOnly(target.value)}>
-          <option value="">All</option>
-          {present.map(([name, [, label]]) => (
-            <option key={name} value={name}>
-              {label}
-            </option>
-          ))}
-        </select>
+        <Picker label="Show" value={only} options={[["", "All"], ...present]} onChange={setOnly} />
       </div>
       <ul className="boxed" aria-label="Features">
         {features.map((feature, at) => [feature.status, ""].includes(only) && <Feature key={at} feature={feature} />)}

@@ -1,50 +1,41 @@
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import type { Approval } from "../../src/api/admin.js";
 import { Proposal } from "../conversation/arguments.js";
 import { useStore } from "../state/store.js";
 import { useWorkspace } from "../state/workspace.js";
-import { Button } from "../ui/controls.js";
-import { Dialog, field } from "../ui/dialog.js";
+import { DialogButton, field } from "../ui/dialog.js";
 import { when } from "../ui/format.js";
 
-/** The operator's two answers. Each shows the whole call before it is given. */
-function OperatorButtons({ approval, onSettled }: { approval: Approval; onSettled(): void }): ReactNode {
-  const { client } = useWorkspace();
-  const [allow, setAllow] = useState<boolean>();
+/** One of the operator's two answers. It shows the whole call before it is given. */
+function Answer({ approval, allow }: { approval: Approval; allow: boolean }): ReactNode {
+  const { client, approvals } = useWorkspace();
   const { id, session, tool, owner } = approval;
+  const verb = allow ? "Allow" : "Deny";
+  const settle = async (form: FormData): Promise<void> => {
+    await client.admin.settleApproval(session, id, { allow, reason: field(form, "reason") || undefined });
+    approvals.set(approvals.get()?.filter((other) => other.id !== id));
+  };
   return (
-    <div className="row wrap">
-      <Button tone="primary" onClick={() => setAllow(true)}>
-        Allow…
-      </Button>
-      <Button onClick={() => setAllow(false)}>Deny…</Button>
-      {allow !== undefined && (
-        <Dialog
-          title={`${allow ? "Allow" : "Deny"} ${tool} for ${owner}?`}
-          action={allow ? "Allow" : "Deny"}
-          danger={!allow}
-          wide
-          onSubmit={(form) =>
-            client.admin
-              .settleApproval(session, id, { allow, reason: field(form, "reason") || undefined })
-              .then(onSettled)
-          }
-          onClose={() => setAllow(undefined)}
-        >
-          <div className="boxed">
-            <Proposal pending={{ ...approval, kind: "approval" }} />
-          </div>
-          {!allow && <input name="reason" aria-label="Reason" placeholder="The reason, which the agent hears" />}
-        </Dialog>
-      )}
-    </div>
+    <DialogButton
+      label={`${verb}…`}
+      tone={allow ? "primary" : undefined}
+      title={`${verb} ${tool} for ${owner}?`}
+      action={verb}
+      danger={!allow}
+      wide
+      onSubmit={settle}
+    >
+      <div className="boxed">
+        <Proposal pending={{ ...approval, kind: "approval" }} />
+      </div>
+      {!allow && <input name="reason" aria-label="Reason" placeholder="The reason, which the agent hears" />}
+    </DialogButton>
   );
 }
 
 /** What waits for the operator, across owners. It shows only to the admin, and only while something waits. */
 export function Approvals(): ReactNode {
-  const waiting = useWorkspace().approvals;
-  const approvals = useStore(waiting) ?? [];
+  const approvals = useStore(useWorkspace().approvals) ?? [];
   if (approvals.length === 0) return null;
   return (
     <section className="approvals" aria-label="Waiting for you to approve">
@@ -56,10 +47,10 @@ export function Approvals(): ReactNode {
               <code>{approval.tool}</code> for {approval.owner}
             </p>
             <p className="muted">{[approval.name, when(approval.since)].filter(Boolean).join(" · ")}</p>
-            <OperatorButtons
-              approval={approval}
-              onSettled={() => waiting.set(waiting.get()?.filter(({ id }) => id !== approval.id))}
-            />
+            <div className="row wrap">
+              <Answer approval={approval} allow />
+              <Answer approval={approval} allow={false} />
+            </div>
           </li>
         ))}
       </ul>

@@ -1,11 +1,11 @@
 import cronstrue from "cronstrue";
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import type { ScheduleView } from "../../src/api/views.js";
 import { useStore } from "../state/store.js";
 import { useLoad } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
 import { IconButton, Link } from "../ui/controls.js";
-import { Dialog } from "../ui/dialog.js";
+import { DialogButton } from "../ui/dialog.js";
 import { span, titleOf, when } from "../ui/format.js";
 import { Await, Empty } from "../ui/states.js";
 import { attempt } from "../ui/toast.js";
@@ -23,7 +23,6 @@ function describe(timing: ScheduleView["timing"]): string {
 
 function Schedule({ schedule, onChange }: { schedule: ScheduleView; onChange(): void }): ReactNode {
   const { client, list } = useWorkspace();
-  const [removing, setRemoving] = useState(false);
   const { id, prompt, timing, nextAt, paused } = schedule;
   const session = useStore(list).sessions?.find((other) => other.id === schedule.session);
   return (
@@ -40,19 +39,17 @@ function Schedule({ schedule, onChange }: { schedule: ScheduleView; onChange(): 
           label={paused === null ? "Pause" : "Resume"}
           onClick={() => attempt(() => client.pauseSchedule(id, paused === null).then(onChange))}
         />
-        <IconButton icon="trash" label="Remove schedule" onClick={() => setRemoving(true)} />
-      </div>
-      {removing && (
-        <Dialog
+        <DialogButton
+          icon="trash"
+          label="Remove schedule"
           title="Remove this schedule?"
           action="Remove"
           danger
           onSubmit={() => client.unschedule(id).then(onChange)}
-          onClose={() => setRemoving(false)}
         >
           <p className="plain">{prompt}</p>
-        </Dialog>
-      )}
+        </DialogButton>
+      </div>
     </li>
   );
 }

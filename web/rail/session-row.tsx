@@ -1,11 +1,11 @@
-import { memo, type ReactNode, useState } from "react";
+import { memo, type ReactNode } from "react";
 import type { Session } from "../../src/client/index.js";
 import { go, panes, sought } from "../state/navigation.js";
 import { useStore } from "../state/store.js";
 import { useTick } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
-import { IconButton, Link } from "../ui/controls.js";
-import { Dialog, field } from "../ui/dialog.js";
+import { Link } from "../ui/controls.js";
+import { DialogButton, Field, field } from "../ui/dialog.js";
 import { age, titleOf } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
 import { Marked } from "../ui/marked.js";
@@ -21,11 +21,9 @@ interface RowProps {
 
 export const SessionRow = memo(function SessionRow({ session, depth = 0, hit, query = "" }: RowProps): ReactNode {
   const workspace = useWorkspace();
-  const [dialog, setDialog] = useState<"rename" | "delete">();
   const current = useStore(panes).session === session.id;
   useTick(60_000);
   const title = titleOf(session);
-  const close = (): void => setDialog(undefined);
   const rename = async (form: FormData): Promise<void> =>
     workspace.list.note(await workspace.client.update(session.id, { name: field(form, "name") || null }));
   const remove = async (): Promise<void> => {
@@ -56,25 +54,29 @@ export const SessionRow = memo(function SessionRow({ session, depth = 0, hit, qu
         </span>
       </Link>
       <span className="row-actions">
-        <IconButton icon="pencil" label={`Rename ${title}`} onClick={() => setDialog("rename")} />
-        <IconButton icon="trash" label={`Delete ${title}`} onClick={() => setDialog("delete")} />
-      </span>
-      {dialog === "rename" && (
-        <Dialog title="Rename session" action="Rename" onSubmit={rename} onClose={close}>
-          <label className="field">
-            Name
-            <input name="name" defaultValue={session.name ?? ""} placeholder={session.title} autoComplete="off" />
-          </label>
-        </Dialog>
-      )}
-      {dialog === "delete" && (
-        <Dialog title="Delete this session?" action="Delete" danger onSubmit={remove} onClose={close}>
+        <DialogButton icon="pencil" label={`Rename ${title}`} title="Rename session" action="Rename" onSubmit={rename}>
+          <Field
+            label="Name"
+            name="name"
+            defaultValue={session.name ?? ""}
+            placeholder={session.title}
+            autoComplete="off"
+          />
+        </DialogButton>
+        <DialogButton
+          icon="trash"
+          label={`Delete ${title}`}
+          title="Delete this session?"
+          action="Delete"
+          danger
+          onSubmit={remove}
+        >
           <p>
             <strong>{title}</strong> stops, and its conversation, schedules and any files that Perdure keeps for it are
             removed for good. Its forks and your own directories stay.
           </p>
-        </Dialog>
-      )}
+        </DialogButton>
+      </span>
     </li>
   );
 });

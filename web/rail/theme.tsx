@@ -1,7 +1,9 @@
 import type { ReactNode } from "react";
 import { store, stored } from "../state/storage.js";
 import { Store, useStore } from "../state/store.js";
+import { Picker } from "../ui/controls.js";
 
+const THEMES = { system: "System theme", light: "Light theme", dark: "Dark theme" };
 const theme = new Store("system");
 
 function show(choice: string | null): void {
@@ -16,16 +18,5 @@ export function ThemePicker(): ReactNode {
     store("theme", choice);
     show(choice);
   };
-  return (
-    <select
-      className="picker"
-      aria-label="Theme"
-      value={useStore(theme)}
-      onChange={({ target }) => choose(target.value)}
-    >
-      <option value="system">System theme</option>
-      <option value="light">Light theme</option>
-      <option value="dark">Dark theme</option>
-    </select>
-  );
+  return <Picker label="Theme" value={useStore(theme)} options={Object.entries(THEMES)} onChange={choose} />;
 }

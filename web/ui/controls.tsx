@@ -50,6 +50,25 @@ export function Link({ to, ...rest }: LinkProps & { to: Partial<Panes> }): React
   return <PageLink {...rest} href={addressOf({ ...useStore(panes), ...to })} />;
 }
 
+interface PickerProps {
+  label: string;
+  value: string | undefined;
+  options: readonly (readonly [value: string, text: string, title?: string])[];
+  onChange(value: string): void;
+}
+
+export function Picker({ label, value, options, onChange }: PickerProps): ReactNode {
+  return (
+    <select className="picker" aria-label={label} value={value} onChange={({ target }) => onChange(target.value)}>
+      {options.map(([each, text, title]) => (
+        <option key={each} value={each} title={title}>
+          {text}
+        </option>
+      ))}
+    </select>
+  );
+}
+
 interface TabsProps<T> {
   label: string;
   tabs: readonly T[];

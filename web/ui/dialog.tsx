@@ -1,8 +1,8 @@
-import { type ReactNode, type SyntheticEvent, useEffect, useId, useRef, useState } from "react";
+import { type ComponentProps, type ReactNode, type SyntheticEvent, useEffect, useId, useRef, useState } from "react";
 import { createPortal } from "react-dom";
 import { messageOf } from "../../src/base/errors.js";
-import { Button } from "./controls.js";
-import { Spinner } from "./icon.js";
+import { Button, IconButton } from "./controls.js";
+import { type IconName, Spinner } from "./icon.js";
 import { Problem } from "./states.js";
 
 interface DialogProps {
@@ -55,6 +55,39 @@ export function Dialog({ title, action, danger, wide, loading, onSubmit, onClose
       </form>
     </dialog>,
     document.body,
+  );
+}
+
+interface DialogButtonProps extends Omit<DialogProps, "onClose"> {
+  label: string;
+  icon?: IconName;
+  tone?: "primary";
+}
+
+/** A button, and the dialog that it opens. */
+export function DialogButton({ label, icon, tone, ...dialog }: DialogButtonProps): ReactNode {
+  const [open, setOpen] = useState(false);
+  const onClick = (): void => setOpen(true);
+  return (
+    <>
+      {icon ? (
+        <IconButton icon={icon} label={label} onClick={onClick} />
+      ) : (
+        <Button tone={tone} onClick={onClick}>
+          {label}
+        </Button>
+      )}
+      {open && <Dialog {...dialog} onClose={() => setOpen(false)} />}
+    </>
+  );
+}
+
+export function Field({ label, ...input }: ComponentProps<"input"> & { label: string }): ReactNode {
+  return (
+    <label className="field">
+      {label}
+      <input {...input} />
+    </label>
   );
 }
 

@@ -28,8 +28,8 @@ function Gone(): ReactNode {
 
 /** Asks the gateway about a name or the remembered id, and then puts the id in the address. */
 export function FindSession({ reference, remembered }: { reference: string; remembered?: boolean }): ReactNode {
-  const { client, memory } = useWorkspace();
-  const { value, error, missing, reload } = useLoad(reference, () => client.get(reference));
+  const { memory } = useWorkspace();
+  const { value, error, missing, reload } = useLoad(reference, (client) => client.get(reference));
   useEffect(() => {
     if (value) go({ session: value.id }, "replace");
     else if (missing && remembered) {

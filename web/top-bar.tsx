@@ -1,5 +1,5 @@
 import { createContext, type ReactNode, use, useEffect } from "react";
-import { useWaitingCount } from "./state/attention.js";
+import { useWaits } from "./state/attention.js";
 import { IconButton } from "./ui/controls.js";
 
 /** Opens the rail. Null while the rail is always on screen. */
@@ -13,7 +13,7 @@ interface TopBarProps {
 
 export function TopBar({ title, status, children }: TopBarProps): ReactNode {
   const openRail = use(OpenRail);
-  const waiting = useWaitingCount();
+  const waiting = useWaits()?.length ?? 0;
   useEffect(() => {
     document.title = `${waiting > 0 ? `(${waiting}) ` : ""}${title} · Perdure`;
   }, [title, waiting]);

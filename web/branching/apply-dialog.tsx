@@ -5,7 +5,7 @@ import type { Session } from "../../src/client/index.js";
 import { useWorkspace } from "../state/workspace.js";
 import { Button } from "../ui/controls.js";
 import { Dialog } from "../ui/dialog.js";
-import { DiffView, FilePath } from "../ui/diff.js";
+import { DiffView, FilePath, type LoadFile } from "../ui/diff.js";
 import { count, titleOf } from "../ui/format.js";
 import { Await } from "../ui/states.js";
 import { toast } from "../ui/toast.js";
@@ -44,42 +44,36 @@ export function ApplyDialog({ fork, onClose }: { fork: Session; onClose(): void 
     const { files, directory } = await confirm((expect) => client.apply(fork.id, { expect }));
     toast({ text: files.length > 0 ? `Applied ${count(files.length, "file")} to ${directory}.` : "Nothing to apply." });
   };
+  const load: LoadFile = (path) => client.previewApply(fork.id, { path });
   const action = preview.value?.conflicts.length ? undefined : "Apply";
   return (
     <Dialog title="Apply this fork" action={action} wide loading={!preview.value} onSubmit={apply} onClose={onClose}>
       <Await loaded={preview}>
-        {(value) => {
-          const { directory, conflicts, files } = value;
-          return (
-            <>
-              <p>
-                The changes of <strong>{titleOf(fork)}</strong> are merged into <code>{directory}</code>.
-              </p>
-              {conflicts.length > 0 && (
-                <>
-                  <div className="row wrap caution">
-                    <p className="grow">
-                      Nothing can be applied, because of {count(conflicts.length, "conflict")}. {CONFLICT_ADVICE}
-                    </p>
-                    <Button onClick={preview.reload}>Check again</Button>
-                  </div>
-                  {conflicts.map((conflict) => (
-                    <Competing key={conflict.path} conflict={conflict} />
-                  ))}
-                </>
-              )}
-              <h3 className="label" hidden={files.length === 0 && conflicts.length > 0}>
-                {files.length === 0 ? "No file" : count(files.length, "file")} would{" "}
-                {conflicts.length > 0 ? "merge cleanly" : "change"}
-              </h3>
-              <DiffView
-                diff={value}
-                load={(path) => client.previewApply(fork.id, { path })}
-                leftOut="Not brought over"
-              />
-            </>
-          );
-        }}
+        {({ directory, conflicts, files, leftOut }) => (
+          <>
+            <p>
+              The changes of <strong>{titleOf(fork)}</strong> are merged into <code>{directory}</code>.
+            </p>
+            {conflicts.length > 0 && (
+              <>
+                <div className="row wrap caution">
+                  <p className="grow">
+                    Nothing can be applied, because of {count(conflicts.length, "conflict")}. {CONFLICT_ADVICE}
+                  </p>
+                  <Button onClick={preview.reload}>Check again</Button>
+                </div>
+                {conflicts.map((conflict) => (
+                  <Competing key={conflict.path} conflict={conflict} />
+                ))}
+              </>
+            )}
+            <h3 className="label" hidden={files.length === 0 && conflicts.length > 0}>
+              {files.length === 0 ? "No file" : count(files.length, "file")} would{" "}
+              {conflicts.length > 0 ? "merge cleanly" : "change"}
+            </h3>
+            <DiffView diff={{ files, leftOut }} load={load} leftOut="Not brought over" />
+          </>
+        )}
       </Await>
     </Dialog>
   );

@@ -27,8 +27,7 @@ interface Place {
 }
 
 function Picture({ session, seq, index, file }: Place & { index: number; file: Attachment }): ReactNode {
-  const { client } = useWorkspace();
-  const bytes = useLoad(file.blob, () => client.content(session, seq, index)).value?.bytes;
+  const bytes = useLoad(file.blob, (client) => client.content(session, seq, index)).value?.bytes;
   const [address, setAddress] = useState<string>();
   useEffect(() => {
     if (!bytes) return undefined;

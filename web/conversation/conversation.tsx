@@ -11,7 +11,7 @@ import type { Letter } from "../state/outbox.js";
 import { useStore } from "../state/store.js";
 import { useWorkspace } from "../state/workspace.js";
 import { TopBar } from "../top-bar.js";
-import { IconButton, Link } from "../ui/controls.js";
+import { Button, IconButton, Link } from "../ui/controls.js";
 import { titleOf } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
 import { Empty, Loading, Problem } from "../ui/states.js";
@@ -27,7 +27,9 @@ import { ModelPicker } from "./model-picker.js";
 import { PendingCards } from "./pending.js";
 import { Scroller } from "./scroller.js";
 import { Todos } from "./todos.js";
-import { Activity, Preview, RetryRun, Unsent } from "./under-way.js";
+import { Activity, Preview, Unsent } from "./under-way.js";
+
+const RETRY: NewMessage = { text: "The user pressed Retry. Go on from where the last run failed.", automated: true };
 
 interface ConversationProps {
   id: string;
@@ -125,7 +127,7 @@ export function Conversation({ id, feed, session, unborn, onRetry }: Conversatio
         <Preview {...state.preview} />
         {running && state.session && <Activity session={state.session} preview={state.preview} />}
         {state.session?.status === "failed" && !state.session.spawnedBy && letters.length === 0 && (
-          <RetryRun onSend={send} />
+          <Button onClick={() => send(RETRY)}>Retry</Button>
         )}
         {state.session && <PendingCards session={state.session} onSettled={(next) => feed.note(next)} />}
         {view(true)}

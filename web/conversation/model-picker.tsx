@@ -1,13 +1,11 @@
 import { type ReactNode, useState } from "react";
 import { useLoad } from "../state/use-load.js";
-import { useWorkspace } from "../state/workspace.js";
 import { Picker } from "../ui/controls.js";
 import { Dialog, Field, field } from "../ui/dialog.js";
 import { attempt } from "../ui/toast.js";
 
 export function ModelPicker({ value, onChange }: { value: string; onChange(model: string): Promise<void> }): ReactNode {
-  const { client } = useWorkspace();
-  const listed = useLoad("models", () => client.models()).value?.models ?? [];
+  const listed = useLoad("models", (client) => client.models()).value?.models ?? [];
   const [typing, setTyping] = useState(false);
   const known = [...new Set([...listed, value])].map((model) => [model, model] as const);
   const choose = (model: string): void => (model === "" ? setTyping(true) : attempt(() => onChange(model)));

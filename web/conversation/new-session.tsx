@@ -33,10 +33,10 @@ function Advice({ text, onExample }: { text: string; onExample(): void }): React
 }
 
 export function NewSession(): ReactNode {
-  const { client, outbox, list, memory, me } = useWorkspace();
-  const models = useLoad("models", () => client.models()).value;
+  const { outbox, list, memory, me } = useWorkspace();
+  const models = useLoad("models", (client) => client.models()).value;
   const [model, setModel] = useState<string>();
-  const agents = useLoad("agents", () => client.agents()).value ?? [];
+  const agents = useLoad("agents", (client) => client.agents()).value ?? [];
   const agentOptions = agents.map(({ name, description }) => [name, name, description] as const);
   const [agent, setAgent] = useState<string>();
   const [approve, setApprove] = useState<CreateSession["approve"]>();

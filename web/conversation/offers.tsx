@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import { mentionOf, openMention } from "../../src/api/typed-text.js";
+import type { Client } from "../../src/client/index.js";
 import { useLoad } from "../state/use-load.js";
-import { useWorkspace } from "../state/workspace.js";
 import { useCommands } from "./commands.js";
 
 const SHOWN = 8;
@@ -14,10 +14,9 @@ interface Offered {
 
 /** What the command or the `@path` that is being typed may become. */
 export function useOffers(text: string, session: string | null, cwd: string | undefined): Offered {
-  const { client } = useWorkspace();
   const commands = useCommands(text, session, cwd);
   const mention = openMention(text);
-  const find = async (): Promise<{ query?: string; paths: string[] }> => {
+  const find = async (client: Client): Promise<{ query?: string; paths: string[] }> => {
     if (!mention) return { paths: [] };
     const request = { query: mention.query, limit: SHOWN };
     const paths = await (session === null ? client.pathsIn({ ...request, cwd }) : client.paths(session, request));

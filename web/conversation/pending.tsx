@@ -32,8 +32,7 @@ const SETTLING_MS = 400;
 const sending = new Set<string>();
 
 function AlwaysScope({ session, id }: { session: string; id: string }): ReactNode {
-  const { client } = useWorkspace();
-  const rules = useLoad(id, () => client.rulesFor(session, id)).value ?? [];
+  const rules = useLoad(id, (client) => client.rulesFor(session, id)).value ?? [];
   const [first] = rules;
   return (
     <p className="muted scope">

@@ -29,12 +29,8 @@ export function Queued({ session, message }: { session: string; message: Message
       memory.keepFile(new Blob([new Uint8Array(bytes)], { type }), name),
     );
     await Promise.all(kept.map(({ saved }) => saved));
-    restoreDraft(
-      memory,
-      session,
-      text,
-      kept.map(({ file }) => file),
-    );
+    const files = kept.map(({ file }) => file);
+    restoreDraft(memory, session, text, files);
     document.querySelector<HTMLElement>(".composer textarea")?.focus();
     await change("withdrawn");
   };

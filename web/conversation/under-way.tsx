@@ -1,8 +1,8 @@
 import { type ReactNode, useDeferredValue, useMemo } from "react";
 import { describeOutage } from "../../src/api/outage.js";
 import { elapsedText } from "../../src/api/progress.js";
-import type { NewMessage } from "../../src/api/requests.js";
 import type { Session } from "../../src/client/index.js";
+import type { FeedState } from "../state/feed.js";
 import type { Letter } from "../state/outbox.js";
 import { useTick } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
@@ -12,7 +12,7 @@ import { Markdown } from "../ui/markdown.js";
 import { Reasoning } from "./message.js";
 
 /** The reply that is being written. Drawing it gives way to typing. */
-export function Preview({ text, reasoning }: { text: string; reasoning: string }): ReactNode {
+export function Preview({ text, reasoning }: FeedState["preview"]): ReactNode {
   const drawn = useDeferredValue(text);
   if (text === "" && reasoning === "") return null;
   return (
@@ -34,13 +34,7 @@ const SILENCE_MS = 20_000;
 const CHOICES = "It goes on by itself, even if you close the tab. You can also choose another model, or stop.";
 
 /** What the run is doing, from the session's state, so that it reads the same after a reload. */
-export function Activity({
-  session,
-  preview,
-}: {
-  session: Session;
-  preview: { text: string; reasoning: string };
-}): ReactNode {
+export function Activity({ session, preview }: { session: Session; preview: FeedState["preview"] }): ReactNode {
   const { activity, outage, fallback, model, updatedAt, error } = session;
   const { kind = "model", failure } = activity ?? {};
   const written = preview.text.length + preview.reasoning.length;
@@ -60,12 +54,6 @@ export function Activity({
       {trouble && !error && <p>{CHOICES}</p>}
     </div>
   );
-}
-
-const RETRY: NewMessage = { text: "The user pressed Retry. Go on from where the last run failed.", automated: true };
-
-export function RetryRun({ onSend }: { onSend(message: NewMessage): void }): ReactNode {
-  return <Button onClick={() => onSend(RETRY)}>Retry</Button>;
 }
 
 export function Unsent({ letter, onEdit }: { letter: Letter; onEdit(): void }): ReactNode {

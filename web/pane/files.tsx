@@ -1,7 +1,6 @@
 import { type ReactNode, useState } from "react";
 import type { DirectoryEntry, FileView } from "../../src/api/workspace-views.js";
 import type { Session } from "../../src/client/index.js";
-import { useWorkspace } from "../state/workspace.js";
 import { Code, languageOf } from "../ui/code.js";
 import { Button, Link } from "../ui/controls.js";
 import { baseName, count, size } from "../ui/format.js";
@@ -102,11 +101,10 @@ export function Content({
 }
 
 export function Files({ session, path: given }: { session: Session; path: string }): ReactNode {
-  const { client } = useWorkspace();
   // Models often write a path in full.
   const root = [session.workspace, session.project?.root].find((each) => each && given.startsWith(`${each}/`));
   const path = root ? given.slice(root.length + 1) : given;
-  const loaded = useFiles(`${session.id} ${path}`, () => client.file(session.id, path), session.head);
+  const loaded = useFiles(`${session.id} ${path}`, (client) => client.file(session.id, path), session.head);
   return (
     <>
       <Crumbs session={session} path={path} />

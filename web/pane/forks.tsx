@@ -106,17 +106,8 @@ function waysAmong(session: Session, relatives: readonly Session[]): Session[][]
   return sets.filter((set) => set.length > 1 && set.some(concerns)).reverse();
 }
 
-function Chosen({
-  session,
-  relatives,
-  chosen,
-  onChoose,
-}: {
-  session: Session;
-  relatives: Session[];
-  chosen: string | undefined;
-  onChoose(value: string): void;
-}): ReactNode {
+function Chosen({ session, relatives }: { session: Session; relatives: Session[] }): ReactNode {
+  const [chosen, setChosen] = useState<string>();
   const sets = waysAmong(session, relatives);
   const keyOf = (set: Session[]): string => `ways ${set[0]?.id}`;
   const picked = relatives.find(({ id }) => id === chosen);
@@ -136,7 +127,7 @@ function Chosen({
         <select
           className="grow"
           value={ways ? keyOf(ways) : other.id}
-          onChange={({ target }) => onChoose(target.value)}
+          onChange={({ target }) => setChosen(target.value)}
         >
           {sets.map((set) => (
             <option key={keyOf(set)} value={keyOf(set)}>
@@ -165,10 +156,11 @@ function Chosen({
 
 export function Forks({ session }: { session: Session }): ReactNode {
   const relatives = useRelatives(session);
-  const [chosen, setChosen] = useState<string>();
+  const [round, setRound] = useState(0);
   const [trying, setTrying] = useState(false);
   const started = (): void => {
-    setChosen(undefined);
+    // A new round forgets the choice, so that the new ways are shown.
+    setRound(round + 1);
     relatives.reload();
   };
   return (
@@ -176,9 +168,7 @@ export function Forks({ session }: { session: Session }): ReactNode {
       <div>
         <Button onClick={() => setTrying(true)}>Try it several ways…</Button>
       </div>
-      <Await loaded={relatives}>
-        {(all) => <Chosen session={session} relatives={all} chosen={chosen} onChoose={setChosen} />}
-      </Await>
+      <Await loaded={relatives}>{(all) => <Chosen key={round} session={session} relatives={all} />}</Await>
       {trying && <WaysDialog session={session} onStarted={started} onClose={() => setTrying(false)} />}
     </div>
   );

@@ -12,8 +12,7 @@ import { attempt } from "../ui/toast.js";
 const POLL_MS = 1000;
 
 function Log({ session, job, revision }: { session: string; job: Job; revision: string }): ReactNode {
-  const { client } = useWorkspace();
-  const log = useLoad(job.name, () => client.jobLog(session, job.name), revision);
+  const log = useLoad(job.name, (client) => client.jobLog(session, job.name), revision);
   return (
     <div className="log">
       <Await loaded={log}>{(text) => <Output text={text || "Nothing was printed."} />}</Await>

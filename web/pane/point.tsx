@@ -34,9 +34,8 @@ function DiffAt({ session, point: { seq, parent, kind } }: Props): ReactNode {
 }
 
 function FilesAt({ session, point: { seq } }: Props): ReactNode {
-  const { client } = useWorkspace();
   const [path, setPath] = useState("");
-  const view = useLoad(`${session} ${seq} ${path}`, () => client.fileAt(session, { at: seq, path }));
+  const view = useLoad(`${session} ${seq} ${path}`, (client) => client.fileAt(session, { at: seq, path }));
   const up = (): void => setPath(path.split("/").slice(0, -1).join("/"));
   return (
     <>
@@ -60,8 +59,7 @@ function FilesAt({ session, point: { seq } }: Props): ReactNode {
 }
 
 function ShellAt({ session, point: { seq } }: Props): ReactNode {
-  const { client } = useWorkspace();
-  const state = useLoad(`${session} ${seq}`, () => client.state(session, seq));
+  const state = useLoad(`${session} ${seq}`, (client) => client.state(session, seq));
   return (
     <div className="stack">
       <Await loaded={state}>{(shell) => <ShellState shell={shell} withServices />}</Await>
@@ -73,7 +71,7 @@ export function PointView(props: Props): ReactNode {
   const [view, setView] = useState<(typeof VIEWS)[number]>("Its diff");
   const [branching, setBranching] = useState<Branching["kind"]>();
   return (
-    <div className="card point-view">
+    <div className="card stack diff point-view">
       <div className="row wrap">
         <Button onClick={() => setBranching("rewind")}>
           <Icon name="rewind" /> Go back here

@@ -3,7 +3,6 @@ import type { ShellView } from "../../src/api/workspace-views.js";
 import type { Session } from "../../src/client/index.js";
 import type { Feed } from "../state/feed.js";
 import { useLoad } from "../state/use-load.js";
-import { useWorkspace } from "../state/workspace.js";
 import { Await } from "../ui/states.js";
 import { Terms } from "../ui/terms.js";
 import { Console } from "./console.js";
@@ -33,8 +32,7 @@ export function ShellState({ shell, withServices }: { shell: ShellView; withServ
 }
 
 export function Shell({ session, feed }: { session: Session; feed: Feed }): ReactNode {
-  const { client } = useWorkspace();
-  const state = useLoad(session.id, () => client.state(session.id), session.head);
+  const state = useLoad(session.id, (client) => client.state(session.id), session.head);
   return (
     <div className="stack pane-body">
       <Console session={session} feed={feed} />

@@ -2,7 +2,6 @@ import { type ReactNode, useMemo, useState } from "react";
 import type { Point } from "../../src/api/views.js";
 import type { Session } from "../../src/client/index.js";
 import { useLoad } from "../state/use-load.js";
-import { useWorkspace } from "../state/workspace.js";
 import { Button, Link } from "../ui/controls.js";
 import { age, count, titleOf, when } from "../ui/format.js";
 import { Icon, type IconName } from "../ui/icon.js";
@@ -107,9 +106,12 @@ function Tree({ session, points }: { session: Session; points: readonly Point[] 
 }
 
 export function Timeline({ session }: { session: Session }): ReactNode {
-  const { client } = useWorkspace();
   // It reads the whole log, and a run adds no point until it ends.
-  const history = useLoad(session.id, () => client.history(session.id), session.status === "running" || session.head);
+  const history = useLoad(
+    session.id,
+    (client) => client.history(session.id),
+    session.status === "running" || session.head,
+  );
   return (
     <div className="stack pane-body">
       <Await loaded={history}>{({ points }) => <Tree session={session} points={points} />}</Await>

@@ -1,4 +1,5 @@
 import { useRef } from "react";
+import type { Client } from "../../src/client/index.js";
 import { type Loaded, useLoad, useTick } from "../state/use-load.js";
 
 const POLL_MS = 1500;
@@ -6,15 +7,15 @@ const POLL_MS = 1500;
 const REST = 4;
 
 /** `useLoad` for files, which a person can change with no entry in the log. */
-export function useFiles<T>(key: string, load: () => Promise<T>, revision: unknown): Loaded<T> {
+export function useFiles<T>(key: string, load: (client: Client) => Promise<T>, revision: unknown): Loaded<T> {
   const tick = useTick(POLL_MS);
   const poll = useRef({ seen: tick, taken: tick, restUntil: 0 }).current;
   if (tick !== poll.seen && performance.now() >= poll.restUntil) poll.taken = tick;
   poll.seen = tick;
-  const timed = (): Promise<T> => {
+  const timed = (client: Client): Promise<T> => {
     const began = performance.now();
     poll.restUntil = Infinity;
-    return load().finally(() => {
+    return load(client).finally(() => {
       poll.restUntil = performance.now() + (performance.now() - began) * REST;
     });
   };

@@ -59,7 +59,7 @@ export function Controls({ project }: { project: ProjectView }): ReactNode {
     memory.write(key, "");
   };
   return (
-    <div className="row project-controls">
+    <div className="row wrap">
       {isActive && <Button onClick={() => attempt(() => client.project.pause(id))}>Pause</Button>}
       {!isActive && session !== null && (passing < total || total === 0) && (
         <Button tone="primary" onClick={() => attempt(() => client.project.resume(id))}>

@@ -1,7 +1,6 @@
 import type { ReactNode } from "react";
 import type { ProjectView } from "../../src/api/project-views.js";
 import { useLoad, useTick } from "../state/use-load.js";
-import { useWorkspace } from "../state/workspace.js";
 import { TopBar } from "../top-bar.js";
 import { Link } from "../ui/controls.js";
 import { baseName, dollars } from "../ui/format.js";
@@ -47,8 +46,7 @@ function Overview({ project }: { project: ProjectView }): ReactNode {
 }
 
 export function ProjectPage({ id }: { id: string }): ReactNode {
-  const { client } = useWorkspace();
-  const loaded = useLoad("projects", () => client.projects(), useTick(POLL_MS));
+  const loaded = useLoad("projects", (client) => client.projects(), useTick(POLL_MS));
   const project = loaded.value?.find((other) => other.id === id);
   return (
     <main>

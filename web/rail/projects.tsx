@@ -12,7 +12,7 @@ export function Projects({ projects }: { projects: readonly ProjectView[] }): Re
   const open = useStore(openProject);
   return (
     <ul>
-      <li className="row project-controls">
+      <li className="row wrap project-controls">
         <StartButton />
       </li>
       {projects.map((project) => (

@@ -35,13 +35,13 @@ function Account(): ReactNode {
 }
 
 export function Rail({ onClose }: { onClose?: () => void }): ReactNode {
-  const { client, list } = useWorkspace();
+  const { list } = useWorkspace();
   const [chosen, setTab] = useState<(typeof TABS)[number]>(openProject.get() === null ? "Sessions" : "Projects");
   const { sessions } = useStore(list);
   // A project at work changes sessions. Only the admin has projects, so a refusal just leaves the tab out.
   const projects = useLoad(
     "projects",
-    () => client.projects(),
+    (client) => client.projects(),
     chosen === "Projects" ? sessions : sessions?.length,
   ).value;
   const tabs = TABS.filter((name) => name !== "Projects" || projects !== undefined);

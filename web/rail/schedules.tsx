@@ -55,8 +55,8 @@ function Schedule({ schedule, onChange }: { schedule: ScheduleView; onChange(): 
 }
 
 export function Schedules(): ReactNode {
-  const { client, list } = useWorkspace();
-  const loaded = useLoad("schedules", () => client.schedules(), useStore(list));
+  const { list } = useWorkspace();
+  const loaded = useLoad("schedules", (client) => client.schedules(), useStore(list));
   return (
     <Await loaded={loaded}>
       {(schedules) =>

@@ -22,10 +22,10 @@ interface PageProps {
 
 /** One page of results, and after it the next once that is asked for. */
 function Results({ text, cursor, shown = [] }: PageProps): ReactNode {
-  const { client, list, deletions } = useWorkspace();
+  const { list, deletions } = useWorkspace();
   const { sessions = [] } = useStore(list);
   const revision = `${sessions.length} ${useStore(deletions)}`;
-  const found = useLoad(`${cursor} ${text}`, () => client.searchSessions({ q: text, cursor }), revision);
+  const found = useLoad(`${cursor} ${text}`, (client) => client.searchSessions({ q: text, cursor }), revision);
   const [more, setMore] = useState(false);
   const live = (session: Session): Session => sessions.find(({ id }) => id === session.id) ?? session;
   return (

@@ -21,7 +21,7 @@ interface Wait {
 }
 
 /** What waits for this person. Undefined until it is known. */
-function useWaits(): Wait[] | undefined {
+export function useWaits(): Wait[] | undefined {
   const workspace = useWorkspace();
   const { sessions } = useStore(workspace.list);
   const approvals = useStore(workspace.approvals);
@@ -36,10 +36,6 @@ function useWaits(): Wait[] | undefined {
       ...approvals.map(({ session, id, tool, owner }) => ({ tag: `${session}/${id}`, title: `${tool} for ${owner}` })),
     ];
   }, [sessions, approvals]);
-}
-
-export function useWaitingCount(): number {
-  return useWaits()?.length ?? 0;
 }
 
 /** Gives a browser notice for each new approval or question that the person is not looking at. */

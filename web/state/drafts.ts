@@ -1,4 +1,5 @@
 import { useMemo } from "react";
+import { tryParseJson } from "../../src/base/json.js";
 import { isKeptFile, type KeptFile, type Memory } from "./memory.js";
 import { useStore } from "./store.js";
 
@@ -16,11 +17,8 @@ function keysOf(session: string | null): Record<keyof Draft, string> {
 }
 
 function filesIn(json: string): KeptFile[] {
-  try {
-    return JSON.parse(json).filter(isKeptFile);
-  } catch {
-    return [];
-  }
+  const files = tryParseJson(json);
+  return Array.isArray(files) ? files.filter(isKeptFile) : [];
 }
 
 export function draftOf(memory: Memory, session: string | null): Draft {

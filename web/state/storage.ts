@@ -5,12 +5,17 @@ import { VISITOR } from "./mount.js";
 export const PREFIX = VISITOR ? `perdure-${VISITOR}.` : "perdure.";
 const refused = new Map<string, string>();
 
-export function stored(key: string): string | null {
+/** Undefined when the browser refuses. */
+function ifAllowed<T>(use: () => T): T | undefined {
   try {
-    return refused.get(key) ?? localStorage.getItem(PREFIX + key);
+    return use();
   } catch {
-    return null;
+    return undefined;
   }
+}
+
+export function stored(key: string): string | null {
+  return refused.get(key) ?? ifAllowed(() => localStorage.getItem(PREFIX + key)) ?? null;
 }
 
 /** Null removes it. */
@@ -25,27 +30,16 @@ export function store(key: string, value: string | null): void {
 }
 
 export function storedKeys(prefix: string): string[] {
-  try {
-    const keys = Object.keys(localStorage).filter((key) => key.startsWith(PREFIX + prefix));
-    return keys.map((key) => key.slice(PREFIX.length));
-  } catch {
-    return [];
-  }
+  const keys = ifAllowed(() => Object.keys(localStorage)) ?? [];
+  return keys.filter((key) => key.startsWith(PREFIX + prefix)).map((key) => key.slice(PREFIX.length));
 }
 
 /** Whose page this tab last showed. It outlasts a reload, and no other tab shares it. */
 export function tabOwner(): string | null {
-  try {
-    return sessionStorage.getItem(`${PREFIX}owner`);
-  } catch {
-    return null;
-  }
+  return ifAllowed(() => sessionStorage.getItem(`${PREFIX}owner`)) ?? null;
 }
 
 export function setTabOwner(owner: string): void {
-  try {
-    sessionStorage.setItem(`${PREFIX}owner`, owner);
-  } catch {
-    // With storage blocked no token is stored either, so a reload can't change the owner.
-  }
+  // With storage blocked no token is stored either, so a reload can't change the owner.
+  ifAllowed(() => sessionStorage.setItem(`${PREFIX}owner`, owner));
 }

@@ -1,5 +1,6 @@
 import { useEffect, useRef, useState } from "react";
 import { codeOf, messageOf } from "../../src/base/errors.js";
+import type { Client } from "../../src/client/index.js";
 import { useStore } from "./store.js";
 import { useWorkspace } from "./workspace.js";
 
@@ -16,11 +17,13 @@ const GATHER_MS = 250;
  * Loads what `key` names, and again when `revision` changes or the gateway comes back. A reload keeps the old value on
  * screen, and only one runs at a time, so a busy session neither floods the gateway nor starves the view.
  */
-export function useLoad<T>(key: string, load: () => Promise<T>, revision?: unknown): Loaded<T> {
-  const returns = useStore(useWorkspace().returns);
+export function useLoad<T>(key: string, load: (client: Client) => Promise<T>, revision?: unknown): Loaded<T> {
+  const workspace = useWorkspace();
+  const returns = useStore(workspace.returns);
   const [result, setResult] = useState<{ key: string; value?: T; error?: unknown }>();
-  const latest = useRef(load);
-  latest.current = load;
+  const read = (): Promise<T> => load(workspace.client);
+  const latest = useRef(read);
+  latest.current = read;
   const ask = useRef((): void => {});
 
   useEffect(() => {

@@ -97,7 +97,7 @@ function LeftOutFiles({ files, title }: { files: Comparison["leftOut"]; title: s
 }
 
 interface DiffProps {
-  diff: Comparison;
+  diff: Pick<Comparison, "files" | "leftOut">;
   load: LoadFile;
   split?: boolean;
   /** The heading of the files that are left out. */

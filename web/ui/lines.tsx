@@ -15,15 +15,7 @@ interface Options {
   whole?: boolean;
 }
 
-function Row({
-  line,
-  number,
-  whole,
-}: {
-  line: Line | undefined;
-  number: number | undefined;
-  whole?: boolean;
-}): ReactNode {
+function Row({ line, number, whole }: Pick<Options, "whole"> & { line?: Line; number?: number }): ReactNode {
   const text = line?.text ?? "";
   const cut = whole ? 0 : text.length - LONGEST_LINE;
   return (

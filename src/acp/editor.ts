@@ -4,8 +4,9 @@ import { MODES } from "../api/modes.js";
 import type { NewMessage } from "../api/requests.js";
 import type { Sessions } from "../api/sessions.js";
 import { commandIn } from "../api/typed-text.js";
-import type { Message, Session } from "../api/views.js";
+import type { Session } from "../api/views.js";
 import { messageOf, PerdureError } from "../base/errors.js";
+import { allPages } from "../base/pages.js";
 import { validate } from "../base/validate.js";
 import { Approve } from "../session/format/state.js";
 import { entriesOf } from "./mcp-servers.js";
@@ -79,17 +80,12 @@ export class Editor {
   async load(request: acp.LoadSessionRequest, client: acp.AgentContext): Promise<acp.LoadSessionResponse> {
     const session = await this.#options.open(request.sessionId, this.#directoryOf(request));
     await this.#options.useServers(session.id, entriesOf(request.mcpServers));
-    const newest = await this.#sessions.messages(session.id, { limit: PAGE });
-    const pages: Message[][] = [newest.messages];
-    for (let before = newest.next; before !== null; ) {
-      const page = await this.#sessions.messages(session.id, { limit: PAGE, before });
-      pages.unshift(page.messages);
-      before = page.next;
-    }
-    const updates = pages.flat().flatMap((message) => (message.queued ? [] : updatesOf(message, session.workspace)));
+    const pages = await allPages((before?: number) => this.#sessions.messages(session.id, { limit: PAGE, before }));
+    const messages = pages.toReversed().flatMap((page) => page.messages);
+    const updates = messages.flatMap((message) => (message.queued ? [] : updatesOf(message, session.workspace)));
     if (session.todos.length > 0) updates.push(planOf(session.todos));
     for (const update of updates) await client.notify("session/update", { sessionId: session.id, update });
-    this.#shown.set(session.id, newest.head);
+    this.#shown.set(session.id, pages[0]?.head ?? session.head);
     const configOptions = await this.#configOf(session);
     this.#offerCommands(session.id, client);
     // An unfinished run goes on, and asks again what it was asking, once the editor has the answer to this request.
@@ -194,10 +190,8 @@ export class Editor {
   }
 
   async #configOf({ model, approve }: Session): Promise<acp.SessionConfigOption[]> {
-    const models = [...new Set([model, ...(await this.#sessions.models()).models])].map((id) => ({
-      value: id,
-      name: id,
-    }));
+    const { models: listed } = await this.#sessions.models();
+    const models = [...new Set([model, ...listed])].map((id) => ({ value: id, name: id }));
     const modes = AVAILABLE_MODES.map(({ id, ...words }) => ({ value: id, ...words }));
     return [
       { type: "select", id: "approve", name: "Approvals", category: "mode", currentValue: approve, options: modes },

@@ -1,3 +1,4 @@
+import { allPages } from "../../src/base/pages.js";
 import type { Session } from "../../src/client/index.js";
 import { useStore } from "../state/store.js";
 import { type Loaded, useLoad } from "../state/use-load.js";
@@ -21,13 +22,8 @@ export function useRelatives(session: Session): Loaded<Session[]> {
   const { sessions = [] } = useStore(list);
   // Relatives may be older than the pages in the rail.
   const load = async (): Promise<Session[]> => {
-    const all: Session[] = [];
-    let cursor: string | undefined;
-    do {
-      const page = await client.list({ limit: 1000, cursor });
-      all.push(...page.sessions);
-      cursor = page.next ?? undefined;
-    } while (cursor !== undefined);
+    const pages = await allPages((cursor?: string) => client.list({ limit: 1000, cursor }));
+    const all = pages.flatMap((page) => page.sessions);
     return relativesOf(session, all);
   };
   const loaded = useLoad(session.id, load, sessions.length);

@@ -1,25 +1,14 @@
 import { stripVTControlCharacters } from "node:util";
 import type { Command } from "commander";
 import { describeOutage } from "../../api/outage.js";
-import type { Sessions } from "../../api/sessions.js";
 import type { Call, Message, Session } from "../../api/views.js";
+import { allPages } from "../../base/pages.js";
 import { callLine } from "../../tools/call-line.js";
 import { onSession, seq } from "../arguments.js";
 import { type Connection, connected } from "../connect.js";
 import { commandLine, counted, handle, indented, minuteOf } from "../format.js";
 import { type JsonOption, print, printExact, printJson } from "../output.js";
 import { describePending } from "../pending.js";
-
-async function transcript(sessions: Sessions, id: string): Promise<Message[]> {
-  const pages: Message[][] = [];
-  let before: number | undefined;
-  do {
-    const page = await sessions.messages(id, { limit: 1000, before });
-    pages.push(page.messages);
-    before = page.next ?? undefined;
-  } while (before !== undefined);
-  return pages.reverse().flat();
-}
 
 function heading(session: Session): string {
   const { usage, parent } = session;
@@ -60,7 +49,8 @@ async function show({ sessions }: Connection, given: string, options: JsonOption
     return options.json ? printJson({ output }) : printExact(output);
   }
   const session = await sessions.get(given);
-  const messages = await transcript(sessions, session.id);
+  const pages = await allPages((before?: number) => sessions.messages(session.id, { limit: 1000, before }));
+  const messages = pages.toReversed().flatMap((page) => page.messages);
   if (options.json) return printJson({ session, messages });
   print(heading(session));
   for (const message of messages) print(describe(session, message));

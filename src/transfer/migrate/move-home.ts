@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { PerdureError } from "../../base/errors.js";
+import { allPages } from "../../base/pages.js";
 import type { Records } from "../../base/records.js";
 import type { Settings } from "../../config/settings.js";
 import { withoutGc } from "../../runtime/log/gc-hold.js";
@@ -28,24 +29,19 @@ export interface Moved extends Copied {
 
 /** Refuses a home that is in use, or a cluster that has one of its sessions, before anything is uploaded. */
 async function headersToMove(source: Store, target: Store): Promise<Header[]> {
-  const headers: Header[] = [];
-  let cursor: string | undefined;
-  do {
-    const { sessions, next } = await source.list({ scope: "all", limit: 500, cursor });
-    for (const { header, held } of sessions) {
-      if (held)
-        throw new PerdureError("conflict", `${header.id} is awake. Stop every Perdure that uses this home first.`);
-      if (await target.get(header.id)) {
-        throw new PerdureError(
-          "conflict",
-          `The cluster already has ${header.id}, so this home was moved before. Nothing was changed.`,
-        );
-      }
-      headers.push(header);
+  const pages = await allPages((cursor?: string) => source.list({ scope: "all", limit: 500, cursor }));
+  const listed = pages.flatMap(({ sessions }) => sessions);
+  for (const { header, held } of listed) {
+    if (held)
+      throw new PerdureError("conflict", `${header.id} is awake. Stop every Perdure that uses this home first.`);
+    if (await target.get(header.id)) {
+      throw new PerdureError(
+        "conflict",
+        `The cluster already has ${header.id}, so this home was moved before. Nothing was changed.`,
+      );
     }
-    cursor = next ?? undefined;
-  } while (cursor !== undefined);
-  return headers;
+  }
+  return listed.map(({ header }) => header);
 }
 
 async function move(

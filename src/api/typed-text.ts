@@ -1,3 +1,5 @@
+import type { CommandView } from "./views.js";
+
 // What a person's text can hold besides words: a leading /command, and files named with @.
 
 const MENTION = /(?<![^\s([])@(?:"([^"\n]+)"|(\S+))/g;
@@ -19,6 +21,23 @@ export function mentionsIn(text: string): string[][] {
 
 export function mentionOf(path: string): string {
   return /\s/.test(path) ? `@"${path}"` : `@${path}`;
+}
+
+export interface Suggestion {
+  label: string;
+  detail: string;
+  /** It takes the place of what is being typed. */
+  text: string;
+}
+
+export function commandSuggestion({ name, hint, description }: Omit<CommandView, "source">): Suggestion {
+  return { label: `/${name} ${hint}`.trim(), detail: description, text: `/${name} ` };
+}
+
+/** A folder stays open, so that its files are offered next. */
+export function pathSuggestion(path: string): Suggestion {
+  const mention = mentionOf(path);
+  return { label: path, detail: "", text: path.endsWith("/") ? mention.replace(/"$/, "") : `${mention} ` };
 }
 
 /** The mention that a text ends in, while it is being typed: its length, and the part of a path so far. */

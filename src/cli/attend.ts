@@ -51,10 +51,10 @@ function watch(
   };
 }
 
-function cancelOnCtrlC(sessions: Sessions, session: string): () => void {
+export function cancelOnCtrlC(sessions: Sessions, ids: readonly string[]): () => void {
   return onStopSignal(["SIGINT"], () => {
     note("\nCancelling. Press Ctrl-C again to leave at once.");
-    sessions.cancel(session).catch((error) => warn(messageOf(error)));
+    for (const id of ids) sessions.cancel(id).catch((error) => warn(messageOf(error)));
   });
 }
 
@@ -111,7 +111,7 @@ export async function attend(
 ): Promise<void> {
   const progress = new Progress();
   const stopWatching = watch(connection.sessions, session, progress, options.streamJson);
-  const stopListening = cancelOnCtrlC(connection.sessions, session.id);
+  const stopListening = cancelOnCtrlC(connection.sessions, [session.id]);
   let result: RunResult | undefined;
   try {
     result = await finish(connection, session.id, input);

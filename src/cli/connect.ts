@@ -115,10 +115,6 @@ export function connected<Args extends unknown[]>(work: Action<[Connection, ...A
   return (...args) => withConnection((connection) => work(connection, ...args));
 }
 
-export function asAdmin<Args extends unknown[]>(work: Action<[Admin, ...Args]>): Action<Args> {
-  return connected<Args>((connection, ...args) => work(connection.admin, ...args));
-}
-
 /** Where the person is working. A gateway elsewhere can't see the current directory, and makes workspaces of its own. */
 export function projectDirectory({ settings, local }: Connection): string | undefined {
   return settings.workspace ?? (local ? process.cwd() : undefined);

@@ -9,7 +9,7 @@ import { decodeText, isBinary } from "../config/text-file.js";
 import { mediaTypeOf } from "../tools/files/media-type.js";
 import { note } from "./output.js";
 
-function pastLimit(what: string, limits: Limits, limit: keyof Limits): PerdureError {
+export function pastLimit(what: string, limits: Limits, limit: keyof Limits): PerdureError {
   return new PerdureError("limit", `${what} is larger than the limit of ${limits[limit]} bytes (limits.${limit}).`);
 }
 

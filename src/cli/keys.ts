@@ -1,11 +1,10 @@
-import { mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { PerdureError } from "../base/errors.js";
-import { syncPath } from "../base/files.js";
 import type { Settings } from "../config/settings.js";
 import { KEYS_FILE, readKeys } from "../config/stored-keys.js";
 import { didYouMean } from "../config/suggest.js";
 import { FAMILY_NAMES, type FamilyName, givenKey } from "../model/families.js";
+import { makeFolder, writeDurably } from "../workspace/snapshots/durable.js";
 
 export const LONGEST_KEY = 8192;
 
@@ -41,17 +40,8 @@ export function providerNamed(word: string): Login {
 }
 
 async function writeKeys(home: string, keys: Record<string, string>): Promise<void> {
-  const file = join(home, KEYS_FILE);
-  const temporary = `${file}.${process.pid}`;
-  await mkdir(home, { recursive: true, mode: 0o700 });
-  try {
-    await writeFile(temporary, `${JSON.stringify(keys, null, 2)}\n`, { mode: 0o600 });
-    await syncPath(temporary);
-    await rename(temporary, file);
-  } finally {
-    await rm(temporary, { force: true });
-  }
-  await syncPath(home);
+  await makeFolder(home);
+  await writeDurably(join(home, KEYS_FILE), `${JSON.stringify(keys, null, 2)}\n`);
 }
 
 /** Returns whose key it is, and what to tell the person. */

@@ -1,5 +1,5 @@
 import { PerdureError } from "../base/errors.js";
-import { loadSettingsWithOrigins } from "../config/load.js";
+import { loadSettings } from "../config/load.js";
 import type { Settings } from "../config/settings.js";
 import { findGateway } from "../gateway/discovery.js";
 import type { Engine } from "../runtime/engine/engine.js";
@@ -7,7 +7,7 @@ import { warn } from "./output.js";
 
 /** For commands that work on the home's own files, beside its gateway if it has one. */
 export async function homeSettings(command: string): Promise<Settings> {
-  const { settings } = loadSettingsWithOrigins({}, process.env);
+  const settings = loadSettings({}, process.env);
   if (settings.url === undefined) return settings;
   const gateway = await findGateway(settings.home, warn);
   if (

@@ -1,7 +1,7 @@
 import type { ApplyPreview, ChangedFile, RewindPreview } from "../api/comparison.js";
 import { CONFLICT_ADVICE, CONFLICTS, LEFT_OUT } from "../api/comparison-words.js";
 import type { LeftOut } from "../api/workspace-views.js";
-import { counted } from "./format.js";
+import { counted, indented, table } from "./format.js";
 
 // Previews as lines of text, for the commands and the chat.
 
@@ -14,8 +14,16 @@ function first(lines: string[]): string[] {
   return [...lines.slice(0, SHOWN), ...more].map((line) => `  ${line}`);
 }
 
-export function fileName({ path, from }: Pick<ChangedFile, "path" | "from">): string {
+function fileName({ path, from }: Pick<ChangedFile, "path" | "from">): string {
   return from === undefined ? path : `${from} -> ${path}`;
+}
+
+type Listed = Omit<ChangedFile, "version">;
+
+export function changesTable(files: readonly Listed[]): string {
+  const tally = (file: Listed): string => (file.binary ? "binary" : `+${file.additions} -${file.deletions}`);
+  const rows = files.map((file) => [file.status, tally(file), fileName(file)]);
+  return table(["STATUS", "LINES", "PATH"], rows);
 }
 
 export function leftOutLines(leftOut: readonly LeftOut[] = [], heading = "Not compared:"): string[] {
@@ -43,10 +51,7 @@ export function leavingLines({ leaving }: RewindPreview): string[] {
 export function conflictLines({ conflicts }: ApplyPreview): string[] {
   if (conflicts.length === 0) return [];
   const side = (name: string, text: string): string[] =>
-    text
-      .trimEnd()
-      .split(/\r?\n/)
-      .map((line) => `    ${name} | ${line}`);
+    indented(text.replaceAll("\r\n", "\n"), `    ${name} | `).split("\n");
   const each = conflicts.flatMap(({ path, reason, places }) => [
     `${path}: ${CONFLICTS[reason]}`,
     ...places.flatMap(({ line, target, fork }) => [
@@ -60,14 +65,13 @@ export function conflictLines({ conflicts }: ApplyPreview): string[] {
 
 export function applyLines(preview: ApplyPreview): string[] {
   const { files, directory, leftOut, conflicts } = preview;
+  const because = conflicts.length > 0 ? `, because of ${counted(conflicts.length, "conflict")}` : "";
   const changes =
-    conflicts.length > 0
-      ? [`No file in ${directory} would change, because of ${counted(conflicts.length, "conflict")}.`]
-      : files.length === 0
-        ? [`No file in ${directory} would change.`]
-        : [
-            `In ${directory}, applying would:`,
-            ...first(files.map((file) => `${APPLYING[file.status]} ${fileName(file)}`)),
-          ];
+    because || files.length === 0
+      ? [`No file in ${directory} would change${because}.`]
+      : [
+          `In ${directory}, applying would:`,
+          ...first(files.map((file) => `${APPLYING[file.status]} ${fileName(file)}`)),
+        ];
   return [...changes, ...leftOutLines(leftOut, "Not brought over:"), ...conflictLines(preview)];
 }

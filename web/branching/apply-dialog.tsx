@@ -8,8 +8,13 @@ import { Dialog } from "../ui/dialog.js";
 import { DiffView, FilePath, type LoadFile } from "../ui/diff.js";
 import { count, titleOf } from "../ui/format.js";
 import { Await } from "../ui/states.js";
+import { Terms } from "../ui/terms.js";
 import { toast } from "../ui/toast.js";
 import { usePreview } from "./use-preview.js";
+
+function side(name: string, text: string): [string, ReactNode] {
+  return [name, <pre key={name}>{text.trimEnd() || "(nothing)"}</pre>];
+}
 
 function Competing({ conflict: { path, reason, places } }: { conflict: Conflict }): ReactNode {
   return (
@@ -18,20 +23,7 @@ function Competing({ conflict: { path, reason, places } }: { conflict: Conflict 
         <FilePath path={path} /> <span className="muted">{CONFLICTS[reason]}</span>
       </p>
       {places.map(({ line, target, fork }, at) => (
-        <dl key={at}>
-          <div>
-            <dt className="label">In the target, line {line}</dt>
-            <dd>
-              <pre>{target.trimEnd() || "(nothing)"}</pre>
-            </dd>
-          </div>
-          <div>
-            <dt className="label">In the fork</dt>
-            <dd>
-              <pre>{fork.trimEnd() || "(nothing)"}</pre>
-            </dd>
-          </div>
-        </dl>
+        <Terms key={at} terms={[side(`In the target, line ${line}`, target), side("In the fork", fork)]} />
       ))}
     </div>
   );

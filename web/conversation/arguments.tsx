@@ -24,12 +24,10 @@ function inReadingOrder<Value>(args: Value): Value {
   return JSON.parse(JSON.stringify(args).replace(/[\u202a-\u202e\u2066-\u2069]/g, spelled));
 }
 
+type Props = Pick<Pending, "tool" | "args"> & { whole?: boolean };
+
 /** Every argument in full: a person must see all that they allow. */
-export function Arguments({
-  tool,
-  args: given,
-  whole,
-}: Pick<Pending, "tool" | "args"> & { whole?: boolean }): ReactNode {
+export function Arguments({ tool, args: given, whole }: Props): ReactNode {
   const args = useMemo(() => inReadingOrder(given), [given]);
   const { edit, change, command, file = "", rest } = useDisplay(tool, args);
   const textOf = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value, null, 2));

@@ -6,7 +6,7 @@ import { EXEC, type Feed } from "../state/feed.js";
 import { useStore } from "../state/store.js";
 import { useWorkspace } from "../state/workspace.js";
 import { Output } from "../ui/code.js";
-import { Button } from "../ui/controls.js";
+import { AS_TYPED, Button } from "../ui/controls.js";
 import { Spinner } from "../ui/icon.js";
 import { Problem } from "../ui/states.js";
 import { attempt } from "../ui/toast.js";
@@ -53,9 +53,7 @@ export function Console({ session: { id, status }, feed }: { session: Session; f
           placeholder="Run a command"
           value={command}
           onChange={({ target }) => memory.write(key, target.value)}
-          spellCheck={false}
-          autoComplete="off"
-          autoCapitalize="off"
+          {...AS_TYPED}
         />
         <Button type="submit" aria-disabled={running}>
           Run

@@ -59,11 +59,11 @@ export function Listing({
           return (
             <li key={name}>
               {onOpen ? (
-                <button type="button" className="row" onClick={() => onOpen(file)}>
+                <button type="button" className="row entry" onClick={() => onOpen(file)}>
                   {label}
                 </button>
               ) : (
-                <Link className="row" to={{ file }}>
+                <Link className="row entry" to={{ file }}>
                   {label}
                 </Link>
               )}

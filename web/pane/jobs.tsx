@@ -4,7 +4,7 @@ import type { Session } from "../../src/client/index.js";
 import { useLoad, useTick } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
 import { Output } from "../ui/code.js";
-import { Button, Fold } from "../ui/controls.js";
+import { AS_TYPED, Button, Fold } from "../ui/controls.js";
 import { DialogButton, Field, field } from "../ui/dialog.js";
 import { Await } from "../ui/states.js";
 import { attempt } from "../ui/toast.js";
@@ -30,16 +30,7 @@ function StartButton({ session, onStarted }: { session: string; onStarted(name: 
   return (
     <DialogButton label="Start a job…" title="Start a job" action="Start" onSubmit={start}>
       <Field label="Name" name="name" required placeholder="web" autoComplete="off" autoCapitalize="off" />
-      <Field
-        label="Command"
-        name="command"
-        className="command"
-        required
-        placeholder="npm run dev"
-        spellCheck={false}
-        autoComplete="off"
-        autoCapitalize="off"
-      />
+      <Field label="Command" name="command" className="command" required placeholder="npm run dev" {...AS_TYPED} />
       <fieldset className="stack diff" aria-label="Kind">
         <label className="row choice">
           <input type="radio" name="kind" value="service" defaultChecked /> A service, which starts again after sleep

@@ -68,15 +68,16 @@ function ShellAt({ session, point: { seq } }: Props): ReactNode {
 }
 
 export function PointView(props: Props): ReactNode {
+  const { session, point } = props;
   const [view, setView] = useState<(typeof VIEWS)[number]>("Its diff");
-  const [branching, setBranching] = useState<Branching["kind"]>();
+  const [branching, setBranching] = useState<Branching>();
   return (
     <div className="card stack diff point-view">
       <div className="row wrap">
-        <Button onClick={() => setBranching("rewind")}>
+        <Button onClick={() => setBranching({ kind: "rewind", at: point.seq })}>
           <Icon name="rewind" /> Go back here
         </Button>
-        <Button onClick={() => setBranching("fork")}>
+        <Button onClick={() => setBranching({ kind: "fork", at: point.seq })}>
           <Icon name="fork" /> Branch from here
         </Button>
       </div>
@@ -85,14 +86,7 @@ export function PointView(props: Props): ReactNode {
         {view === "Its files" && <FilesAt {...props} />}
         {view === "Its shell" && <ShellAt {...props} />}
       </Tabs>
-      {branching && (
-        <BranchDialog
-          kind={branching}
-          session={props.session}
-          at={props.point.seq}
-          onClose={() => setBranching(undefined)}
-        />
-      )}
+      {branching && <BranchDialog session={session} {...branching} onClose={() => setBranching(undefined)} />}
     </div>
   );
 }

@@ -1,9 +1,10 @@
 import { type ReactNode, useMemo, useState } from "react";
 import type { Point } from "../../src/api/views.js";
+import { age } from "../../src/base/duration.js";
 import type { Session } from "../../src/client/index.js";
 import { useLoad } from "../state/use-load.js";
 import { Button, Link } from "../ui/controls.js";
-import { age, count, titleOf, when } from "../ui/format.js";
+import { count, titleOf, when } from "../ui/format.js";
 import { Icon, type IconName } from "../ui/icon.js";
 import { Await } from "../ui/states.js";
 import { PointView } from "./point.js";
@@ -76,7 +77,7 @@ function Tree({ session, points }: { session: Session; points: readonly Point[] 
               <Graph row={row} lanes={lanes} />
               <button
                 type="button"
-                className="row point"
+                className="row entry point"
                 aria-expanded={seq === chosen}
                 onClick={() => setChosen(seq === chosen ? undefined : seq)}
               >
@@ -107,11 +108,8 @@ function Tree({ session, points }: { session: Session; points: readonly Point[] 
 
 export function Timeline({ session }: { session: Session }): ReactNode {
   // It reads the whole log, and a run adds no point until it ends.
-  const history = useLoad(
-    session.id,
-    (client) => client.history(session.id),
-    session.status === "running" || session.head,
-  );
+  const revision = session.status === "running" || session.head;
+  const history = useLoad(session.id, (client) => client.history(session.id), revision);
   return (
     <div className="stack pane-body">
       <Await loaded={history}>{({ points }) => <Tree session={session} points={points} />}</Await>

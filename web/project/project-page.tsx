@@ -6,6 +6,7 @@ import { Link } from "../ui/controls.js";
 import { baseName, dollars } from "../ui/format.js";
 import { Await, Empty } from "../ui/states.js";
 import { ProjectStatus } from "../ui/status.js";
+import { Terms } from "../ui/terms.js";
 import { BurnUp } from "./burn-up.js";
 import { Controls } from "./controls.js";
 import { Features } from "./features.js";
@@ -31,14 +32,7 @@ function Overview({ project }: { project: ProjectView }): ReactNode {
           {line}
         </p>
       ))}
-      <dl className="totals">
-        {Object.entries(figures).map(([name, value]) => (
-          <div key={name} className="card">
-            <dt className="label">{name}</dt>
-            <dd>{value}</dd>
-          </div>
-        ))}
-      </dl>
+      <Terms className="totals" terms={Object.entries(figures)} />
       <BurnUp points={project.burnUp} />
       <Features features={features} />
     </>

@@ -39,11 +39,8 @@ export function Rail({ onClose }: { onClose?: () => void }): ReactNode {
   const [chosen, setTab] = useState<(typeof TABS)[number]>(openProject.get() === null ? "Sessions" : "Projects");
   const { sessions } = useStore(list);
   // A project at work changes sessions. Only the admin has projects, so a refusal just leaves the tab out.
-  const projects = useLoad(
-    "projects",
-    (client) => client.projects(),
-    chosen === "Projects" ? sessions : sessions?.length,
-  ).value;
+  const revision = chosen === "Projects" ? sessions : sessions?.length;
+  const projects = useLoad("projects", (client) => client.projects(), revision).value;
   const tabs = TABS.filter((name) => name !== "Projects" || projects !== undefined);
   const tab = tabs.includes(chosen) ? chosen : "Sessions";
   const searching = useStore(searchWanted);

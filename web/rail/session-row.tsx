@@ -1,4 +1,5 @@
 import { memo, type ReactNode } from "react";
+import { age } from "../../src/base/duration.js";
 import type { Session } from "../../src/client/index.js";
 import { go, panes, sought } from "../state/navigation.js";
 import { useStore } from "../state/store.js";
@@ -6,7 +7,7 @@ import { useTick } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
 import { Link } from "../ui/controls.js";
 import { DialogButton, Field, field } from "../ui/dialog.js";
-import { age, titleOf } from "../ui/format.js";
+import { titleOf } from "../ui/format.js";
 import { Icon } from "../ui/icon.js";
 import { Marked } from "../ui/marked.js";
 import { Status } from "../ui/status.js";

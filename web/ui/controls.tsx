@@ -9,6 +9,9 @@ type ButtonProps = ComponentProps<"button">;
 /** `onOpen` is called once this tab has followed the link. */
 type LinkProps = ComponentProps<"a"> & { onOpen?(): void };
 
+/** For an input whose text the browser must not correct. */
+export const AS_TYPED = { spellCheck: false, autoComplete: "off", autoCapitalize: "off" } as const;
+
 export function Button({ tone, ...rest }: ButtonProps & { tone?: "primary" | "danger" | "quiet" }): ReactNode {
   return <button type="button" className={`button ${tone ?? ""}`} {...rest} />;
 }

@@ -1,3 +1,4 @@
+import { UNIT_MS } from "../../src/base/duration.js";
 import type { Session } from "../../src/client/index.js";
 
 export function titleOf(session: Session): string {
@@ -21,22 +22,12 @@ export function size(bytes: number): string {
   return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
 }
 
-const UNITS: readonly [string, number][] = [
-  ["d", 86_400_000],
-  ["h", 3_600_000],
-  ["m", 60_000],
-  ["s", 1000],
-];
+const UNITS = (["d", "h", "m", "s"] as const).map((unit) => [unit, UNIT_MS[unit]] as const);
 
 /** Exact, such as `1h 30m`. */
 export function span(ms: number): string {
   const parts = UNITS.map(([unit, each], at) => `${Math.floor((ms % (UNITS[at - 1]?.[1] ?? Infinity)) / each)}${unit}`);
   return parts.filter((part) => !part.startsWith("0")).join(" ") || `${ms}ms`;
-}
-
-export function age(instant: string): string {
-  const ms = Date.now() - Date.parse(instant);
-  return ms < 60_000 ? "now" : (span(ms).split(" ")[0] ?? "");
 }
 
 export function when(instant: string | number): string {

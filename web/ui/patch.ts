@@ -1,8 +1,7 @@
 import { diffLines } from "diff";
+import type { DiffLine } from "../../src/api/approval.js";
 
-export interface Line {
-  kind: "same" | "added" | "removed" | "gap";
-  text: string;
+export interface Line extends DiffLine {
   /** Its number in the old and in the new file, where that is known. */
   before?: number;
   after?: number;

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 
-export function Terms({ className, terms }: { className: string; terms: readonly [string, string][] }): ReactNode {
+export function Terms({ className, terms }: { className?: string; terms: [string, ReactNode][] }): ReactNode {
   return (
     <dl className={className}>
       {terms.map(([name, value]) => (

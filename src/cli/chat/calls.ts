@@ -52,7 +52,8 @@ function marked(mark: string, text: string, paint: Paint): Line[] {
   return lines.map((line) => ({ mark, text: line, paint }));
 }
 
-function diffOf(oldText: string, newText: string): Line[] {
+function changeLines({ oldText, newText }: NonNullable<CallDisplay["change"]>): Line[] {
+  if (oldText === undefined) return marked("+ ", newText, green);
   const changes = diffLines(oldText, newText, { timeout: DIFF_TIMEOUT_MS, ignoreNewlineAtEof: true });
   if (!changes) return [...marked("- ", oldText, red), ...marked("+ ", newText, green)];
   return changes.flatMap(({ added, removed, value }) => {
@@ -61,10 +62,6 @@ function diffOf(oldText: string, newText: string): Line[] {
     if (same.length <= 2 * CONTEXT_LINES + 1) return same;
     return [...same.slice(0, CONTEXT_LINES), ...marked("  ", "…", dim), ...same.slice(-CONTEXT_LINES)];
   });
-}
-
-function changeLines({ oldText, newText }: NonNullable<CallDisplay["change"]>): Line[] {
-  return oldText === undefined ? marked("+ ", newText, green) : diffOf(oldText, newText);
 }
 
 function inFull(lines: readonly Line[], width: number): string[] {

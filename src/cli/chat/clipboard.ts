@@ -1,7 +1,9 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { codeOf, PerdureError } from "../../base/errors.js";
+import type { Limits } from "../../config/settings.js";
 import { imageTypeOf } from "../../tools/files/media-type.js";
+import { pastLimit } from "../input.js";
 
 const READ_MS = 5000;
 
@@ -13,13 +15,10 @@ function reader(): [program: string, ...args: string[]] {
 }
 
 /** A terminal pastes only text, so an image is read from the system's clipboard. */
-export async function clipboardImage(mostBytes: number): Promise<{ bytes: Buffer; mediaType: string }> {
+export async function clipboardImage(limits: Limits): Promise<{ bytes: Buffer; mediaType: string }> {
   const [program, ...args] = reader();
-  const tooLarge = new PerdureError(
-    "limit",
-    `The image is larger than the limit of ${mostBytes} bytes (limits.attachmentBytes).`,
-  );
-  const options = { encoding: "buffer", timeout: READ_MS, maxBuffer: 2 * mostBytes + 100 } as const;
+  const tooLarge = pastLimit("The image", limits, "attachmentBytes");
+  const options = { encoding: "buffer", timeout: READ_MS, maxBuffer: 2 * limits.attachmentBytes + 100 } as const;
   const { stdout } = await promisify(execFile)(program, args, options).catch((error: unknown) => {
     if (codeOf(error) === "ENOENT")
       throw new PerdureError("invalid", `Pasting an image needs ${program}. Install it, or paste the image's path.`);
@@ -30,6 +29,6 @@ export async function clipboardImage(mostBytes: number): Promise<{ bytes: Buffer
   const bytes = program === "osascript" ? Buffer.from(stdout.toString().split("PNGf")[1] ?? "", "hex") : stdout;
   const mediaType = imageTypeOf(bytes);
   if (!mediaType) throw new PerdureError("invalid", "The clipboard holds no image.");
-  if (bytes.length > mostBytes) throw tooLarge;
+  if (bytes.length > limits.attachmentBytes) throw tooLarge;
   return { bytes, mediaType };
 }

@@ -59,8 +59,8 @@ export class Editor {
     if (text !== undefined) this.#before += text;
     else if (key === "alt+enter") this.#before += "\n";
     else if (key === "ctrl+y") this.#before += this.#killed;
-    else if (key === "up" || key === "ctrl+p") this.#up();
-    else if (key === "down" || key === "ctrl+n") this.#down();
+    else if (key === "up" || key === "ctrl+p") this.#step(-1);
+    else if (key === "down" || key === "ctrl+n") this.#step(1);
     else if (key === "backspace") this.#erase(this.#toCharacter(-1));
     else if (key === "delete" || key === "ctrl+d") this.#erase(this.#toCharacter(1));
     else if (key === "ctrl+w" || key === "alt+backspace") this.#killed = this.#erase(this.#toWord(-1));
@@ -146,23 +146,15 @@ export class Editor {
     this.#move(lead.isWellFormed() ? lead.length : lead.length - 1);
   }
 
-  /** A recalled entry is passed in one step, however many lines it has. */
-  #isInText(side: string): boolean {
+  /** Up or down. A recalled entry is passed in one step, however many lines it has. */
+  #step(direction: 1 | -1): void {
     const untouched = this.#browsing && this.#before === this.#history.at(-this.#browsing.back);
-    return side.includes("\n") && !untouched;
+    const isInText = (direction > 0 ? this.#after : this.#before).includes("\n") && !untouched;
+    if (isInText) this.#changeLine(direction);
+    else this.#browse(-direction);
   }
 
-  #up(): void {
-    if (this.#isInText(this.#before)) this.#changeLine(-1);
-    else this.#browse(1);
-  }
-
-  #down(): void {
-    if (this.#isInText(this.#after)) this.#changeLine(1);
-    else this.#browse(-1);
-  }
-
-  #browse(step: 1 | -1): void {
+  #browse(step: number): void {
     const { back, draft } = this.#browsing ?? { back: 0, draft: this.text };
     const next = back + step;
     if (next < 0 || next > this.#history.length) return;

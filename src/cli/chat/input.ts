@@ -46,7 +46,7 @@ export class Input {
   async pasteImage(): Promise<void> {
     const { images, connection } = this.#chat;
     const { clipboardImage } = await import("./clipboard.js");
-    const { bytes, mediaType } = await clipboardImage(connection.settings.limits.attachmentBytes);
+    const { bytes, mediaType } = await clipboardImage(connection.settings.limits);
     const number = images.size + 1;
     images.set(`[image ${number}]`, {
       name: `image-${number}.${mediaType.slice("image/".length)}`,

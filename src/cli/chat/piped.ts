@@ -26,16 +26,8 @@ async function carryOut(chat: Chat, line: string): Promise<void> {
     );
   }
   const session = await sessions.get(id);
-  await attend(
-    connection,
-    session,
-    {},
-    await chat.say(
-      line,
-      "steer",
-      session.pending.find(({ kind }) => kind !== "event"),
-    ),
-  );
+  const pending = session.pending.find(({ kind }) => kind !== "event");
+  await attend(connection, session, {}, await chat.say(line, "steer", pending));
 }
 
 /** With no terminal to draw on, each line is carried out in turn, with output as `run` has it. */

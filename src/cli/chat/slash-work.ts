@@ -1,7 +1,7 @@
 import { describeUsage } from "../../api/usage.js";
 import { PerdureError } from "../../base/errors.js";
 import { commandLine, counted, handle, table } from "../format.js";
-import { conflictLines, fileName, leftOutLines } from "../previews.js";
+import { changesTable, conflictLines, leftOutLines } from "../previews.js";
 import { current, type Run } from "./chat.js";
 import { bold, clean, cyan, dim, fit, green, outputLines, type Paint, red, rowsOf } from "./style.js";
 
@@ -38,13 +38,6 @@ export const diff: Run = async (chat, argument) => {
   const leftOut = leftOutLines(changes.leftOut.filter((file) => file.path.startsWith(path)));
   if (files.length === 0 && leftOut.length > 0) return leftOut.join("\n");
   if (files.length === 0) return `No file ${path ? `under ${path} ` : ""}has changed since this session began.`;
-  const listed = files
-    .slice(0, FILES_SHOWN)
-    .map(({ status, binary, additions, deletions, ...names }) => [
-      status,
-      binary ? "binary" : `+${additions} -${deletions}`,
-      fileName(names),
-    ]);
   const lines: string[] = [];
   let isCut = files.length > FILES_SHOWN;
   for (const file of files.slice(0, FILES_SHOWN)) {
@@ -53,7 +46,7 @@ export const diff: Run = async (chat, argument) => {
     lines.push(...patchLines(patch, surface.width));
     isCut ||= truncated;
   }
-  const heading = table(["STATUS", "LINES", "PATH"], listed).split("\n").slice(1);
+  const heading = changesTable(files.slice(0, FILES_SHOWN)).split("\n").slice(1);
   surface.print([...[...heading, ...leftOut].map((row) => fit(row, surface.width)), ...lines.slice(0, PATCH_LINES)]);
   if (lines.length <= PATCH_LINES && !isCut) return undefined;
   return `This is only the start, of ${counted(files.length, "file")}. Give /diff a path, or run: ${commandLine("diff", handle(session))}`;
@@ -89,11 +82,8 @@ export const jobs: Run = async (chat, name) => {
     exitCode === null ? status : `${status} ${exitCode}`,
     command,
   ]);
-  surface.print(
-    table(["NAME", "KIND", "STATUS", "COMMAND"], rows)
-      .split("\n")
-      .map((row) => fit(row, surface.width)),
-  );
+  const lines = table(["NAME", "KIND", "STATUS", "COMMAND"], rows).split("\n");
+  surface.print(lines.map((line) => fit(line, surface.width)));
   return "/jobs NAME shows the end of one's log.";
 };
 

@@ -1,6 +1,7 @@
 import type { RewindPreview } from "../../api/comparison.js";
-import { commandIn } from "../../api/typed-text.js";
+import { commandIn, commandSuggestion } from "../../api/typed-text.js";
 import type { Message, Point, Session } from "../../api/views.js";
+import { age } from "../../base/duration.js";
 import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import { didYouMean } from "../../config/suggest.js";
@@ -37,16 +38,10 @@ const KEYS = [
 ] as const;
 
 const UNSEEN: readonly Point["kind"][] = ["hand_edits", "files", "tip", "rewind", "apply"];
-const UNITS = [
-  ["d", 86_400_000],
-  ["h", 3_600_000],
-  ["m", 60_000],
-] as const;
 
 function ago(instant: string): string {
-  const ms = Date.now() - Date.parse(instant);
-  const unit = UNITS.find(([, length]) => ms >= length);
-  return unit ? `${Math.floor(ms / unit[1])}${unit[0]} ago` : "now";
+  const past = age(instant);
+  return past === "now" ? past : `${past} ago`;
 }
 
 function entryNumber(argument: string): number {
@@ -74,10 +69,7 @@ async function pickMessage(chat: Chat, title: string): Promise<Message | undefin
   return chat.surface.pick(title, choices.reverse());
 }
 
-function sessionChoice(
-  { id, name, title, status, updatedAt, parent }: Session,
-  open: string | undefined,
-): Choice<string> {
+function sessionChoice({ id, name, title, status, updatedAt, parent }: Session, open?: string): Choice<string> {
   const marks = [id === open && "open", status !== "idle" && status, parent && "fork", ago(updatedAt), shortId(id)];
   return {
     value: id,
@@ -122,18 +114,19 @@ async function pickScope(chat: Chat, preview: RewindPreview): Promise<"all" | "c
   ]);
 }
 
+type Target = { to: number; draft?: string };
+
 /** The moments before the person's messages, and the points that the conversation does not show. Newest first. */
-async function pickPoint(chat: Chat): Promise<{ to: number; draft?: string } | undefined> {
+async function pickPoint(chat: Chat): Promise<Target | undefined> {
   const [messages, { points }] = await Promise.all([messagesOf(chat), chat.sessions.history(current(chat))]);
   const unseen = points.filter(({ kind, abandoned }) => abandoned || UNSEEN.includes(kind));
-  const choices = [
-    ...messages
-      .filter(({ role }) => role === "user")
-      .map(({ seq, text, at }) => ({
-        value: { to: seq - 1, draft: text },
-        label: oneLine(text, 300),
-        detail: ago(at),
-      })),
+  const written = messages.filter(({ role }) => role === "user");
+  const choices: Choice<Target>[] = [
+    ...written.map(({ seq, text, at }) => ({
+      value: { to: seq - 1, draft: text },
+      label: oneLine(text, 300),
+      detail: ago(at),
+    })),
     ...unseen.map(({ seq, kind, label, abandoned, at }) => ({
       value: { to: seq },
       label: kind === "turn" || kind === "command" ? `(After: ${label})` : `(${label})`,
@@ -142,10 +135,7 @@ async function pickPoint(chat: Chat): Promise<{ to: number; draft?: string } | u
   ];
   if (choices.length === 0) throw new PerdureError("invalid", "This session has no message to choose.");
   choices.reverse().sort((a, b) => b.value.to - a.value.to);
-  return chat.surface.pick<{ to: number; draft?: string }>(
-    "Rewind to just before a message, or to a saved point",
-    choices,
-  );
+  return chat.surface.pick("Rewind to just before a message, or to a saved point", choices);
 }
 
 const rewind: Run = async (chat, argument) => {
@@ -216,9 +206,7 @@ const help: Run = async (chat) => {
   const own = SLASH_COMMANDS.map(({ usage, summary }) => [usage, summary] as const);
   surface.print(definitions([...own, ...KEYS], surface.width));
   const { commands, warnings } = await chat.commands();
-  const rows = commands.map(
-    ({ name, hint, description }) => [fit(`/${name} ${hint}`.trim(), 40), fit(description, 100)] as const,
-  );
+  const rows = commands.map(commandSuggestion).map(({ label, detail }) => [fit(label, 40), fit(detail, 100)] as const);
   surface.print(definitions(rows, surface.width));
   return warnings.join("\n") || undefined;
 };

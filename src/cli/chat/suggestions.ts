@@ -1,23 +1,10 @@
-import { commandIn, mentionOf, openMention } from "../../api/typed-text.js";
+import { commandIn, commandSuggestion, openMention, pathSuggestion, type Suggestion } from "../../api/typed-text.js";
 import type { CommandView } from "../../api/views.js";
 import type { Chat } from "./chat.js";
 import type { Editor } from "./editor.js";
 import { nameOf, SLASH_COMMANDS } from "./slash.js";
 
 const SHOWN = 6;
-
-export interface Suggestion {
-  label: string;
-  detail: string;
-  /** It takes the place of what is being typed. */
-  text: string;
-}
-
-function pathSuggestion(path: string): Suggestion {
-  const mention = mentionOf(path);
-  // Typing goes on inside a folder.
-  return { label: path, detail: "", text: path.endsWith("/") ? mention.replace(/"$/, "") : `${mention} ` };
-}
 
 /** What the word before the cursor may become: a command after a first `/`, and a path after an `@`. */
 export class Suggestions {
@@ -105,17 +92,9 @@ export class Suggestions {
 }
 
 function commandSuggestions(typed: string, commands: readonly CommandView[]): Suggestion[] {
-  const own = SLASH_COMMANDS.map((command) => ({
-    label: command.usage,
-    detail: command.summary,
-    text: `${nameOf(command)} `,
-  }));
+  const own = SLASH_COMMANDS.map((each) => ({ label: each.usage, detail: each.summary, text: `${nameOf(each)} ` }));
   const found = commands
-    .map(({ name, hint, description }) => ({
-      label: `/${name} ${hint}`.trim(),
-      detail: description,
-      text: `/${name} `,
-    }))
+    .map(commandSuggestion)
     .filter(({ text }) => !own.some((other) => other.text === text.toLowerCase()));
   return [...own, ...found].filter(({ text }) => text.toLowerCase().startsWith(typed.toLowerCase())).slice(0, SHOWN);
 }

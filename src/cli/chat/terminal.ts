@@ -1,7 +1,7 @@
 import { commandIn } from "../../api/typed-text.js";
 import type { ModelList, Session } from "../../api/views.js";
 import { messageOf } from "../../base/errors.js";
-import { settlesWithin } from "../../base/wait.js";
+import { deferred, settlesWithin } from "../../base/wait.js";
 import type { Pending } from "../../session/format/state.js";
 import { choseHostedAgent } from "../choose-session.js";
 import type { Connection } from "../connect.js";
@@ -14,7 +14,7 @@ import { Keyboard, type Stroke } from "./keyboard.js";
 import { busySince, frameOf, SPINNER_MS, type View } from "./layout.js";
 import { notify } from "./notify.js";
 import { greet, introduce, lacksModel, MESSAGES_READ, MESSAGES_SHOWN, writtenIn } from "./opening.js";
-import { type Choice, Picker, SecretInput } from "./picker.js";
+import { type Choice, type Modal, picker, secretInput } from "./picker.js";
 import { Screen } from "./screen.js";
 import { checkCommand, ownCommand, runSlashCommand } from "./slash.js";
 import { dim, paragraph, red, yellow } from "./style.js";
@@ -35,15 +35,15 @@ export class Terminal implements Surface {
   readonly #models: ModelList;
   readonly #view: View & { backlog: string[] };
   readonly #screen: Screen = new Screen(
-    () => this.#picker?.frame(this.width, this.#screen.height) ?? frameOf(this.#view, this.width, this.#screen.height),
+    () => this.#modal?.frame(this.width, this.#screen.height) ?? frameOf(this.#view, this.width, this.#screen.height),
   );
   readonly #keyboard = new Keyboard((stroke) => this.#press(stroke));
-  #picker: Pick<Picker<unknown>, "frame" | "press"> | undefined;
+  #modal: (Modal & { dismiss(): void }) | undefined;
   /** Lines are carried out one at a time, in the order in which they were entered. */
   #work: Promise<void> = Promise.resolve();
   #command: AbortController | undefined;
   #sending: Promise<unknown> | undefined;
-  #leave: (how: Leaving["how"]) => void = () => {};
+  readonly #left = deferred<Leaving["how"]>();
 
   constructor(connection: Connection, models: ModelList) {
     this.#chat = new Chat(connection, this);
@@ -61,19 +61,16 @@ export class Terminal implements Surface {
   }
 
   leave(): void {
-    this.#leave("patient");
+    this.#left.resolve("patient");
   }
 
   restart(): void {
-    this.#leave("restart");
+    this.#left.resolve("restart");
   }
 
   /** Resolves when the person leaves, or the terminal goes away. */
   async run(first: Session | undefined): Promise<Leaving> {
-    const left = new Promise<Leaving["how"]>((resolve) => {
-      this.#leave = resolve;
-    });
-    const hurry = (): void => this.#leave("hurried");
+    const hurry = (): void => this.#left.resolve("hurried");
     process.once("SIGHUP", hurry).once("SIGTERM", hurry);
     process.stdin.on("end", hurry).on("error", hurry);
     process.stdout.on("resize", () => this.#screen.refresh());
@@ -83,7 +80,7 @@ export class Terminal implements Surface {
     try {
       this.#work = this.#chat.open(first);
       await this.#work;
-      await left;
+      await this.#left.promise;
       this.#command?.abort();
       await settlesWithin(this.#work, PARTING_MS);
     } finally {
@@ -95,7 +92,7 @@ export class Terminal implements Surface {
       divertNotes(undefined);
     }
     const { follower } = this.#view;
-    return { how: await left, session: follower?.deleted ? undefined : follower?.session };
+    return { how: await this.#left.promise, session: follower?.deleted ? undefined : follower?.session };
   }
 
   async show(session: Session | undefined): Promise<void> {
@@ -124,24 +121,25 @@ export class Terminal implements Surface {
   }
 
   pick<T>(title: string, choices: readonly Choice<T>[]): Promise<T | undefined> {
-    return this.#ask((done) => new Picker(title, choices, done));
+    return this.#ask((done) => picker(title, choices, done));
   }
 
   askSecret(title: string): Promise<string | undefined> {
-    return this.#ask((done) => new SecretInput(title, done));
+    return this.#ask((done) => secretInput(title, done));
   }
 
   offer(text: string): void {
     if (this.#view.editor.text === "") this.#view.editor.set(text);
   }
 
-  #ask<T>(open: (done: (value: T | undefined) => void) => Pick<Picker<T>, "frame" | "press">): Promise<T | undefined> {
+  #ask<T>(open: (done: (value: T) => void) => Modal): Promise<T | undefined> {
     this.#screen.refresh();
     return new Promise((resolve) => {
-      this.#picker = open((value) => {
-        this.#picker = undefined;
+      const close = (value?: T): void => {
+        this.#modal = undefined;
         resolve(value);
-      });
+      };
+      this.#modal = { ...open(close), dismiss: close };
     });
   }
 
@@ -158,7 +156,8 @@ export class Terminal implements Surface {
     const { key } = stroke;
     this.#view.hint = undefined;
     this.#screen.refresh();
-    if (this.#picker) this.#picker.press(stroke);
+    if (this.#modal && (key === "escape" || key === "ctrl+c" || key === "ctrl+d")) this.#modal.dismiss();
+    else if (this.#modal) this.#modal.press(stroke);
     else if (key === "ctrl+c") this.#interrupt(hint !== undefined);
     else if (key === "escape" && suggestions.items.length > 0 && !busySince(this.#view)) suggestions.close();
     else if (key === "escape") this.#stopWork();
@@ -202,7 +201,7 @@ export class Terminal implements Surface {
 
   #interrupt(again: boolean): void {
     const view = this.#view;
-    if (again || view.stopping) this.#leave("hurried");
+    if (again || view.stopping) this.#left.resolve("hurried");
     else if (!this.#stopWork() && this.#input.take() === "") view.hint = "Press Ctrl-C again to leave";
   }
 
@@ -217,22 +216,21 @@ export class Terminal implements Surface {
     const sending = this.#sending;
     const atWork = follower && !follower.stopped && ["running", "waiting"].includes(follower.session.status);
     if (follower?.reconnecting || !(sending || atWork)) return false;
-    view.stopping = true;
-    this.#cancel(sending)
-      .catch((error) => this.#complain(error))
-      .finally(() => {
-        view.stopping = false;
-        this.#screen.refresh();
-      });
+    this.#attempt(this.#cancel(sending));
     return true;
   }
 
   /** A message that is on its way is stored first, or the run that it starts would not be stopped. */
   async #cancel(sending: Promise<unknown> | undefined): Promise<void> {
-    await sending?.catch(() => {});
-    const { id, sessions } = this.#chat;
-    if (id !== undefined) await sessions.cancel(id);
-    await this.#view.follower?.catchUp();
+    this.#view.stopping = true;
+    try {
+      await sending?.catch(() => {});
+      const { id, sessions } = this.#chat;
+      if (id !== undefined) await sessions.cancel(id);
+      await this.#view.follower?.catchUp();
+    } finally {
+      this.#view.stopping = false;
+    }
   }
 
   #enter(delivery: "steer" | "queue", given?: string): void {

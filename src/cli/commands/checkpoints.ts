@@ -1,6 +1,5 @@
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
-import type { ChangedFile } from "../../api/comparison.js";
 import type { Fork } from "../../api/requests.js";
 import type { Point } from "../../api/views.js";
 import { hasCode } from "../../base/errors.js";
@@ -10,7 +9,7 @@ import { type Connection, connected } from "../connect.js";
 import { EXIT, takenName } from "../exit.js";
 import { commandLine, counted, handle, minuteOf, table } from "../format.js";
 import { type JsonOption, note, print, printExact, printJson, printResult, warn } from "../output.js";
-import { applyLines, conflictLines, fileName, leavingLines, leftOutLines, rewindLines } from "../previews.js";
+import { applyLines, changesTable, conflictLines, leavingLines, leftOutLines, rewindLines } from "../previews.js";
 
 // Commands that work with a session's earlier states and its forks.
 
@@ -90,10 +89,6 @@ export function history(command: Command): void {
   );
 }
 
-function row({ status, binary, additions, deletions, ...names }: Omit<ChangedFile, "version">): string[] {
-  return [status, binary ? "binary" : `+${additions} -${deletions}`, fileName(names)];
-}
-
 async function compare(
   connection: Connection,
   given: string,
@@ -109,7 +104,7 @@ async function compare(
   if (options.json) return printJson(changes);
   for (const line of leftOutLines(changes.leftOut)) note(line);
   if (changes.files.length === 0) return note(changes.leftOut?.length ? "No other file differs." : "No file differs.");
-  if (options.stat) return print(table(["STATUS", "LINES", "PATH"], changes.files.map(row)));
+  if (options.stat) return print(changesTable(changes.files));
   printExact(changes.patch);
   if (changes.truncated)
     warn("The patch is too long, and was cut short. --stat lists every file, and --path prints one.");

@@ -42,17 +42,8 @@ async function withProject(work: (here: Here) => Promise<void>): Promise<void> {
 }
 
 /** Arguments, variables, headers and a URL's path may hold keys. */
-function summary({ name, file, entry }: Server, trusted: boolean): ServerSummary {
-  const target = entry.type === "stdio" ? entry.command : entry.url.replace(/\/\/(?:[^/]*@)?([^/?]*).*/, "//$1");
-  return { name, type: entry.type, target, file, trusted };
-}
-
-interface ServerSummary {
-  name: string;
-  type: string;
-  target: string;
-  file: string;
-  trusted: boolean;
+function targetOf({ entry }: Server): string {
+  return entry.type === "stdio" ? entry.command : entry.url.replace(/\/\/(?:[^/]*@)?([^/?]*).*/, "//$1");
 }
 
 function list(options: JsonOption): Promise<void> {
@@ -60,10 +51,10 @@ function list(options: JsonOption): Promise<void> {
     const warnings: string[] = [];
     const configured = serversIn(settings.mcpServers, join(settings.home, "config.json"), warnings);
     for (const warning of warnings) warn(warning);
-    const servers = [
-      ...configured.map((server) => summary(server, true)),
-      ...project.servers.map((server) => summary(server, project.trusted)),
-    ];
+    const servers = [...configured, ...project.servers].map((server) => {
+      const trusted = project.trusted || configured.includes(server);
+      return { name: server.name, type: server.entry.type, target: targetOf(server), file: server.file, trusted };
+    });
     const rows = servers.map(({ name, trusted, target, file }) => [name, trusted ? "yes" : "no", target, file]);
     printResult(options, { servers }, table(["NAME", "TRUSTED", "SERVER", "FROM"], rows));
     if (servers.length === 0) note("No MCP servers are set in config.json or in this project's .mcp.json.");

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Approval } from "../../api/admin.js";
 import type { Settlement } from "../../api/requests.js";
-import { hasCode, PerdureError } from "../../base/errors.js";
+import { ignoring, PerdureError } from "../../base/errors.js";
 import { filled, milliseconds, onSession } from "../arguments.js";
 import { attend } from "../attend.js";
 import { openSession } from "../choose-session.js";
@@ -28,14 +28,11 @@ function onPending(command: Command): Command {
 
 /** What waits for the operator under this id, in any owner's session. Only the admin can see it. */
 async function forOperator({ admin }: Connection, given: string, id: string): Promise<Approval | undefined> {
-  const approvals = await admin.approvals().catch((error: unknown) => {
-    // A gateway from before there were operators has no such route.
-    if (hasCode(error, "forbidden", "not_found")) return [];
-    throw error;
-  });
+  // A gateway from before there were operators has no such route.
+  const approvals = await admin.approvals().catch(ignoring("forbidden", "not_found"));
   const isMeant = ({ session, name }: Approval): boolean =>
     name === given || session === given || session.startsWith(`session-${given}`);
-  return approvals.find((approval) => approval.id === id && isMeant(approval));
+  return approvals?.find((approval) => approval.id === id && isMeant(approval));
 }
 
 async function settleAsOperator(

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import type { NewSchedule } from "../../api/requests.js";
 import type { ScheduleView } from "../../api/views.js";
+import { UNIT_MS } from "../../base/duration.js";
 import { oneLine } from "../../base/text.js";
 import { filled, onSession, withJson } from "../arguments.js";
 import { type Connection, connected } from "../connect.js";
@@ -8,9 +9,8 @@ import { commandLine, minuteOf, shortId, table } from "../format.js";
 import { type JsonOption, note, printResult, warn } from "../output.js";
 
 function interval(ms: number): string {
-  const units = Object.entries({ d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000 });
-  const [unit, size] = units.find(([, each]) => ms % each === 0) ?? ["ms", 1];
-  return `${ms / size}${unit}`;
+  const unit = (["d", "h", "m", "s"] as const).find((each) => ms % UNIT_MS[each] === 0) ?? "ms";
+  return `${ms / UNIT_MS[unit]}${unit}`;
 }
 
 function when({ timing }: ScheduleView): string {

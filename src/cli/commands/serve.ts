@@ -40,24 +40,10 @@ function withFirst(agents: readonly AnyAgent[] | undefined, name: string | undef
   throw new PerdureError("invalid", `--agent must name a hosted agent or one in --agents FILE, and "${name}" is none.`);
 }
 
-function banner(
-  { url, token }: Gateway,
-  settings: Settings,
-  last: string,
-  hasModel: boolean,
-  stateless = false,
-): string {
+function banner({ url, token }: Gateway, settings: Settings, lines: (url: string, token: string) => string[]): string {
   // A token that the person chose is theirs to know, and must stay out of a service's logs.
   const shown = settings.token === undefined ? token : "$PERDURE_TOKEN";
-  const model = hasModel || settings.model !== undefined ? "" : "--model offline ";
-  const uses = stateless
-    ? [`API:       POST ${url}/v1/chat/completions, with "Authorization: Bearer ${shown}". Nothing is stored.`]
-    : [
-        `Web page:  ${url}/workspace?token=${shown}`,
-        `Terminal:  ${PROGRAM} run ${model}${model ? "'$ ls'" : "'Fix the failing test'"}   (all commands: ${PROGRAM} --help)`,
-        `API:       ${url}/openapi.json, with that token as the bearer token`,
-      ];
-  return [`Perdure is listening on ${url}`, "", ...uses, last].join("\n");
+  return [`Perdure is listening on ${url}`, "", ...lines(url, shown)].join("\n");
 }
 
 async function start(options: Options, settings: Settings, logger: Logger, running: Running): Promise<string> {
@@ -71,7 +57,10 @@ async function start(options: Options, settings: Settings, logger: Logger, runni
     const { statelessCompletions } = await import("../../runtime/completion/complete.js");
     const gateway = await startStatelessGateway(statelessCompletions(settings, models), listening);
     running.push(gateway);
-    return banner(gateway, settings, modelLine(models), true, true);
+    return banner(gateway, settings, (url, token) => [
+      `API:       POST ${url}/v1/chat/completions, with "Authorization: Bearer ${token}". Nothing is stored.`,
+      modelLine(models),
+    ]);
   }
   const { openHost } = await import("../../runtime/open-host.js");
   const defined = await loadAgents(settings.agents);
@@ -92,8 +81,14 @@ async function start(options: Options, settings: Settings, logger: Logger, runni
   running.push(gateway);
   running.push(await startChannels(host, settings, logger));
   const names = [hostedDefault ?? [], agents?.map(({ name }) => name) ?? []].flat();
-  const last = names.length > 0 ? `Agents:    ${names.join(", ")}` : modelLine(models);
-  return banner(gateway, settings, last, names.length > 0 || models.defaultId !== undefined);
+  const hasModel = names.length > 0 || models.defaultId !== undefined || settings.model !== undefined;
+  const example = hasModel ? "'Fix the failing test'" : "--model offline '$ ls'";
+  return banner(gateway, settings, (url, token) => [
+    `Web page:  ${url}/workspace?token=${token}`,
+    `Terminal:  ${PROGRAM} run ${example}   (all commands: ${PROGRAM} --help)`,
+    `API:       ${url}/openapi.json, with that token as the bearer token`,
+    names.length > 0 ? `Agents:    ${names.join(", ")}` : modelLine(models),
+  ]);
 }
 
 async function serve(options: Options): Promise<void> {

@@ -2,17 +2,17 @@ import { type Command, InvalidArgumentError } from "commander";
 import type { Comparison } from "../../api/comparison.js";
 import type { RunResult, Session } from "../../api/views.js";
 import { MOST_WAYS, tryWays, type Way } from "../../api/ways.js";
-import { messageOf, PerdureError } from "../../base/errors.js";
+import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import { onSession } from "../arguments.js";
+import { cancelOnCtrlC } from "../attend.js";
 import { openSession } from "../choose-session.js";
 import { type Connection, connected } from "../connect.js";
 import { EXIT } from "../exit.js";
 import { commandLine, counted, shortId, table } from "../format.js";
 import { readPrompt } from "../input.js";
-import { type JsonOption, note, printResult, warn } from "../output.js";
+import { type JsonOption, note, printResult } from "../output.js";
 import { describePending } from "../pending.js";
-import { onStopSignal } from "../signals.js";
 
 interface Outcome {
   session: Session;
@@ -53,11 +53,9 @@ async function run(
   if (text === "")
     throw new PerdureError("invalid", "There is no prompt. Give it after the session, or on standard input.");
   const tries = await tryWays(sessions, (await openSession(connection, given)).id, text, ways);
-  note(`Trying it in ${tries.map(({ fork }) => shortId(fork.id)).join(", ")}.`);
-  const stopListening = onStopSignal(["SIGINT"], () => {
-    note("\nCancelling. Press Ctrl-C again to leave at once.");
-    for (const { fork } of tries) sessions.cancel(fork.id).catch((error) => warn(messageOf(error)));
-  });
+  const ids = tries.map(({ fork }) => fork.id);
+  note(`Trying it in ${ids.map(shortId).join(", ")}.`);
+  const stopListening = cancelOnCtrlC(sessions, ids);
   const outcomes = await Promise.all(
     tries.map(async ({ fork: { id }, input }): Promise<Outcome> => {
       const result = await sessions.wait(id, { input });

@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
-import { type Admin, Signature } from "../../api/admin.js";
+import { Signature } from "../../api/admin.js";
 import { PerdureError } from "../../base/errors.js";
 import { filled, onSession, withJson } from "../arguments.js";
-import { asAdmin, type Connection, connected } from "../connect.js";
+import { type Connection, connected } from "../connect.js";
 import { minuteOf, shortId, table } from "../format.js";
 import { type JsonOption, note, printResult } from "../output.js";
 
@@ -13,24 +13,22 @@ function secretIn(variable: string | undefined): string | undefined {
 }
 
 async function create(
-  connection: Connection,
+  { admin, url = "" }: Connection,
   session: string,
   options: JsonOption & { name?: string; chat?: string; signature?: Signature; secretFrom?: string },
 ): Promise<void> {
-  const admin = connection.admin;
   const { name, chat, signature, secretFrom } = options;
   const hook = await admin.createWebhook(session, { name, chat, signature, secret: secretIn(secretFrom) });
-  const url = connection.url?.replace(/\/+$/, "") ?? "";
   const proof = signature
     ? `Signed with: ${secretFrom ? `$${secretFrom}` : hook.secret}`
     : `Authorization: Bearer ${hook.secret}`;
-  printResult(options, hook, `POST ${url}${hook.path}\n${proof}`);
+  printResult(options, hook, `POST ${url.replace(/\/+$/, "")}${hook.path}\n${proof}`);
   if (hook.chat) note(`Replies go to the chat ${hook.chat}.`);
   if (!signature)
     note("Keep the secret now: only its hash is stored. A sender that can't set headers may use ?secret=… instead.");
 }
 
-async function list(admin: Admin, options: JsonOption): Promise<void> {
+async function list({ admin }: Connection, options: JsonOption): Promise<void> {
   const webhooks = await admin.webhooks();
   const rows = webhooks.map(({ id, session, name, chat = "", createdAt }) => [
     id,
@@ -43,7 +41,7 @@ async function list(admin: Admin, options: JsonOption): Promise<void> {
   if (webhooks.length === 0) note("No webhooks.");
 }
 
-async function remove(admin: Admin, id: string, options: JsonOption): Promise<void> {
+async function remove({ admin }: Connection, id: string, options: JsonOption): Promise<void> {
   await admin.removeWebhook(id);
   printResult(options, { removed: id }, `Removed the webhook ${id}.`);
 }
@@ -56,9 +54,9 @@ export function define(command: Command): void {
     .addOption(new Option("--signature <scheme>", "take only signed deliveries").choices(Signature.options))
     .option("--secret-from <variable>", "with --signature, the variable that holds the sender's own secret", filled)
     .action(connected(create));
-  withJson(command.command("list")).description("List the webhooks, without their secrets").action(asAdmin(list));
+  withJson(command.command("list")).description("List the webhooks, without their secrets").action(connected(list));
   withJson(command.command("remove"))
     .description("Remove a webhook")
     .argument("<id>", "the webhook's id", filled)
-    .action(asAdmin(remove));
+    .action(connected(remove));
 }

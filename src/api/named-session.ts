@@ -1,4 +1,4 @@
-import { hasCode } from "../base/errors.js";
+import { hasCode, ignoring } from "../base/errors.js";
 import { validate } from "../base/validate.js";
 import { isMaskOf } from "../session/format/mask.js";
 import { type CreateSession, Name, SessionId } from "./requests.js";
@@ -16,14 +16,10 @@ export function keyOf(reference: string, what: string): SessionKey {
 
 /** A name must match exactly: "42" is not the session whose id happens to begin with 42. */
 export async function findExactly(sessions: Sessions, key: SessionKey): Promise<Session | undefined> {
-  try {
-    const session = await sessions.get(key.id ?? key.name);
-    const named = session.name === key.name || (key.name && isMaskOf(session.name, key.name));
-    return session.id === key.id || named ? session : undefined;
-  } catch (error) {
-    if (hasCode(error, "not_found", "invalid")) return undefined;
-    throw error;
-  }
+  const session = await sessions.get(key.id ?? key.name).catch(ignoring("not_found", "invalid"));
+  if (!session) return undefined;
+  const named = session.name === key.name || (key.name && isMaskOf(session.name, key.name));
+  return session.id === key.id || named ? session : undefined;
 }
 
 export async function findOrCreate(sessions: Sessions, key: SessionKey, makeup: CreateSession): Promise<Session> {

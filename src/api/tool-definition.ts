@@ -2,6 +2,7 @@ import { z } from "zod";
 import { PerdureError } from "../base/errors.js";
 import { validate } from "../base/validate.js";
 import { JsonObject } from "../session/format/content.js";
+import { ToolName as AnyToolName } from "./completion.js";
 import { AnySchema, jsonSchemaOf, type Schema } from "./schema.js";
 import type { Steps } from "./steps.js";
 
@@ -39,10 +40,7 @@ export interface ToolDefinition<
   run(input: Input, call: ToolCall<Context>): unknown;
 }
 
-export const ToolName = z
-  .string()
-  .regex(/^[\w-]{1,64}$/, "must be 1 to 64 letters, digits, _ or -")
-  .refine((name) => name !== "ask" && !name.startsWith("mcp__"), "is reserved");
+export const ToolName = AnyToolName.refine((name) => name !== "ask" && !name.startsWith("mcp__"), "is reserved");
 
 export const Callback = z.custom((value) => typeof value === "function", "must be a function");
 
@@ -57,15 +55,9 @@ const Definition = z.strictObject({
   run: Callback,
 });
 
-export function parametersOf({
-  name,
-  input,
-  parameters,
-}: {
-  name: string;
-  input: Schema;
-  parameters?: JsonObject;
-}): JsonObject {
+type Described = Pick<ToolDefinition, "name" | "parameters"> & { input: Schema };
+
+export function parametersOf({ name, input, parameters }: Described): JsonObject {
   const schema = parameters ?? jsonSchemaOf(input) ?? { type: "object" };
   if (schema.type === "object") return schema;
   throw new PerdureError(

@@ -6,6 +6,7 @@ import type { Call, Message, ShownFile } from "./views.js";
 // Entries as people read them. The server builds pages with this, and a follower keeps a page current with it.
 
 type Body = Omit<Message, "seq" | "end" | "at">;
+type Change = (message: Message) => Partial<Message>;
 
 const CUT = /\n\[… \d+ characters left out …\]\n/;
 
@@ -79,20 +80,20 @@ export function messageFrom(entry: Entry): Message | undefined {
 function changeLast(
   messages: readonly Message[],
   which: (message: Message) => boolean,
-  change: (message: Message) => Partial<Message>,
+  change: Change,
 ): readonly Message[] {
   const at = messages.findLastIndex(which);
   const message = messages[at];
   return message ? messages.with(at, { ...message, ...change(message) }) : messages;
 }
 
+function changeAt(messages: readonly Message[], seq: number, change: Change): readonly Message[] {
+  return changeLast(messages, (message) => message.seq === seq, change);
+}
+
 function changeCall(messages: readonly Message[], id: string, seq: number, change: Partial<Call>): readonly Message[] {
-  const { reply } = parseCallId(id);
-  return changeLast(
-    messages,
-    (message) => message.seq === reply,
-    ({ calls }) => ({ end: seq, calls: calls?.map((call) => (call.id === id ? { ...call, ...change } : call)) }),
-  );
+  const changed = (call: Call): Call => (call.id === id ? { ...call, ...change } : call);
+  return changeAt(messages, parseCallId(id).reply, ({ calls }) => ({ end: seq, calls: calls?.map(changed) }));
 }
 
 function interruptOpenCalls(messages: readonly Message[]): readonly Message[] {
@@ -126,11 +127,7 @@ function changeEarlier(messages: readonly Message[], entry: Entry): readonly Mes
       return messages.filter(({ seq }) => seq !== entry.input);
     case "queue_changed":
       if (entry.change === "withdrawn") return messages.filter(({ seq }) => seq !== entry.input);
-      return changeLast(
-        messages,
-        ({ seq }) => seq === entry.input,
-        () => ({ held: entry.change === "held" || undefined, steers: undefined }),
-      );
+      return changeAt(messages, entry.input, () => ({ held: entry.change === "held" || undefined, steers: undefined }));
     case "notice":
       return entry.unseen ? markUnseen(messages, entry.unseen) : messages;
     case "call_deferred":
@@ -141,11 +138,7 @@ function changeEarlier(messages: readonly Message[], entry: Entry): readonly Mes
       return changeCall(messages, entry.call, seq, { seq, status, output, ...more });
     }
     case "pinned":
-      return changeLast(
-        messages,
-        ({ seq }) => seq === entry.message,
-        () => ({ pinned: entry.text !== null }),
-      );
+      return changeAt(messages, entry.message, () => ({ pinned: entry.text !== null }));
     case "woke":
       return changeLast(
         messages,

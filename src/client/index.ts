@@ -4,8 +4,8 @@ import type { Projects, ProjectView } from "../api/project-views.js";
 import type { FollowOptions, SessionChange, Sessions } from "../api/sessions.js";
 import type { Followed } from "../api/views.js";
 import { projectsOver } from "./projects.js";
-import { methodsOf, route } from "./routes.js";
-import { idOf, sessionsOver } from "./sessions.js";
+import { methodsOf } from "./routes.js";
+import { sessionsOver } from "./sessions.js";
 import { changes, follow, type StreamOptions } from "./streams.js";
 import { type ClientOptions, Transport } from "./transport.js";
 
@@ -41,8 +41,7 @@ export function createClient(options: ClientOptions): Client {
   const project = projectsOver(http);
   return {
     ...sessionsOver(http),
-    follow: (session, stream = {}) =>
-      follow(http, async () => route`/v1/sessions/${await idOf(http, session, stream.signal)}/events`, stream),
+    follow: (session, stream = {}) => follow(http, session, stream),
     changes: (stream = {}) => changes(http, stream),
     projects: project.list,
     project,

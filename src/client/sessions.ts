@@ -10,46 +10,33 @@ export async function idOf(http: Transport, session: string, signal?: AbortSigna
   return (await http.json<Session>("GET", route`/v1/sessions/${session}`, { signal })).id;
 }
 
-const wait =
-  (http: Transport): Sessions["wait"] =>
-  async (session, { signal, ...body } = {}) => {
-    let id: string | undefined;
-    const attempt = async (): Promise<RunResult> => {
-      id ??= await idOf(http, session, signal);
-      return http.json("POST", route`/v1/sessions/${id}/wait`, { body, signal });
-    };
-    return retrying(http, attempt, signal);
-  };
-
-const send =
-  (http: Transport): Sessions["send"] =>
-  async (session, body) => {
-    const attempt = (): Promise<{ seq: number }> =>
-      http.json("POST", route`/v1/sessions/${session}/messages`, { body });
-    return body?.key === undefined ? attempt() : retrying(http, attempt);
-  };
-
-const content =
-  (http: Transport): Sessions["content"] =>
-  async (session, seq, index) => {
-    const { headers, chunks } = await http.open("GET", route`/v1/sessions/${session}/content/${seq}`, {
-      query: { index },
-    });
-    const parts: Uint8Array<ArrayBuffer>[] = [];
-    for await (const chunk of chunks) parts.push(new Uint8Array(chunk));
-    return {
-      bytes: new Uint8Array(await new Blob(parts).arrayBuffer()),
-      mediaType: decodeURIComponent(headers.get("perdure-media-type") ?? ""),
-      name: decodeURIComponent(headers.get("content-disposition")?.split("''")[1] ?? ""),
-    };
-  };
-
 export function sessionsOver(http: Transport): Omit<Sessions, "follow"> {
   return {
     ...methodsOf<Pick<Sessions, keyof typeof SESSION_ROUTES>>(http, SESSION_ROUTES),
-    send: send(http),
-    wait: wait(http),
-    content: content(http),
+    async send(session, body) {
+      const attempt = (): Promise<{ seq: number }> =>
+        http.json("POST", route`/v1/sessions/${session}/messages`, { body });
+      return body?.key === undefined ? attempt() : retrying(http, attempt);
+    },
+    async wait(session, { signal, ...body } = {}) {
+      let id: string | undefined;
+      const attempt = async (): Promise<RunResult> => {
+        id ??= await idOf(http, session, signal);
+        return http.json("POST", route`/v1/sessions/${id}/wait`, { body, signal });
+      };
+      return retrying(http, attempt, signal);
+    },
+    async content(session, seq, index) {
+      const path = route`/v1/sessions/${session}/content/${seq}`;
+      const { headers, chunks } = await http.open("GET", path, { query: { index } });
+      const parts: Uint8Array<ArrayBuffer>[] = [];
+      for await (const chunk of chunks) parts.push(new Uint8Array(chunk));
+      return {
+        bytes: new Uint8Array(await new Blob(parts).arrayBuffer()),
+        mediaType: decodeURIComponent(headers.get("perdure-media-type") ?? ""),
+        name: decodeURIComponent(headers.get("content-disposition")?.split("''")[1] ?? ""),
+      };
+    },
     search: async (q, options) =>
       (await http.json<{ hits: Hit[] }>("GET", "/v1/search", { query: { q, ...options } })).hits,
     pin: async (session, seq, pinned) =>

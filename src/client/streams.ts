@@ -3,6 +3,8 @@ import type { Abortable, FollowOptions, SessionChange } from "../api/sessions.js
 import type { Followed } from "../api/views.js";
 import { hasCode, PerdureError } from "../base/errors.js";
 import { isOutage, Reconnection } from "./reconnect.js";
+import { route } from "./routes.js";
+import { idOf } from "./sessions.js";
 import type { Call, Transport } from "./transport.js";
 
 export type Connection = "connected" | "reconnecting";
@@ -60,17 +62,15 @@ async function* reconnecting<T>(
 
 export async function* follow<Progress extends boolean>(
   transport: Transport,
-  pathOf: () => Promise<string>,
+  session: string,
   options: StreamOptions & FollowOptions<Progress>,
 ): AsyncGenerator<Followed<Progress>> {
+  const { signal, progress } = options;
   let { after } = options;
   let path: string | undefined;
   async function* connect(): AsyncGenerator<Followed<Progress>> {
-    path ??= await pathOf();
-    yield* itemsOf<Followed<Progress>>(transport, path, {
-      query: { after, progress: options.progress || undefined },
-      signal: options.signal,
-    });
+    path ??= route`/v1/sessions/${await idOf(transport, session, signal)}/events`;
+    yield* itemsOf(transport, path, { query: { after, progress: progress || undefined }, signal });
   }
   for await (const item of reconnecting(transport, connect, options)) {
     if ("seq" in item) after = item.seq;

@@ -19,10 +19,12 @@ import { createWebhook, deliver, listWebhooks, removeWebhook } from "./webhooks.
 /** `Admin` in this process, with the rights of `caller`. */
 export function adminOf(engine: Engine, caller: string = ADMIN): LocalAdmin {
   const { records } = engine.store;
-  const adminRecords = (): Records => {
-    requireAdmin(caller, "manage tokens, limits and pairings");
-    return records;
+  const asAdmin = (what: string): Engine => {
+    requireAdmin(caller, what);
+    return engine;
   };
+  const manage = "manage tokens, limits and pairings";
+  const adminRecords = (): Records => asAdmin(manage).store.records;
   const idOf = async (session: string): Promise<string> => (await findSession(engine, caller, session)).header.id;
   return {
     createToken: async (request) => createToken(adminRecords(), validate(NewToken, request, "token")),
@@ -31,10 +33,7 @@ export function adminOf(engine: Engine, caller: string = ADMIN): LocalAdmin {
     setLimits: async (owner, changes) =>
       setLimits(adminRecords(), validate(OwnerName, owner, "owner"), validate(LimitChanges, changes, "limits")),
 
-    async approvals() {
-      requireAdmin(caller, "see what waits for the operator");
-      return listApprovals(engine);
-    },
+    approvals: async () => listApprovals(asAdmin("see what waits for the operator")),
     async settleApproval(session, id, answer) {
       requireAdmin(caller, "settle what waits for the operator");
       return settleApproval(engine, session, id, validate(OperatorAnswer, answer, "answer"));
@@ -59,19 +58,9 @@ export function adminOf(engine: Engine, caller: string = ADMIN): LocalAdmin {
     webhooks: () => listWebhooks(records, caller),
     removeWebhook: (id) => removeWebhook(records, caller, id),
 
-    async emit(event, value) {
-      requireAdmin(caller, "emit events");
-      return emit(engine, event, value);
-    },
-
-    channels() {
-      adminRecords();
-      return channelAdminOf(engine);
-    },
-    projects() {
-      requireAdmin(caller, "work on projects");
-      return projectAdminOf(engine);
-    },
+    emit: async (event, value) => emit(asAdmin("emit events"), event, value),
+    channels: () => channelAdminOf(asAdmin(manage)),
+    projects: () => projectAdminOf(asAdmin("work on projects")),
     gateway: () => ({
       records: adminRecords(),
       checkRoom: () => checkRoom(engine),

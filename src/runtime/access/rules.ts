@@ -55,19 +55,19 @@ export async function isAllowedByRule(
   return patterns.length > 0 && (await toolRules()).allowedBy(patterns, tool, args, header.customTools?.includes(tool));
 }
 
-async function patternsOf(header: Header, { tool, args }: Pending): Promise<string[]> {
-  return (await toolRules()).patternsFor(tool, args, header.customTools?.includes(tool));
+async function rulesCovering(services: Uses<"now">, header: Header, { tool, args }: Pending): Promise<Rule[]> {
+  const patterns = (await toolRules()).patternsFor(tool, args, header.customTools?.includes(tool));
+  return patterns.map((pattern) => ruleOf(services, header, tool, pattern));
 }
 
 export async function allowAlways(services: Uses<"store" | "now">, header: Header, pending: Pending): Promise<void> {
-  await addRules(services, header, pending.tool, await patternsOf(header, pending));
+  await addRules(services, header, await rulesCovering(services, header, pending));
 }
 
 export async function rulesFor(services: Uses<"now">, header: Header, id: string): Promise<Rule[]> {
   const pending = header.pending.find((each) => each.id === id);
   if (!pending) throw new PerdureError("not_found", "Nothing is pending under that id.");
-  if (pending.kind !== "approval" || pending.once) return [];
-  return (await patternsOf(header, pending)).map((pattern) => ruleOf(services, header, pending.tool, pattern));
+  return pending.kind !== "approval" || pending.once ? [] : rulesCovering(services, header, pending);
 }
 
 function ruleOf(services: Uses<"now">, header: Header, tool: string, pattern: string): Rule {
@@ -78,7 +78,7 @@ function ruleOf(services: Uses<"now">, header: Header, tool: string, pattern: st
 
 /** It is kept as a rule, so that a person finds and removes it where the others are. */
 export async function chooseSandboxMode(services: Uses<"store" | "now">, header: Header): Promise<void> {
-  if (scopeOf(header).project !== null) await addRules(services, header, "*", [SANDBOX_MODE]);
+  if (scopeOf(header).project !== null) await addRules(services, header, [ruleOf(services, header, "*", SANDBOX_MODE)]);
 }
 
 export async function choseSandboxMode(services: Uses<"store">, owner: string, project: ProjectRef): Promise<boolean> {
@@ -86,15 +86,9 @@ export async function choseSandboxMode(services: Uses<"store">, owner: string, p
   return rules.some(({ rule }) => rule.pattern === SANDBOX_MODE);
 }
 
-async function addRules(
-  services: Uses<"store" | "now">,
-  header: Header,
-  tool: string,
-  patterns: string[],
-): Promise<void> {
+async function addRules(services: Uses<"store">, header: Header, rules: readonly Rule[]): Promise<void> {
   const { prefix, session } = scopeOf(header);
-  for (const pattern of patterns) {
-    const rule = ruleOf(services, header, tool, pattern);
+  for (const rule of rules) {
     await services.store.records.put(RULE, prefix + rule.id, rule, { ifVersion: 0, session: session ?? undefined });
   }
 }

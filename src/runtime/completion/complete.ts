@@ -16,15 +16,8 @@ async function nextReply(
   { settings, models, effects }: Uses<"settings" | "models" | "effects">,
   request: CompletionRequest,
 ): Promise<ModelOutcome> {
-  const {
-    messages,
-    tools = [],
-    signal = new AbortController().signal,
-    onText,
-    onWarning,
-    onDropped,
-    cacheKey,
-  } = request;
+  const { messages, tools = [], onText, onWarning, onDropped, cacheKey } = request;
+  const signal = request.signal ?? new AbortController().signal;
   checkSizes(messages, settings.limits);
   const model = await models.get(request.model);
   const warning = await model.measure?.(true, signal);

@@ -28,74 +28,67 @@ const UNANSWERED = {
     "The node that has this session did not answer, and may or may not have done what was asked. Look, and try again.",
 } as const;
 
-export type Serve = (request: unknown, signal: AbortSignal) => Promise<unknown>;
+type Ask = (peer: string, request: unknown, signal?: AbortSignal) => Promise<unknown>;
+type Serve = (request: unknown, signal: AbortSignal) => Promise<unknown>;
 
 /** Asks another process to do something, at most once, and waits for as long as that process is working on it. */
-export class Calls {
-  readonly #peers: Peers;
-  readonly #serve: Serve;
-  readonly #asked = new Map<string, (answer: Answer) => void>();
-  readonly #serving = new Map<string, AbortController>();
+export function openCalls(peers: Peers, serve: Serve): Ask {
+  const asked = new Map<string, (answer: Answer) => void>();
+  const served = new Map<string, AbortController>();
 
-  constructor(peers: Peers, serve: Serve) {
-    this.#peers = peers;
-    this.#serve = serve;
-    peers.listen(["call", "check_call", "abort_call", "answer"], (message, from) => {
-      const known = Message.safeParse(message);
-      // The caller's next check finds out that an answer was lost.
-      if (known.success) this.#receive(known.data, from).catch(() => undefined);
-    });
+  const send = (to: string, message: Message): Promise<void> => peers.send(to, message);
+
+  peers.listen(["call", "check_call", "abort_call", "answer"], (message, from) => {
+    const known = Message.safeParse(message);
+    // The caller's next check finds out that an answer was lost.
+    if (known.success) receive(known.data, from).catch(() => undefined);
+  });
+
+  async function receive(message: Message, from: string): Promise<void> {
+    const { id } = message;
+    if (message.type === "answer") return asked.get(id)?.(message);
+    if (message.type === "call") return respond(id, message.request, from);
+    const serving = served.get(id);
+    if (!serving) await send(from, { type: "answer", id, error: UNANSWERED });
+    else if (message.type === "abort_call") serving.abort();
   }
 
-  async ask(peer: string, request: unknown, signal?: AbortSignal): Promise<unknown> {
+  async function respond(id: string, request: unknown, from: string): Promise<void> {
+    const stop = new AbortController();
+    served.set(id, stop);
+    const outcome = await serve(request, stop.signal).then(
+      (value) => ({ value }),
+      (error: unknown) => ({
+        error: { code: error instanceof PerdureError ? error.code : "failed", message: messageOf(error) },
+      }),
+    );
+    served.delete(id);
+    await send(from, { type: "answer", id, ...outcome });
+  }
+
+  return async (peer, request, signal) => {
     const id = randomUUID();
     const wakeup = new Wakeup();
     let answer = undefined as Answer | undefined;
-    this.#asked.set(id, (given) => {
+    asked.set(id, (given) => {
       answer ??= given;
       wakeup.notify();
     });
     signal?.addEventListener("abort", wakeup.notify);
     try {
       signal?.throwIfAborted();
-      await this.#send(peer, { type: "call", id, request });
+      await send(peer, { type: "call", id, request });
       await wakeup.wait(CHECK_MS, { keepAlive: true });
-      while (!answer && (await this.#peers.isAlive(peer))) {
-        await this.#send(peer, { type: signal?.aborted ? "abort_call" : "check_call", id });
+      while (!answer && (await peers.isAlive(peer))) {
+        await send(peer, { type: signal?.aborted ? "abort_call" : "check_call", id });
         await wakeup.wait(CHECK_MS, { keepAlive: true });
       }
     } finally {
-      this.#asked.delete(id);
+      asked.delete(id);
       signal?.removeEventListener("abort", wakeup.notify);
     }
     const error = answer ? answer.error : UNANSWERED;
     if (error) throw new PerdureError(error.code, error.message);
     return answer?.value;
-  }
-
-  async #receive(message: Message, from: string): Promise<void> {
-    const { id } = message;
-    if (message.type === "answer") return this.#asked.get(id)?.(message);
-    if (message.type === "call") return this.#answer(id, message.request, from);
-    const serving = this.#serving.get(id);
-    if (!serving) await this.#send(from, { type: "answer", id, error: UNANSWERED });
-    else if (message.type === "abort_call") serving.abort();
-  }
-
-  async #answer(id: string, request: unknown, from: string): Promise<void> {
-    const stop = new AbortController();
-    this.#serving.set(id, stop);
-    const outcome = await this.#serve(request, stop.signal).then(
-      (value) => ({ value }),
-      (error: unknown) => ({
-        error: { code: error instanceof PerdureError ? error.code : "failed", message: messageOf(error) },
-      }),
-    );
-    this.#serving.delete(id);
-    await this.#send(from, { type: "answer", id, ...outcome });
-  }
-
-  #send(to: string, message: Message): Promise<void> {
-    return this.#peers.send(to, message);
-  }
+  };
 }

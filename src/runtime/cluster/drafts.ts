@@ -26,72 +26,57 @@ interface Outgoing {
 }
 
 /** Carries replies that are being written to the processes that have followers for them, and to no others. */
-export class DraftRelay implements Relay {
-  readonly #peers: Peers;
-  readonly #live: Live;
-  readonly #outgoing = new Map<string, Outgoing>();
+export function relayDrafts(peers: Peers, live: Live): Relay {
+  const written = new Map<string, Outgoing>();
 
-  constructor(peers: Peers, live: Live) {
-    this.#peers = peers;
-    this.#live = live;
-    peers.listen(["draft_began", "draft_wanted", "draft"], (message, from) => {
-      const known = Message.safeParse(message);
-      if (known.success) this.#receive(known.data, from);
-    });
-  }
+  // A failed send is ignored, since the whole reply follows in the log.
+  const send = (to: string | null, message: Message): Promise<void> => peers.send(to, message).catch(() => undefined);
 
-  followed(session: string): void {
-    void this.#send(null, { type: "draft_wanted", session });
-  }
-
-  wrote(session: string, draft: Draft): void {
-    const outgoing = this.#outgoing.get(session);
-    if (outgoing?.draft === draft) {
-      void this.#flush(session, outgoing);
-    } else {
-      this.#outgoing.set(session, { draft, sent: new Map(), sending: false });
-      // Every node hears of it, so a reply that is over in a moment is left to the log.
-      setTimeout(() => {
-        if (this.#outgoing.get(session)?.draft === draft) void this.#send(null, { type: "draft_began", session });
-      }, BATCH_MS).unref();
-    }
-  }
-
-  ended(session: string): void {
-    this.#outgoing.delete(session);
-  }
-
-  #receive(message: Message, from: string): void {
+  peers.listen(["draft_began", "draft_wanted", "draft"], (received, from) => {
+    const message = Message.safeParse(received).data;
+    if (!message) return;
     const { session } = message;
     if (message.type === "draft") {
-      this.#live.mirror(session, message, from);
+      live.mirror(session, message, from);
     } else if (message.type === "draft_began") {
-      if (this.#live.isFollowed(session)) void this.#send(from, { type: "draft_wanted", session });
+      if (live.isFollowed(session)) void send(from, { type: "draft_wanted", session });
     } else {
-      const outgoing = this.#outgoing.get(session);
+      const outgoing = written.get(session);
       outgoing?.sent.set(from, 0);
-      if (outgoing) void this.#flush(session, outgoing);
+      if (outgoing) void flush(session, outgoing);
     }
-  }
+  });
 
-  async #flush(session: string, outgoing: Outgoing): Promise<void> {
+  async function flush(session: string, outgoing: Outgoing): Promise<void> {
     const { after, deltas } = outgoing.draft;
     const behind = [...outgoing.sent].filter(([, start]) => start < deltas.length);
     if (outgoing.sending || behind.length === 0) return;
     outgoing.sending = true;
     const sends = behind.map(([peer, start]) => {
       outgoing.sent.set(peer, deltas.length);
-      return this.#send(peer, { type: "draft", session, after, start, deltas: deltas.slice(start) });
+      return send(peer, { type: "draft", session, after, start, deltas: deltas.slice(start) });
     });
     await Promise.all(sends);
     setTimeout(() => {
       outgoing.sending = false;
-      void this.#flush(session, outgoing);
+      void flush(session, outgoing);
     }, BATCH_MS).unref();
   }
 
-  /** A failed send is ignored, since the whole reply follows in the log. */
-  #send(to: string | null, message: Message): Promise<void> {
-    return this.#peers.send(to, message).catch(() => undefined);
-  }
+  return {
+    followed: (session) => void send(null, { type: "draft_wanted", session }),
+    wrote(session, draft): void {
+      const outgoing = written.get(session);
+      if (outgoing?.draft === draft) {
+        void flush(session, outgoing);
+      } else {
+        written.set(session, { draft, sent: new Map(), sending: false });
+        // Every node hears of it, so a reply that is over in a moment is left to the log.
+        setTimeout(() => {
+          if (written.get(session)?.draft === draft) void send(null, { type: "draft_began", session });
+        }, BATCH_MS).unref();
+      }
+    },
+    ended: (session) => void written.delete(session),
+  };
 }

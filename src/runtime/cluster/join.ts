@@ -2,8 +2,8 @@ import { z } from "zod";
 import { messageOf } from "../../base/errors.js";
 import type { Peers } from "../../store/peers.js";
 import type { Engine } from "../engine/engine.js";
-import { DraftRelay } from "./drafts.js";
-import { Forwarder } from "./forward.js";
+import { relayDrafts } from "./drafts.js";
+import { forwarding } from "./forward.js";
 import { relayProgress } from "./progress.js";
 import { freeStaleCopies } from "./stale-copies.js";
 
@@ -28,9 +28,8 @@ function keepSweeping(engine: Engine): void {
 
 /** Makes a runtime work with those on other machines. */
 export function joinCluster(engine: Engine, peers: Peers): void {
-  const forwarder = new Forwarder(engine, peers);
-  engine.acrossNodes = (here, owner) => forwarder.wrap(here, owner);
-  engine.live.relay = new DraftRelay(peers, engine.live);
+  engine.acrossNodes = forwarding(engine, peers);
+  engine.live.relay = relayDrafts(peers, engine.live);
   relayProgress(peers, engine.live);
   if (engine.serve) keepSweeping(engine);
   peers.onContact((connected) => (connected ? engine.scheduler.retryFaults() : engine.scheduler.loseLeases()));

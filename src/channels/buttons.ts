@@ -20,20 +20,10 @@ const DATA = /^([0-9a-f-]{36}):(\d{1,12}):(\w{1,8})$/;
 const SESSION_PREFIX = "session-";
 
 function choicesOf(pending: Pending): Choice[] {
-  const yes = { id: "yes", settlement: { allow: true } };
-  const no = { id: "no", settlement: { allow: false } };
-  if (isLimitQuestion(pending)) {
-    return [
-      { ...yes, label: "Go on" },
-      { ...no, label: "Stop" },
-    ];
-  }
-  if (planIn(pending)) {
-    return [
-      { ...yes, label: PLAN_ANSWERS.yes },
-      { ...no, label: PLAN_ANSWERS.no },
-    ];
-  }
+  const yes = (label: string): Choice => ({ id: "yes", label, settlement: { allow: true } });
+  const no = (label: string): Choice => ({ id: "no", label, settlement: { allow: false } });
+  if (isLimitQuestion(pending)) return [yes("Go on"), no("Stop")];
+  if (planIn(pending)) return [yes(PLAN_ANSWERS.yes), no(PLAN_ANSWERS.no)];
   if (pending.kind === "question") {
     return optionsOf(pending).map((answer, at) => ({
       id: String(at),
@@ -42,7 +32,7 @@ function choicesOf(pending: Pending): Choice[] {
     }));
   }
   const always = { id: "always", label: "Always allow", settlement: { allow: true, always: true } };
-  return [{ ...yes, label: "Allow" }, ...(pending.once ? [] : [always]), { ...no, label: "Deny" }];
+  return [yes("Allow"), ...(pending.once ? [] : [always]), no("Deny")];
 }
 
 /** A group's session has no approval rules, so it is not offered "Always allow". */

@@ -24,6 +24,7 @@ export async function openSocketRelay(
   const { upgrade } = await import("undici");
   const secret = `/${randomUUID()}`;
   const relay = async (request: IncomingMessage, client: Duplex): Promise<void> => {
+    client.on("error", () => {});
     const [path, query = ""] = (request.url ?? "").split("?");
     if (path !== secret) return void client.destroy();
     const to = new URL(`?${query}`, target().replace(/^ws/, "http"));
@@ -40,14 +41,7 @@ export async function openSocketRelay(
     }
   };
   const server = createServer((_request, response) => response.destroy());
-  server.on(
-    "upgrade",
-    (request, client) =>
-      void relay(
-        request,
-        client.on("error", () => {}),
-      ),
-  );
+  server.on("upgrade", relay);
   await once(server.listen(0, "127.0.0.1").unref(), "listening");
   return { url: `ws://127.0.0.1:${(server.address() as AddressInfo).port}${secret}`, close: () => void server.close() };
 }

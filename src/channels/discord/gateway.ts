@@ -7,9 +7,8 @@ import {
   WebSocketShardStatus,
 } from "@discordjs/ws";
 import { z } from "zod";
-import type { ChannelRecords } from "../../api/local-admin.js";
-import type { Outgoing } from "../../base/network/outgoing.js";
 import { aborted } from "../../base/wait.js";
+import type { ChannelOptions } from "../channel.js";
 import { openSocketRelay } from "../socket-relay.js";
 
 const POSITION = ["channel-position", "discord"] as const;
@@ -24,11 +23,9 @@ const Position = z.object({
 /** Messages in servers and in direct chats. Both carry their text when the bot is addressed, with no privileged intent. */
 const INTENTS: number = (1 << 9) | (1 << 12);
 
-export interface GatewayOptions {
+export interface GatewayOptions extends Pick<ChannelOptions, "network" | "records"> {
   token: string;
   rest: REST;
-  network: Outgoing;
-  records: ChannelRecords;
   /** Resolves when the event is stored. False for one that was of no interest. */
   handle(type: string, data: unknown): Promise<boolean>;
   signal: AbortSignal;

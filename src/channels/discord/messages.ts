@@ -67,6 +67,14 @@ export interface Reader {
   chatTypes: Map<string, number>;
 }
 
+export const PAGE = 100;
+
+/** A page of a chat's messages, newest first. */
+export async function messagesBefore(reader: Reader, chat: string, before?: string): Promise<DiscordMessage[]> {
+  const query = new URLSearchParams({ limit: String(PAGE), ...(before && { before }) });
+  return z.array(DiscordMessage).parse(await reader.get(`/channels/${chat}/messages`, query));
+}
+
 /** A bot's message often has all its words in embeds, while a person's own are only previews of their links. */
 export function contentOf(
   { me, fetch }: Reader,

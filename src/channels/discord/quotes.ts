@@ -2,7 +2,7 @@ import { z } from "zod";
 import { messageOf } from "../../base/errors.js";
 import type { Quote } from "../channel.js";
 import { threadQuotes } from "../quotes.js";
-import { contentOf, DiscordMessage, nameOf, type Quoted, type Reader, WRITTEN } from "./messages.js";
+import { contentOf, DiscordMessage, messagesBefore, nameOf, type Quoted, type Reader, WRITTEN } from "./messages.js";
 
 /** Announcement, public and private threads. */
 const THREADS: ReadonlySet<number> = new Set([10, 11, 12]);
@@ -54,13 +54,7 @@ async function threadOf(reader: Reader, message: DiscordMessage, after: string |
       reader.chatTypes.get(chat) ?? z.object({ type: z.number() }).parse(await reader.get(`/channels/${chat}`)).type;
     reader.chatTypes.set(chat, type);
     if (!THREADS.has(type)) return [];
-    const page = await reader.get(
-      `/channels/${chat}/messages`,
-      new URLSearchParams({ before: message.id, limit: "100" }),
-    );
-    const quotes = z
-      .array(DiscordMessage)
-      .parse(page)
+    const quotes = (await messagesBefore(reader, chat, message.id))
       .toReversed()
       .filter(({ id, author }) => after === undefined || (BigInt(id) > BigInt(after) && author.id !== reader.me))
       .filter(({ id }) => id !== message.message_reference?.message_id)

@@ -25,7 +25,7 @@ import type {
 import { type Failure, failureOfNetwork, failureOfStatus } from "../failure.js";
 import { addressOf, ButtonAction, MessageEvent, type SlackFile, type SlackMessage } from "./events.js";
 import { plainText, SLACK_MARKUP } from "./markup.js";
-import { quotesOf, type Reader } from "./quotes.js";
+import { nameOf, quotesOf, type Reader } from "./quotes.js";
 
 const BAD_TOKEN = /^(invalid_auth|not_authed|token_revoked|token_expired|account_inactive|not_allowed_token_type)$/;
 const TRANSIENT = /^(internal_error|fatal_error|service_unavailable|request_timeout|rate_?limited|team_added_to_org)$/;
@@ -148,29 +148,19 @@ export default class SlackChannel implements Channel {
   #messageOf(event: SlackMessage, me: string): IncomingMessage | undefined {
     const direct = event.channel_type === undefined ? event.channel.startsWith("D") : event.channel_type === "im";
     if (event.user === me || !(direct || event.text.includes(`<@${me}`))) return undefined;
-    const reader: Reader = {
-      web: this.#web,
-      me,
-      nameOf: (id) => this.#nameOf(id),
-      fileOf: (file) => this.#fileOf(file),
-    };
+    const reader: Reader = { web: this.#web, me, fileOf: (file) => this.#fileOf(file) };
     return {
       kind: "message",
       address: addressOf(event.channel, event),
       message: event.ts,
       sender: event.user,
-      senderName: () => this.#nameOf(event.user),
+      senderName: () => nameOf(reader, event.user),
       direct,
       text: plainText(event.text, me),
       files: event.files.map(reader.fileOf),
       sentAt: (Math.floor(Number(event.ts)) + 1) * 1000,
       quotes: (after) => quotesOf(reader, event, after),
     };
-  }
-
-  async #nameOf(id: string): Promise<string> {
-    const found = await this.#web.users.info({ user: id }).catch(() => undefined);
-    return found?.user?.real_name || found?.user?.name || id;
   }
 
   #fileOf({ name, mimetype, size, url_private_download: address }: SlackFile): IncomingFile {

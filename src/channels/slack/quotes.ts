@@ -8,21 +8,22 @@ import { plainText } from "./markup.js";
 const PAGE = 200;
 const MOST_PAGES = 5;
 
+type Reply = ThreadPage["messages"][number];
+
 export interface Reader {
   web: WebClient;
   /** The bot's user id. */
   me: string;
-  nameOf(user: string): Promise<string>;
   fileOf(file: SlackFile): IncomingFile;
 }
 
-async function earlierInThread(
-  { web }: Reader,
-  event: SlackMessage,
-  thread: string,
-  after = "0",
-): Promise<ThreadPage["messages"]> {
-  const found = new Map<string, ThreadPage["messages"][number]>();
+export async function nameOf({ web }: Reader, id: string): Promise<string> {
+  const found = await web.users.info({ user: id }).catch(() => undefined);
+  return found?.user?.real_name || found?.user?.name || id;
+}
+
+async function earlierInThread({ web }: Reader, event: SlackMessage, thread: string, after = "0"): Promise<Reply[]> {
+  const found = new Map<string, Reply>();
   let cursor: string | undefined;
   for (let pages = 0; pages === 0 || (cursor && pages < MOST_PAGES); pages++) {
     const range = { oldest: after, latest: event.ts, limit: PAGE, cursor };
@@ -34,18 +35,13 @@ async function earlierInThread(
   return [...found.values()].filter(({ ts }) => Number(ts) > Number(after) && Number(ts) < Number(event.ts));
 }
 
-async function threadOf(
-  reader: Reader,
-  event: SlackMessage,
-  thread: string,
-  after: string | undefined,
-): Promise<Quote[]> {
+async function threadOf(reader: Reader, event: SlackMessage, thread: string, after?: string): Promise<Quote[]> {
   try {
     const earlier = await earlierInThread(reader, event, thread, after);
     // A session that was here before has its own replies.
     const news = earlier.filter(({ user }) => after === undefined || user !== reader.me);
     const users = [...new Set(news.flatMap(({ user }) => user ?? []))];
-    const names = new Map(await Promise.all(users.map(async (user) => [user, await reader.nameOf(user)] as const)));
+    const names = new Map(await Promise.all(users.map(async (user) => [user, await nameOf(reader, user)] as const)));
     return threadQuotes(
       news.map(({ user, username, text, files, attachments }) => ({
         kind: "thread",

@@ -34,16 +34,7 @@ export const fetchTool = builtinTool({
       httpHeaders: isAdmin ? settings.httpHeaders : {},
       trustsProxy: settings.fetchTrustsProxy || allowPrivate,
     });
-    const page = await download(
-      url,
-      {
-        maxBytes: settings.limits.fetchBytes,
-        timeoutMs: settings.fetchTimeoutMs,
-        allowPrivate,
-        signal,
-      },
-      network,
-    );
-    return present(page);
+    const options = { maxBytes: settings.limits.fetchBytes, timeoutMs: settings.fetchTimeoutMs, allowPrivate, signal };
+    return present(await download(url, options, network));
   },
 });

@@ -1,4 +1,4 @@
-import { type StructuredPatch, structuredPatch } from "diff";
+import { formatPatch, OMIT_HEADERS, type StructuredPatch, structuredPatch } from "diff";
 
 /** Past this many changed lines a search for the shortest diff takes seconds, so every line counts as changed. */
 const MAX_EDITS = 2000;
@@ -27,11 +27,6 @@ export async function unifiedDiff(oldText: string, newText: string): Promise<str
       lines: [...removed.map((line) => `-${line}`), ...added.map((line) => `+${line}`)],
     },
   ];
-  const range = (start: number, lines: number): string => `${lines === 0 ? start - 1 : start},${lines}`;
-  return hunks
-    .flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
-      `@@ -${range(oldStart, oldLines)} +${range(newStart, newLines)} @@`,
-      ...lines,
-    ])
-    .join("\n");
+  const patch = { oldFileName: "", newFileName: "", oldHeader: "", newHeader: "", hunks };
+  return formatPatch(patch, OMIT_HEADERS).slice(0, -1);
 }

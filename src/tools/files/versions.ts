@@ -41,13 +41,10 @@ export function checkSeen({ seen }: Pick<ToolContext, "seen">, { path, version }
 
 async function versionsNow(workspace: Workspace, files: readonly SeenFile[]): Promise<(string | undefined)[]> {
   const versions = [];
-  for (const { path } of files)
-    versions.push(
-      await workspace
-        .resolve(path, "read")
-        .then(versionAt)
-        .catch(() => undefined),
-    );
+  for (const { path } of files) {
+    const version = workspace.resolve(path, "read").then(versionAt);
+    versions.push(await version.catch(() => undefined));
+  }
   return versions;
 }
 

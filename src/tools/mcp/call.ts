@@ -37,66 +37,51 @@ const TOO_LATE =
   "The user answered the server's question, but the request was no longer open, so the call may be half done. " +
   "If it is safe to make the same call again, that question gets the same answer.";
 
+type Target = { server: Server; link: Link };
+type Outcome = ToolResult | Asking;
+
 /** One run of an MCP tool: from its start or from a person's answer, to its result or its next question. */
-export class Call {
-  readonly #tool: ListedTool;
-  readonly #args: JsonObject;
-  readonly #server: Server;
-  readonly #link: Link;
-  readonly #context: RunContext;
+export async function runCall(tool: ListedTool, args: JsonObject, to: Target, context: RunContext): Promise<Outcome> {
+  const { server, link } = to;
+  const { answered, signal, header, idempotencyKey } = context;
+  const keyOf = (form: Form): string => digest([tool.name, args, form]);
 
-  constructor(tool: ListedTool, args: JsonObject, to: { server: Server; link: Link }, context: RunContext) {
-    this.#tool = tool;
-    this.#args = args;
-    this.#server = to.server;
-    this.#link = to.link;
-    this.#context = context;
+  // A run that was cancelled at a question has left its request open.
+  for (const [key, request] of link.waiting) {
+    if (request.run === header.run?.id) continue;
+    request.cancel();
+    link.waiting.delete(key);
+  }
+  if (!answered) return send({}, 0);
+  const progress = Progress.parse(JSON.parse(answered.progress));
+  const [[name, form] = ["", Form.parse({})], ...forms] = progress.forms;
+  if (containsMask(answered.text ?? ""))
+    return ask(progress, "That answer holds a secret, which is never stored, so it was not passed on.");
+  const filled = withAnswer(form, progress.values, answered.text);
+  if ("values" in filled) return ask({ ...progress, values: filled.values }, filled.wrong);
+  if (progress.held) return answerHeld(form, filled.result);
+  const inputResponses = { ...progress.inputResponses, [name]: filled.result };
+  if (forms.length > 0) return ask({ ...progress, forms, values: [], inputResponses });
+  return send({ inputResponses, requestState: progress.requestState }, 0);
+
+  async function send(more: JsonObject, round: number): Promise<Outcome> {
+    const params = { arguments: args, ...more };
+    const request = new OpenRequest(await link.connected(signal), tool, params, header.run?.id);
+    return follow(request, undefined, round);
   }
 
-  async run(): Promise<ToolResult | Asking> {
-    const { answered } = this.#context;
-    this.#dropAbandoned();
-    if (!answered) return this.#send({}, 0);
-    const progress = Progress.parse(JSON.parse(answered.progress));
-    const [[name, form] = ["", Form.parse({})], ...forms] = progress.forms;
-    if (containsMask(answered.text ?? ""))
-      return this.#ask(progress, "That answer holds a secret, which is never stored, so it was not passed on.");
-    const filled = withAnswer(form, progress.values, answered.text);
-    if ("values" in filled) return this.#ask({ ...progress, values: filled.values }, filled.wrong);
-    if (progress.held) return this.#answerHeld(form, filled.result);
-    const inputResponses = { ...progress.inputResponses, [name]: filled.result };
-    if (forms.length > 0) return this.#ask({ ...progress, forms, values: [], inputResponses });
-    return this.#send({ inputResponses, requestState: progress.requestState }, 0);
-  }
-
-  /** A run that was cancelled at a question has left its request open. */
-  #dropAbandoned(): void {
-    for (const [key, request] of this.#link.waiting) {
-      if (request.run === this.#context.header.run?.id) continue;
-      request.cancel();
-      this.#link.waiting.delete(key);
-    }
-  }
-
-  async #send(more: JsonObject, round: number): Promise<ToolResult | Asking> {
-    const { signal, header } = this.#context;
-    const params = { arguments: this.#args, ...more };
-    const request = new OpenRequest(await this.#link.connected(signal), this.#tool, params, header.run?.id);
-    return this.#follow(request, undefined, round);
-  }
-
-  async #follow(request: OpenRequest, answer: ElicitResult | undefined, round: number): Promise<ToolResult | Asking> {
-    const turn: Turn = await request.next(answer, this.#server.entry.timeoutMs, this.#context.signal);
+  async function follow(request: OpenRequest, answer: ElicitResult | undefined, round: number): Promise<Outcome> {
+    const turn: Turn = await request.next(answer, server.entry.timeoutMs, signal);
     if ("result" in turn)
-      return turn.result.resultType === "input_required" ? this.#nextRound(turn.result, round) : resultOf(turn.result);
+      return turn.result.resultType === "input_required" ? nextRound(turn.result, round) : resultOf(turn.result);
     const form = Form.parse(turn.question);
-    const late = this.#link.lateAnswers.get(this.#keyOf(form));
-    if (this.#link.lateAnswers.delete(this.#keyOf(form))) return this.#follow(request, late, round);
-    this.#link.waiting.set(this.#context.idempotencyKey, request);
-    return this.#ask({ forms: [["", form]], values: [], inputResponses: {}, held: true });
+    const late = link.lateAnswers.get(keyOf(form));
+    if (link.lateAnswers.delete(keyOf(form))) return follow(request, late, round);
+    link.waiting.set(idempotencyKey, request);
+    return ask({ forms: [["", form]], values: [], inputResponses: {}, held: true });
   }
 
-  async #nextRound({ inputRequests, requestState: state }: JsonObject, round: number): Promise<ToolResult | Asking> {
+  async function nextRound({ inputRequests, requestState: state }: JsonObject, round: number): Promise<Outcome> {
     const requestState = typeof state === "string" ? state : undefined;
     const forms = Object.entries(isObject(inputRequests) ? inputRequests : {}).map(
       ([name, request]): [string, Form] => {
@@ -105,32 +90,28 @@ export class Call {
         return [name, Form.parse(isObject(params) ? params : {})];
       },
     );
-    if (forms.length > 0) return this.#ask({ forms, values: [], inputResponses: {}, requestState, held: false });
+    if (forms.length > 0) return ask({ forms, values: [], inputResponses: {}, requestState, held: false });
     if (round >= MOST_ROUNDS) throw new Error(`it gave no result in ${MOST_ROUNDS} rounds`);
-    await pause(ROUND_PAUSE_MS, this.#context.signal);
-    return this.#send({ requestState }, round + 1);
+    await pause(ROUND_PAUSE_MS, signal);
+    return send({ requestState }, round + 1);
   }
 
-  async #answerHeld(form: Form, answer: ElicitResult): Promise<ToolResult | Asking> {
-    const request = this.#link.waiting.get(this.#context.idempotencyKey);
-    this.#link.waiting.delete(this.#context.idempotencyKey);
-    if (request?.isWaiting) return this.#follow(request, answer, 0);
+  async function answerHeld(form: Form, answer: ElicitResult): Promise<Outcome> {
+    const request = link.waiting.get(idempotencyKey);
+    link.waiting.delete(idempotencyKey);
+    if (request?.isWaiting) return follow(request, answer, 0);
     request?.cancel();
     if (answer.action !== "accept") return failure("The user declined the server's question, and the call has ended.");
-    this.#link.lateAnswers.set(this.#keyOf(form), answer);
-    const { readOnlyHint, idempotentHint } = this.#tool.annotations ?? {};
-    if (readOnlyHint || idempotentHint) return this.#send({}, 0);
+    link.lateAnswers.set(keyOf(form), answer);
+    const { readOnlyHint, idempotentHint } = tool.annotations ?? {};
+    if (readOnlyHint || idempotentHint) return send({}, 0);
     return failure(request?.result ? `${TOO_LATE}\nThe server said: ${resultOf(request.result).output}` : TOO_LATE);
   }
 
-  #keyOf(form: Form): string {
-    return digest([this.#tool.name, this.#args, form]);
-  }
-
-  #ask(progress: Progress, wrong?: string): Asking {
+  function ask(progress: Progress, wrong?: string): Asking {
     const json = JSON.stringify(progress);
     if (json.length > MAX_PROGRESS) throw new Error("its question is too large to store");
     const form = progress.forms[0]?.[1] ?? Form.parse({});
-    return { ask: questionOf(this.#server.name, form, progress.values, wrong), progress: json };
+    return { ask: questionOf(server.name, form, progress.values, wrong), progress: json };
   }
 }

@@ -64,21 +64,19 @@ function choicesOf(field: Field): { value: z.infer<typeof Scalar>; label: string
 }
 
 /** The value that an answer stands for, or what is wrong with it. */
-function meaningOf(field: Field, text: string): { value: Value } | { wrong: string } {
+type Meaning = { value: Value } | { wrong: string };
+
+function within(value: Value, size: number, what: string, low = -Infinity, high = Infinity): Meaning {
+  if (size < low) return { wrong: `${what} must be at least ${low}.` };
+  return size > high ? { wrong: `${what} must be at most ${high}.` } : { value };
+}
+
+function meaningOf(field: Field, text: string): Meaning {
   const choices = choicesOf(field);
   const chosen = (word: string): z.infer<typeof Scalar> | undefined =>
     choices.find(({ value, label }) => [String(value), label].some((each) => each.toLowerCase() === word.toLowerCase()))
       ?.value;
-  const within = (
-    value: Value,
-    size: number,
-    what: string,
-    low = -Infinity,
-    high = Infinity,
-  ): ReturnType<typeof meaningOf> => {
-    if (size < low) return { wrong: `${what} must be at least ${low}.` };
-    return size > high ? { wrong: `${what} must be at most ${high}.` } : { value };
-  };
+
   if (field.type === "array") {
     const words = text.split(",").map((word) => word.trim());
     const picked = words.map((word) => (choices.length > 0 ? chosen(word) : word));

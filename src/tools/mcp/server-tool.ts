@@ -5,7 +5,7 @@ import { maskStrings } from "../../session/format/mask.js";
 import { failure } from "../define.js";
 import { digest } from "../text.js";
 import type { Asking, Effect, Tool, ToolResult } from "../tool.js";
-import { Call } from "./call.js";
+import { runCall } from "./call.js";
 import type { Server } from "./entry.js";
 import type { Link } from "./link.js";
 import type { ListedTool } from "./listing.js";
@@ -37,7 +37,7 @@ export function serverTool(listed: ListedTool, to: ServerContext): Tool<JsonObje
     effect: () => (isHarmless ? "none" : effectOn(server)),
     whilePlanning: () => readOnlyHint === true,
     reachesOut: openWorldHint !== false,
-    run: (args, context) => guarded(to, context.signal, () => new Call(listed, args, to, context).run()),
+    run: (args, context) => guarded(to, context.signal, () => runCall(listed, args, to, context)),
   };
 }
 

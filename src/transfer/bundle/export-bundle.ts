@@ -27,7 +27,7 @@ import {
   VERSION,
   writeArchive,
 } from "./archive.js";
-import { PathRedactor } from "./redact-paths.js";
+import { pathRedactor } from "./redact-paths.js";
 import { type Destination, Relocation } from "./relocate.js";
 
 interface FamilyMember {
@@ -133,10 +133,10 @@ async function writeLogs(
   const sessions: Manifest["sessions"] = [];
   for (const [index, member] of family.entries()) {
     const { header, parent } = member;
-    const [redactor, relocation] = [new PathRedactor(labels), new Relocation(destinationOf(member, ids, referenced))];
+    const [redacted, relocation] = [pathRedactor(labels), new Relocation(destinationOf(member, ids, referenced))];
     const latest = index === 0 ? await latestFiles(engine, header) : undefined;
     const lineOf = (entry: Entry): string => {
-      const exported = relocation.next(redactor.next(entry));
+      const exported = relocation.next(redacted(entry));
       for (const blob of blobsOf(exported)) referenced.blobs.add(blob);
       return `${JSON.stringify(exported)}\n`;
     };

@@ -55,17 +55,8 @@ export class Relocation {
     const { id, owner, approve, ancestors } = this.#to;
     const spawn = ancestors.length > 0 ? { ancestors, call: old?.call ?? "0.0", mode: old?.mode ?? "read" } : undefined;
     const local = { id, owner, name: null, approve, workspace: managed(id), project: null, spawn };
-    return {
-      type: "created",
-      seq,
-      at,
-      agent,
-      model,
-      tools: this.#tools(tools, customTools),
-      instructions,
-      group,
-      ...local,
-    };
+    const kept = { agent, model, tools: this.#tools(tools, customTools), instructions, group };
+    return { type: "created", seq, at, ...kept, ...local };
   }
 
   /** A program's own tool does not come along, and a built-in one of its name must not take its place. */
@@ -90,17 +81,9 @@ export class Relocation {
       case "created":
         return this.#created(entry);
       case "configured": {
-        const { title, agent, model, instructions, tools, customTools } = entry;
-        return {
-          type: "configured",
-          seq,
-          at,
-          title,
-          agent,
-          model,
-          instructions,
-          tools: tools && this.#tools(tools, customTools),
-        };
+        const { title, agent, model, instructions } = entry;
+        const tools = entry.tools && this.#tools(entry.tools, entry.customTools);
+        return { type: "configured", seq, at, title, agent, model, instructions, tools };
       }
       case "forked": {
         const checkpoint = entry.checkpoint && to.checkpoint(entry.checkpoint);

@@ -106,42 +106,11 @@ class FoundRows {
   }
 }
 
-function openingFrom(
-  {
-    id,
-    owner,
-    name,
-    model,
-    approve,
-    tools,
-    customTools,
-    agent,
-    workspace,
-    project,
-    spawn,
-    parent,
-    origin,
-    createdAt: at,
-  }: Header,
-  seq: number,
-): Entry {
-  if (seq > 1) return { type: "forked", seq, at, id, parent: parent?.id ?? "", name, workspace, checkpoint: origin };
-  return {
-    type: "created",
-    seq,
-    at,
-    id,
-    owner,
-    name,
-    agent,
-    model,
-    approve,
-    tools,
-    customTools,
-    workspace,
-    project,
-    spawn,
-  };
+function openingFrom(header: Header, seq: number): Entry {
+  const { id, owner, name, agent, model, approve, tools, customTools, workspace, project, spawn } = header;
+  const opening = { seq, at: header.createdAt, id, name, workspace };
+  if (seq > 1) return { type: "forked", ...opening, parent: header.parent?.id ?? "", checkpoint: header.origin };
+  return { type: "created", ...opening, owner, agent, model, approve, tools, customTools, project, spawn };
 }
 
 /** Later entries refer to positions, so each lost one gets a placeholder. Returns how many were lost, and the head. */

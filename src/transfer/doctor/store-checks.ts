@@ -10,6 +10,7 @@ import { Reserve } from "../../store/reserve.js";
 import { explain } from "../../store/sqlite/errors.js";
 import { databasePath } from "../../store/sqlite/index.js";
 import { openSqliteFile } from "../../store/sqlite/open-file.js";
+import { quote } from "../../workspace/shell/script.js";
 import { entriesOf } from "../shared/helpers.js";
 import { References } from "../shared/references.js";
 import { type Check, failed, ok, someOf } from "./check.js";
@@ -113,8 +114,7 @@ async function rebuildInPlace(path: string, stale: readonly string[]): Promise<v
 
 async function salvaged(settings: Settings, damage: readonly string[]): Promise<Check> {
   const { file, sessions, losses } = await salvage(settings);
-  const quoted = (path: string): string => `'${path.replaceAll("'", "'\\''")}'`;
-  const swap = `cd ${quoted(settings.home)} && mv perdure.db* "$(mktemp -d damaged-XXXX)" && mv ${quoted(file)} perdure.db`;
+  const swap = `cd ${quote(settings.home)} && mv perdure.db* "$(mktemp -d damaged-XXXX)" && mv ${quote(file)} perdure.db`;
   const found = [someOf(damage), `Sessions saved in ${file}: ${sessions}. The original is unchanged.`, ...losses];
   return failed(NAME, found.join("\n"), `To use them, stop every Perdure process and run:\n${swap}`);
 }

@@ -36,11 +36,7 @@ async function importOne(
     const { id, changed } = await importBundle(engine, path, options.trust ?? false);
     return [id, changed];
   }
-  const imported = await importTranscript(engine, path, {
-    cwd: options.cwd,
-    bytes,
-    onProgress: options.onProgress ?? (() => {}),
-  });
+  const imported = await importTranscript(engine, path, { ...options, bytes });
   if (typeof imported !== "string") return [imported.header.id, imported.added > 0];
   // The tools leave a file for every session that was opened, even if nothing was said.
   if (!named && (imported === "no messages" || bytes === 0)) return undefined;

@@ -24,7 +24,7 @@ export interface TranscriptOptions {
   /** The directory to work in, in place of the one that the transcript names. */
   cwd?: string;
   bytes: number;
-  onProgress(share: number): void;
+  onProgress?(share: number): void;
 }
 
 type SpawnedBy = Thread["spawn"];
@@ -60,7 +60,7 @@ class FileImport {
       this.#inline.set(thread, opening?.kind === "said" ? opening.text : "");
     }
     const spawn = given ?? (await this.#namedParent());
-    const onProgress = (share: number): void => options.onProgress(READING_SHARE + share * (1 - READING_SHARE));
+    const onProgress = (share: number): void => options.onProgress?.(READING_SHARE + share * (1 - READING_SHARE));
     const thread = { ...this.#thread(own, spawn, onProgress), title: about.title, cwd: options.cwd ?? about.cwd };
     const imported = await importThread(this.#engine, thread);
     if (imported) await this.#importUncalled(imported.header);
@@ -80,8 +80,6 @@ class FileImport {
       format,
       identity: name === MAIN_THREAD ? about.id : `${about.id}/${name}`,
       records,
-      title: undefined,
-      cwd: undefined,
       spawn,
       turns: turnsOf(index, name, onProgress),
       childrenOf:
@@ -110,7 +108,7 @@ class FileImport {
     // A sub-agent's file leads to no others, so files that name each other end here.
     if (!path || AGENT_FILE.test(basename(this.#path))) return undefined;
     try {
-      const imported = await importTranscript(this.#engine, path, { bytes: 1, onProgress: () => {} }, spawn);
+      const imported = await importTranscript(this.#engine, path, { bytes: 1 }, spawn);
       if (typeof imported !== "string") return imported;
       if (imported === "no transcript" || spawn?.call !== NO_CALL)
         this.#engine.warn(`${path}: skipped this sub-agent, since the file holds no conversation.`);
@@ -141,7 +139,7 @@ export async function importTranscript(
   const transcript = await readTranscript(path, {
     lineBytes: engine.settings.limits.importLineBytes,
     warn: engine.warn,
-    onRead: (bytes) => options.onProgress((READING_SHARE * bytes) / Math.max(options.bytes, bytes)),
+    onRead: (bytes) => options.onProgress?.((READING_SHARE * bytes) / Math.max(options.bytes, bytes)),
   });
   if (!transcript) return "no transcript";
   try {

@@ -1,10 +1,10 @@
+import { isObject } from "../../../base/json.js";
 import type { JsonObject, Usage } from "../../../session/format/content.js";
 import {
   blocksOf,
   contentOf,
   countOf,
   idOf,
-  isObject,
   listOf,
   objectOf,
   replyParts,

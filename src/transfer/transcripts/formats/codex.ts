@@ -1,3 +1,4 @@
+import { isObject } from "../../../base/json.js";
 import type { JsonObject, ReplyPart } from "../../../session/format/content.js";
 import { Prompts, typedPart } from "./codex-prompts.js";
 import {
@@ -5,7 +6,6 @@ import {
   contentOf,
   countOf,
   idOf,
-  isObject,
   listOf,
   objectOf,
   parseObject,

@@ -1,13 +1,9 @@
-import { tryParseJson } from "../../../base/json.js";
+import { isObject, tryParseJson } from "../../../base/json.js";
 import { oneLine } from "../../../base/text.js";
 import type { CallPart, JsonObject, ReplyPart } from "../../../session/format/content.js";
 import type { Content, InlineFile, Sink } from "./format.js";
 
 // No transcript format is a stable interface, so a field of the wrong type costs only that field.
-
-export function isObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
 
 export function objectOf(value: unknown): JsonObject {
   return isObject(value) ? value : {};

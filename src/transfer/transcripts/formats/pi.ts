@@ -1,16 +1,6 @@
+import { isObject } from "../../../base/json.js";
 import type { Finish, JsonObject, Usage } from "../../../session/format/content.js";
-import {
-  blocksOf,
-  contentOf,
-  countOf,
-  idOf,
-  isObject,
-  objectOf,
-  replyParts,
-  skipUnknown,
-  stringOf,
-  timeOf,
-} from "./fields.js";
+import { blocksOf, contentOf, countOf, idOf, objectOf, replyParts, skipUnknown, stringOf, timeOf } from "./fields.js";
 import { type Format, PERSON, PROGRAM, type Reader, type Sink, type Step } from "./format.js";
 
 const FINISHES = new Map<unknown, Finish>([

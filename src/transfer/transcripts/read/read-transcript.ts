@@ -1,13 +1,14 @@
 import { readdir } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { PerdureError } from "../../../base/errors.js";
+import { isObject } from "../../../base/json.js";
 import { withoutUtf16 } from "../../../config/text-file.js";
 import type { JsonObject } from "../../../session/format/content.js";
 import { unpacked } from "../../shared/byte-stream.js";
 import { type Line, LineJoiner, linesOf, recordsIn } from "../../shared/json-lines.js";
 import { claudeCode } from "../formats/claude-code.js";
 import { codex } from "../formats/codex.js";
-import { countOf, idOf, isObject, objectOf } from "../formats/fields.js";
+import { countOf, idOf, objectOf } from "../formats/fields.js";
 import type { Format, Metadata, Reader, Sink } from "../formats/format.js";
 import { pi } from "../formats/pi.js";
 import { RecordIndex } from "./record-index.js";

@@ -26,8 +26,8 @@ export interface Thread {
   /** The same in every copy of the transcript. Undefined when it has no id. */
   identity: string | undefined;
   records: number;
-  title: string | undefined;
-  cwd: string | undefined;
+  title?: string;
+  cwd?: string;
   spawn: { parent: Header; call: string } | undefined;
   turns: Generator<Turn>;
   childrenOf(parent: Header): ChildFinder;

@@ -46,7 +46,7 @@ export function Attachments({ session, seq, files }: Place & { files: readonly S
         <li key={index}>
           <button
             type="button"
-            className={SHOWN.has(file.mediaType) ? "picture" : "chip"}
+            className={SHOWN.has(file.mediaType) ? "picture" : "row chip"}
             title={`Download ${file.name}`}
             onClick={() => attempt(() => download(client, session, seq, index))}
           >

@@ -50,7 +50,7 @@ export function DraftFiles({ session, files }: { session: string | null; files: 
   return (
     <ul className="attachments">
       {files.map((file) => (
-        <li key={file.id} className="chip">
+        <li key={file.id} className="row chip">
           <Icon name="file" />
           <span className="clip">{file.name}</span>
           <IconButton icon="close" label={`Remove ${file.name}`} onClick={() => remove(file)} />

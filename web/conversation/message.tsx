@@ -32,7 +32,7 @@ export function Reasoning({ text }: { text: string }): ReactNode {
 
 function Mark({ icon, text }: { icon: IconName; text: string }): ReactNode {
   return (
-    <p className="mark">
+    <p className="row mark">
       <Icon name={icon} /> {text}
     </p>
   );

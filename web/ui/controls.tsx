@@ -133,7 +133,7 @@ export function Fold({ summary, className = "", startOpen = false, children }: F
   const [open, setOpen] = useState(startOpen);
   return (
     <details className={`fold ${className}`} open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
-      <summary>
+      <summary className="row">
         <Icon name="chevron" />
         {summary}
       </summary>

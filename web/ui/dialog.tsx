@@ -43,7 +43,7 @@ export function Dialog({ title, action, danger, wide, loading, onSubmit, onClose
         <h2 id={id}>{title}</h2>
         <div className="stack dialog-body">{children}</div>
         {error && <Problem text={error} />}
-        <footer>
+        <footer className="row">
           <Button onClick={close}>{action ? "Cancel" : "Close"}</Button>
           {action && (
             <Button type="submit" tone={danger ? "danger" : "primary"} aria-disabled={busy || loading}>

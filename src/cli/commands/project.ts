@@ -4,9 +4,8 @@ import type { ProjectRequest, Projects, ProjectView } from "../../api/project-vi
 import type { Sessions } from "../../api/sessions.js";
 import { PerdureError } from "../../base/errors.js";
 import { type Outcome as Ended, followRun } from "../../project/follow-run.js";
-import type { Approve } from "../../session/format/state.js";
 import { dollars, filled, milliseconds, wholeNumber, withJson } from "../arguments.js";
-import { agentOptions, agentToUse, checkModel, handover } from "../choose-session.js";
+import { agentOptions, agentToUse, checkModel, handover, type SessionOptions } from "../choose-session.js";
 import { type Connection, withConnection } from "../connect.js";
 import { EXIT } from "../exit.js";
 import { commandLine } from "../format.js";
@@ -15,12 +14,8 @@ import { describePending } from "../pending.js";
 import { featureTable, ProgressBar, summary } from "../project-report.js";
 import { onStopSignal } from "../signals.js";
 
-interface Options extends JsonOption {
+interface Options extends JsonOption, Pick<SessionOptions, "model" | "approve" | "agents" | "agent"> {
   dir?: string;
-  model?: string;
-  approve?: Approve;
-  agents?: string;
-  agent?: string;
   maxAttempts?: number;
   checkTimeout?: number;
   maxTime?: number;

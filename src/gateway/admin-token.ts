@@ -29,13 +29,7 @@ export async function existingToken(settings: Settings): Promise<string | undefi
 }
 
 /** The admin's token, which is generated once. Nodes share no disk, so a cluster keeps it in the database. */
-export async function adminToken({
-  settings,
-  records,
-}: {
-  settings: Settings;
-  records: GatewayAdmin["records"];
-}): Promise<string> {
+export async function adminToken(settings: Settings, records: GatewayAdmin["records"]): Promise<string> {
   if (settings.token === undefined && settings.databaseUrl !== undefined) {
     await records.put(SHARED, "token", (await existingToken(settings)) ?? newSecret(), { ifVersion: 0 });
     return String((await records.get(SHARED, "token"))?.value ?? newSecret());

@@ -38,7 +38,7 @@ function ownServer({ settings, logger, hostname }: GatewayOptions): Omit<Service
 export async function startGateway(runtime: LocalRuntime, options: GatewayOptions): Promise<Gateway> {
   const { settings } = options;
   const admin = runtime.admin().gateway();
-  const token = await adminToken({ settings, records: admin.records });
+  const token = await adminToken(settings, admin.records);
   // A token from the environment is never written down. Commands get one that ends with this process.
   const local = settings.token === undefined ? token : newSecret();
   const instance = newSecret();

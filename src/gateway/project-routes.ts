@@ -11,11 +11,7 @@ import { type Call, type Mounted, routesUnder } from "./route.js";
 
 const route = routesUnder("Projects");
 
-async function projects({
-  sessions,
-  admin,
-  settings,
-}: Pick<Call, "sessions" | "admin" | "settings">): Promise<Projects> {
+async function projects({ sessions, admin, settings }: Call): Promise<Projects> {
   const { localProjects } = await import("../project/projects.js");
   return localProjects({ sessions, admin, home: settings.home });
 }

@@ -26,8 +26,8 @@ test("the admin's token is generated once, kept private, and read however its fi
 
 test("nodes that share a database share a generated token", async () => {
   const { host } = await testGateway();
-  const node = () => ({ ...host, settings: { ...host.settings, home: tempDir(), databaseUrl: "postgres://shared" } });
-  const tokens = await Promise.all([adminToken(node()), adminToken(node())]);
+  const node = () => adminToken({ ...host.settings, home: tempDir(), databaseUrl: "postgres://shared" }, host.records);
+  const tokens = await Promise.all([node(), node()]);
   expect(tokens).toEqual([expect.stringMatching(/^pdr_/), tokens[0]]);
 });
 

@@ -77,13 +77,9 @@ function Effects({ preview, load }: { preview: RewindPreview; load: LoadFile }):
   );
 }
 
-export function RewindDialog({
-  session,
-  at: to,
-  scope: given,
-  title = "Rewind to here",
-  onClose,
-}: Target & { title?: string; onClose(): void }): ReactNode {
+type Props = Target & { title?: string; onClose(): void };
+
+export function RewindDialog({ session, at: to, scope: given, title = "Rewind to here", onClose }: Props): ReactNode {
   const { client } = useWorkspace();
   const [scope, setScope] = useState(given ?? "all");
   const named = useLoad(session, () => client.get(session)).value;

@@ -7,15 +7,9 @@ import { useWorkspace } from "../state/workspace.js";
 import { Button } from "../ui/controls.js";
 import { Dialog, field } from "../ui/dialog.js";
 
-export function WaysDialog({
-  session,
-  onStarted,
-  onClose,
-}: {
-  session: Session;
-  onStarted(): void;
-  onClose(): void;
-}): ReactNode {
+type Props = { session: Session; onStarted(): void; onClose(): void };
+
+export function WaysDialog({ session, onStarted, onClose }: Props): ReactNode {
   const { client, list, memory } = useWorkspace();
   const models = useLoad("models", () => client.models()).value?.models ?? [];
   const agents = useLoad("agents", () => client.agents()).value ?? [];

@@ -31,15 +31,9 @@ function Crumbs({ session, path }: { session: Session; path: string }): ReactNod
 }
 
 /** With `onOpen`, an entry opens in place and the address stays. */
-export function Listing({
-  path,
-  entries,
-  onOpen,
-}: {
-  path: string;
-  entries: readonly DirectoryEntry[];
-  onOpen?(path: string): void;
-}): ReactNode {
+type ListingProps = { path: string; entries: readonly DirectoryEntry[]; onOpen?(path: string): void };
+
+export function Listing({ path, entries, onOpen }: ListingProps): ReactNode {
   const [all, setAll] = useState(false);
   if (entries.length === 0) return <Empty icon="folder" title="This directory is empty" />;
   const isFolder = (entry: DirectoryEntry): number => Number(entry.kind === "directory");
@@ -78,11 +72,8 @@ export function Listing({
   );
 }
 
-export function Content({
-  view: { path, text, bytes, truncated },
-}: {
-  view: Extract<FileView, { kind: "file" }>;
-}): ReactNode {
+export function Content({ view }: { view: Extract<FileView, { kind: "file" }> }): ReactNode {
+  const { path, text, bytes, truncated } = view;
   if (text === null) return <Empty icon="file" title={`A binary file of ${size(bytes)}`} />;
   if (text === "") return <Empty icon="file" title="This file is empty" />;
   const body = text.replace(/\r\n?/g, "\n").replace(/\n$/, "");

@@ -29,7 +29,7 @@ async function migrate(options: JsonOption & { to: string }): Promise<void> {
   const gateway = await findGateway(settings.home, warn);
   if (gateway) throw new PerdureError("conflict", `The gateway at ${gateway.url} is serving this home. Stop it first.`);
   const { moveHome } = await import("../../transfer/migrate/move-home.js");
-  const moved = await moveHome(settings, (records) => adminToken({ settings, records }), warn);
+  const moved = await moveHome(settings, (records) => adminToken(settings, records), warn);
   printResult(options, moved, report(moved));
 }
 

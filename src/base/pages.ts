@@ -2,7 +2,11 @@
 export async function allPages<Cursor, Page extends { next: Cursor | null }>(
   read: (cursor?: Cursor) => Promise<Page>,
 ): Promise<Page[]> {
-  const pages = [await read()];
-  for (const { next } of pages) if (next !== null) pages.push(await read(next));
+  let page = await read();
+  const pages = [page];
+  while (page.next !== null) {
+    page = await read(page.next);
+    pages.push(page);
+  }
   return pages;
 }

@@ -1,7 +1,7 @@
 import type { ApplyPreview, ChangedFile, RewindPreview } from "../api/comparison.js";
 import { CONFLICT_ADVICE, CONFLICTS, LEFT_OUT } from "../api/comparison-words.js";
 import type { LeftOut } from "../api/workspace-views.js";
-import { counted, indented, table } from "./format.js";
+import { counted, table } from "./format.js";
 
 // Previews as lines of text, for the commands and the chat.
 
@@ -51,7 +51,10 @@ export function leavingLines({ leaving }: RewindPreview): string[] {
 export function conflictLines({ conflicts }: ApplyPreview): string[] {
   if (conflicts.length === 0) return [];
   const side = (name: string, text: string): string[] =>
-    indented(text.replaceAll("\r\n", "\n"), `    ${name} | `).split("\n");
+    text
+      .trimEnd()
+      .split(/\r?\n/)
+      .map((line) => `    ${name} | ${line}`);
   const each = conflicts.flatMap(({ path, reason, places }) => [
     `${path}: ${CONFLICTS[reason]}`,
     ...places.flatMap(({ line, target, fork }) => [

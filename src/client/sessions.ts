@@ -13,12 +13,12 @@ export async function idOf(http: Transport, session: string, signal?: AbortSigna
 export function sessionsOver(http: Transport): Omit<Sessions, "follow"> {
   return {
     ...methodsOf<Pick<Sessions, keyof typeof SESSION_ROUTES>>(http, SESSION_ROUTES),
-    async send(session, body) {
+    async send(session, body): Promise<{ seq: number }> {
       const attempt = (): Promise<{ seq: number }> =>
         http.json("POST", route`/v1/sessions/${session}/messages`, { body });
       return body?.key === undefined ? attempt() : retrying(http, attempt);
     },
-    async wait(session, { signal, ...body } = {}) {
+    async wait(session, { signal, ...body } = {}): Promise<RunResult> {
       let id: string | undefined;
       const attempt = async (): Promise<RunResult> => {
         id ??= await idOf(http, session, signal);
@@ -26,7 +26,7 @@ export function sessionsOver(http: Transport): Omit<Sessions, "follow"> {
       };
       return retrying(http, attempt, signal);
     },
-    async content(session, seq, index) {
+    async content(session, seq, index): ReturnType<Sessions["content"]> {
       const path = route`/v1/sessions/${session}/content/${seq}`;
       const { headers, chunks } = await http.open("GET", path, { query: { index } });
       const parts: Uint8Array<ArrayBuffer>[] = [];

@@ -31,13 +31,18 @@ interface Plan {
   remarks: string[];
 }
 
-function oldFile(real: string): Promise<OldFile | undefined> {
-  return withFile(real, async (file, { size }) => {
-    const isWhole = size <= MAX_FILE_BYTES;
-    const bytes = await (isWhole ? file.readFile() : sampleOf(file));
-    const version = isWhole ? versionOf(bytes) : await versionAt(real);
-    return { size, version, bytes: isBinary(bytes) ? undefined : bytes };
-  }).catch((error: unknown) => (isMissing(error) ? undefined : Promise.reject(error)));
+async function oldFile(real: string): Promise<OldFile | undefined> {
+  try {
+    return await withFile(real, async (file, { size }) => {
+      const isWhole = size <= MAX_FILE_BYTES;
+      const bytes = await (isWhole ? file.readFile() : sampleOf(file));
+      const version = isWhole ? versionOf(bytes) : await versionAt(real);
+      return { size, version, bytes: isBinary(bytes) ? undefined : bytes };
+    });
+  } catch (error) {
+    if (isMissing(error)) return undefined;
+    throw error;
+  }
 }
 
 async function planOf({ path, content, encoding }: z.infer<typeof Input>, context: ToolContext): Promise<Plan> {

@@ -37,6 +37,11 @@ export function subAgentTag(child: string): string {
   return `#${child.slice(-4)}`;
 }
 
+function Question({ args }: Pick<Call, "args">): ReactNode {
+  const options = Array.isArray(args.options) ? args.options.map((option) => `\n- ${option}`).join("") : "";
+  return <Markdown text={`${args.question}\n${options}`} />;
+}
+
 export function CallView({ session, call }: { session: string; call: Call }): ReactNode {
   const { client } = useWorkspace();
   const feed = use(RunningContext);
@@ -48,9 +53,8 @@ export function CallView({ session, call }: { session: string; call: Call }): Re
   const subject = todos ? output : (given ?? SUBJECTS.map((key) => args[key]).find((arg) => typeof arg === "string"));
   const lines = (kind: string): number => edit?.filter((line) => line.kind === kind).length ?? 0;
   const listed = status === "ok" && Array.isArray(todos) ? todos : undefined;
-  const options = Array.isArray(args.options) ? args.options.map((option) => `\n- ${option}`).join("") : "";
-  const question = name === "ask" && typeof args.question === "string" && `${args.question}\n${options}`;
-  const prose = question || (name === PLAN_TOOL && typeof args.plan === "string" && args.plan);
+  const isQuestion = name === "ask" && typeof args.question === "string";
+  const plan = name === PLAN_TOOL && typeof args.plan === "string" ? args.plan : undefined;
   const summary = (
     <>
       <span className="clip tool">{label}</span>
@@ -70,8 +74,9 @@ export function CallView({ session, call }: { session: string; call: Call }): Re
   return (
     <Fold className="call" summary={summary}>
       {listed && <TodoList todos={listed} />}
-      {prose && <Markdown text={prose} />}
-      {!listed && !prose && <Arguments tool={name} args={args} />}
+      {isQuestion && <Question args={args} />}
+      {plan && <Markdown text={plan} />}
+      {!listed && !isQuestion && !plan && <Arguments tool={name} args={args} />}
       {progress?.output && <Output text={progress.output} />}
       {output !== "" && !listed && (child ? <Markdown text={output} /> : <Output text={output} />)}
       {media && seq !== undefined && <Attachments session={session} seq={seq} files={media} />}

@@ -106,8 +106,15 @@ function waysAmong(session: Session, relatives: readonly Session[]): Session[][]
   return sets.filter((set) => set.length > 1 && set.some(concerns)).reverse();
 }
 
-function Chosen({ session, relatives }: { session: Session; relatives: Session[] }): ReactNode {
-  const [chosen, setChosen] = useState<string>();
+interface ChosenProps {
+  session: Session;
+  relatives: Session[];
+  /** The parent keeps it, since a failed load of the relatives unmounts this part. */
+  chosen: string | undefined;
+  onChoose(value: string): void;
+}
+
+function Chosen({ session, relatives, chosen, onChoose }: ChosenProps): ReactNode {
   const sets = waysAmong(session, relatives);
   const keyOf = (set: Session[]): string => `ways ${set[0]?.id}`;
   const picked = relatives.find(({ id }) => id === chosen);
@@ -127,7 +134,7 @@ function Chosen({ session, relatives }: { session: Session; relatives: Session[]
         <select
           className="grow"
           value={ways ? keyOf(ways) : other.id}
-          onChange={({ target }) => setChosen(target.value)}
+          onChange={({ target }) => onChoose(target.value)}
         >
           {sets.map((set) => (
             <option key={keyOf(set)} value={keyOf(set)}>
@@ -156,11 +163,10 @@ function Chosen({ session, relatives }: { session: Session; relatives: Session[]
 
 export function Forks({ session }: { session: Session }): ReactNode {
   const relatives = useRelatives(session);
-  const [round, setRound] = useState(0);
+  const [chosen, setChosen] = useState<string>();
   const [trying, setTrying] = useState(false);
   const started = (): void => {
-    // A new round forgets the choice, so that the new ways are shown.
-    setRound(round + 1);
+    setChosen(undefined);
     relatives.reload();
   };
   return (
@@ -168,7 +174,9 @@ export function Forks({ session }: { session: Session }): ReactNode {
       <div>
         <Button onClick={() => setTrying(true)}>Try it several ways…</Button>
       </div>
-      <Await loaded={relatives}>{(all) => <Chosen key={round} session={session} relatives={all} />}</Await>
+      <Await loaded={relatives}>
+        {(all) => <Chosen session={session} relatives={all} chosen={chosen} onChoose={setChosen} />}
+      </Await>
       {trying && <WaysDialog session={session} onStarted={started} onClose={() => setTrying(false)} />}
     </div>
   );

@@ -151,12 +151,12 @@ export class Editor {
     const untouched = this.#browsing && this.#before === this.#history.at(-this.#browsing.back);
     const isInText = (direction > 0 ? this.#after : this.#before).includes("\n") && !untouched;
     if (isInText) this.#changeLine(direction);
-    else this.#browse(-direction);
+    else this.#browse(direction);
   }
 
-  #browse(step: number): void {
+  #browse(direction: 1 | -1): void {
     const { back, draft } = this.#browsing ?? { back: 0, draft: this.text };
-    const next = back + step;
+    const next = back - direction;
     if (next < 0 || next > this.#history.length) return;
     this.#browsing = next === 0 ? undefined : { back: next, draft };
     this.set(next === 0 ? draft : (this.#history.at(-next) ?? ""));

@@ -108,9 +108,10 @@ class FoundRows {
 
 function openingFrom(header: Header, seq: number): Entry {
   const { id, owner, name, agent, model, approve, tools, customTools, workspace, project, spawn } = header;
-  const opening = { seq, at: header.createdAt, id, name, workspace };
-  if (seq > 1) return { type: "forked", ...opening, parent: header.parent?.id ?? "", checkpoint: header.origin };
-  return { type: "created", ...opening, owner, agent, model, approve, tools, customTools, project, spawn };
+  const { parent, origin, createdAt: at } = header;
+  if (seq > 1) return { type: "forked", seq, at, id, parent: parent?.id ?? "", name, workspace, checkpoint: origin };
+  const makeup = { agent, model, approve, tools, customTools, workspace, project, spawn };
+  return { type: "created", seq, at, id, owner, name, ...makeup };
 }
 
 /** Later entries refer to positions, so each lost one gets a placeholder. Returns how many were lost, and the head. */

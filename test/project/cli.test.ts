@@ -73,7 +73,10 @@ test.for(MODES)(
     expect(ended.code, ended.stderr).toBe(0);
     expect(ended.killed).toBeGreaterThan(0);
     expect(JSON.parse(ended.stdout)).toMatchObject({ total: SIZE, passing: SIZE });
-    expect(repo.subjects()).toEqual([`Plan ${SIZE} features`, ...list.map(({ id }) => `Feature ${id}: Make ${id}`)]);
+    // Forks are merged as they finish.
+    const inOrder = (subjects: string[]) => (parallel === "1" ? subjects : subjects.toSorted());
+    const planned = [`Plan ${SIZE} features`, ...list.map(({ id }) => `Feature ${id}: Make ${id}`)];
+    expect(inOrder(repo.subjects())).toEqual(inOrder(planned));
     expect([repo.dirt(), provider.violations]).toEqual(["", []]);
     expect(repo.read("progress.md").match(/^## .* Feature /gm)).toHaveLength(SIZE);
     expect(execFileSync("bash", ["calc", "mul", "6", "7"], { cwd: cli.cwd, encoding: "utf8" })).toBe("42\n");

@@ -4,7 +4,7 @@ import { PerdureError } from "../base/errors.js";
 import { headAndTail } from "../base/text.js";
 import { quote } from "../workspace/shell/script.js";
 import { LEFT_BEHIND } from "../workspace/shell/shell.js";
-import { enterClone } from "./clone.js";
+import { enterClone, makeClone } from "./clone.js";
 import type { Feature } from "./feature-list.js";
 import { FREE_PORTS, readText, SETUP } from "./files.js";
 import type { Harness } from "./harness.js";
@@ -86,7 +86,8 @@ async function runBatch(
   const mark = `check-${randomUUID().slice(0, 8)}`;
   const seconds = Math.ceil(Math.min(ROTATION_MS, harness.checkTimeoutMs) / 1000);
   const command = [
-    tree ? enterClone(session, first ? tree : undefined) : "",
+    tree && first ? makeClone(session, tree, session !== harness.keeper) : "",
+    tree ? enterClone(session) : "",
     `check() { (($1 > ${first})) || SECONDS=0; ((SECONDS < ${seconds})) || exit 0; printf '\\n${mark} %s\\n' "$1"; "$BASH" -c -- "$2" || exit; }`,
     ...checks.map((check, at) => `check ${at} ${quote(check.command)}`),
   ].join("\n");

@@ -10,12 +10,19 @@ function locate(session: string): string {
 remove() { rm -rf "$1" 2>/dev/null || { chmod -R u+rwx "$1"; rm -rf "$1"; }; }`;
 }
 
-/** The repository writes the files, since a clone lacks its filters and keys, and its submodules' objects. */
+/**
+ * The repository writes the files, since a clone lacks its filters and keys. A submodule is a clone too, so that
+ * `git submodule update` finds nothing to do. A fork has only its submodules' files, so there they are copied.
+ */
 const UNPACK = `unpack() {
-  GIT_INDEX_FILE=$3 g -c core.sparseCheckout=false -c core.splitIndex=false --work-tree="$2" read-tree --no-recurse-submodules --reset -u "$1"
+  g clone -q --shared --no-checkout --template= . "$2"
+  GIT_INDEX_FILE=$2/.git/index g -c core.sparseCheckout=false -c core.splitIndex=false --work-tree="$2" read-tree --no-recurse-submodules --reset -u "$1"
   [[ -e $2/.gitmodules ]] || return 0
   while read -r -d '' mode _ commit path; do
-    [[ $mode != 160000 || ! -e $path/.git ]] || (cd "./$path"; unpack "$commit" "$2/$path" "$clone/.git/index-$commit")
+    [[ $mode == 160000 ]] || continue
+    if [[ -e $path/.git ]]; then
+      (cd "./$path"; unpack "$commit" "$2/$path"; g -C "$2/$path" update-ref --no-deref HEAD "$commit")
+    elif [[ $is_fork && -d $path ]]; then cp -RP "./$path/." "$2/$path"; fi
   done < <(g ls-tree -r -z "$1")
 }`;
 
@@ -24,15 +31,25 @@ const COPY_LOCAL_FILES = `[[ ! -f $clone/${LOCAL_FILES} ]] || while read -r path
   [[ ! -e $path ]] || g ls-files -z --others -- "$path" | tar -chf - --null -T - | tar -xf - -C "$clone"
 done <"$clone/${LOCAL_FILES}"`;
 
-/** Goes to the clone. With `tree`, it is first made anew, from those files and the ones that a person has named. */
-export function enterClone(session: string, tree?: string): string {
-  if (tree === undefined) return `${locate(session)}\ncd "$clone" || exit`;
+/** A virtualenv that is active in the directory would answer the checks, and take in the clone's installs. */
+const MOVE_TOOLCHAIN = `from=:$PWD/ to=:$clone/
+for name in PATH VIRTUAL_ENV CONDA_PREFIX; do
+  value=:\${!name}; value=\${value//"$from"/"$to"}
+  [[ $value == : ]] || export "$name=\${value#:}"
+done`;
+
+/** Makes the clone anew, from `tree` and the files that a person has named. */
+export function makeClone(session: string, tree: string, isFork: boolean): string {
   const make = `${PRELUDE}\n${locate(session)}\n${UNPACK}
+    is_fork=${isFork ? "yes" : ""}
     remove "$clone"; mkdir -p -m 700 "\${clone%/*}"
-    g clone -q --shared --no-checkout --template= . "$clone"
-    unpack ${quote(tree)} "$clone" "$clone/.git/index"
+    unpack ${quote(tree)} "$clone"
     ${COPY_LOCAL_FILES}`;
-  return `"$BASH" -c ${quote(make)} || exit\n${enterClone(session)}`;
+  return `"$BASH" -c ${quote(make)} || exit`;
+}
+
+export function enterClone(session: string): string {
+  return `${locate(session)}\n${MOVE_TOOLCHAIN}\ncd "$clone" || exit`;
 }
 
 export function removeClone(session: string): string {

@@ -17,6 +17,8 @@ export class Run {
   /** How often each feature, or init.sh, was found broken. Repairs that undo each other must end. */
   readonly #breakages = new Map<string, number>();
   readonly #workers: number;
+  /** The commit on which the regressed features' checks last failed. */
+  #brokenAt: string | null = null;
 
   constructor(private readonly harness: Harness) {
     this.#workers = harness.request.parallel ?? 1;
@@ -31,17 +33,21 @@ export class Run {
     if (left) await this.#work(left);
     await adopt(harness);
     if (!isResumed) for (const track of state.tracks.values()) track.blocked = undefined;
-    for (let isFirst = harness.isNewRun; ; isFirst = false) {
+    for (let isFirst = harness.isNewRun; ; ) {
       await workInForks(harness, () => this.#forForks());
       harness.signal.throwIfAborted();
       await harness.readNotes();
       const { backlog } = harness;
-      if (backlog.passing().length === backlog.features.length) {
+      const broken = checksOf(backlog.regressed().filter(({ passes }) => passes));
+      if (broken.length > 0 && this.#brokenAt !== state.good) await this.#recheck(broken);
+      else if (backlog.passing().length === backlog.features.length) {
         state.emptyHome = true;
+        isFirst = false;
         if (await this.#audit(checksOf(backlog.features))) break;
       } else if (isFirst || harness.suspects.size > 0) {
         const suspects = checksOf(backlog.passing().filter(({ id }) => harness.suspects.has(id)));
         const others = isFirst ? rotation(harness, suspects) : [];
+        isFirst = false;
         // With no check to run there is only init.sh, which a feature in the directory begins with anyway.
         if (this.#workers > 1 || harness.suspects.size + others.length > 0) await this.#audit(suspects, others);
       } else await this.#advance();
@@ -69,9 +75,10 @@ export class Run {
   async #advance(): Promise<void> {
     const { harness } = this;
     const { backlog, state } = harness;
-    const unrepaired = backlog.regressed().find(({ id, passes }) => passes && state.tracks.get(id)?.blocked);
-    if (unrepaired) return this.#reopen(unrepaired);
-    const [first] = harness.unstarted();
+    const unrepaired = backlog.regressed().find(({ id }) => state.tracks.get(id)?.blocked);
+    if (unrepaired?.passes) return this.#reopen(unrepaired);
+    // One cause, such as a missing .env, may have broken every feature, and each repair would fail alike.
+    const [first] = unrepaired ? [] : harness.unstarted();
     const [wait] = harness.waiting.values();
     if (wait && (!first || this.#room === 0)) throw wait;
     if (!first) throw this.#blocked();
@@ -107,8 +114,21 @@ export class Run {
       harness.plot();
     }
     suspects.clear();
+    this.#brokenAt = state.good;
     for (const { feature } of failures) this.#countBreakage(`Feature ${feature?.id}`);
     return failures.length === 0;
+  }
+
+  /** A repair, or a person's commit, may have mended other features too. A broken init.sh is left to the next job. */
+  async #recheck(broken: Check[]): Promise<void> {
+    const { harness } = this;
+    const failing = (await audit(harness, broken, [])).map(({ feature }) => feature);
+    this.#brokenAt = harness.state.good;
+    if (failing.includes(undefined)) return;
+    for (const { feature } of broken)
+      if (feature && !failing.includes(feature))
+        Object.assign(trackOf(harness.state, feature.id), { regressed: undefined, blocked: undefined });
+    harness.plot();
   }
 
   #countBreakage(what: string): void {

@@ -60,16 +60,21 @@ async function leaveClone(harness: Harness, session: string): Promise<void> {
   await harness.rest(session);
 }
 
+/** Runs init.sh and `checks` in the directory instead of the clone, and takes back what they wrote. */
+async function inDirectory(harness: Harness, git: Git, place: Place, checks: Check[]): Promise<Failure | undefined> {
+  await harness.rest(place.session);
+  const failure = await runChecks(harness, { ...place, tree: undefined }, [SETUP_CHECK, ...checks]);
+  await harness.rest(place.session);
+  await git.setAside(SET_ASIDE, "Left behind by checks", place.tree);
+  return failure;
+}
+
 /** If the check that failed in the clone passes in the directory, the uncommitted files that may be why. */
 async function uncommittedBehind(harness: Harness, git: Git, place: Place, failure: Failure): Promise<string[]> {
-  const { session, tree } = place;
+  const { session } = place;
   const paths = (await harness.exec(session, compareWithClone(session))).output.split("\n").filter(Boolean);
   if (paths.length === 0) return [];
-  await harness.rest(session);
-  const fails = await runChecks(harness, { ...place, tree: undefined }, [SETUP_CHECK, ...checksOf([failure.feature])]);
-  await harness.rest(session);
-  // What the check wrote must not become part of the next try's commit.
-  await git.setAside(SET_ASIDE, "Left behind by checks", tree);
+  const fails = await inDirectory(harness, git, place, checksOf([failure.feature]));
   const isNamed = (path: string): number => Number(`${failure.command} ${failure.output}`.includes(path));
   return fails ? [] : paths.sort((a, b) => isNamed(b) - isNamed(a)).slice(0, SHOWN_PATHS);
 }
@@ -85,6 +90,9 @@ export async function verify(
   const place = { session: git.session, tree, emptyHome: harness.state.emptyHome };
   try {
     const { value: failure } = await failuresIn(harness, place, required, optional).next();
+    // A repaired init.sh must also work among what its earlier runs left, which is where each feature begins.
+    if (!failure && git === harness.git && harness.state.job?.kind === "setup")
+      return await inDirectory(harness, git, place, []);
     if (!failure || failure.timedOut || failure.passesLate) return failure;
     return { ...failure, uncommitted: await uncommittedBehind(harness, git, place, failure) };
   } finally {

@@ -120,14 +120,16 @@ test.for(process.env.CHAOS ? [1, 2] : [1])(
   },
 );
 
-test("a linked chat hears of blocks and progress, and its answer is a note", async () => {
-  const script = agent((turn) =>
-    turn.text.includes("Use euros") ? honest(turn) : { text: "BLOCKED: Which currency?" },
-  );
+test("a linked chat hears of blocks, questions and progress, and its answer is a note", async () => {
+  const script = agent((turn) => {
+    if (turn.id === "ship") return { calls: [{ name: "ask", args: { question: "By air or by sea?" } }] };
+    return turn.text.includes("Use euros") ? honest(turn) : { text: "BLOCKED: Which currency?" };
+  });
   const bot = await startBot("telegram", script, { PERDURE_APPROVE: "auto" });
   const [sessions, admin] = [bot.host.sessions("admin"), bot.host.admin()];
   const projects = localProjects({ sessions, admin, home: bot.host.settings.home });
-  const { id, session } = await projects.start({ directory: repositoryOf(feature("pay")).directory });
+  const repo = repositoryOf(feature("pay"));
+  const { id, session } = await projects.start({ directory: repo.directory });
   await sessions.wait(session);
   await admin.pair({ code: `telegram:${bot.platform.ids.ana}`, owner: "admin" });
   await bot.ask("ana", `/link ${(await admin.link(session)).code}`, "now continues");
@@ -139,6 +141,10 @@ test("a linked chat hears of blocks and progress, and its answer is a note", asy
   await projects.resume(id);
   await sessions.wait(session);
   await bot.sees("ana", "Feature pay: Make pay");
+
+  repo.commit({ "feature_list.json": [...repo.list(), feature("ship")] }, "Plan more");
+  await projects.start({ directory: repo.directory, session: { approve: "ask" } });
+  await bot.sees("ana", "By air or by sea?");
 });
 
 test("a project that release 0.1.0 was killed in is taken over with its costs and history, and a kill after a wait shows as one", async () => {

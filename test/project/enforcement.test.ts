@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { missing } from "../support/programs.js";
+import { tempDir } from "../support/temp.js";
 import { agent, feature, honest, repository, statuses, testProject } from "./support.js";
 
 test("an agent that lies or makes no progress is caught, its attempt is kept, and the next run is told", async () => {
@@ -231,6 +232,14 @@ test("a flaky check costs no try and starts no repair, but one that passes on it
   });
   expect(stopped.features[1]!.note).toContain("It passes when it is repeated, but never right after init.sh.");
   expect(project.subjects()).toEqual(["Start"]);
+});
+
+test("a new feature whose own check is flaky is committed on its first try, and the commit says so", async () => {
+  const failedOnce = join(tempDir(), "failed-once");
+  const verify = `grep -q ok a && { test -e ${failedOnce} || ! touch ${failedOnce}; }`;
+  const project = await testProject([feature("a", { verify })], agent(honest));
+  expect((await project.run()).features).toMatchObject([{ status: "verified", flaky: true, attempts: 1 }]);
+  expect(project.git("log", "-1", "--format=%b")).toContain("This check is flaky.");
 });
 
 test.skipIf(missing("bwrap"))("what an agent left in the lasting $HOME does not pass the closing checks", async () => {

@@ -21,6 +21,8 @@ function matcherOf(patterns: string | Ignore): Ignore {
 /** Looks for the longest plain part of each pattern. A pattern with none lets every path through. */
 function sieveOf(text: string): RegExp {
   const patterns = text.split("\n").filter((line) => line.trim() !== "" && !line.startsWith("#"));
+  // Every new repository has an exclude file of only comments. An empty expression would let all its paths through.
+  if (patterns.length === 0) return /^(?!)/;
   const parts = patterns.map((pattern) => {
     const plain = pattern.replace(/[[\\].*/s, "").match(/[\w.~-]+/g) ?? [];
     return plain.reduce((longest, part) => (part.length > longest.length ? part : longest), "").slice(0, 32);
@@ -69,6 +71,6 @@ export class IgnoreRules {
 /** A matcher ignores all that is under a folder it ignores, even when a deeper file has taken the folder back. */
 function admitting(layer: Layer, folder: string): Layer {
   const local = layer.localize(folder);
-  if (!layer.matcher.ignores(local)) return layer;
+  if (!layer.sieve.test(local) || !layer.matcher.ignores(local)) return layer;
   return { ...layer, matcher: matcherOf(layer.matcher).add(`!/${local.replace(/[\\*?[]/g, "\\$&")}`) };
 }

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { filesOf, machine, put, repository, sh, sharedBlobs } from "../../../test/support/snapshots.js";
@@ -158,4 +158,31 @@ test.each([
   const { files } = await here.snap(fork, start);
   expect(files).not.toBe(start.files);
   expect(files).toBe((await machine().snap(root)).files);
+});
+
+test("forks copy the history's first pack, and get no commit that does not lead to theirs", async () => {
+  const root = repository({ a: "1" });
+  const here = machine();
+  const first = await here.snap(root);
+  sh(root, "echo 2 > a; git commit -qam second");
+  const second = await here.snap(root, first);
+  sh(root, "echo 3 > a; git commit -qam third");
+  const third = await here.snap(root, second);
+  const history = join(here.home, "snapshots", "stores", first.store, "history-40");
+  const packsOf = (gitDir: string) =>
+    readdirSync(join(gitDir, "objects", "pack")).filter((name) => name.endsWith(".pack"));
+  const forkAt = async (name: string, moment: typeof first) => {
+    const fork = here.managed(name);
+    expect((await here.fill(fork, moment, root)).notes).toEqual([]);
+    const stored = sh(fork, "git fsck; git cat-file --batch-all-objects --batch-check | grep -c commit");
+    return { stored: Number(stored), log: sh(fork, "git log --format=%s"), packs: packsOf(join(fork, ".git")) };
+  };
+
+  const same = await forkAt("same", second);
+  expect(same).toEqual({ stored: 2, log: "second\nfirst", packs: packsOf(history) });
+  expect(statSync(join(history, "objects", "pack", same.packs[0]!)).nlink).toBe(1);
+  expect(await forkAt("later", third)).toMatchObject({ stored: 3, packs: expect.arrayContaining(same.packs) });
+  expect(await forkAt("earlier", first)).toMatchObject({ stored: 1, log: "first" });
+  await here.collect({ checkpoints: [second, third], before: Date.now() + 1 });
+  expect(await forkAt("collected", second)).toMatchObject({ stored: 2, log: "second\nfirst" });
 });

@@ -103,7 +103,8 @@ async function populate(
   { root, final }: Record<"root" | "final", RawPath>,
   source: SnapshotScope | undefined,
 ): Promise<Omit<Filled, "outcome">> {
-  const { written, failed } = await unpack(store, tree, root);
+  const unpacked = await unpack(store, tree, root);
+  const { written, failed } = unpacked;
   const notCopied = source ? await copyLeftOut(store, id, tree, source, root) : [];
   const skipped = source ? [] : [...store.skippedBy(id)];
   const notes = [
@@ -115,7 +116,7 @@ async function populate(
     ...(await bringHistory(context, target, root, source, written)),
   ];
   await store.writing(async (epoch) => {
-    if (store.has(id)) await saveStamps(store, epoch, final, await foldersOf(id, tree, written));
+    if (store.has(id)) await saveStamps(store, epoch, final, foldersOf(id, unpacked));
   });
   return { ignoredMissing: !source || notCopied.length > 0, notes };
 }
@@ -125,7 +126,7 @@ async function bringHistory(
   target: Snapshot,
   root: RawPath,
   source: SnapshotScope | undefined,
-  written?: ReadonlyMap<RawPath, Written>,
+  written?: Written,
 ): Promise<string[]> {
   if (!target.git) return [];
   const store = new Store(context, target.store);

@@ -3,6 +3,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { hasCode, PerdureError } from "../../base/errors.js";
 import { readUpTo } from "../../base/files.js";
+import { copyBasePack } from "./base-pack.js";
 import { makeFolders } from "./checkout.js";
 import { atPath, statOf } from "./confined.js";
 import { withScratch } from "./durable.js";
@@ -28,7 +29,7 @@ export async function placeRepository(
   target: Head,
   root: RawPath,
   from: Repository | undefined,
-  written?: ReadonlyMap<RawPath, Written>,
+  written?: Written,
 ): Promise<string[]> {
   const existing = repositoryAt(root);
   const current = existing && headOf(existing);
@@ -65,8 +66,10 @@ async function build(store: Store, { head, branch }: Head, gitDir: string, known
   if (head) {
     const history = store.repository("history", head);
     const isKnown = known?.length === head.length && store.has(known);
-    const request = { tips: [head], known: isKnown ? [known] : [], allowMissing: true, asIs: true };
-    const pack = await writePack(history, gitDir, request);
+    const base = isKnown ? undefined : await copyBasePack(history, gitDir, head);
+    const had = isKnown ? known : base?.tip;
+    const request = { tips: [head], known: had ? [had] : [], allowMissing: true, asIs: true };
+    const pack = [...(base?.names ?? []), ...(base?.tip === head ? [] : await writePack(history, gitDir, request))];
     files.push(...pack.map((name) => `objects/pack/${name}`));
     const shallow = [...(await present(gitDir, await shallowOf(history)))];
     await addShallow(gitDir, shallow);

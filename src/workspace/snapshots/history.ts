@@ -2,6 +2,7 @@
 import { linkSync, lstatSync, mkdirSync, unlinkSync } from "node:fs";
 import { basename, join } from "node:path";
 import { hasCode } from "../../base/errors.js";
+import { noteBasePack } from "./base-pack.js";
 import { atPath, copyReal, pacer, readReal } from "./confined.js";
 import { sweep, withScratch } from "./durable.js";
 import { git, gitOutput, lines, present } from "./git.js";
@@ -64,7 +65,8 @@ async function copyCommits(
     const { isPartial } = await mirror(under(commonDir, "objects"), scratch);
     const alsoFrom = basename(scratch);
     if (keys && (await holdsKey(gitDir, { head, known, alsoFrom }, keys))) return false;
-    await writePack(gitDir, gitDir, { tips: [head], known, allowMissing: isPartial, alsoFrom });
+    const names = await writePack(gitDir, gitDir, { tips: [head], known, allowMissing: isPartial, alsoFrom });
+    if (known.length === 0 && !isPartial) await noteBasePack(gitDir, { tip: head, names });
     return true;
   });
 }

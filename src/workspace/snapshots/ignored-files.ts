@@ -5,7 +5,9 @@ import { IgnoreRules } from "./ignore-rules.js";
 import { entriesOf } from "./listing.js";
 import { isGitName, listed, onDisk, type RawPath, under } from "./raw-path.js";
 import { ignoreText } from "./repository.js";
+import { loadStamps } from "./saved-stamps.js";
 import type { SnapshotScope } from "./scope.js";
+import { isUnchanged } from "./stamp.js";
 import type { Store } from "./store.js";
 import { ignoredAt, MODE, type Tree } from "./trees.js";
 
@@ -25,10 +27,18 @@ export async function copyLeftOut(
   const ignored = await ignoredAt(store, tree, source.outer, (folder) => selfIgnoring(under(source.root, folder)));
   const skipped = store.skippedBy(id);
   const queue = [""];
-  for (const [path, { mode }] of tree) if (mode === MODE.folder) queue.push(path);
+  const saved = await loadStamps(store, store.epoch() ?? "", source.root);
+  const pace = pacer();
+  for (const [path, entry] of tree) {
+    if (entry.mode !== MODE.folder) continue;
+    const known = saved?.summaryOf(path);
+    const stats = known?.id === entry.id ? statOf(under(source.root, path)) : undefined;
+    // Otherwise the folder still holds only what the snapshot has.
+    if (!stats || !isUnchanged(known?.stamp, stats)) queue.push(path);
+    await pace();
+  }
   const budget = { bytes: MAX_BYTES, entries: MAX_ENTRIES };
   const failed: RawPath[] = [];
-  const pace = pacer();
   for (const folder of queue) {
     const isCovered = folder === "" || tree.has(folder);
     for (const entry of entriesOf(under(source.root, folder), MAX_ENTRIES) ?? []) {

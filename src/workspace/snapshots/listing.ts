@@ -5,9 +5,10 @@ import { IgnoreRules, type OuterRule } from "./ignore-rules.js";
 import { restrictionOf } from "./permissions.js";
 import { isGitName, nameOf, onDisk, type RawPath, under } from "./raw-path.js";
 import { excludeText, ignoreText, type Repository, repositoryAt } from "./repository.js";
+import type { SavedFolder, SavedStamps } from "./saved-stamps.js";
 import { isUnchanged, type Stamp, stampOf } from "./stamp.js";
 import { TrackedFiles, type Tracks } from "./tracked-files.js";
-import type { Mode } from "./trees.js";
+import { MODE, type Mode } from "./trees.js";
 
 /** A file or folder, with what earlier scans learned about it. */
 export interface Node {
@@ -28,6 +29,8 @@ export interface Node {
 
 interface Folder {
   children: Node[];
+  /** It holds more than `children`, such as a `.git` or a socket. */
+  hasOthers: boolean;
   hasIgnoreFile: boolean;
   hasGit: boolean;
   /** Null in an ignored folder, where only tracked files count. */
@@ -105,8 +108,11 @@ export class Listing {
     this.root = nodeOf("", "", root, true);
   }
 
-  /** Undefined, as soon as that is known, when there are more than `maxFiles` files and folders. */
-  async update(scope: Scope): Promise<Listed | undefined> {
+  /**
+   * Undefined, as soon as that is known, when there are more than `maxFiles` files and folders.
+   * `saved` is for the first update only.
+   */
+  async update(scope: Scope, saved?: SavedStamps): Promise<Listed | undefined> {
     const key = JSON.stringify(scope.outer);
     if (key !== this.outer.key) this.outer = { key, rules: IgnoreRules.from(scope.outer) };
     const listed: Listed = { folders: [], unreadable: [] };
@@ -116,7 +122,7 @@ export class Listing {
     const pace = pacer();
     let count = 0;
     for (const [node, above, tracksAbove] of queue) {
-      const folder = this.read(node, scope);
+      const folder = this.read(node, scope, saved?.folderAt(node.path));
       if (folder === "crowded") return undefined;
       if (folder === "unreadable") {
         listed.unreadable.push(node.path);
@@ -143,47 +149,85 @@ export class Listing {
     return listed;
   }
 
-  private read(node: Node, { home, maxFiles }: Scope): Folder | "unreadable" | "crowded" {
+  private read(node: Node, scope: Scope, saved: SavedFolder | undefined): Folder | "unreadable" | "crowded" {
     const now = Date.now();
     const stats = statOf(node.absolute);
     if (!stats?.isDirectory()) return "unreadable";
     node.restriction = restrictionOf(stats);
     if (node.folder && isUnchanged(node.stamp, stats)) return node.folder;
-    // Ignored files don't count towards the limit, but a folder can't be allowed to fill the memory.
-    const maxEntries = Math.max(maxFiles * 2, 100_000);
-    const entries = entriesOf(node.absolute, maxEntries);
-    if (!entries) return "unreadable";
-    if (entries.length > maxEntries) return "crowded";
-    const known = new Map(node.folder?.children.map((child) => [child.name, child]));
-    const children: Node[] = [];
-    for (const entry of entries) {
-      const { name } = entry;
-      const isFolder = entry.isDirectory();
-      const old = known.get(name);
-      if (!(isFolder || entry.isFile() || entry.isSymbolicLink())) continue;
-      if (old?.isFolder === isFolder) children.push(old);
-      else if (isTemporary(name)) sweepFile(under(node.absolute, name));
-      else if (!isGitName(name) && under(node.absolute, name) !== home) {
-        children.push(nodeOf(name, under(node.path, name), under(node.absolute, name), isFolder));
-      }
-    }
+    const folder = saved && isUnchanged(saved.stamp, stats) ? recall(node, saved) : list(node, scope, saved);
+    if (typeof folder === "string") return folder;
     node.stamp = stampOf(stats, now);
-    node.folder = {
-      children,
-      hasIgnoreFile: entries.some(({ name }) => name === ".gitignore"),
-      hasGit: entries.some(({ name }) => name === ".git"),
-      rules: node.folder?.rules ?? null,
-      above: node.folder?.above,
-      text: node.folder?.text ?? "",
-      unjudged: children.filter((child) => known.get(child.name) !== child),
-      covered: [],
-      inner: [],
-      hasIgnored: false,
-      compared: undefined,
-      recorded: node.folder?.recorded ?? [],
-    };
-    return node.folder;
+    node.folder = folder;
+    // The root's tree also holds the permissions, so it is always made anew.
+    if (saved && node !== this.root && folder.recorded.length === saved.entries.length)
+      node.stored = { mode: MODE.folder, id: saved.id };
+    return folder;
   }
+}
+
+function childOf({ path, absolute }: Node, name: RawPath, isFolder: boolean): Node {
+  return nodeOf(name, under(path, name), under(absolute, name), isFolder);
+}
+
+function folderOf(children: Node[], old: Folder | undefined): Folder {
+  return {
+    children,
+    hasOthers: false,
+    hasIgnoreFile: children.some(({ name }) => name === ".gitignore"),
+    hasGit: false,
+    rules: old?.rules ?? null,
+    above: old?.above,
+    text: old?.text ?? "",
+    unjudged: [],
+    covered: [],
+    inner: [],
+    hasIgnored: false,
+    compared: undefined,
+    recorded: old?.recorded ?? [],
+  };
+}
+
+function savedChildOf(node: Node, { name, mode, id, stamp }: SavedFolder["entries"][number]): Node {
+  const child = childOf(node, name, mode === MODE.folder);
+  if (child.isFolder) return child;
+  child.stored = { mode, id };
+  child.stamp = stamp;
+  return child;
+}
+
+/** A folder that has not changed since it was saved. */
+function recall(node: Node, { entries }: SavedFolder): Folder {
+  const children = entries.map((entry) => savedChildOf(node, entry));
+  const folder = folderOf(children, undefined);
+  folder.recorded = children;
+  return folder;
+}
+
+function list(node: Node, { home, maxFiles }: Scope, saved?: SavedFolder): Folder | "unreadable" | "crowded" {
+  // Ignored files don't count towards the limit, but a folder can't be allowed to fill the memory.
+  const maxEntries = Math.max(maxFiles * 2, 100_000);
+  const entries = entriesOf(node.absolute, maxEntries);
+  if (!entries) return "unreadable";
+  if (entries.length > maxEntries) return "crowded";
+  const earlier = node.folder?.children ?? saved?.entries.map((entry) => savedChildOf(node, entry));
+  const known = new Map(earlier?.map((child) => [child.name, child]));
+  const children: Node[] = [];
+  for (const entry of entries) {
+    const { name } = entry;
+    const isFolder = entry.isDirectory();
+    const old = known.get(name);
+    if (!(isFolder || entry.isFile() || entry.isSymbolicLink())) continue;
+    if (isTemporary(name)) sweepFile(under(node.absolute, name));
+    else if (!isGitName(name) && !(isFolder && under(node.absolute, name) === home))
+      children.push(old?.isFolder === isFolder ? old : childOf(node, name, isFolder));
+  }
+  const folder = folderOf(children, node.folder);
+  folder.hasOthers = entries.length > children.length;
+  folder.hasGit = entries.some(({ name }) => name === ".git");
+  folder.unjudged = children.filter((child) => known.get(child.name) !== child);
+  if (saved) folder.recorded = children.filter((child) => known.get(child.name) === child);
+  return folder;
 }
 
 /** A process that was killed while it restored files may have left one half written. */

@@ -43,12 +43,12 @@ export class Scanner {
   }
 
   async scan(scope: Scope, maxFileBytes: number): Promise<Scan> {
-    const listed = await this.listing.update(scope);
+    const saved = this.isCold ? await loadStamps(this.store, this.epoch, this.root, this.keys?.lastAt) : undefined;
+    this.isCold = false;
+    const listed = await this.listing.update(scope, saved);
     if (!listed) return { outcome: "too_many_files" };
     const { folders, unreadable } = listed;
     if (folders.length === 0) return { outcome: "unreadable" };
-    if (this.isCold) await loadStamps(this.store, this.epoch, this.root, folders, this.keys?.lastAt);
-    this.isCold = false;
     const startedAt = Date.now();
     const { changed, tooLarge, withKey, restricted } = await findChanged(folders, maxFileBytes, unreadable);
     const bytes = changed.reduce((sum, { stats }) => sum + stats.size, 0);
@@ -103,11 +103,13 @@ function contentOf(path: RawPath, stats: Stats, limit: number): Promise<Buffer |
 }
 
 function* asSaved(folders: Node[]): Iterable<SavedFolder> {
-  for (const { path, stored, folder } of folders) {
+  for (const { path, stored, stamp, folder } of folders) {
     const entries = folder?.recorded.flatMap(({ name, stored, stamp, isFolder }) =>
       stored ? [{ name, mode: stored.mode, id: stored.id, stamp: isFolder ? undefined : stamp }] : [],
     );
-    if (stored && entries) yield { path, id: stored.id, entries };
+    if (!stored || !folder || !entries) continue;
+    const isWhole = !folder.hasOthers && entries.length === folder.children.length;
+    yield { path, id: stored.id, stamp: isWhole ? stamp : undefined, entries };
   }
 }
 

@@ -189,7 +189,7 @@ export class Store {
     }
   }
 
-  private epoch(): string | undefined {
+  epoch(): string | undefined {
     return ifReachable(() => readFileSync(this.file("epoch"), "utf8"));
   }
 

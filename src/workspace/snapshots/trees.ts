@@ -26,6 +26,12 @@ export type Tree = Map<RawPath, TreeEntry>;
 
 export const LISTING_BYTES = 256 << 20;
 
+const LISTED_MODES = new Map<string, Mode>(
+  Object.values(MODE).map((mode) => [mode === MODE.folder ? `0${mode} tree ` : `${mode} blob `, mode]),
+);
+const ID_AT = "100644 blob ".length;
+const SIZE_AT = ID_AT + 40;
+
 export function modeOf(stats: Stats): Mode {
   if (stats.isSymbolicLink()) return MODE.link;
   return stats.mode & 0o100 ? MODE.program : MODE.file;
@@ -58,15 +64,22 @@ export async function readTree(store: Store, id: string | null): Promise<Tree> {
   const listing = await readUpTo(gitOutput(store.path, ["ls-tree", "-r", "-t", "-l", "-z", id]), LISTING_BYTES);
   if (listing.truncated) throw new PerdureError("limit", "The snapshot holds too many files (limits.snapshotFiles).");
   const pace = pacer();
-  for (const record of listing.bytes.toString("latin1").split("\0").slice(0, -1)) {
-    const path = record.slice(record.indexOf("\t") + 1);
-    const [, mode, id, size] = /^0?(100644|100755|120000|40000) \w+ (\w+) +(\d+|-)\t/.exec(record) ?? [];
-    const isPlaced = !path.includes("/") || tree.get(parentOf(path))?.mode === MODE.folder;
-    if (!id || !isPlaced || tree.has(path) || !isEntryName(nameOf(path))) {
+  const text = listing.bytes.toString("latin1");
+  let placed = "";
+  for (let at = 0, end = text.indexOf("\0"); end >= 0; at = end + 1, end = text.indexOf("\0", at)) {
+    const tab = text.indexOf("\t", at);
+    const path = text.slice(tab + 1, end);
+    // Git prints the mode, the type, the id, and the size or a dash.
+    const mode = LISTED_MODES.get(text.slice(at, at + ID_AT));
+    const size = text[tab - 1] === "-" ? 0 : Number(text.slice(at + SIZE_AT, tab));
+    const folder = parentOf(path);
+    const isPlaced = folder === placed || folder === "" || tree.get(folder)?.mode === MODE.folder;
+    placed = folder;
+    if (!mode || Number.isNaN(size) || !isPlaced || tree.has(path) || !isEntryName(nameOf(path))) {
       const entry = JSON.stringify(toText(path));
       throw new PerdureError("damaged", `The snapshot's entry ${entry} is incomplete or is not allowed.`);
     }
-    tree.set(path, { mode: mode as Mode, id, size: Number(size) || 0 });
+    tree.set(path, { mode, id: text.slice(at + ID_AT, at + SIZE_AT), size });
     if (tree.size % 500 === 0) await pace();
   }
   await addRestrictions(store, tree);

@@ -12,6 +12,8 @@ export interface PutOptions {
   ifVersion?: number;
   /** The record is deleted with this session. */
   session?: string;
+  /** The record means nothing once this process is gone, so it need not survive a power cut. */
+  transient?: boolean;
 }
 
 export interface Records<Kind extends string = string> {

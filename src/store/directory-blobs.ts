@@ -22,10 +22,11 @@ async function* piecesOf(file: FileHandle): AsyncIterable<Uint8Array> {
   }
 }
 
-async function writeWhole(file: string, bytes: Uint8Array): Promise<void> {
+/** Returns the folders above its own that have changed too. */
+async function writeWhole(file: string, bytes: Uint8Array): Promise<string[]> {
   const firstMade = await mkdir(dirname(file), { recursive: true, mode: PRIVATE_DIRECTORY });
   await writeAtomically(file, bytes, `${file}.${randomUUID()}${PARTIAL}`);
-  if (firstMade) await Promise.all([...new Set([dirname(dirname(file)), dirname(firstMade)])].map(syncPath));
+  return firstMade ? [...new Set([dirname(dirname(file)), dirname(firstMade)])] : [];
 }
 
 /** Blobs as plain files, `<path>/<first two digits>/<id>`. */
@@ -53,8 +54,8 @@ export function directoryBlobs(path: string, options: { shared?: boolean } = {})
     async put(bytes: Uint8Array): Promise<string> {
       const id = await hashBlob(bytes);
       const file = fileOf(id);
-      if (!(await renew(file, bytes))) await writeWhole(file, bytes).catch(fail);
-      await syncPath(dirname(file)).catch(fail);
+      const above = (await renew(file, bytes)) ? [] : await writeWhole(file, bytes).catch(fail);
+      await Promise.all([dirname(file), ...above].map(syncPath)).catch(fail);
       return id;
     },
 

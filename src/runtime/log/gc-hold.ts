@@ -51,7 +51,7 @@ export class GcHold {
       if (this.#stored) return this.#stored.key;
       const key = randomUUID();
       const hold = { process: await this.store.processId(), since: this.#oldest()?.since ?? Date.now() };
-      await this.store.records.put(GC_HOLD, key, hold).catch(async (error: unknown) => {
+      await this.store.records.put(GC_HOLD, key, hold, { transient: true }).catch(async (error: unknown) => {
         await withdraw(this.store, GC_HOLD, key);
         throw error;
       });
@@ -99,7 +99,7 @@ export class GcHold {
     const tick = ++this.#ticks;
     const key = `${hold} ${blob} ${tick}`;
     this.#claims.set(key, tick);
-    await this.store.records.put(GC_CLAIM, key, true);
+    await this.store.records.put(GC_CLAIM, key, true, { transient: true });
     await waitForRuns(this.store, this.warn, ({ freeing }) => freeing.includes(blob));
   }
 

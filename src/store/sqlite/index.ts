@@ -174,6 +174,7 @@ class SqliteStore implements Store {
   }
 
   async claim(session: string): Promise<Lease | undefined> {
+    // A power cut ends every lease, so a claim needs no sync.
     const lease = await this.connection.write(() => {
       const { log, epoch, holder, header } = this.sessions.require(session);
       const takenOver = holder !== null && holder !== this.holders.self;
@@ -183,7 +184,7 @@ class SqliteStore implements Store {
         .sql("UPDATE sessions SET epoch = epoch + 1, holder = ? WHERE log = ?")
         .run(this.holders.self, log);
       return { epoch: epoch + 1, takenOver, header };
-    });
+    }, false);
     if (lease) this.watchers.announce(session);
     return lease;
   }

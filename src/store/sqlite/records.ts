@@ -63,12 +63,12 @@ export function sqliteRecords(connection: Connection, sessions: SessionRows): Re
           .map(decodeRecord),
       ),
 
-    put: (kind, key, value, { ifVersion, session }: PutOptions = {}) =>
+    put: (kind, key, value, { ifVersion, session, transient }: PutOptions = {}) =>
       connection.write(() => {
         if (ifVersion !== undefined && (find(connection, kind, key)?.version ?? 0) !== ifVersion) return false;
         put(connection, kind, key, value, session === undefined ? null : sessions.require(session).log);
         return true;
-      }),
+      }, !transient),
 
     remove: (kind, key, options) => connection.write(() => remove(connection, kind, key, options?.ifVersion ?? null)),
 

@@ -64,6 +64,21 @@ test.each([
   expect(ran).toHaveLength(status === "idle" ? 1 : 0);
 });
 
+test.each([
+  ["no opinion", undefined, 0],
+  ["an opinion", { allow: true }, 1],
+])("a prompt review with %s leaves as many entries as it needs", async (_, verdict, entries) => {
+  let asked = 0;
+  const { runtime, session, ran } = await shop({ beforeTool: async () => (asked++ ? { deny: "Twice." } : verdict) });
+  await session.ask("refund {}");
+  let reviews = 0;
+  for await (const item of runtime.sessions("auth0|123").follow((await session.get()).id)) {
+    if (item.type === "caught_up") break;
+    if (JSON.stringify(item).includes('"call_reviewed"')) reviews++;
+  }
+  expect([reviews, asked, ran.length]).toEqual([entries, 1, 1]);
+});
+
 test("beforeTool sees built-in tools and a task's calls, each once and in its turn", async () => {
   const seen: string[] = [];
   const { session, ran } = await shop({

@@ -1,5 +1,4 @@
 import { hasCode, messageOf, PerdureError } from "../../base/errors.js";
-import { settlesWithin } from "../../base/wait.js";
 import { awaitedChildren } from "../../session/family.js";
 import type { State } from "../../session/format/state.js";
 import { decide, decideAfterError } from "../../session/policy/decide.js";
@@ -14,6 +13,7 @@ import { perform } from "../steps/perform.js";
 import type { Commit, ExclusiveSession, FixedCommit } from "../steps/step.js";
 import type { Callers } from "./callers.js";
 import { LeasedSession } from "./leased-session.js";
+import { ifImmediate, isFixed, join, viewAfter } from "./look-ahead.js";
 import { obstacleTo } from "./runnable.js";
 import { runtimeStateOf } from "./runtime-state.js";
 
@@ -35,9 +35,6 @@ export interface ExclusiveWork {
 
 /** How soon the session must sleep: when it has nothing to do, after the current step, or at once. */
 export type Urgency = "when_idle" | "after_step" | "now";
-
-/** A slower hook does not keep a reply off the disk. */
-const QUICK_REVIEW_MS = 5;
 
 const URGENCIES: readonly Urgency[] = ["when_idle", "after_step", "now"];
 
@@ -183,10 +180,7 @@ export class Driver {
     });
   }
 
-  /**
-   * The join rule. Ending a run and marking calls as started have no effect before they are written, so when one of
-   * them is decided next, it shares this commit and its sync. If anything arrives meanwhile, the commit goes alone.
-   */
+  /** If anything arrives while the next steps are joined to it, the commit goes alone. */
   async #commit(session: LeasedSession, commit: Commit): Promise<void> {
     const { head } = session.header;
     // What fails in looking ahead fails again at the next step, once this commit is safe.
@@ -194,27 +188,29 @@ export class Driver {
     if (!joined || !(await session.tryCommit(joined, head))) await session.commit(commit);
   }
 
+  /**
+   * The join rule. Ending a run and marking calls as started have no effect before they are written, so when one of
+   * them is decided next, it shares this commit and its sync. So does a review that waits for nothing.
+   */
   async #joinedWithNext(session: LeasedSession, commit: Commit): Promise<FixedCommit | undefined> {
-    const { events } = commit;
-    if (typeof events === "function" || events.length === 0) return undefined;
-    if (commit.next || commit.setup || commit.create) return undefined;
-    const ahead = session.after(events);
+    if (!isFixed(commit) || commit.next || commit.setup || commit.create) return undefined;
+    let ahead = viewAfter(session, commit.events, this.#services.now());
     if (!ahead.header.run) return undefined;
-    const step = decide(ahead.state, await runtimeStateOf(this.#services, ahead));
-    const beginsCalls = step.kind === "review" || step.kind === "execute";
-    if (step.kind !== "end" && (!beginsCalls || this.#mustLeave(session))) return undefined;
-    const performing = perform(this.#services, ahead, step);
-    if (step.kind === "review" && !(await settlesWithin(performing, QUICK_REVIEW_MS))) return undefined;
-    const next = await performing;
-    if (typeof next.events === "function" || next.events.length === 0) return undefined;
-    const joined = {
-      ...next,
-      events: [...events, ...next.events],
-      syncsLate: commit.syncsLate && next.syncsLate,
-      also: [...(commit.also ?? []), ...(next.also ?? [])],
-      wake: [...(commit.wake ?? []), ...(next.wake ?? [])],
-    };
-    return (step.kind === "review" && (await this.#joinedWithNext(session, joined))) || joined;
+    const runtime = await runtimeStateOf(this.#services, ahead);
+    let step = decide(ahead.state, runtime);
+    let joined = commit;
+    if (step.kind === "review" && !this.#mustLeave(session)) {
+      const review = await ifImmediate(perform(this.#services, ahead, step));
+      if (!review || !isFixed(review)) return undefined;
+      joined = join(joined, review);
+      ahead = viewAfter(ahead, review.events, runtime.now);
+      step = decide(ahead.state, runtime);
+    }
+    if (step.kind === "end" || (step.kind === "execute" && !this.#mustLeave(session))) {
+      const next = await perform(this.#services, ahead, step);
+      if (isFixed(next)) joined = join(joined, next);
+    }
+    return joined === commit ? undefined : joined;
   }
 
   /** The run fails, and the session takes new messages as usual. */

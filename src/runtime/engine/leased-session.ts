@@ -1,17 +1,15 @@
 import { PerdureError } from "../../base/errors.js";
 import { Wakeup } from "../../base/wakeup.js";
-import { foldContext } from "../../session/fold/context.js";
 import { fold } from "../../session/fold/fold.js";
-import { project } from "../../session/fold/projection.js";
-import { callsOf, findCall, lastTextOfRun, parseCallId } from "../../session/format/calls.js";
+import { callsOf, lastTextOfRun, parseCallId } from "../../session/format/calls.js";
 import type { CallPart } from "../../session/format/content.js";
-import type { Entry, EntryOf, SessionEvent } from "../../session/format/events.js";
+import type { Entry, EntryOf } from "../../session/format/events.js";
 import type { Header, State } from "../../session/format/state.js";
 import type { WritingServices } from "../log/writer.js";
 import type { RunSetup } from "../resources/run-setup.js";
 import { SessionResources } from "../resources/session-resources.js";
 import { unknownSession } from "../services.js";
-import type { Commit, ExclusiveSession, FixedCommit, SessionView } from "../steps/step.js";
+import type { Commit, ExclusiveSession, FixedCommit } from "../steps/step.js";
 
 export class LeaseLost extends PerdureError {
   constructor() {
@@ -66,16 +64,6 @@ export class LeasedSession implements ExclusiveSession {
   exactCall(id: string): CallPart | undefined {
     const { reply, position } = parseCallId(id);
     return this.#exactReply?.seq === reply ? this.#exactReply.calls[position] : undefined;
-  }
-
-  /** The session as it would be with `events` in its log. */
-  after(events: readonly SessionEvent[]): SessionView {
-    const { id, resources, setup, justWoke, signal, header } = this;
-    const ahead = project(header, events, this.#services.now());
-    const state = { header: ahead.header, context: ahead.entries.reduce(foldContext, this.state.context) };
-    const exactCall = (call: string): CallPart | undefined =>
-      parseCallId(call).reply > header.head ? findCall(state.context, call) : this.exactCall(call);
-    return { id, resources, setup, justWoke, signal, state, header: state.header, exactCall };
   }
 
   async commit(commit: Commit): Promise<Entry[]> {

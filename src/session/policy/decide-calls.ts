@@ -1,5 +1,6 @@
 import { fingerprint } from "../../base/hash.js";
 import { findCall } from "../format/calls.js";
+import type { SessionEvent } from "../format/events.js";
 import type { CallResult, OpenCall, Pending, State } from "../format/state.js";
 import type { CallPlan, Decision, Step } from "./decision.js";
 import { takeResult } from "./result.js";
@@ -92,6 +93,15 @@ export function decideCall(
   }
   if (needsApproval(call, plan) && call.phase !== "allowed") return ask(state, call, "approval", plan);
   return { kind, calls: next.map(({ id }) => id) };
+}
+
+/** A review with no opinion only marks its call as reviewed, which a start in the same commit does too. */
+export function withoutIdleReviews(events: readonly SessionEvent[]): SessionEvent[] {
+  const starts = (call: string): boolean =>
+    events.some((event) => event.type === "call_started" && event.call === call);
+  return events.filter(
+    (event) => event.type !== "call_reviewed" || event.verdict.kind !== "none" || !starts(event.call),
+  );
 }
 
 export function abandonCall(call: OpenCall): Step {

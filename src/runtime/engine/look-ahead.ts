@@ -1,0 +1,43 @@
+// What the driver needs to decide the next step before the last one's commit is written.
+
+import { foldContext } from "../../session/fold/context.js";
+import { project } from "../../session/fold/projection.js";
+import { findCall, parseCallId } from "../../session/format/calls.js";
+import type { CallPart } from "../../session/format/content.js";
+import type { SessionEvent } from "../../session/format/events.js";
+import { withoutIdleReviews } from "../../session/policy/decide-calls.js";
+import type { Commit, FixedCommit, SessionView } from "../steps/step.js";
+
+/** The session as it would be with `events` in its log. */
+export function viewAfter(session: SessionView, events: readonly SessionEvent[], now: number): SessionView {
+  const { id, resources, setup, justWoke, signal } = session;
+  const { head } = session.header;
+  const { header, entries } = project(session.header, events, now);
+  const context = entries.reduce(foldContext, session.state.context);
+  const exactCall = (call: string): CallPart | undefined =>
+    parseCallId(call).reply > head ? findCall(context, call) : session.exactCall(call);
+  return { id, resources, setup, justWoke, signal, state: { header, context }, header, exactCall };
+}
+
+/** Whether the commit has events, and they hold for any state. */
+export function isFixed(commit: Commit): commit is FixedCommit {
+  return typeof commit.events !== "function" && commit.events.length > 0;
+}
+
+export function join(first: FixedCommit, second: FixedCommit): FixedCommit {
+  return {
+    ...second,
+    events: withoutIdleReviews([...first.events, ...second.events]),
+    syncsLate: first.syncsLate && second.syncsLate,
+    also: [...(first.also ?? []), ...(second.also ?? [])],
+    wake: [...(first.wake ?? []), ...(second.wake ?? [])],
+  };
+}
+
+/** Undefined when `work` waits for I/O or a timer. Called from a promise, the next tick comes when no other is ready. */
+export function ifImmediate<T>(work: Promise<T>): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    work.then(resolve, reject);
+    process.nextTick(resolve, undefined);
+  });
+}

@@ -1,3 +1,5 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
 import type { Contender, Contents, Lab } from "../lab.js";
 import { count, line, type Row, type Values } from "../line.js";
 import { alternate, bytesIn } from "../measure.js";
@@ -61,9 +63,14 @@ export const disk: Row = async (lab) => {
     // Never from the cache for Perdure, where any change can move this figure.
     const directory = who === "perdure" ? lab.directory() : await lab.prepared(who, ["history", history]);
     if (who === "perdure") await lab.work(who, "history", history, directory);
-    return { times: bytesIn(directory) / (history * TURN_BYTES) };
+    const reserve = statSync(join(directory, "reserve"), { throwIfNoEntry: false })?.size ?? 0;
+    const [bytes, raw] = [bytesIn(directory), history * TURN_BYTES];
+    return { times: bytes / raw, ofData: (bytes - reserve) / raw };
   });
-  return [line(`Disk ÷ raw text at ${count(history)} turns`, "×", of("times"), { limit: 1.4 })];
+  return [
+    line(`Disk ÷ raw text at ${count(history)} turns`, "×", of("times"), { limit: 1.4 }),
+    line("… without the home's fixed reserve", "×", { perdure: of("ofData").perdure }),
+  ];
 };
 
 export const fork: Row = async (lab) => {

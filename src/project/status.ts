@@ -1,10 +1,10 @@
+import { createHash } from "node:crypto";
 import { realpath } from "node:fs/promises";
 import { z } from "zod";
 import type { LocalAdmin } from "../api/local-admin.js";
 import type { LocalSessions } from "../api/local-sessions.js";
 import { type FeatureStatus, type FeatureView, ProjectRequest, type ProjectView } from "../api/project-views.js";
 import { PerdureError } from "../base/errors.js";
-import { childId } from "../session/family.js";
 import { identifyProject } from "../workspace/project.js";
 import { Backlog, carried } from "./backlog.js";
 import { type Feature, type FeatureList, parseList } from "./feature-list.js";
@@ -35,8 +35,10 @@ export const Order = z.object({
 });
 export type Order = z.infer<typeof Order>;
 
+/** A stored project is found by this id, so the way it is made must not change. */
 export function sessionOf(id: string): string {
-  return childId("project", id);
+  const hash = createHash("sha256").update(`project ${id}`).digest("hex");
+  return hash.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "session-$1-$2-$3-$4-$5");
 }
 
 export function wakeEvent(run: string): string {

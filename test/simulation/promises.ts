@@ -102,14 +102,14 @@ function checkEffects({ effects }: World, calls: MadeCall[]) {
   )) {
     const runs = effects.filter(({ id }) => id === args.id);
     const about = `${name} ${args.id}: ${status}, ${output.slice(0, 80)}`;
-    if (name === "safe" || name === "look") {
+    if (output.includes("before this call began")) expect([stopped, runs], about).toEqual([true, []]);
+    else if (name === "safe" || name === "look") {
       expect(status, about).toBe("ok");
       expect(new Set(runs.map(({ idempotencyKey }) => idempotencyKey)).size, about).toBe(1);
     } else {
       const allowed = { ok: [1], interrupted: [0, 1], denied: [0], error: [], pending: [] }[status];
       expect(allowed, about).toContain(runs.length);
       if (status === "interrupted" && !stopped) expect(output).toContain("outcome is unknown");
-      if (output.includes("before this call began")) expect(runs, about).toEqual([]);
     }
   }
   expect(new Set(effects.map(({ idempotencyKey }) => idempotencyKey)).size).toBe(

@@ -52,6 +52,7 @@ export function attempt(
     const connection = new AbortController();
     const silence = setTimeout(() => end({ kind: "stalled" }), Math.min(stallMs, LONGEST_TIMER_MS));
     const onAbort = (): void => end({ kind: "aborted" });
+    const stopWatching = onBytes(connection.signal, () => ended || silence.refresh());
     let reader: ReadableStreamDefaultReader<LanguageModelV3StreamPart> | undefined;
     let ended = false;
     let isWebPage = false;
@@ -64,6 +65,7 @@ export function attempt(
       if (ended) return;
       ended = true;
       clearTimeout(silence);
+      stopWatching();
       reply.end();
       signal.removeEventListener("abort", onAbort);
       resolve(isWebPage && (ending.kind === "cut" || ending.kind === "error") ? WEB_PAGE : ending);
@@ -95,7 +97,6 @@ export function attempt(
     }
 
     signal.addEventListener("abort", onAbort);
-    onBytes(connection.signal, () => ended || silence.refresh());
     read().catch((error: unknown) => end({ kind: "error", error, opened: reader !== undefined }));
   });
 }

@@ -6,9 +6,13 @@ export type Transport = Pick<Outgoing, "fetch" | "post">;
 
 const listeners = new WeakMap<AbortSignal, () => void>();
 
-/** Calls `listener` whenever bytes arrive for the request that has this signal. */
-export function onBytes(signal: AbortSignal, listener: () => void): void {
+/**
+ * Calls `listener` whenever bytes arrive for the request that has this signal. Returns what forgets it: left to the
+ * weak map, it would keep the whole request until a full garbage collection.
+ */
+export function onBytes(signal: AbortSignal, listener: () => void): () => void {
   listeners.set(signal, listener);
+  return () => listeners.delete(signal);
 }
 
 function watchedFetch(send: Fetch): Fetch {

@@ -9,6 +9,8 @@ import { SessionRows } from "./session-rows.js";
 
 const port = parentPort as MessagePort;
 const connection = await Connection.open(workerData);
+// A crowd writes the same pages again and again, so a late checkpoint copies fewer.
+connection.db.pragma("wal_autocheckpoint = 1900");
 let time = 0;
 const writer = new LogWriter(connection, new SessionRows(connection), () => time);
 

@@ -14,8 +14,10 @@ const BLOCKING_WAIT_MS = 10;
 const RETRY_MS = 5;
 const PATIENCE_MS = 60_000;
 
+// A sync costs less once the WAL has stopped growing, which an early checkpoint brings about.
 const PRAGMAS = `PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
-  PRAGMA temp_store = MEMORY; PRAGMA cache_size = -4000; PRAGMA journal_size_limit = 8388608`;
+  PRAGMA temp_store = MEMORY; PRAGMA cache_size = -4000; PRAGMA journal_size_limit = 8388608;
+  PRAGMA wal_autocheckpoint = 250`;
 /** Keeps the WAL's index in memory, and so keeps other processes out until this one closes. */
 const ALONE = "PRAGMA locking_mode = EXCLUSIVE;";
 

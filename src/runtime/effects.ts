@@ -55,20 +55,30 @@ export interface Interceptor {
 }
 
 const DIRECT: Effects = {
-  model: ({ model, request }) => model.generate(request),
+  model: async ({ model, request }) => model.generate(request),
   review: async () => ({ kind: "none" }),
   tool: async ({ tool, args, context, halted }) => Promise.race([tool.run(args, context), halted]),
-  step: ({ run, idempotencyKey }) => run(idempotencyKey),
+  step: async ({ run, idempotencyKey }) => run(idempotencyKey),
 };
+
+type Effect<Call, Result> = (call: Call) => Promise<Result>;
+
+/** A link that leaves an effect alone costs it nothing. */
+function around<Call, Result>(
+  link: ((call: Call, next: Effect<Call, Result>) => Promise<Result>) | undefined,
+  next: Effect<Call, Result>,
+): Effect<Call, Result> {
+  return link ? async (call) => await link(call, next) : next;
+}
 
 /** The first interceptor is the outermost. */
 export function chain(interceptors: readonly Interceptor[] = []): Effects {
   return interceptors.reduceRight<Effects>(
     (next, link) => ({
-      model: async (call) => (link.model ? link.model(call, next.model) : next.model(call)),
-      review: async (call) => (link.review ? link.review(call, next.review) : next.review(call)),
-      tool: async (call) => (link.tool ? link.tool(call, next.tool) : next.tool(call)),
-      step: async (call) => (link.step ? link.step(call, next.step) : next.step(call)),
+      model: around(link.model?.bind(link), next.model),
+      review: around(link.review?.bind(link), next.review),
+      tool: around(link.tool?.bind(link), next.tool),
+      step: around(link.step?.bind(link), next.step),
     }),
     DIRECT,
   );

@@ -15,15 +15,15 @@ export async function bounded<Value>(
   call: () => Value | PromiseLike<Value>,
 ): Promise<HookOutcome<Value>> {
   const { hookTimeoutMs = DEFAULT_TIMEOUT_MS } = agent.hooks;
-  const subject = `The ${hook} function of ${agent.name}`;
+  const failed = (how: string): HookOutcome<Value> => ({ failure: `The ${hook} function of ${agent.name} ${how}` });
   try {
     const given = call();
     // One that answers at once needs no timer.
     if (!("then" in Object(given))) return { value: given as Value };
     const running = Promise.resolve(given);
     if (await settlesWithin(running, hookTimeoutMs, signal)) return { value: await running };
-    return { failure: `${subject} ${signal.aborted ? "was stopped" : `did not answer in ${hookTimeoutMs} ms`}.` };
+    return failed(signal.aborted ? "was stopped." : `did not answer in ${hookTimeoutMs} ms.`);
   } catch (error) {
-    return { failure: `${subject} failed: ${messageOf(error)}` };
+    return failed(`failed: ${messageOf(error)}`);
   }
 }

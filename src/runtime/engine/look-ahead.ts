@@ -34,10 +34,13 @@ export function join(first: FixedCommit, second: FixedCommit): FixedCommit {
   };
 }
 
-/** Undefined when `work` waits for I/O or a timer. Called from a promise, the next tick comes when no other is ready. */
-export function ifImmediate<T>(work: Promise<T>): Promise<T | undefined> {
-  return new Promise((resolve, reject) => {
-    work.then(resolve, reject);
-    process.nextTick(resolve, undefined);
-  });
+/** Several times what a review takes when its hooks wait for nothing. */
+const MOST_MICROTASKS = 200;
+
+/** Undefined when `work` waits for I/O or a timer, or fails. It sets no timer, which would cost more than most hooks do. */
+export async function ifImmediate<T>(work: Promise<T>): Promise<T | undefined> {
+  let result: T | undefined;
+  work.then((value) => (result = value)).catch(() => {});
+  for (let left = MOST_MICROTASKS; left > 0 && result === undefined; left--) await undefined;
+  return result;
 }

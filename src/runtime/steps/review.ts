@@ -1,3 +1,4 @@
+import { settlesWithin } from "../../base/wait.js";
 import { findCall } from "../../session/format/calls.js";
 import type { CallPart } from "../../session/format/content.js";
 import type { SessionEvent } from "../../session/format/events.js";
@@ -20,21 +21,21 @@ async function verdictOn(services: Needs, session: SessionView, id: string): Pro
 
 async function reviewed(services: Needs, session: SessionView, call: string): Promise<SessionEvent[]> {
   const part = session.exactCall(call) ?? findCall(session.state.context, call);
-  const verdict = (part && begun.get(part)) ?? verdictOn(services, session, call);
+  const earlier = part && begun.get(part);
+  // It was begun with the signal of an earlier step, so this step's would not end it.
+  if (earlier && !(await settlesWithin(earlier, Infinity, session.signal))) return [];
+  const verdict = earlier ?? verdictOn(services, session, call);
   if (part) begun.set(part, verdict);
-  const { events = [], ...given } = await verdict;
-  return [{ type: "call_reviewed", call, verdict: given }, ...events];
+  const { events = [], kind, reason } = await verdict;
+  return [{ type: "call_reviewed", call, verdict: { kind, reason } }, ...events];
 }
 
 /** Gets the hooks' verdict on calls, before any approval. A review that is stopped stores nothing. */
 export async function review(services: Needs, session: SessionView, calls: readonly string[]): Promise<Commit> {
   const { signal } = session;
+  const events = signal.aborted
+    ? []
+    : (await Promise.all(calls.map((call) => reviewed(services, session, call)))).flat();
   if (signal.aborted) return { events: [] };
-  const reviewing = Promise.all(calls.map((call) => reviewed(services, session, call))).then((all) => all.flat());
-  const events = await new Promise<SessionEvent[]>((resolve, reject) => {
-    const stop = (): void => resolve([]);
-    signal.addEventListener("abort", stop);
-    reviewing.then(resolve, reject).finally(() => signal.removeEventListener("abort", stop));
-  });
   return { events, syncsLate: events.every(({ type }) => type === "call_reviewed") };
 }

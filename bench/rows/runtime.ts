@@ -18,8 +18,8 @@ export const turn: Row = async (lab) => {
 };
 
 export const hooks: Row = async (lab) => {
-  const { rounds, turns } = lab.sizes;
-  const of = await alternate(rounds, ["perdure"], (who) => lab.measure(who, "hooks", turns));
+  const { quickRounds, turns } = lab.sizes;
+  const of = await alternate(quickRounds, ["perdure"], (who) => lab.measure(who, "hooks", turns));
   return [line("Turn of an agent with hooks that do nothing, against none", "×", of("times"), { limit: 1.05 })];
 };
 
@@ -84,8 +84,8 @@ export const fork: Row = async (lab) => {
 };
 
 export const concurrent: Row = async (lab) => {
-  const { fewRounds, atOnce } = lab.sizes;
-  const of = await alternate(fewRounds, everyone(lab), (who) => lab.measure(who, "concurrent", atOnce));
+  const { rounds, atOnce } = lab.sizes;
+  const of = await alternate(rounds, everyone(lab), (who) => lab.measure(who, "concurrent", atOnce));
   const target = { of: "the best peer", limit: 1.5, atLeast: true } as const;
   return [line(`${atOnce} sessions at once`, "turns/s", of("perSecond"), target)];
 };

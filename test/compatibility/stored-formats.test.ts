@@ -46,7 +46,7 @@ const FORMATS = [
 ];
 
 /** The last version of each format that a release wrote. Raise these with each release. */
-const RELEASED: Record<string, number> = { sqlite: 1, postgres: 1, bundle: 1, project: 1 };
+const RELEASED: Record<string, number> = { sqlite: 2, postgres: 2, bundle: 2, project: 2 };
 
 // No snapshot matcher is used, since `vitest -u` would record a change under a released version.
 test.each(FORMATS)("the $name format is as its version recorded it", ({ name, version, lines, raise }) => {

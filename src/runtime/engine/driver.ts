@@ -5,6 +5,7 @@ import { decide, decideAfterError } from "../../session/policy/decide.js";
 import type { Step } from "../../session/policy/decision.js";
 import { sleepAt } from "../../session/policy/sleep.js";
 import { isBlocked, statusOf } from "../../session/policy/status.js";
+import type { Lease } from "../../store/store.js";
 import { boundElsewhere } from "../cluster/bound.js";
 import { loadState } from "../log/load-state.js";
 import type { WritingServices } from "../log/writer.js";
@@ -62,6 +63,9 @@ export class Driver {
   readonly #id: string;
   readonly #exclusive: ExclusiveWork[] = [];
   #leave: Urgency | undefined;
+  #claiming: Promise<unknown> = Promise.resolve();
+  /** The first append that waits for the claim. It never rejects. */
+  #arriving: Promise<unknown> | undefined;
 
   constructor(services: WritingServices, supervisor: Supervisor, id: string) {
     this.#services = services;
@@ -89,9 +93,20 @@ export class Driver {
     this.session?.wakeup.notify();
   }
 
+  /** Runs `append` once the claim is won or lost. The session is loaded after it, so that it finds its work. */
+  afterClaim<T>(append: () => Promise<T>): Promise<T> {
+    const appended = this.#claiming.then(append, append);
+    this.#arriving ??= Promise.allSettled([appended]);
+    return appended;
+  }
+
   async run(): Promise<void> {
     try {
-      if (await this.#isWanted()) await this.#hold();
+      const claiming = this.#claim();
+      this.#claiming = claiming;
+      // An append meets the same fault, and tells its caller. With nothing stored, there is nothing to try again.
+      const lease = await claiming.catch((error: unknown) => (this.#arriving ? undefined : Promise.reject(error)));
+      if (lease) await this.#hold(lease);
     } catch (error) {
       for (const work of this.#exclusive.splice(0)) work.missed(error);
       throw error;
@@ -101,18 +116,19 @@ export class Driver {
   }
 
   /** A session that this runtime can't run is left for one that can. Stopping a run or a command needs no model or tool. */
-  async #isWanted(): Promise<boolean> {
-    const { header, heldBy } = (await this.#services.store.get(this.#id)) ?? {};
-    if (!header || (heldBy !== undefined && this.#services.peers)) return false;
+  async #claim(): Promise<Lease | undefined> {
+    const { store, peers } = this.#services;
+    const { header, heldBy } = (await store.get(this.#id)) ?? {};
+    if (!header || (heldBy !== undefined && peers)) return undefined;
     const isCutOffHere = header.exec !== undefined && boundElsewhere(this.#services, header) === undefined;
-    return this.#exclusive.length > 0 || !!header.run?.stopping || isCutOffHere || !obstacleTo(this.#services, header);
+    const needsNothing = this.#exclusive.length > 0 || !!header.run?.stopping || isCutOffHere;
+    return needsNothing || !obstacleTo(this.#services, header) ? store.claim(this.#id) : undefined;
   }
 
-  async #hold(): Promise<void> {
+  async #hold(lease: Lease): Promise<void> {
     const { store, gcHold } = this.#services;
-    const lease = await store.claim(this.#id);
-    if (!lease) return;
     try {
+      await this.#arriving;
       const state = await loadState(store, lease.header);
       const session = new LeasedSession(this.#services, state, lease.epoch, (id) => this.#supervisor.wake(id));
       this.session = session;

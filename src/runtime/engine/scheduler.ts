@@ -96,6 +96,17 @@ export class Scheduler implements Supervisor {
     }
   }
 
+  /**
+   * Wakes the session for the work that `append` gives it. The claim comes first, or a gateway on the same store could
+   * take the run from its caller, whose context and tracing are here.
+   */
+  async wakeWith<T>(session: string, append: () => Promise<T>): Promise<T> {
+    if (!this.#awake.has(session)) this.wake(session);
+    const appended = await (this.#awake.get(session)?.driver.afterClaim(append) ?? append());
+    this.wake(session);
+    return appended;
+  }
+
   /** Looks for entries that others appended to an awake session. Null means any. */
   recheck(session: string | null, head = Infinity): void {
     for (const id of session === null ? this.#awake.keys() : [session])

@@ -103,10 +103,9 @@ export async function settle(
   const kept = "answer" in settlement ? keptAnswer(pending, settlement.answer) : [];
   // The operator's context may hold rights that the owner's run must not get.
   if (by === "owner") engine.scheduler.callers.adopt(header, true);
-  await engine.log.append(header.id, [answered, ...kept, ...(always && pending.once ? [ONLY_ONCE] : [])], {
-    also: toOthersAsking(header, asker, answered),
-  });
-  engine.scheduler.wake(asker.id);
+  const events = [answered, ...kept, ...(always && pending.once ? [ONLY_ONCE] : [])];
+  const also = toOthersAsking(header, asker, answered);
+  await engine.scheduler.wakeWith(asker.id, () => engine.log.append(header.id, events, { also }));
 }
 
 export async function sleep(engine: Engine, session: string): Promise<void> {

@@ -5,6 +5,7 @@ import type { Address } from "../../session/format/schedule.js";
 import type { Header, Source } from "../../session/format/state.js";
 import { promptFor } from "../../session/policy/answers.js";
 import { oldestAsked } from "../../session/policy/status.js";
+import type { Appended } from "../../store/store.js";
 import { chargeRequest } from "../access/owner-limits.js";
 import type { Engine } from "../engine/engine.js";
 import { type NewFile, storeFile } from "../log/contents.js";
@@ -88,13 +89,13 @@ export async function send(
   const earlier = await chargeOrFind(engine, header, input);
   if (earlier !== undefined) return { seq: earlier };
   await replaceStandIn(engine, header);
-  const appended = await engine.gcHold.during(async () => {
+  const append = async (): Promise<Appended> => {
     if (files.length > 0) input.attachments = await Promise.all(files.map((file) => storeFile(engine, file)));
     return engine.log.append(header.id, [input, ...stillWaiting(header, origin)], {
       maxWaiting: engine.settings.limits.waitingInputs,
     });
-  });
-  engine.scheduler.wake(header.id);
+  };
+  const appended = await engine.scheduler.wakeWith(header.id, () => engine.gcHold.during(append));
   if (appended.kind === "duplicate") return { seq: appended.seq };
   if (appended.kind !== "appended") throw new Error(`An input needs no lease, but the store said ${appended.kind}.`);
   return { seq: appended.entries[0]?.seq ?? appended.header.head };

@@ -1,11 +1,12 @@
 import type { Batch, LocalSessions, PastMessage } from "../../api/local-sessions.js";
 import type { NewMessage } from "../../api/requests.js";
 import { roomOf } from "../../session/context/tokens.js";
-import { toOthersAsking } from "../../session/family.js";
+import { type Also, toOthersAsking } from "../../session/family.js";
 import { NO_USAGE } from "../../session/format/content.js";
 import type { Entry, SessionEvent } from "../../session/format/events.js";
 import type { Header, Said } from "../../session/format/state.js";
 import { answerTo } from "../../session/policy/answers.js";
+import type { Appended } from "../../store/store.js";
 import { chargeRequest } from "../access/owner-limits.js";
 import type { Engine } from "../engine/engine.js";
 import { storeFile, storeOutput } from "../log/contents.js";
@@ -35,8 +36,8 @@ async function append(engine: Engine, header: Header, batch: Batch): Promise<Ent
   const { annotation, configure = {}, history, approvals = [], message, outputs = [] } = batch;
   const events: SessionEvent[] = annotation ? [{ type: "annotated", ...annotation }] : [];
   checkNotSubagent(header);
-  const also = [];
-  const toWake = [header.id];
+  const also: Also[number][] = [];
+  const askers: string[] = [];
   if (batch.charge) await chargeRequest(engine.store.records, header.owner, engine.now());
   if (Object.keys(configure).length > 0) events.push({ type: "configured", ...configure });
   for (const past of history) events.push(await pastEvent(engine, header, past));
@@ -48,7 +49,7 @@ async function append(engine: Engine, header: Header, batch: Batch): Promise<Ent
     const asker = await askerOf(engine, header, pending);
     events.push(answered);
     also.push(...toOthersAsking(header, asker, answered));
-    toWake.push(asker.id);
+    askers.push(asker.id);
   }
   if (message) {
     const { key, delivery = "queue" } = message;
@@ -59,9 +60,12 @@ async function append(engine: Engine, header: Header, batch: Batch): Promise<Ent
     events.push({ type: "call_finished", call, status: "ok", ...result });
   }
   const maxWaiting = engine.settings.limits.waitingInputs;
-  const appended = await engine.log.append(header.id, events, { ifHead: header.head, also, maxWaiting });
+  const write = (): Promise<Appended> =>
+    engine.log.append(header.id, events, { ifHead: header.head, also, maxWaiting });
+  const givesWork = message || approvals.length + outputs.length > 0;
+  const appended = await (givesWork ? engine.scheduler.wakeWith(header.id, write) : write());
   if (appended.kind === "head_moved") return undefined;
-  if (message || approvals.length + outputs.length > 0) for (const id of toWake) engine.scheduler.wake(id);
+  for (const id of askers) engine.scheduler.wake(id);
   if (configure.model !== undefined) await keepModel(engine, header);
   return appended.kind === "appended" ? appended.entries : [];
 }

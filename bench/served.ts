@@ -89,6 +89,8 @@ export function processorMs(pid: number | undefined): number {
 export interface Deployment {
   nodes: readonly ClusterNode[];
   databasePid?: number;
+  /** Each client keeps to one node. */
+  sticky?: boolean;
 }
 
 export function processorTimes({ nodes, databasePid }: Deployment): { nodeMs: number; databaseMs: number } {
@@ -109,11 +111,11 @@ export async function round(
   deployment: Deployment,
   { clientsPerNode, turnsPerClient }: Load,
 ): Promise<Record<"rate" | "nodeMs" | "databaseMs" | "allMs", number>> {
-  const { nodes } = deployment;
+  const { nodes, sticky } = deployment;
   const nodeFor = (n: number): ClusterNode => nodes[n % nodes.length] as ClusterNode;
   const converse = async (_: unknown, client: number): Promise<void> => {
     const { id } = await nodeFor(client).client.create(SESSION);
-    for (let n = 0; n < turnsPerClient; n++) await turn(model, nodeFor(client + n), id);
+    for (let n = 0; n < turnsPerClient; n++) await turn(model, nodeFor(sticky ? client : client + n), id);
     await nodeFor(client).client.sleep(id);
   };
   const turns = clientsPerNode * nodes.length * turnsPerClient;

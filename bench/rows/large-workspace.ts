@@ -212,7 +212,7 @@ export const scan: Row = (lab) =>
 
 export const fill: Row = (lab) =>
   withHomes(lab, async (envOf) => {
-    const { manyFiles } = lab.sizes;
+    const { manyFiles, fewRounds } = lab.sizes;
     const cwd = await projectOf(lab);
     return withSessions(lab, envOf, async (sessionOf) => {
       async function firstUse(who: Version | "floor"): Promise<{ ms: number }> {
@@ -232,7 +232,7 @@ export const fill: Row = (lab) =>
       for (const who of lab.versions) await sessionOf(who).stallMs();
       const sides = [...lab.versions, "floor"] as const;
       const first = await alternate(1, sides, firstUse);
-      const later = await alternate(1, sides.toReversed(), firstUse);
+      const later = await alternate(fewRounds, sides.toReversed(), firstUse);
       const stalls = await alternate(1, lab.versions, async (who) => ({ ms: await sessionOf(who).stallMs() }));
       return [
         line(`CPU for a fork's first use, ${count(manyFiles)} files`, "ms", later("ms"), NEAR_GIT),

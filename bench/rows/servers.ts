@@ -83,10 +83,14 @@ export const gateway: Row = withServers(async (servers) => {
   ];
 });
 
-async function throughputLines(servers: Servers, alone: Record<Version, Cluster>, pair: Cluster): Promise<Line[]> {
+async function throughputLines(
+  servers: Servers,
+  alone: Record<Version, Cluster>,
+  pairs: Record<"pair" | "sticky", Deployment>,
+): Promise<Line[]> {
   const { rounds, warmRounds, clientsPerNode, turnsPerClient } = servers.lab.sizes;
   const before = await written(alone.perdure);
-  const of = await underLoad(servers, { ...alone, pair });
+  const of = await underLoad(servers, { ...alone, ...pairs });
   const after = await written(alone.perdure);
   const kbPerTurn = (what: keyof typeof after): number =>
     (after[what] - before[what]) / ((warmRounds + rounds) * clientsPerNode * turnsPerClient) / 1000;
@@ -101,6 +105,7 @@ async function throughputLines(servers: Servers, alone: Record<Version, Cluster>
     line("… the nodes' CPU time for a turn", "ms", { perdure: of("nodeMs").pair }),
     line("… the database's", "ms", { perdure: of("databaseMs").pair }),
     line("… both, against one node", "×", { perdure: of("allMs").pair / of("allMs").perdure }, { limit: 1.15 }),
+    line("… if each client keeps to one node", "×", { perdure: of("allMs").sticky / of("allMs").perdure }),
   ];
 }
 
@@ -141,10 +146,11 @@ export const cluster: Row = withServers(async (servers) => {
   const { versions, sizes } = servers.lab;
   const alone = await eachOf(versions, (version) => servers.cluster(version, 1));
   const pair = await servers.cluster("perdure", 2);
-  for (const each of Object.values(alone)) await addSleepers(each, sizes.sleepers);
+  const sticky = { ...(await servers.cluster("perdure", 2)), sticky: true };
+  for (const each of [...Object.values(alone), sticky]) await addSleepers(each, sizes.sleepers);
   const sleeperKb = (await addSleepers(pair, sizes.sleepers)) / 1000;
   return [
-    ...(await throughputLines(servers, alone, pair)),
+    ...(await throughputLines(servers, alone, { pair, sticky })),
     ...(await idleLines(servers, alone)),
     ...(await delayLines(servers, pair)),
     line(`A sleeping session's row and indexes, among ${count(sizes.sleepers)}`, "KB", { perdure: sleeperKb }),

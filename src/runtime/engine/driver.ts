@@ -58,6 +58,8 @@ export class Driver {
   poked = false;
   /** It left while its run goes on in sub-agents. */
   awaitsChildren = false;
+  /** It did not claim the session, because another node holds it. */
+  foundPeer = false;
   readonly #services: WritingServices;
   readonly #supervisor: Supervisor;
   readonly #id: string;
@@ -119,7 +121,8 @@ export class Driver {
   async #claim(): Promise<Lease | undefined> {
     const { store, peers } = this.#services;
     const { header, heldBy } = (await store.get(this.#id)) ?? {};
-    if (!header || (heldBy !== undefined && peers)) return undefined;
+    this.foundPeer = heldBy !== undefined && peers !== undefined;
+    if (!header || this.foundPeer) return undefined;
     const isCutOffHere = header.exec !== undefined && boundElsewhere(this.#services, header) === undefined;
     const needsNothing = this.#exclusive.length > 0 || !!header.run?.stopping || isCutOffHere;
     return needsNothing || !obstacleTo(this.#services, header) ? store.claim(this.#id) : undefined;

@@ -102,8 +102,10 @@ export class Scheduler implements Supervisor {
    */
   async wakeWith<T>(session: string, append: () => Promise<T>): Promise<T> {
     if (!this.#awake.has(session)) this.wake(session);
-    const appended = await (this.#awake.get(session)?.driver.afterClaim(append) ?? append());
-    this.wake(session);
+    const driver = this.#awake.get(session)?.driver;
+    const appended = await (driver?.afterClaim(append) ?? append());
+    // If that node has let go since, the cluster's queue wakes the session.
+    if (!(driver?.foundPeer && this.#services.serve)) this.wake(session);
     return appended;
   }
 

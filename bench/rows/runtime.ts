@@ -69,7 +69,7 @@ export const disk: Row = async (lab) => {
   });
   return [
     line(`Disk ÷ raw text at ${count(history)} turns`, "×", of("times"), { limit: 1.4 }),
-    line("… without the home's fixed reserve", "×", { perdure: of("ofData").perdure }),
+    line("… without the home's reserve", "×", { perdure: of("ofData").perdure }),
   ];
 };
 

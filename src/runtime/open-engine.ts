@@ -54,6 +54,7 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
   const marks = marksOf(settings, storage.blobs, store.records);
   const blobs = gcHold.guard(storage.blobs, marks);
   async function beforeSnapshot(): Promise<void> {
+    reserve.fill();
     // Snapshots must not use up the room that the reserve makes.
     if (!reserve.hasRoom()) throw diskFull(settings.home, undefined);
     await gcHold.announce();

@@ -7,6 +7,10 @@ export const PRIVATE_DIRECTORY = 0o700;
 export const PRIVATE_FILE = 0o600;
 const STICKY = 0o1000;
 
+export function databasePath(home: string): string {
+  return join(home, "perdure.db");
+}
+
 /** Never opens a file that exists: closing it again would drop the locks that SQLite holds on it in this process. */
 export function createPrivateFile(path: string, content = ""): void {
   try {

@@ -2,9 +2,12 @@ import { randomBytes } from "node:crypto";
 import { appendFileSync, statfsSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf, isDiskFull } from "../base/errors.js";
-import { PRIVATE_FILE } from "./home.js";
+import { databasePath, PRIVATE_FILE } from "./home.js";
 
-const SLICES = 8;
+const FEWEST_SLICES = 2;
+const MOST_SLICES = 8;
+/** Deleting from a larger database rewrites more of it. */
+const DATABASE_BYTES_PER_SLICE = 2 << 20;
 const LARGEST_SLICE = 256 << 10;
 /** The reserve takes at most this share of a very small disk. */
 const LARGEST_SHARE = 1 / 4;
@@ -29,9 +32,11 @@ export class Reserve {
     return free > 2 * slice;
   }
 
-  /** Grows it to its full size, as far as there is room. */
+  /** Grows it to the size that the database calls for, as far as there is room. A cluster's node gets the largest. */
   fill(): void {
-    this.owed = SLICES * this.disk().slice;
+    const stored = statSync(databasePath(this.home), { throwIfNoEntry: false })?.size ?? Infinity;
+    const slices = Math.min(MOST_SLICES, Math.max(FEWEST_SLICES, Math.ceil(stored / DATABASE_BYTES_PER_SLICE)));
+    this.owed = slices * this.disk().slice;
     if (this.users === 0) this.repay();
   }
 
@@ -76,7 +81,7 @@ export class Reserve {
       const { bsize, blocks, bfree, bavail } = statfsSync(this.home);
       // A file system without a size, such as ramfs, reports no blocks.
       if (blocks === 0) return { free: Infinity, slice: 0 };
-      const slice = Math.min(LARGEST_SLICE, Math.floor((blocks * bsize * LARGEST_SHARE) / SLICES));
+      const slice = Math.min(LARGEST_SLICE, Math.floor((blocks * bsize * LARGEST_SHARE) / MOST_SLICES));
       return { free: (process.getuid?.() === 0 ? bfree : bavail) * bsize, slice };
     } catch (error) {
       // Whatever needs the home next says that it is gone.

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { databasePath } from "../../src/store/sqlite/index.js";
+import { databasePath } from "../../src/store/home.js";
 import { type CliOptions, createCli, type Ended } from "../support/cli.js";
 import { OFFLINE } from "./support.js";
 

@@ -2,7 +2,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { PerdureError } from "../../src/base/errors.js";
-import { databasePath } from "../../src/store/sqlite/index.js";
+import { databasePath } from "../../src/store/home.js";
 import { openSqliteFile } from "../../src/store/sqlite/open-file.js";
 import { OFFLINE } from "../cli/support.js";
 import { createCli } from "../support/cli.js";

@@ -2,8 +2,9 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { tempDir } from "../../../test/support/temp.js";
+import { databasePath } from "../home.js";
 import { add, claimed, fork, input, said, start, texts } from "../suite/fixtures.suite.js";
-import { databasePath, openSqliteStore } from "./index.js";
+import { openSqliteStore } from "./index.js";
 import { openSqliteFile } from "./open-file.js";
 import { MIGRATIONS, migrate } from "./schema.js";
 

@@ -5,7 +5,7 @@ import type { Entry, EntryType, SessionEvent } from "../../session/format/events
 import type { Header } from "../../session/format/state.js";
 import type { Blobs } from "../blobs.js";
 import { directoryBlobs } from "../directory-blobs.js";
-import { prepareHome } from "../home.js";
+import { databasePath, prepareHome } from "../home.js";
 import { Indexer } from "../indexer.js";
 import { Reserve } from "../reserve.js";
 import { search, sessionsToSearch } from "../search.js";
@@ -41,10 +41,6 @@ export interface SqliteOptions {
   now?: () => number;
   reserve?: Reserve;
   warn?: (message: string) => void;
-}
-
-export function databasePath(home: string): string {
-  return join(home, "perdure.db");
 }
 
 export async function openSqliteStore(home: string, options: SqliteOptions = {}): Promise<Store> {

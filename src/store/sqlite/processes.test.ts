@@ -4,8 +4,9 @@ import { createInterface } from "node:readline";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { missing } from "../../../test/support/programs.js";
 import { tempDir } from "../../../test/support/temp.js";
+import { databasePath } from "../home.js";
 import { created, start, texts } from "../suite/fixtures.suite.js";
-import { databasePath, openSqliteStore } from "./index.js";
+import { openSqliteStore } from "./index.js";
 import { openSqliteFile } from "./open-file.js";
 
 const BUILT = new URL("../../../dist/store/sqlite/index.js", import.meta.url).href;

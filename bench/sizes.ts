@@ -4,6 +4,8 @@ const full = {
   fewRounds: 3,
   /** Rounds of what is over in a moment, such as starting a process. */
   quickRounds: 11,
+  /** Turns of a real agent vary too much for fewer. */
+  hostedRounds: 61,
   warmUp: 200,
   turns: 200,
   shortHistory: 100,
@@ -44,6 +46,7 @@ export const SIZES: Readonly<Record<"full" | "small" | "tiny", Sizes>> = {
     rounds: 1,
     fewRounds: 1,
     quickRounds: 5,
+    hostedRounds: 11,
     wakeHistory: 1000,
     longHistory: 3000,
     someSleepers: 1000,
@@ -59,6 +62,7 @@ export const SIZES: Readonly<Record<"full" | "small" | "tiny", Sizes>> = {
     rounds: 1,
     fewRounds: 1,
     quickRounds: 1,
+    hostedRounds: 1,
     warmUp: 0,
     turns: 3,
     shortHistory: 2,

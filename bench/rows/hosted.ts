@@ -3,17 +3,22 @@ import { existsSync } from "node:fs";
 import { networkInterfaces } from "node:os";
 import { delimiter, join } from "node:path";
 import { Readable, Writable } from "node:stream";
+import { setTimeout as delay } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { client, ndJsonStream, PROTOCOL_VERSION } from "@agentclientprotocol/sdk";
 import type { Lab } from "../lab.js";
-import { line, type Row } from "../line.js";
+import { type Line, line, type Row, type Target } from "../line.js";
 import { alternate, timed } from "../measure.js";
 import { withServer } from "../server.js";
 import { ROOT } from "../stage.js";
 
 const AGENTS = join(ROOT, "test", "hosted", "agent");
-const CLAUDE = "claude-agent-acp";
-const KEY = { ANTHROPIC_API_KEY: "key-of-a-loopback-model" };
+const KEY = { ANTHROPIC_API_KEY: "key-of-a-loopback-model", OPENAI_API_KEY: "key-of-a-loopback-model" };
+const REAL = [
+  { name: "claude", title: "Claude Code", command: "claude-agent-acp", mode: "default" },
+  { name: "codex", title: "Codex", command: "codex-acp", mode: "read-only", authMethod: "api-key" },
+] as const;
+const REST_MS = 40;
 const TOKEN = "token-of-the-benchmark";
 const TEXT = "$ date +%N > stamp";
 
@@ -24,31 +29,53 @@ interface Entry {
   state?: string[];
 }
 
+interface Agent {
+  name: string;
+  title: string;
+  entry: Entry;
+  /** What a bare client must choose, for the agent to ask about a command. */
+  mode: string;
+  authMethod?: string;
+}
+
 interface Loopback {
   startModel(): Promise<{ url: string; close(): void }>;
-  realAgents(url: string): { claude: Pick<Entry, "env"> };
+  realAgents(url: string): Record<"claude" | "codex", Pick<Entry, "env">>;
 }
+
+const SMALL: Agent = {
+  name: "small",
+  title: "the tests' small agent",
+  entry: { command: process.execPath, args: [join(AGENTS, "small-agent.mjs")], env: {}, state: [".small"] },
+  mode: "default",
+};
 
 type Turn = () => Promise<unknown>;
 
 /** The agent with nothing but a client that allows each call. */
-async function withBareAgent<T>(lab: Lab, { command, args, env }: Entry, work: (turn: Turn) => Promise<T>): Promise<T> {
-  const cwd = lab.directory();
-  const variables = { ...lab.env, ...KEY, ...env, HOME: lab.directory() };
-  const child = spawn(command, args, { cwd, env: variables, stdio: ["pipe", "pipe", "ignore"] });
+async function withBareAgent<T>(
+  lab: Lab,
+  { entry: { command, args, env }, mode, authMethod }: Agent,
+  work: (turn: Turn) => Promise<T>,
+): Promise<T> {
+  const [cwd, HOME] = [lab.directory(), lab.directory()];
+  const child = spawn(command, args, {
+    cwd,
+    env: { ...lab.env, ...KEY, ...env, HOME },
+    stdio: ["pipe", "pipe", "ignore"],
+  });
   const { agent } = client({ name: "bench" })
-    .onRequest("session/request_permission", ({ params }) => ({
-      outcome: {
-        outcome: "selected",
-        optionId: params.options.find(({ kind }) => kind === "allow_once")?.optionId ?? "",
-      },
-    }))
+    .onRequest("session/request_permission", ({ params }) => {
+      const optionId = params.options.find(({ kind }) => kind === "allow_once")?.optionId ?? "";
+      return { outcome: { outcome: "selected", optionId } };
+    })
     .onNotification("session/update", () => undefined)
     .connect(ndJsonStream(Writable.toWeb(child.stdin), Readable.toWeb(child.stdout)));
   try {
     await agent.request("initialize", { protocolVersion: PROTOCOL_VERSION });
+    if (authMethod) await agent.request("authenticate", { methodId: authMethod });
     const { sessionId } = await agent.request("session/new", { cwd, mcpServers: [] });
-    await agent.request("session/set_mode", { sessionId, modeId: "default" });
+    await agent.request("session/set_mode", { sessionId, modeId: mode });
     const result = await work(() =>
       agent.request("session/prompt", { sessionId, prompt: [{ type: "text", text: TEXT }] }),
     );
@@ -59,7 +86,7 @@ async function withBareAgent<T>(lab: Lab, { command, args, env }: Entry, work: (
   }
 }
 
-function withHostedAgent<T>(lab: Lab, name: string, entry: Entry, work: (turn: Turn) => Promise<T>): Promise<T> {
+function withHostedAgent<T>(lab: Lab, { name, entry }: Agent, work: (turn: Turn) => Promise<T>): Promise<T> {
   const settings = { PERDURE_HOSTED_AGENTS: JSON.stringify({ [name]: entry }), PERDURE_MOUNTS: AGENTS };
   const env = { ...lab.env, ...KEY, ...settings, ...entry.env, PERDURE_HOME: lab.directory(), PERDURE_TOKEN: TOKEN };
   return withServer([lab.cli, "serve", "--port", "0"], { env }, async ({ url }) => {
@@ -75,29 +102,49 @@ function withHostedAgent<T>(lab: Lab, name: string, entry: Entry, work: (turn: T
     }
     const { id } = await post("", { agent: name, approve: "auto", cwd: lab.directory() });
     return work(async () => {
-      const { seq } = await post(`/${id}/messages`, { text: TEXT });
-      const { outcome, error } = await post(`/${id}/wait`, { input: seq });
+      const { outcome, error } = await post(`/${id}/messages?wait=true`, { text: TEXT });
       if (outcome !== "completed") throw new Error(`The hosted turn ended as ${outcome}: ${error}`);
     });
   });
 }
 
-/** Claude Code is measured only where it can reach nothing but loopback. The target is for a real agent's turn. */
-export const hosted: Row = async (lab) => {
-  const isSealed = Object.keys(networkInterfaces()).join() === "lo";
-  const isReal = isSealed && (lab.env.PATH ?? "").split(delimiter).some((folder) => existsSync(join(folder, CLAUDE)));
-  const { startModel, realAgents }: Loopback = await import(pathToFileURL(join(AGENTS, "model.mjs")).href);
-  const model = await startModel();
-  const entry: Entry = isReal
-    ? { command: CLAUDE, args: [], ...realAgents(model.url).claude }
-    : { command: process.execPath, args: [join(AGENTS, "small-agent.mjs")], env: {}, state: [".small"] };
-  const of = await withBareAgent(lab, entry, (floor) =>
-    withHostedAgent(lab, isReal ? "claude" : "small", entry, async (perdure) => {
+/** Codex takes its model's address only from its settings, where Perdure would put it. */
+function withAddress(env: Entry["env"]): Entry["env"] {
+  if (!env.CODEX_CONFIG) return env;
+  const config = { ...JSON.parse(env.CODEX_CONFIG), openai_base_url: env.OPENAI_BASE_URL };
+  return { ...env, CODEX_CONFIG: JSON.stringify(config) };
+}
+
+async function lineOf(lab: Lab, agent: Agent, target?: Target): Promise<Line> {
+  const of = await withBareAgent(lab, agent, (floor) =>
+    withHostedAgent(lab, agent, async (perdure) => {
       const turns = { floor, perdure };
       for (const warmUp of [floor, perdure]) await warmUp();
-      return alternate(lab.sizes.quickRounds, ["perdure", "floor"], async (who) => ({ ms: await timed(turns[who]) }));
+      return alternate(lab.sizes.hostedRounds, ["perdure", "floor"], async (who) => {
+        // An agent goes on working after its answer, which the next turn must not pay for.
+        await delay(REST_MS);
+        return { ms: await timed(turns[who]) };
+      });
     }),
-  ).finally(model.close);
-  const label = `Hosted turn with a command, ${isReal ? "Claude Code" : "the tests' small agent"}`;
-  return [line(label, "ms", of("ms"), isReal ? { of: "the floor", limit: 1.1 } : undefined)];
+  );
+  return line(`Hosted turn with a command, ${agent.title}`, "ms", of("ms"), target);
+}
+
+/** Real agents are measured only where they can reach nothing but loopback. The target is for their turns. */
+export const hosted: Row = async (lab) => {
+  const isSealed = Object.keys(networkInterfaces()).join() === "lo";
+  const folders = isSealed ? (lab.env.PATH ?? "").split(delimiter) : [];
+  const real = REAL.filter(({ command }) => folders.some((folder) => existsSync(join(folder, command))));
+  const { startModel, realAgents }: Loopback = await import(pathToFileURL(join(AGENTS, "model.mjs")).href);
+  const model = await startModel();
+  try {
+    const lines: Line[] = [];
+    for (const { command, ...agent } of real) {
+      const entry = { command, args: [], env: withAddress(realAgents(model.url)[agent.name].env) };
+      lines.push(await lineOf(lab, { ...agent, entry }, { of: "the floor", limit: 1.1 }));
+    }
+    return real.length > 0 ? lines : [await lineOf(lab, SMALL)];
+  } finally {
+    model.close();
+  }
 };

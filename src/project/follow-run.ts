@@ -5,11 +5,7 @@ import { type ErrorCode, PerdureError } from "../base/errors.js";
 import { scoped } from "../base/wait.js";
 import { TOPICS } from "./journal.js";
 
-export interface Progress {
-  passing: number;
-  total: number;
-  cost: number;
-}
+export type Progress = Omit<ProjectView["burnUp"][number], "at">;
 
 export interface Follower {
   sessions: Sessions;

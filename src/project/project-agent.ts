@@ -1,8 +1,8 @@
-import type { LanguageModelV3, LanguageModelV3Prompt, LanguageModelV3StreamPart } from "@ai-sdk/provider";
 import { z } from "zod";
 import type { LocalRuntime } from "../api/local-admin.js";
 import type { ToolCall } from "../api/tool-definition.js";
 import { deferred } from "../base/wait.js";
+import { functionModel } from "../model/function-model.js";
 import type { HostOptions } from "../runtime/host.js";
 import { ADMIN } from "../session/format/state.js";
 
@@ -16,32 +16,12 @@ export function runMessage(run: string): string {
 }
 
 /** No language model is needed to turn that message into a call. Any other message is a person's note. */
-function replyTo(prompt: LanguageModelV3Prompt): LanguageModelV3StreamPart[] {
+const model = functionModel("perdure", "project", ({ prompt }) => {
   const recent = prompt.slice(prompt.findLastIndex(({ role }) => role === "assistant") + 1);
   const run = [...JSON.stringify(recent).matchAll(/Run the project \(([\w-]+)\)/g)].at(-1)?.[1];
-  const delta = recent.at(-1)?.role === "tool" ? "The run has ended." : "Noted for the project's next session.";
-  const usage = {
-    inputTokens: { total: 0, noCache: 0, cacheRead: 0, cacheWrite: 0 },
-    outputTokens: { total: 0, text: 0, reasoning: 0 },
-  };
-  const parts: LanguageModelV3StreamPart[] = run
-    ? [{ type: "tool-call", toolCallId: run, toolName: "project", input: JSON.stringify({ run }) }]
-    : [
-        { type: "text-start", id: "0" },
-        { type: "text-delta", id: "0", delta },
-        { type: "text-end", id: "0" },
-      ];
-  return [...parts, { type: "finish", usage, finishReason: { unified: run ? "tool-calls" : "stop", raw: undefined } }];
-}
-
-const model: LanguageModelV3 = {
-  specificationVersion: "v3",
-  provider: "perdure",
-  modelId: "project",
-  supportedUrls: {},
-  doGenerate: () => Promise.reject(new Error("The runtime only streams.")),
-  doStream: async ({ prompt }) => ({ stream: ReadableStream.from(replyTo(prompt)) }),
-};
+  if (run) return { calls: [{ id: run, name: "project", args: { run } }] };
+  return { text: recent.at(-1)?.role === "tool" ? "The run has ended." : "Noted for the project's next session." };
+});
 
 /** Opens a host that can run projects. */
 export async function withProjects<Host extends LocalRuntime>(

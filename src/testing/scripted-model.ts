@@ -2,14 +2,12 @@ import {
   APICallError,
   type LanguageModelV3,
   type LanguageModelV3CallOptions,
-  type LanguageModelV3Content,
-  type LanguageModelV3GenerateResult,
   type LanguageModelV3Prompt,
-  type LanguageModelV3StreamPart,
 } from "@ai-sdk/provider";
 import { z } from "zod";
 import { messageOf } from "../base/errors.js";
 import { validate } from "../base/validate.js";
+import { functionModel, type PlainReply } from "../model/function-model.js";
 
 export interface ScriptedRequest {
   prompt: LanguageModelV3Prompt;
@@ -42,46 +40,6 @@ function requestOf({ prompt, tools = [] }: LanguageModelV3CallOptions): Scripted
   return { prompt, tools: tools.map(({ name }) => name), results };
 }
 
-function resultOf({ text, calls }: z.infer<typeof Reply>, position: number): LanguageModelV3GenerateResult {
-  const made = calls.map(
-    ({ name, args }, at): LanguageModelV3Content => ({
-      type: "tool-call",
-      toolCallId: `call_${position}_${at}`,
-      toolName: name,
-      input: JSON.stringify(args),
-    }),
-  );
-  return {
-    content: text ? [{ type: "text", text }, ...made] : made,
-    finishReason: { unified: calls.length > 0 ? "tool-calls" : "stop", raw: undefined },
-    usage: {
-      inputTokens: { total: undefined, noCache: undefined, cacheRead: undefined, cacheWrite: undefined },
-      outputTokens: { total: undefined, text: undefined, reasoning: undefined },
-    },
-    warnings: [],
-  };
-}
-
-function streamOf({
-  content,
-  finishReason,
-  usage,
-}: LanguageModelV3GenerateResult): ReadableStream<LanguageModelV3StreamPart> {
-  return new ReadableStream({
-    start(stream): void {
-      for (const part of content) {
-        if (part.type === "tool-call") stream.enqueue(part);
-        if (part.type !== "text") continue;
-        stream.enqueue({ type: "text-start", id: "0" });
-        stream.enqueue({ type: "text-delta", id: "0", delta: part.text });
-        stream.enqueue({ type: "text-end", id: "0" });
-      }
-      stream.enqueue({ type: "finish", finishReason, usage });
-      stream.close();
-    },
-  });
-}
-
 /**
  * A model for tests. A conversation that holds n replies gets the one at index n, so a request that is repeated after a
  * crash gets the same answer, and each session starts from the top.
@@ -91,14 +49,15 @@ export function scriptedModel(replies: readonly ScriptedReply[]): ScriptedModel 
   for (const reply of replies) if (typeof reply !== "function") checked(reply);
   const requests: ScriptedRequest[] = [];
 
-  async function doGenerate(options: LanguageModelV3CallOptions): Promise<LanguageModelV3GenerateResult> {
+  async function replyTo(options: LanguageModelV3CallOptions): Promise<PlainReply> {
     const request = requestOf(options);
     requests.push(request);
     const position = options.prompt.filter(({ role }) => role === "assistant").length;
     try {
       const reply = replies[position];
       if (reply === undefined) throw new Error(`The script has no reply number ${position + 1}.`);
-      return resultOf(checked(typeof reply === "function" ? await reply(request) : reply), position);
+      const { text, calls } = checked(typeof reply === "function" ? await reply(request) : reply);
+      return { text, calls: calls.map((call, at) => ({ ...call, id: `call_${position}_${at}` })) };
     } catch (cause) {
       // As a refusal it fails the run at once, where another error would be tried again.
       const refusal = { url: "scripted:", requestBodyValues: {}, statusCode: 400 };
@@ -106,13 +65,5 @@ export function scriptedModel(replies: readonly ScriptedReply[]): ScriptedModel 
     }
   }
 
-  return {
-    specificationVersion: "v3",
-    provider: "scripted",
-    modelId: "model",
-    supportedUrls: {},
-    requests,
-    doGenerate,
-    doStream: async (options) => ({ stream: streamOf(await doGenerate(options)) }),
-  };
+  return { ...functionModel("scripted", "model", replyTo), requests };
 }

@@ -81,6 +81,12 @@ export class Lab {
     return join(this.packageOf(version), "dist", "bin", "perdure.js");
   }
 
+  /** Node's arguments for a gateway. A profiled one runs unbundled, so that its functions have their files' names. */
+  gatewayOf(version: Version): string[] {
+    if (!this.profiles || version !== "perdure") return [this.cliOf(version)];
+    return ["--cpu-prof", `--cpu-prof-dir=${this.profiles}`, join(this.staged, "dist", "cli", "main.js")];
+  }
+
   /** One of the benchmark's programs, placed so that it imports `version` as `perdure`. */
   program(name: string, version: Version = "perdure"): string {
     return join(this.packageOf(version), "bench", "dist", `${name}.js`);

@@ -100,9 +100,8 @@ function withGateway<T>(
   env: NodeJS.ProcessEnv,
   work: (gateway: Gateway) => Promise<T>,
 ): Promise<T> {
-  const profiling = lab.profiles && who === "perdure" ? ["--cpu-prof", `--cpu-prof-dir=${lab.profiles}`] : [];
   const probe = pathToFileURL(lab.program("soak-probe")).href;
-  const args = [...profiling, "--import", probe, lab.cliOf(who), "serve", "--port", "0"];
+  const args = ["--import", probe, ...lab.gatewayOf(who), "serve", "--port", "0"];
   return withServer(args, { env, ipc: true }, async ({ url, child }) => {
     const client = createClient({ url, token: TOKEN });
     async function stallMs(): Promise<number> {

@@ -24,8 +24,7 @@ class Servers {
 
   async node(version: Version, storage: Record<string, string> = {}): Promise<ClusterNode> {
     const { lab } = this;
-    const profiling = lab.profiles && version === "perdure" ? ["--cpu-prof", `--cpu-prof-dir=${lab.profiles}`] : [];
-    const program = [...profiling, lab.cliOf(version)];
+    const program = lab.gatewayOf(version);
     const node = new ClusterNode({ ...(await this.modelEnv), ...storage }, { program, within: lab.directory() });
     this.started.push({ remove: () => node.stop("SIGTERM").then(() => node.remove()) });
     return node.start();

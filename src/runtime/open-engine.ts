@@ -54,7 +54,6 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
   const marks = marksOf(settings, storage.blobs, store.records);
   const blobs = gcHold.guard(storage.blobs, marks);
   async function beforeSnapshot(): Promise<void> {
-    reserve.fill();
     // Snapshots must not use up the room that the reserve makes.
     if (!reserve.hasRoom()) throw diskFull(settings.home, undefined);
     await gcHold.announce();
@@ -103,6 +102,7 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
     metrics.runEnded(ending.outcome);
     await tracing.close(session, ending);
   });
+  services.log.subscribe(async () => reserve.noteAppend());
   const engine: Engine = { ...services, scheduler: new Scheduler(services) };
   const { scheduler, live } = engine;
   const stopWatching = store.watch((session, head) => {

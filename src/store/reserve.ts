@@ -8,6 +8,7 @@ const FEWEST_SLICES = 2;
 const MOST_SLICES = 8;
 /** Deleting from a larger database rewrites more of it. */
 const DATABASE_BYTES_PER_SLICE = 2 << 20;
+const FILL_EVERY = 50;
 const LARGEST_SLICE = 256 << 10;
 /** The reserve takes at most this share of a very small disk. */
 const LARGEST_SHARE = 1 / 4;
@@ -19,6 +20,7 @@ const LARGEST_SHARE = 1 / 4;
 export class Reserve {
   private readonly file: string;
   private users = 0;
+  private appends = 0;
   /** The size to grow back to. */
   private owed = 0;
 
@@ -36,8 +38,17 @@ export class Reserve {
   fill(): void {
     const stored = statSync(databasePath(this.home), { throwIfNoEntry: false })?.size ?? Infinity;
     const slices = Math.min(MOST_SLICES, Math.max(FEWEST_SLICES, Math.ceil(stored / DATABASE_BYTES_PER_SLICE)));
-    this.owed = slices * this.disk().slice;
+    this.owed = Math.max(this.owed, slices * this.disk().slice);
     if (this.users === 0) this.repay();
+  }
+
+  /** Keeps it in step with a database that grows while the process runs. */
+  noteAppend(): void {
+    try {
+      if (++this.appends % FILL_EVERY === 0) this.fill();
+    } catch {
+      // The append is stored, and must not look failed.
+    }
   }
 
   /** Runs `work` with some room on the disk, and lets it `draw` more. */

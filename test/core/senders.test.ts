@@ -1,5 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
+import { PerdureError } from "../../src/base/errors.js";
 import { openSqliteStore } from "../../src/store/sqlite/index.js";
+import { deferred } from "../support/mortal-host.js";
 import { obedient, testRuntime } from "../support/runtime.js";
 
 /** Beside it is the quickest gateway there could be, which claims what is due the moment that it is stored. */
@@ -41,4 +43,58 @@ test("messages that wait for the session's claim are stored in the order in whic
   const sent = await Promise.all(["a", "b", "c"].map((text) => runtime.sessions.send(session, { text })));
   const places = sent.map(({ seq }) => seq);
   expect(places).toEqual(places.toSorted((a, b) => a - b));
+});
+
+test("an attachment that is slow to store keeps no other message waiting", async () => {
+  const runtime = await testRuntime();
+  const session = await runtime.create();
+  const { records } = runtime.store;
+  const put = records.put.bind(records);
+  const [reached, goOn] = [deferred(), deferred()];
+  records.put = async (...args) => {
+    records.put = put;
+    reached.resolve();
+    await goOn.promise;
+    return put(...args);
+  };
+  const attachments = [{ name: "note.txt", mediaType: "text/plain", data: btoa("hello") }];
+  const slow = runtime.sessions.send(session, { text: "Slow", attachments });
+  await reached.promise;
+  const { seq } = await runtime.sessions.send(session, { text: "Quick" });
+  await expect.poll(() => runtime.model.requests.length).toBe(1);
+  goOn.resolve();
+  expect((await slow).seq).toBeGreaterThan(seq);
+});
+
+test("a message that is refused leaves its session asleep", async () => {
+  const runtime = await testRuntime();
+  const session = await runtime.create();
+  runtime.store.append = () => Promise.reject(new PerdureError("disk_full", "No room."));
+  await expect(runtime.sessions.send(session, { text: "Hello" })).rejects.toThrow("No room.");
+  await expect.poll(async () => (await runtime.sessions.get(session)).awake).toBe(false);
+});
+
+test("a stored message runs after an outage, though a later one failed while its claim was tried again", async () => {
+  const runtime = await testRuntime();
+  const session = await runtime.create();
+  const { store } = runtime;
+  const [claim, append] = [store.claim.bind(store), store.append.bind(store)];
+  const down = () => Promise.reject(new PerdureError("unavailable", "The store is away."));
+  const [retrying, goOn] = [deferred(), deferred()];
+  let claims = 0;
+  store.claim = async () => {
+    // The first comes before the message is stored, and the second after.
+    if (++claims < 3) return down();
+    retrying.resolve();
+    return goOn.promise.then(down);
+  };
+  await runtime.sessions.send(session, { text: "Stored" });
+  await retrying.promise;
+  store.append = down;
+  const refused = runtime.sessions.send(session, { text: "Refused" });
+  await new Promise(setImmediate);
+  goOn.resolve();
+  await expect(refused).rejects.toThrow("away");
+  Object.assign(store, { claim, append });
+  await expect.poll(() => runtime.model.requests.map(({ lastUser }) => lastUser)).toEqual(["Stored"]);
 });

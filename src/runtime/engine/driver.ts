@@ -95,19 +95,22 @@ export class Driver {
     this.session?.wakeup.notify();
   }
 
-  /** Runs `append` once the claim is won or lost. The session is loaded after it, so that it finds its work. */
+  /** Runs `append` once the claim is won or lost. The session is loaded after it, so it must be quick. */
   afterClaim<T>(append: () => Promise<T>): Promise<T> {
     const appended = this.#claiming.then(append, append);
     this.#arriving ??= Promise.allSettled([appended]);
     return appended;
   }
 
-  async run(): Promise<void> {
+  /** `isEarly` says that its work is yet to be stored. */
+  async run(isEarly: boolean): Promise<void> {
     try {
       const claiming = this.#claim();
       this.#claiming = claiming;
-      // An append meets the same fault, and tells its caller. With nothing stored, there is nothing to try again.
-      const lease = await claiming.catch((error: unknown) => (this.#arriving ? undefined : Promise.reject(error)));
+      // The append meets the same fault and tells its caller, or else wakes the session again.
+      const lease = await claiming.catch((error: unknown) =>
+        isEarly && !this.poked ? undefined : Promise.reject(error),
+      );
       if (lease) await this.#hold(lease);
     } catch (error) {
       for (const work of this.#exclusive.splice(0)) work.missed(error);

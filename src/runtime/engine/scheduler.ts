@@ -101,9 +101,13 @@ export class Scheduler implements Supervisor {
    * take the run from its caller, whose context and tracing are here.
    */
   async wakeWith<T>(session: string, append: () => Promise<T>): Promise<T> {
-    if (!this.#awake.has(session)) this.wake(session);
+    const isEarly = !this.#awake.has(session) && !this.#faults.has(session) && !this.closed;
+    if (isEarly) this.#start(session, new Driver(this.#services, this, session), isEarly);
     const driver = this.#awake.get(session)?.driver;
-    const appended = await (driver?.afterClaim(append) ?? append());
+    const appended = await (driver?.afterClaim(append) ?? append()).catch((error: unknown) => {
+      if (isEarly) driver?.leave("when_idle");
+      throw error;
+    });
     // If that node has let go since, the cluster's queue wakes the session.
     if (!(driver?.foundPeer && this.#services.serve)) this.wake(session);
     return appended;
@@ -198,8 +202,8 @@ export class Scheduler implements Supervisor {
     });
   }
 
-  #start(session: string, driver: Driver): void {
-    const done = driver.run().then(
+  #start(session: string, driver: Driver, isEarly = false): void {
+    const done = driver.run(isEarly).then(
       () => this.#ended(session, driver),
       (error: unknown) => this.#failed(session, error),
     );

@@ -5,7 +5,6 @@ import type { Address } from "../../session/format/schedule.js";
 import type { Header, Source } from "../../session/format/state.js";
 import { promptFor } from "../../session/policy/answers.js";
 import { oldestAsked } from "../../session/policy/status.js";
-import type { Appended } from "../../store/store.js";
 import { chargeRequest } from "../access/owner-limits.js";
 import type { Engine } from "../engine/engine.js";
 import { type NewFile, storeFile } from "../log/contents.js";
@@ -89,13 +88,12 @@ export async function send(
   const earlier = await chargeOrFind(engine, header, input);
   if (earlier !== undefined) return { seq: earlier };
   await replaceStandIn(engine, header);
-  const append = async (): Promise<Appended> => {
+  const appended = await engine.gcHold.during(async () => {
     if (files.length > 0) input.attachments = await Promise.all(files.map((file) => storeFile(engine, file)));
-    return engine.log.append(header.id, [input, ...stillWaiting(header, origin)], {
-      maxWaiting: engine.settings.limits.waitingInputs,
-    });
-  };
-  const appended = await engine.scheduler.wakeWith(header.id, () => engine.gcHold.during(append));
+    const events = [input, ...stillWaiting(header, origin)];
+    const maxWaiting = engine.settings.limits.waitingInputs;
+    return engine.scheduler.wakeWith(header.id, () => engine.log.append(header.id, events, { maxWaiting }));
+  });
   if (appended.kind === "duplicate") return { seq: appended.seq };
   if (appended.kind !== "appended") throw new Error(`An input needs no lease, but the store said ${appended.kind}.`);
   return { seq: appended.entries[0]?.seq ?? appended.header.head };

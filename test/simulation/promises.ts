@@ -104,8 +104,10 @@ function checkEffects({ effects }: World, calls: MadeCall[]) {
     const about = `${name} ${args.id}: ${status}, ${output.slice(0, 80)}`;
     if (output.includes("before this call began")) expect([stopped, runs], about).toEqual([true, []]);
     else if (name === "safe" || name === "look") {
-      expect(status, about).toBe("ok");
-      expect(new Set(runs.map(({ idempotencyKey }) => idempotencyKey)).size, about).toBe(1);
+      // A run that was told to stop does not repeat a call that a crash cut off.
+      const givenUp = stopped && output.includes("outcome is unknown");
+      expect(status, about).toBe(givenUp ? "interrupted" : "ok");
+      expect(givenUp ? [0, 1] : [1], about).toContain(new Set(runs.map(({ idempotencyKey }) => idempotencyKey)).size);
     } else {
       const allowed = { ok: [1], interrupted: [0, 1], denied: [0], error: [], pending: [] }[status];
       expect(allowed, about).toContain(runs.length);

@@ -96,6 +96,8 @@ export class LeasedSession implements ExclusiveSession {
       await this.catchUp();
       return appended.kind === "duplicate" ? [] : undefined;
     }
+    // What made every event moot may be another process's entry, without which the same step would be chosen again.
+    if (appended.entries.length === 0) await this.catchUp();
     const reply = events.find((event) => event.type === "reply");
     const seq = appended.entries.find((entry) => entry.type === "reply")?.seq;
     if (reply && seq) this.#exactReply = { seq, calls: callsOf(reply.parts) };

@@ -47,7 +47,6 @@ export function keyOf(event: SessionEvent): string | undefined {
 function stillApplies(header: Header, event: SessionEvent): boolean {
   switch (event.type) {
     case "call_reviewed":
-    case "call_started":
     case "call_deferred":
     case "call_finished":
     case "step_finished":
@@ -55,6 +54,7 @@ function stillApplies(header: Header, event: SessionEvent): boolean {
     case "wait_started":
     case "call_suspended":
       return header.run?.calls.some((call) => call.id === event.call) ?? false;
+    case "call_started":
     case "step_started":
       return openCall(header, event.call) !== undefined && !header.run?.stopping;
     case "wait_ended":

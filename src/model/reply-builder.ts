@@ -1,5 +1,6 @@
 import type { LanguageModelV3StreamPart, LanguageModelV3ToolCall, SharedV3ProviderMetadata } from "@ai-sdk/provider";
 import { type ParseError, parse } from "jsonc-parser";
+import { isObject } from "../base/json.js";
 import { textOf } from "../session/format/calls.js";
 import type { CallPart, Delta, JsonObject, ReplyPart, ToolSpec } from "../session/format/content.js";
 import type { ModelRequest } from "./model.js";
@@ -54,7 +55,7 @@ function parseArgs(input: string, jsonDepth: number): JsonObject | undefined {
   if (input.trim() === "") return {};
   try {
     const value = wellFormed(parseLoosely(input), jsonDepth);
-    return typeof value === "object" && value !== null && !Array.isArray(value) ? (value as JsonObject) : undefined;
+    return isObject(value) ? (value as JsonObject) : undefined;
   } catch {
     return undefined;
   }

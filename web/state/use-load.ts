@@ -1,5 +1,6 @@
 import { useEffect, useRef, useState } from "react";
 import { codeOf, messageOf } from "../../src/base/errors.js";
+import { pause } from "../../src/base/wait.js";
 import type { Client } from "../../src/client/index.js";
 import { useStore } from "./store.js";
 import { useWorkspace } from "./workspace.js";
@@ -39,7 +40,7 @@ export function useLoad<T>(key: string, load: (client: Client) => Promise<T>, re
           (error: unknown) => ({ error }),
         );
         if (open) setResult((old) => ({ key, ...(old?.key === key && { value: old.value }), ...outcome }));
-        if (wanted) await new Promise((resolve) => setTimeout(resolve, GATHER_MS));
+        if (wanted) await pause(GATHER_MS);
       }
       busy = false;
     };

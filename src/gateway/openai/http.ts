@@ -1,6 +1,7 @@
 import type { OpenAPIHono } from "@hono/zod-openapi";
 import { z } from "zod";
 import type { Completions } from "../../api/completion.js";
+import { isObject } from "../../base/json.js";
 import type { Settings } from "../../config/settings.js";
 import { parseJson } from "../body.js";
 import { eventStream, type Frame } from "../event-stream.js";
@@ -36,7 +37,7 @@ interface Route<Sessions, Body> {
 
 function bodyOf<T>(text: string, schema: z.ZodType<T>): T {
   const body = parseJson(text);
-  if (typeof body !== "object" || body === null || Array.isArray(body)) return parse(schema, body);
+  if (!isObject(body)) return parse(schema, body);
   // Many clients send null for each parameter that is not set, and that asks for nothing.
   return parse(schema, Object.fromEntries(Object.entries(body).filter(([, value]) => value !== null)));
 }

@@ -1,6 +1,6 @@
 import type { LocalSessions } from "../../api/local-sessions.js";
 import type { Session } from "../../api/views.js";
-import { hasCode, PerdureError } from "../../base/errors.js";
+import { ignoring, PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import { unixTime } from "./backend.js";
 import { NO_RETRY, OpenAiError } from "./errors.js";
@@ -20,12 +20,7 @@ export async function sessionAt(
   sessions: LocalSessions,
   position: LogPosition | undefined,
 ): Promise<Session | undefined> {
-  try {
-    return position && (await sessions.get(position.session));
-  } catch (error) {
-    if (hasCode(error, "not_found")) return undefined;
-    throw error;
-  }
+  return position && sessions.get(position.session).catch(ignoring("not_found"));
 }
 
 export async function findConversation(sessions: LocalSessions, id: string): Promise<Session> {

@@ -70,33 +70,28 @@ async function batchOf(sessions: LocalSessions, session: Session, start: Start, 
   };
 }
 
-/** Stores the request in a session. Undefined when `plan` declines the session as it then is. */
-type Submit = (
-  session: string,
-  plan: (session: Session) => Promise<Plan | undefined>,
-) => Promise<ResponseRecord | undefined>;
+type Submitted = ResponseRecord | undefined;
 
-function submitter(sessions: LocalSessions, start: Start): Submit {
+/** Resolves once the request is stored and its run is under way. */
+export async function startResponse(sessions: LocalSessions, start: Start): Promise<ResponseFold> {
+  const { previous, conversation, messages, approvals, model } = start;
+  const planIn = async (session: Session, input = messages, earlier?: KnownCalls): Promise<Plan> =>
+    planOf(input, approvals, await waitsOf(sessions, session), earlier);
+
   // A request that loses a race is prepared again, and must count against its owner's limits only once.
   let tries = 0;
-  return async (id, planFor) => {
+
+  /** Stores the request in a session. Undefined when `planFor` declines the session as it then is. */
+  async function submit(id: string, planFor: (session: Session) => Promise<Plan | undefined>): Promise<Submitted> {
     const [first] = await sessions.submit(id, async (session) => {
       const plan = await planFor(session);
       return plan && { ...(await batchOf(sessions, session, start, plan)), charge: tries++ === 0 };
     });
     return recordIn(first);
-  };
-}
-
-/** Resolves once the request is stored and its run is under way. */
-export async function startResponse(sessions: LocalSessions, start: Start): Promise<ResponseFold> {
-  const { previous, conversation, messages, approvals, model } = start;
-  const submit = submitter(sessions, start);
-  const planIn = async (session: Session, input = messages, earlier?: KnownCalls): Promise<Plan> =>
-    planOf(input, approvals, await waitsOf(sessions, session), earlier);
+  }
 
   /** A session that was made for the request is deleted if the request is refused. */
-  async function inNewSession(make: () => Promise<Session>, earlier?: KnownCalls): ReturnType<Submit> {
+  async function inNewSession(make: () => Promise<Session>, earlier?: KnownCalls): Promise<Submitted> {
     const plan = planOf(messages, approvals, NO_WAITS, earlier);
     const { id } = await make();
     return submit(id, async () => plan).catch(async (error: unknown) => {
@@ -106,7 +101,7 @@ export async function startResponse(sessions: LocalSessions, start: Start): Prom
   }
 
   /** The first request to go on from a response does so in its session. Every other gets a fork. */
-  async function afterResponse(id: string): ReturnType<Submit> {
+  async function afterResponse(id: string): Promise<Submitted> {
     const { session, fold } = await findResponse(sessions, id);
     const calls = fold.output.filter((item) => item.type === "function_call");
     const earlier = new Map(calls.map((call) => [call.call_id, `${call.name} ${call.arguments}`]));
@@ -123,7 +118,7 @@ export async function startResponse(sessions: LocalSessions, start: Start): Prom
    * Many clients name no response, and send their last input again with its calls and their outputs after it. When
    * that input is unchanged, the run that waits for those outputs gets them.
    */
-  async function inWaitingRun(): ReturnType<Submit> {
+  async function inWaitingRun(): Promise<Submitted> {
     const split = messages.findLastIndex(({ role }) => role === "assistant");
     const latest = messages.slice(split + 1);
     const call = latest.find((message) => message.role === "tool")?.call ?? "";
@@ -139,7 +134,7 @@ export async function startResponse(sessions: LocalSessions, start: Start): Prom
     });
   }
 
-  async function store(): ReturnType<Submit> {
+  async function store(): Promise<Submitted> {
     if (previous !== null) return afterResponse(previous);
     if (conversation !== undefined) return submit((await findConversation(sessions, conversation)).id, planIn);
     return (await inWaitingRun()) ?? inNewSession(() => sessions.create({ model }));

@@ -16,10 +16,7 @@ export interface Announcement {
 }
 
 /** Pass it whole to `createClient`. */
-export interface FoundGateway {
-  url: string;
-  token: string;
-  pid: number;
+export interface FoundGateway extends Omit<Announcement, "instance"> {
   /** Has the gateway prove itself before each request, and follows it to another port after a restart. */
   fetch: Fetch;
 }

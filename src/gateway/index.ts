@@ -7,7 +7,7 @@ import { Authenticator } from "./auth.js";
 import { announce } from "./discovery.js";
 import type { Logger } from "./log.js";
 import { originCheck } from "./origin.js";
-import { listen } from "./server.js";
+import { type Listening, listen } from "./server.js";
 import type { Services } from "./services.js";
 import { Stopping } from "./stopping.js";
 
@@ -21,12 +21,9 @@ interface GatewayOptions {
   logger: Logger;
 }
 
-export interface Gateway {
-  url: string;
+export interface Gateway extends Listening {
   /** The admin's. */
   token: string;
-  /** Ends streams and waits at once, and gives other requests `drainMs`. Close the runtime afterwards. */
-  close(): Promise<void>;
 }
 
 function ownServer({ settings, logger, hostname }: GatewayOptions): Omit<Services, "instance" | "auth"> {

@@ -2,7 +2,7 @@ import { DELIVERY_HEADERS } from "./hooks.js";
 
 // The parts of the OpenAPI document that the table of routes does not give.
 
-type Json = Record<string, unknown>;
+export type Json = Record<string, unknown>;
 
 export function ref(id: string): Json {
   return { $ref: `#/components/schemas/${id}` };

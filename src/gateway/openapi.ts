@@ -12,11 +12,9 @@ import { Entry } from "../session/format/events.js";
 import { Address, Schedule } from "../session/format/schedule.js";
 import { Pending, Source } from "../session/format/state.js";
 import { openAiRoutes } from "./openai/index.js";
-import { ERROR_RESPONSE, json, PROBE_PATHS, ref, STORED_PATHS } from "./openapi-parts.js";
+import { ERROR_RESPONSE, type Json, json, PROBE_PATHS, ref, STORED_PATHS } from "./openapi-parts.js";
 import type { Answer, Mounted } from "./route.js";
 import { ROUTES } from "./routes.js";
-
-type Json = Record<string, unknown>;
 
 const ErrorBody = z.object({ error: z.object({ code: z.enum(Object.keys(ERROR_STATUS)), message: z.string() }) });
 

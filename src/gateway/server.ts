@@ -12,6 +12,7 @@ import type { Services } from "./services.js";
 
 export interface Listening {
   url: string;
+  /** Ends streams and waits at once, and gives other requests `drainMs`. Close the runtime afterwards. */
   close(): Promise<void>;
 }
 

@@ -40,8 +40,7 @@ export const Heading = z.object({
   previous_response_id: z.string().nullable(),
   conversation: z.object({ id: z.string() }).nullable(),
   metadata: z.record(z.string(), z.string()),
-  instructions: z.string().nullable(),
-  tools: z.array(ToolSpec),
+  ...Setup.shape,
 });
 export type Heading = z.infer<typeof Heading>;
 

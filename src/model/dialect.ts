@@ -34,8 +34,6 @@ export interface Connection {
   dialect: Dialect;
 }
 
-export const PLAIN: Dialect = { shape: (call) => call };
-
 /**
  * The messages that end a cached prefix: the instructions, the previous request, and this one. Anthropic looks back
  * only 20 blocks from a mark, so without the second one a reply with many calls would miss the cache.

@@ -3,7 +3,7 @@ import type { SdkModel } from "../api/sdk-model.js";
 import { outgoing } from "../base/network/outgoing.js";
 import type { Settings } from "../config/settings.js";
 import { type CatalogueEntry, lookUp, type Price, priceFrom } from "./catalogue.js";
-import { type Connection, type Dialect, PLAIN } from "./dialect.js";
+import type { Connection, Dialect } from "./dialect.js";
 import { type Endpoint, FAMILIES, type FamilyName } from "./families.js";
 import type { Model } from "./model.js";
 import { fromV4 } from "./sdk-model.js";
@@ -98,7 +98,7 @@ export async function loadBuiltIn(id: string, endpoint: Endpoint, settings: Sett
 }
 
 async function otherDialect(model: LanguageModelV3): Promise<Dialect> {
-  if (!model.provider.endsWith(".chat")) return PLAIN;
+  if (!model.provider.endsWith(".chat")) return { shape: (call) => call };
   const { liftResultMedia } = await import("./providers/chat.js");
   return { schemas: {}, thinkTags: true, shape: (call) => ({ ...call, prompt: liftResultMedia(call.prompt) }) };
 }

@@ -44,12 +44,8 @@ function reports(recent: LanguageModelV3Prompt): string[] {
 
 async function generate({ prompt, tools, signal, onDelta }: ModelRequest): Promise<ModelOutcome> {
   if (signal.aborted) return { kind: "aborted", text: "" };
-  const recent = prompt.slice(
-    Math.max(
-      0,
-      prompt.findLastIndex((message) => message.role === "assistant"),
-    ),
-  );
+  const lastReply = prompt.findLastIndex((message) => message.role === "assistant");
+  const recent = prompt.slice(Math.max(0, lastReply));
   const hasShell = tools.some((tool) => tool.name === "shell");
   const calls = (hasShell ? recent.flatMap(commandsIn) : []).map(
     (command, at): CallPart => ({

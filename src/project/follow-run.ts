@@ -45,7 +45,8 @@ export async function followRun(
     const paused = new Promise<never>((_, reject) => {
       const pause = (): unknown => projects.pause(id).catch(reject);
       if (signal?.aborted) pause();
-      signal?.addEventListener("abort", pause, { signal: until });
+      signal?.addEventListener("abort", pause);
+      until.addEventListener("abort", () => signal?.removeEventListener("abort", pause));
     });
     return Promise.race([paused, Promise.all([read(until), sessions.wait(session, { input, signal: until })])]);
   });

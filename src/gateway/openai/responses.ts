@@ -95,14 +95,13 @@ async function* unstored(call: Call, request: ResponseRequest, start: Start): As
 async function* stored({ sessions, signal, stopping }: Call<LocalSessions>, start: Start): AsyncGenerator<Progress> {
   const fold = await startResponse(sessions, start);
   const leave = new AbortController();
-  const signals = [signal, stopping];
   const abort = (): void => leave.abort();
-  // `AbortSignal.any` would leave something on the gateway's signal for every request.
-  for (const each of signals) each.addEventListener("abort", abort, { signal: leave.signal });
-  if (signal.aborted || stopping.aborted) abort();
+  for (const each of [signal, stopping]) each.aborted ? abort() : each.addEventListener("abort", abort);
   try {
     yield* followResponse(sessions, fold, leave.signal);
   } finally {
+    // Node 20 loses track of a listener's `signal` option, and `AbortSignal.any` keeps a little of every request.
+    stopping.removeEventListener("abort", abort);
     abort();
   }
 }

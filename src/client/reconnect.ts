@@ -9,39 +9,30 @@ export function isOutage(error: unknown): boolean {
   return hasCode(error, "unavailable");
 }
 
-/** Paces the tries while a gateway is away. */
-export class Reconnection {
-  readonly #transport: Transport;
-  #pauses = 0;
-  #pausedMs = 0;
+/** Waits before the next try. Throws the error if trying again is of no use, or has gone on for too long. */
+export type Pacer = (error: unknown) => Promise<void>;
 
-  constructor(transport: Transport) {
-    this.#transport = transport;
-  }
-
-  /** Throws the error if trying again is of no use, or has gone on for too long. */
-  async pause(error: unknown, signal?: AbortSignal): Promise<void> {
-    if (!isOutage(error) || this.#pausedMs >= this.#transport.reconnectMs) throw error;
+/** Paces the tries during one absence of the gateway. */
+export function pacer(transport: Transport, signal?: AbortSignal): Pacer {
+  let pauses = 0;
+  let pausedMs = 0;
+  return async (error) => {
+    if (!isOutage(error) || pausedMs >= transport.reconnectMs) throw error;
     // The jitter keeps a restarted gateway's clients from returning all at once.
-    const ms = backoff(++this.#pauses, LONGEST_PAUSE_MS, FIRST_PAUSE_MS) * (0.5 + Math.random() / 2);
-    this.#pausedMs += ms;
+    const ms = backoff(++pauses, LONGEST_PAUSE_MS, FIRST_PAUSE_MS) * (0.5 + Math.random() / 2);
+    pausedMs += ms;
     await pause(ms, signal);
-  }
-
-  reset(): void {
-    this.#pauses = 0;
-    this.#pausedMs = 0;
-  }
+  };
 }
 
 /** For requests that are safe to repeat. */
 export async function retrying<T>(transport: Transport, attempt: () => Promise<T>, signal?: AbortSignal): Promise<T> {
-  const reconnection = new Reconnection(transport);
+  const pace = pacer(transport, signal);
   for (;;) {
     try {
       return await attempt();
     } catch (error) {
-      await reconnection.pause(error, signal);
+      await pace(error);
     }
   }
 }

@@ -2,7 +2,7 @@ import { createParser } from "eventsource-parser";
 import type { Abortable, FollowOptions, SessionChange } from "../api/sessions.js";
 import type { Followed } from "../api/views.js";
 import { hasCode, PerdureError } from "../base/errors.js";
-import { isOutage, Reconnection } from "./reconnect.js";
+import { isOutage, type Pacer, pacer } from "./reconnect.js";
 import { route } from "./routes.js";
 import { idOf } from "./sessions.js";
 import type { Call, Transport } from "./transport.js";
@@ -37,7 +37,7 @@ async function* reconnecting<T>(
   connect: () => AsyncIterable<T>,
   { signal, onConnection }: StreamOptions,
 ): AsyncGenerator<T> {
-  const reconnection = new Reconnection(transport);
+  let pace: Pacer | undefined;
   let state: Connection | undefined;
   let existed = false;
   const report = (now: Connection): void => {
@@ -48,14 +48,15 @@ async function* reconnecting<T>(
     try {
       for await (const item of connect()) {
         existed = true;
-        reconnection.reset();
+        pace = undefined;
         report("connected");
         yield item;
       }
     } catch (error) {
       if (signal?.aborted || (existed && hasCode(error, "not_found"))) return;
       if (isOutage(error)) report("reconnecting");
-      await reconnection.pause(error, signal);
+      pace ??= pacer(transport, signal);
+      await pace(error);
     }
   }
 }

@@ -12,13 +12,9 @@ const RPC_CODES: Partial<Record<ErrorCode, number>> = {
 };
 
 /** Editors show an error's message, which the SDK would replace with "Internal error". */
-async function explained<T>(work: Promise<T>): Promise<T> {
-  try {
-    return await work;
-  } catch (error) {
-    if (!(error instanceof PerdureError)) throw error;
-    throw new RequestError(RPC_CODES[error.code] ?? INTERNAL_ERROR, error.message, { code: error.code });
-  }
+function explain(error: unknown): never {
+  if (!(error instanceof PerdureError)) throw error;
+  throw new RequestError(RPC_CODES[error.code] ?? INTERNAL_ERROR, error.message, { code: error.code });
 }
 
 /** Speaks the Agent Client Protocol until `input` ends. */
@@ -38,12 +34,12 @@ export async function serveAcp(
       },
       authMethods: [],
     }))
-    .onRequest("session/new", ({ params, client }) => explained(editor.create(params, client)))
-    .onRequest("session/list", ({ params }) => explained(editor.list(params)))
-    .onRequest("session/load", ({ params, client }) => explained(editor.load(params, client)))
-    .onRequest("session/set_config_option", ({ params }) => explained(editor.configure(params)))
-    .onRequest("session/set_mode", ({ params }) => explained(editor.setMode(params)))
-    .onRequest("session/prompt", ({ params, client }) => explained(editor.prompt(params, client)))
+    .onRequest("session/new", ({ params, client }) => editor.create(params, client).catch(explain))
+    .onRequest("session/list", ({ params }) => editor.list(params).catch(explain))
+    .onRequest("session/load", ({ params, client }) => editor.load(params, client).catch(explain))
+    .onRequest("session/set_config_option", ({ params }) => editor.configure(params).catch(explain))
+    .onRequest("session/set_mode", ({ params }) => editor.setMode(params).catch(explain))
+    .onRequest("session/prompt", ({ params, client }) => editor.prompt(params, client).catch(explain))
     .onNotification("session/cancel", ({ params }) =>
       editor.cancel(params.sessionId).catch((error) => options.warn(messageOf(error))),
     )

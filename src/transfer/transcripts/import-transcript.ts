@@ -7,6 +7,7 @@ import { namesIn } from "../../workspace/snapshots/durable.js";
 import { isSourceError } from "../shared/helpers.js";
 import { MAIN_THREAD } from "./formats/format.js";
 import { readTranscript, type Transcript } from "./read/read-transcript.js";
+import { RecordIndex } from "./read/record-index.js";
 import { turnsOf } from "./read/turns.js";
 import type { ChildFinder } from "./write/history-writer.js";
 import { type Imported, importThread, sessionIdFor, type Thread } from "./write/import-thread.js";
@@ -29,7 +30,7 @@ export interface TranscriptOptions {
 
 type SpawnedBy = Thread["spawn"];
 
-export function subagentFolderOf(path: string): string {
+function subagentFolderOf(path: string): string {
   return join(path.replace(/\.jsonl$/, ""), "subagents");
 }
 
@@ -136,15 +137,17 @@ export async function importTranscript(
   options: TranscriptOptions,
   spawn?: SpawnedBy,
 ): Promise<Imported | "no transcript" | "no messages"> {
-  const transcript = await readTranscript(path, {
-    lineBytes: engine.settings.limits.importLineBytes,
-    warn: engine.warn,
-    onRead: (bytes) => options.onProgress?.((READING_SHARE * bytes) / Math.max(options.bytes, bytes)),
-  });
-  if (!transcript) return "no transcript";
+  const index = new RecordIndex();
   try {
+    const transcript = await readTranscript(path, {
+      index,
+      lineBytes: engine.settings.limits.importLineBytes,
+      warn: engine.warn,
+      onRead: (bytes) => options.onProgress?.((READING_SHARE * bytes) / Math.max(options.bytes, bytes)),
+    });
+    if (!transcript) return "no transcript";
     return (await new FileImport(engine, path, transcript).import(options, spawn)) ?? "no messages";
   } finally {
-    transcript.index.close();
+    index.close();
   }
 }

@@ -11,7 +11,7 @@ import { codex } from "../formats/codex.js";
 import { countOf, idOf, objectOf } from "../formats/fields.js";
 import type { Format, Metadata, Reader, Sink } from "../formats/format.js";
 import { pi } from "../formats/pi.js";
-import { RecordIndex } from "./record-index.js";
+import type { RecordIndex } from "./record-index.js";
 
 const FORMATS = [claudeCode, codex, pi];
 /** How far to look for a record that tells the format. */
@@ -20,6 +20,8 @@ const MOST_WARNINGS = 100;
 const MOST_BASES = 50;
 
 export interface ReadOptions {
+  /** Takes the records. */
+  index: RecordIndex;
   lineBytes: number;
   warn(message: string): void;
   onRead(bytes: number): void;
@@ -63,7 +65,6 @@ async function findRollout(near: string, thread: string): Promise<string | undef
 }
 
 class TranscriptReader {
-  readonly index = new RecordIndex();
   readonly about: Metadata = {};
   readonly warnings: string[] = [];
   format: Format | undefined;
@@ -84,9 +85,9 @@ class TranscriptReader {
   }
 
   #start(format: Format): Reader {
-    const { index, about } = this;
+    const { index } = this.#options;
     const sink: Sink = {
-      about,
+      about: this.about,
       add: (link) => index.add(link),
       threadOf: (id) => index.threadOf(id),
       rollBack: (turns) => index.rollBack(turns),
@@ -149,19 +150,13 @@ class TranscriptReader {
   }
 }
 
-/** Undefined for a file that is no transcript. The caller closes the index. */
+/** Undefined for a file that is no transcript. */
 export async function readTranscript(path: string, options: ReadOptions): Promise<Transcript | undefined> {
   const reader = new TranscriptReader(options);
-  const { index, about } = reader;
-  try {
-    await reader.read(path);
-  } catch (error) {
-    index.close();
-    throw error;
-  }
-  const { format, records, warnings, unreported } = reader;
-  if (!format) return void index.close();
+  await reader.read(path);
+  const { format, about, records, warnings, unreported } = reader;
+  if (!format) return undefined;
   for (const warning of warnings) options.warn(warning);
   if (unreported > 0) options.warn(`${path}: skipped ${unreported} more parts that could not be read.`);
-  return { format, about, index, records };
+  return { format, about, index: options.index, records };
 }

@@ -161,12 +161,10 @@ async function storeAll(
 ): Promise<void> {
   const checkpoint = await storeSnapshots(engine, bundle, found, trust);
   await storeBlobs(engine, bundle, found.blobs);
-  const headers: Header[] = [];
-  for (const index of ids.keys()) {
-    headers.push(await storeLog(engine, bundle, index, { ...destinationOf(engine, bundle, ids, index), checkpoint }));
-  }
-  const [header] = headers;
-  if (!header) return;
+  const storeSession = (index: number): Promise<Header> =>
+    storeLog(engine, bundle, index, { ...destinationOf(engine, bundle, ids, index), checkpoint });
+  const header = await storeSession(0);
+  for (let index = 1; index < ids.length; index++) await storeSession(index);
   const more = trust ? trustEvents(header, found.withheld) : withheldNotice(engine, bundle.path, found.withheld);
   await engine.log.append(header.id, [...(await arrivalEvents(engine, bundle, header)), ...more]);
 }

@@ -28,16 +28,12 @@ export interface ImportResult {
 
 async function importOne(
   engine: Engine,
-  source: Source,
+  { path, bytes, named }: Source,
   options: ImportOptions,
-): Promise<[string, boolean] | undefined> {
-  const { path, bytes, named } = source;
-  if (await isBundle(path)) {
-    const { id, changed } = await importBundle(engine, path, options.trust ?? false);
-    return [id, changed];
-  }
+): Promise<{ id: string; changed: boolean } | undefined> {
+  if (await isBundle(path)) return importBundle(engine, path, options.trust ?? false);
   const imported = await importTranscript(engine, path, { ...options, bytes });
-  if (typeof imported !== "string") return [imported.header.id, imported.added > 0];
+  if (typeof imported !== "string") return { id: imported.header.id, changed: imported.added > 0 };
   // The tools leave a file for every session that was opened, even if nothing was said.
   if (!named && (imported === "no messages" || bytes === 0)) return undefined;
   const unknown = "is not a Claude Code, Codex or pi transcript, nor a Perdure bundle";
@@ -59,7 +55,7 @@ export function importSources(
     for (const source of sources) {
       const onProgress = (share: number): void => options.onProgress?.((done + share * source.bytes) / total);
       try {
-        const [id, changed] = (await importOne(engine, source, { ...options, onProgress })) ?? [];
+        const { id, changed } = (await importOne(engine, source, { ...options, onProgress })) ?? {};
         if (id) result.sessions.set(id, changed || (result.sessions.get(id) ?? false));
       } catch (error) {
         if (!isSourceError(error)) throw error;

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Settings } from "../../config/settings.js";
-import type { Checkpoint, WorkspaceRef } from "../../session/format/checkpoint.js";
+import type { Checkpoint } from "../../session/format/checkpoint.js";
 import { checkpointsOf, typesWith } from "../../session/format/event-table.js";
 import type { Entry } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
@@ -39,12 +39,8 @@ export class MovedFiles {
     this.#node = node;
   }
 
-  get snapshots(): number {
-    return this.#packs.size;
-  }
-
   /** Past checkpoints are uploaded too, so that a rewind or a fork from before the move works on every node. */
-  async uploadAll(source: Store): Promise<void> {
+  async uploadAll(source: Store): Promise<{ snapshots: number }> {
     const { blobs } = this.#context;
     const snapshots = createSnapshots(this.#context);
     const last = new Map<string, Checkpoint>();
@@ -62,6 +58,7 @@ export class MovedFiles {
         }
       }
     }
+    return { snapshots: this.#packs.size };
   }
 
   /** The checkpoint of a managed directory as it is now, if it has changed since the session's last. */
@@ -83,8 +80,8 @@ export class MovedFiles {
     if ("checkpoint" in given && given.checkpoint)
       Object.assign(adapted, { checkpoint: this.#checkpoint(given.checkpoint) });
     if ("origin" in given && given.origin) Object.assign(adapted, { origin: this.#checkpoint(given.origin) });
-    if ("workspace" in given && given.workspace)
-      Object.assign(adapted, { workspace: this.#workspace(given.workspace) });
+    if ("workspace" in given && given.workspace?.kind === "directory")
+      Object.assign(adapted, { workspace: { ...given.workspace, node: this.#node } });
     if ("state" in given && given.state)
       Object.assign(adapted, { state: { ...given.state, header: this.adapt(given.state.header) } });
     return adapted;
@@ -93,9 +90,5 @@ export class MovedFiles {
   #checkpoint(checkpoint: Checkpoint | null): Checkpoint | null {
     const packs = checkpoint && this.#packs.get(keyOf(checkpoint));
     return checkpoint && packs ? { ...checkpoint, packs } : checkpoint;
-  }
-
-  #workspace(ref: WorkspaceRef): WorkspaceRef {
-    return ref.kind === "directory" ? { ...ref, node: this.#node } : ref;
   }
 }

@@ -57,7 +57,7 @@ async function move(
   const node = nodeName(home);
   const files = new MovedFiles(settings, blobs, node);
   const blobCount = await copyBlobs(directoryBlobs(join(home, "blobs")), blobs);
-  await files.uploadAll(source);
+  const { snapshots } = await files.uploadAll(source);
   const edited = new Map<string, Checkpoint | undefined>();
   for (const header of headers) edited.set(header.id, await files.changesIn(header));
   const copied = await copyHome(locked, target, files.adapt);
@@ -67,7 +67,7 @@ async function move(
   for (const owner of new Set(headers.map((header) => header.owner)))
     await shareMemory(owner, settings, target.records);
   const bound = headers.filter(({ workspace }) => workspace.kind === "directory").length;
-  return { ...copied, blobs: blobCount, snapshots: files.snapshots, bound, node };
+  return { ...copied, blobs: blobCount, snapshots, bound, node };
 }
 
 /** Copies the SQLite home into the cluster at `settings.databaseUrl`. `finish` may then add records of its own. */

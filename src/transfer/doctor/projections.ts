@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { tryParseJson } from "../../base/json.js";
 import { firstHeader, foldHeader } from "../../session/fold/header.js";
 import { keyOf, OUTBOX, type RecordChange, recordChanges } from "../../session/fold/projection.js";
 import { waitRecords } from "../../session/fold/waits.js";
@@ -34,15 +35,12 @@ export function foldNext(header: Header | undefined, entry: Entry, session: stri
   return foldHeader(header, entry);
 }
 
-export function isSameHeader(a: unknown, b: Header): boolean {
-  return isDeepStrictEqual(JSON.parse(JSON.stringify(a)), JSON.parse(JSON.stringify(b)));
+export function isSameHeader(json: string, header: Header): boolean {
+  return isDeepStrictEqual(tryParseJson(json), JSON.parse(JSON.stringify(header)));
 }
 
 export function sessionIds(connection: Connection): string[] {
-  return connection
-    .sql<{ id: string }>("SELECT id FROM sessions WHERE id IS NOT NULL ORDER BY log")
-    .all()
-    .map(({ id }) => id);
+  return connection.sql<string>("SELECT id FROM sessions WHERE id IS NOT NULL ORDER BY log").pluck().all();
 }
 
 export function exists(connection: Connection, session: string): boolean {
@@ -96,14 +94,10 @@ export function agrees(connection: Connection, { log, header, keys, outbox }: De
   const json = String(row.pop());
   const storedKeys = connection.sql<[string, number]>("SELECT key, seq FROM used_keys WHERE log = ?").raw().all(log);
   const unsent = connection.sql<string>("SELECT key FROM records WHERE log = ? AND kind = ?").pluck().all(log, OUTBOX);
-  try {
-    return (
-      isSameHeader(JSON.parse(json), header) &&
-      isDeepStrictEqual([row, new Map(storedKeys), new Set(unsent)], [rowOf(header), keys, new Set(outbox.keys())])
-    );
-  } catch {
-    return false;
-  }
+  return (
+    isSameHeader(json, header) &&
+    isDeepStrictEqual([row, new Map(storedKeys), new Set(unsent)], [rowOf(header), keys, new Set(outbox.keys())])
+  );
 }
 
 export function rewrite(connection: Connection, { log, header, keys, outbox }: Derived): void {

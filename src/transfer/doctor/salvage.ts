@@ -115,7 +115,7 @@ function openingFrom(header: Header, seq: number): Entry {
 }
 
 /** Later entries refer to positions, so each lost one gets a placeholder. Returns how many were lost, and the head. */
-function fillGaps(connection: Connection, log: number, { sourceAt, head }: Log): { lost: number; head: number } {
+function fillGaps(connection: Connection, log: number, sourceAt: number, head: number): { lost: number; head: number } {
   const rows = connection
     .sql<[number, number]>(
       `SELECT place & ${LAST_SEQ}, at FROM entries WHERE place > (? << 32 | ?) AND place < ((? + 1) << 32) ORDER BY place`,
@@ -154,10 +154,7 @@ function placeLogs(connection: Connection, found: FoundRows, losses: string[]): 
       continue;
     }
     if (!opens && header) insertEntry(connection, log, openingFrom(header, sourceAt + 1));
-    const { lost, head } = fillGaps(connection, log, {
-      ...known,
-      head: Math.max(known.head, forkPoints.get(log) ?? 0),
-    });
+    const { lost, head } = fillGaps(connection, log, sourceAt, Math.max(known.head, forkPoints.get(log) ?? 0));
     const { changes } = connection
       .sql(
         `INSERT OR IGNORE INTO sessions (log, id, owner, source, source_at, head, updated_at, working, scheduled, header)

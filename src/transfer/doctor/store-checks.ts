@@ -91,7 +91,7 @@ async function inspectPostgres(settings: Settings, findings: Findings): Promise<
       header = foldNext(header, entry, stored.id);
       findings.references.note(entry, stored.id);
     }
-    if (!header || !isSameHeader(stored, header)) findings.stale.push(stored.id);
+    if (!header || !isSameHeader(JSON.stringify(stored), header)) findings.stale.push(stored.id);
   };
   try {
     for await (const header of everyHeader({ store }, { scope: "all" })) {

@@ -25,11 +25,7 @@ export function counted(count: number, noun: string): string {
 }
 
 export function indented(text: string, prefix = "  "): string {
-  return text
-    .trimEnd()
-    .split("\n")
-    .map((line) => prefix + line)
-    .join("\n");
+  return prefix + text.trimEnd().replaceAll("\n", `\n${prefix}`);
 }
 
 /** In the local time zone. */

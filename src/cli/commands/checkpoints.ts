@@ -96,9 +96,8 @@ async function compare(
   options: JsonOption & { stat?: boolean; path?: string },
 ): Promise<void> {
   const { id } = await openSession(connection, given);
-  if (options.json && !options.path) return printJson(await connection.sessions.diff(id, { with: other }));
   const changes =
-    options.stat || options.path
+    options.path || (options.stat && !options.json)
       ? await connection.sessions.compare(id, { with: other, path: options.path })
       : await connection.sessions.diff(id, { with: other });
   if (options.json) return printJson(changes);

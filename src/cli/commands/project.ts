@@ -5,7 +5,7 @@ import type { Sessions } from "../../api/sessions.js";
 import { PerdureError } from "../../base/errors.js";
 import { type Outcome as Ended, followRun } from "../../project/follow-run.js";
 import { dollars, filled, milliseconds, wholeNumber, withJson } from "../arguments.js";
-import { agentOptions, agentToUse, checkModel, handover, type SessionOptions } from "../choose-session.js";
+import { agentOptions, agentToUse, checkModel, flagsOf, handover, type SessionOptions } from "../choose-session.js";
 import { type Connection, withConnection } from "../connect.js";
 import { EXIT } from "../exit.js";
 import { commandLine } from "../format.js";
@@ -35,7 +35,6 @@ function withProject<T>(
   options: Options,
   work: (connection: Connection, projects: Projects, directory: string) => Promise<T>,
 ): Promise<T> {
-  const { model, approve, agents, agent } = options;
   return withConnection(
     async (connection) => {
       if (!connection.local)
@@ -46,7 +45,7 @@ function withProject<T>(
       const directory = resolve(options.dir ?? connection.settings.workspace ?? ".");
       return work(connection, await connection.projects(), directory);
     },
-    { flags: { model, approve, agents }, agent },
+    { flags: flagsOf(options), agent: options.agent },
   );
 }
 

@@ -14,13 +14,10 @@ import { type SnapshotScope, scopeOf } from "./scope.js";
 import type { Applied, Snapshot } from "./snapshots.js";
 import type { Context, Store } from "./store.js";
 import { withFolders } from "./tracked-files.js";
-import { ignoredAt, isSame, MODE, modeOf, readTree, type Tree, type TreeEntry } from "./trees.js";
-import { locate } from "./uploads.js";
+import { ignoredAt, isSame, MODE, modeOf, type TreeEntry } from "./trees.js";
+import { type Files, filesOf, locate } from "./uploads.js";
 
-interface Side {
-  store: Store;
-  tree: Tree;
-}
+type Side = Pick<Files, "store" | "tree">;
 
 interface Merge {
   scope: SnapshotScope;
@@ -59,19 +56,15 @@ export async function planApply(
   const scope = await scopeOf(context, directory);
   if (!scope) throw new PerdureError("invalid", `${directory} is not a directory. Choose where the changes should go.`);
   const to = await locate(context, changed);
-  const sideOf = async (snapshot: Snapshot | null): Promise<Side> => {
-    const { store, tree } = snapshot ? await locate(context, snapshot) : { store: to.store, tree: null };
-    return { store, tree: await readTree(store, tree) };
-  };
   const merge: Merge = {
     scope,
-    base: await sideOf(base),
-    changed: await sideOf(changed),
+    base: base ? await filesOf(context, base) : { store: to.store, tree: new Map() },
+    changed: await filesOf(context, changed),
     maxFileBytes: context.settings.limits.snapshotFileBytes,
   };
   const skipped = to.store.skippedBy(to.tree);
   const merges = new Map((await changedPaths(merge, skipped)).map((path) => [path, merge]));
-  if (earlier) await startFromEarlier(merges, merge, await sideOf(earlier), skipped);
+  if (earlier) await startFromEarlier(merges, merge, await filesOf(context, earlier), skipped);
   const { changes, pairs, clashes } = await plan(merges);
   addRestrictedFolders(changes, merge);
   const isProtected = protectedBy(context);

@@ -9,8 +9,8 @@ import { planRestore } from "./restore.js";
 import { type SnapshotScope, scopeOf } from "./scope.js";
 import type { Compared, Detail, Planned, Snapshot } from "./snapshots.js";
 import type { Context, Store } from "./store.js";
-import { ignoredAt, isSame, MODE, readTree, type Tree } from "./trees.js";
-import { locate } from "./uploads.js";
+import { ignoredAt, isSame, MODE, type Tree } from "./trees.js";
+import { filesOf, locate } from "./uploads.js";
 
 // Comparisons and previews. A preview describes the plan that the action itself would make.
 
@@ -24,8 +24,8 @@ interface Side {
 async function sideOf(context: Context, { snapshot, directory }: Compared): Promise<Side> {
   const scope = await scopeOf(context, directory);
   if (!snapshot) return { store: undefined, tree: new Map(), skipped: new Set(), scope };
-  const { store, tree: id } = await locate(context, snapshot);
-  return { store, tree: await readTree(store, id), skipped: store.skippedBy(id), scope };
+  const { store, id, tree } = await filesOf(context, snapshot);
+  return { store, tree, skipped: store.skippedBy(id), scope };
 }
 
 function storesOf(...sides: Side[]): Store[] {

@@ -14,16 +14,9 @@ import { type SnapshotScope, scopeOf } from "./scope.js";
 import type { Filled, Snapshot } from "./snapshots.js";
 import { type Context, Store } from "./store.js";
 import type { ScanContext } from "./take.js";
-import { ignoredAt, MODE, readTree, type Tree } from "./trees.js";
+import { ignoredAt, MODE } from "./trees.js";
 import { foldersOf, unpack, type Written } from "./unpack.js";
-import { download, locate, readManifest, rewindMark } from "./uploads.js";
-
-/** A snapshot's files on this machine. */
-interface Files {
-  store: Store;
-  id: string;
-  tree: Tree;
-}
+import { download, type Files, filesOf, readManifest, rewindMark } from "./uploads.js";
 
 const KEPT: Filled = { outcome: "kept", ignoredMissing: false, notes: [] };
 const NO_FILES = "No snapshot of the files was taken, so this workspace starts empty.";
@@ -58,12 +51,6 @@ export async function finishFill(context: Context, directory: string): Promise<v
   if (record?.unfinished) await writeRecord(context, { ...record, unfinished: undefined });
 }
 
-async function filesOf(context: Context, target: Snapshot | null): Promise<Files | undefined> {
-  if (!target?.files) return undefined;
-  const { store, tree: id } = await locate(context, target);
-  return { store, id, tree: await readTree(store, id) };
-}
-
 async function create(
   context: Context,
   directory: string,
@@ -74,7 +61,7 @@ async function create(
   await sweep(dirname(directory));
   const parent = await realpath(dirname(directory));
   return withScratch(parent, async (scratch) => {
-    const files = await filesOf(context, target);
+    const files = target?.files ? await filesOf(context, target) : undefined;
     const place = { root: toRaw(scratch), final: toRaw(join(parent, basename(directory))) };
     const filled =
       target && files

@@ -12,7 +12,7 @@ import type { Snapshot } from "./snapshots.js";
 import type { Store } from "./store.js";
 import type { ScanContext } from "./take.js";
 import { ignoredAt, isSame, MODE, readTree, type Tree, type TreeEntry } from "./trees.js";
-import { locate, rewindMark } from "./uploads.js";
+import { filesOf, locate, rewindMark } from "./uploads.js";
 
 export async function restore(
   context: ScanContext,
@@ -48,7 +48,7 @@ export async function restoreFiles(
   if (scan.tree === tree) return { scope, notes: [] };
   const [now, then] = await Promise.all([readTree(store, scan.tree), readTree(store, tree)]);
   const { changes, unsaved } = await planRestore(scope, now, { store, tree, entries: then });
-  const edited = begunFrom?.files ? spareEdits(changes, await treeOf(context, begunFrom), now, then) : [];
+  const edited = begunFrom?.files ? spareEdits(changes, (await filesOf(context, begunFrom)).tree, now, then) : [];
   const failed = await checkOut(store, scope, changes);
   const notes: string[] = [];
   if (edited.length > 0) notes.push(`Left as they are, since they changed after the rewind began: ${listed(edited)}.`);
@@ -71,11 +71,6 @@ export async function planRestore(
   const skipped = store.skippedBy(tree);
   const wasSkipped = (path: RawPath): boolean => path !== "" && (skipped.has(path) || wasSkipped(parentOf(path)));
   return plan(root, now, entries, (path, isFolder) => wasSkipped(path) || wasIgnored(path, isFolder));
-}
-
-async function treeOf(context: ScanContext, snapshot: Snapshot): Promise<Tree> {
-  const { store, tree } = await locate(context, snapshot);
-  return readTree(store, tree);
 }
 
 /** Takes out of `changes`, and returns, the paths that are neither as they were `before` a restore nor as it left them. */

@@ -58,9 +58,8 @@ export function isEntryName(name: RawPath): boolean {
 }
 
 /** Refuses a tree that `take` could not have written, such as one with a path that leaves the workspace. */
-export async function readTree(store: Store, id: string | null): Promise<Tree> {
+export async function readTree(store: Store, id: string): Promise<Tree> {
   const tree: Tree = new Map();
-  if (id === null) return tree;
   const listing = await readUpTo(gitOutput(store.path, ["ls-tree", "-r", "-t", "-l", "-z", id]), LISTING_BYTES);
   if (listing.truncated) throw new PerdureError("limit", "The snapshot holds too many files (limits.snapshotFiles).");
   const pace = pacer();

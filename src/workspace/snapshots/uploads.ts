@@ -15,6 +15,7 @@ import { addPack, addShallow, packOf, shallowOf, thinPackOf } from "./packs.js";
 import { GIT_ID } from "./repository.js";
 import type { Snapshot, TakeOptions } from "./snapshots.js";
 import { type Context, type Kind, Store } from "./store.js";
+import { readTree, type Tree } from "./trees.js";
 
 const PART_BYTES = 16 << 20;
 /** At this many, the layers above the first are replaced by one, which bounds a new machine's downloads. */
@@ -151,6 +152,18 @@ export async function locate(context: Context, snapshot: Snapshot): Promise<{ st
     "not_found",
     `The snapshot ${tree} is not in ${store.path}. Restore that folder from a backup.`,
   );
+}
+
+/** A snapshot's files on this machine. */
+export interface Files {
+  store: Store;
+  id: string;
+  tree: Tree;
+}
+
+export async function filesOf(context: Context, snapshot: Snapshot): Promise<Files> {
+  const { store, tree: id } = await locate(context, snapshot);
+  return { store, id, tree: await readTree(store, id) };
 }
 
 /** A blob whose presence tells every machine that some directory was put back to this upload. */

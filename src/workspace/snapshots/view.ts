@@ -6,15 +6,15 @@ import { gitOutput } from "./git.js";
 import { nameOf, parentOf, type RawPath, toRaw, toText, under } from "./raw-path.js";
 import type { Snapshot } from "./snapshots.js";
 import type { Context, Store } from "./store.js";
-import { MODE, readTree, type Tree, type TreeEntry } from "./trees.js";
-import { locate } from "./uploads.js";
+import { MODE, type Tree, type TreeEntry } from "./trees.js";
+import { filesOf } from "./uploads.js";
 
 const VIEW_BYTES = 1 << 20;
 const MAX_LINKS = 40;
 
 export async function view(context: Context, snapshot: Snapshot | null, path: string): Promise<FileView> {
-  const located = snapshot?.files ? await locate(context, snapshot) : undefined;
-  const tree: Tree = located ? await readTree(located.store, located.tree) : new Map();
+  const located = snapshot?.files ? await filesOf(context, snapshot) : undefined;
+  const tree: Tree = located?.tree ?? new Map();
   const found = await follow(located?.store, tree, path);
   const entry = tree.get(found);
   if (!located || !entry || entry.mode === MODE.folder) {

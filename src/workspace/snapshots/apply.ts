@@ -9,7 +9,7 @@ import { type Clash, mergeLines } from "./merge-lines.js";
 import { objectId } from "./object-writer.js";
 import type { Pair } from "./pairs.js";
 import { exceeds, usualBits } from "./permissions.js";
-import { listed, parentOf, type RawPath, toText, under } from "./raw-path.js";
+import { isWithinAny, listed, parentOf, type RawPath, toText, under } from "./raw-path.js";
 import { type SnapshotScope, scopeOf } from "./scope.js";
 import type { Applied, Snapshot } from "./snapshots.js";
 import type { Context, Store } from "./store.js";
@@ -113,12 +113,11 @@ function protectedBy({ settings }: Context): (path: string) => boolean {
 async function changedPaths({ scope, base, changed }: Merge, skipped: Set<RawPath>): Promise<RawPath[]> {
   const wasIgnored = await ignoredAt(base.store, base.tree, scope.outer);
   const isIgnored = await ignoredAt(changed.store, changed.tree, scope.outer);
-  const isSkipped = (path: RawPath): boolean => path !== "" && (skipped.has(path) || isSkipped(parentOf(path)));
   return [...new Set([...base.tree.keys(), ...changed.tree.keys()])].filter((path) => {
     const [before, after] = [base.tree.get(path), changed.tree.get(path)];
     if (after) return !isSame(before, after) || wasRestricted(before, after);
     const isFolder = before?.mode === MODE.folder;
-    return !isSkipped(path) && (!isIgnored(path, isFolder) || wasIgnored(path, isFolder));
+    return !isWithinAny(skipped, path) && (!isIgnored(path, isFolder) || wasIgnored(path, isFolder));
   });
 }
 

@@ -4,7 +4,7 @@ import type { LeftOut } from "../../api/workspace-views.js";
 import { planApply } from "./apply.js";
 import { statOf } from "./confined.js";
 import { describePairs, type Pair, type Version } from "./pairs.js";
-import { parentOf, type RawPath, toRaw, toText, under } from "./raw-path.js";
+import { isWithinAny, parentOf, type RawPath, toRaw, toText, under } from "./raw-path.js";
 import { planRestore } from "./restore.js";
 import { type SnapshotScope, scopeOf } from "./scope.js";
 import type { Compared, Detail, Planned, Snapshot } from "./snapshots.js";
@@ -43,12 +43,8 @@ function pairsOf(before: Side, after: Side): Pair[] {
     .filter((pair) => !isSame(pair.before, pair.after));
 }
 
-function isSkipped(side: Side, path: RawPath): boolean {
-  return path !== "" && (side.skipped.has(path) || isSkipped(side, parentOf(path)));
-}
-
 function reasonFor(path: RawPath, ...sides: Side[]): LeftOut["reason"] {
-  return sides.some((side) => isSkipped(side, path)) ? "skipped" : "ignored";
+  return sides.some(({ skipped }) => isWithinAny(skipped, path)) ? "skipped" : "ignored";
 }
 
 /** Tells whether a file that only `other` holds was there at `side` too, outside its snapshot. */
@@ -60,7 +56,7 @@ async function hiddenAt(side: Side, other: Side): Promise<(path: RawPath) => boo
   if (!store || !other.store) return () => false;
   const outer = other.scope?.outer ?? [];
   const [here, there] = [await ignoredAt(store, tree, outer), await ignoredAt(other.store, other.tree, outer)];
-  return (path) => isSkipped(side, path) || (here(path, false) && !there(path, false));
+  return (path) => isWithinAny(side.skipped, path) || (here(path, false) && !there(path, false));
 }
 
 /** Splits the differences into real ones and files that only entered or left the snapshots. */

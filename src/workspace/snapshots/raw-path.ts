@@ -34,6 +34,11 @@ export function isWithin(folder: RawPath, path: RawPath): boolean {
   return path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`);
 }
 
+/** Whether `paths` has a relative path, or a folder that it is in. */
+export function isWithinAny(paths: ReadonlySet<RawPath>, path: RawPath): boolean {
+  return path !== "" && (paths.has(path) || isWithinAny(paths, parentOf(path)));
+}
+
 /** Whether some file system would take the name for `.git`. macOS ignores case and these zero-width characters. */
 export function isGitName(name: RawPath): boolean {
   if (!name.startsWith(".") && !NON_ASCII.test(name)) return false;

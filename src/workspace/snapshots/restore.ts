@@ -5,7 +5,7 @@ import { readReal, statOf } from "./confined.js";
 import { writeRecord } from "./managed-record.js";
 import { objectId } from "./object-writer.js";
 import { exceeds } from "./permissions.js";
-import { listed, parentOf, type RawPath, under } from "./raw-path.js";
+import { isWithinAny, listed, parentOf, type RawPath, under } from "./raw-path.js";
 import { headOf } from "./repository.js";
 import { type SnapshotScope, scopeOf } from "./scope.js";
 import type { Snapshot } from "./snapshots.js";
@@ -61,40 +61,19 @@ export async function restoreFiles(
   return { scope, notes };
 }
 
-/** `unsaved` differ from the target but stay, since no snapshot holds them as they are now. */
+/**
+ * Only what `now` holds may be removed or replaced, since nothing else could be brought back.
+ * `unsaved` differ from the target but stay, since no snapshot holds them as they are now.
+ */
 export async function planRestore(
   { root, outer }: Pick<SnapshotScope, "root" | "outer">,
   now: Tree,
-  { store, tree, entries }: { store: Store; tree: string; entries: Tree },
+  { store, tree, entries: then }: { store: Store; tree: string; entries: Tree },
 ): Promise<{ changes: Changes; unsaved: RawPath[] }> {
-  const wasIgnored = await ignoredAt(store, entries, outer);
+  const wasIgnored = await ignoredAt(store, then, outer);
   const skipped = store.skippedBy(tree);
-  const wasSkipped = (path: RawPath): boolean => path !== "" && (skipped.has(path) || wasSkipped(parentOf(path)));
-  return plan(root, now, entries, (path, isFolder) => wasSkipped(path) || wasIgnored(path, isFolder));
-}
-
-/** Takes out of `changes`, and returns, the paths that are neither as they were `before` a restore nor as it left them. */
-function spareEdits(changes: Changes, before: Tree, now: Tree, then: Tree): RawPath[] {
-  const edited = new Set<RawPath>();
-  const mayChange = (path: RawPath): boolean => {
-    const [old, current, wanted] = [before.get(path), now.get(path), then.get(path)];
-    // A restore removes a file or folder before it puts the other kind in its place.
-    const isOurs = current ? isSame(current, old) || isSame(current, wanted) : !isSame(old, wanted);
-    if (!isOurs) edited.add(path);
-    return isOurs;
-  };
-  changes.removals = changes.removals.filter(mayChange);
-  changes.writes = changes.writes.filter(({ path }) => mayChange(path));
-  return [...edited].sort();
-}
-
-/** Only what `now` holds may be removed or replaced, since nothing else could be brought back. */
-function plan(
-  root: RawPath,
-  now: Tree,
-  then: Tree,
-  wasLeftOut: (path: RawPath, isFolder: boolean) => boolean,
-): { changes: Changes; unsaved: RawPath[] } {
+  const wasLeftOut = (path: RawPath, isFolder: boolean): boolean =>
+    isWithinAny(skipped, path) || wasIgnored(path, isFolder);
   const changes: Changes = { removals: [], writes: [] };
   const unsaved: RawPath[] = [];
   for (const [path, { mode }] of now) {
@@ -112,6 +91,21 @@ function plan(
     else if (stats.size !== entry.size || !holds(under(root, path), entry)) unsaved.push(path);
   }
   return { changes, unsaved };
+}
+
+/** Takes out of `changes`, and returns, the paths that are neither as they were `before` a restore nor as it left them. */
+function spareEdits(changes: Changes, before: Tree, now: Tree, then: Tree): RawPath[] {
+  const edited = new Set<RawPath>();
+  const mayChange = (path: RawPath): boolean => {
+    const [old, current, wanted] = [before.get(path), now.get(path), then.get(path)];
+    // A restore removes a file or folder before it puts the other kind in its place.
+    const isOurs = current ? isSame(current, old) || isSame(current, wanted) : !isSame(old, wanted);
+    if (!isOurs) edited.add(path);
+    return isOurs;
+  };
+  changes.removals = changes.removals.filter(mayChange);
+  changes.writes = changes.writes.filter(({ path }) => mayChange(path));
+  return [...edited].sort();
 }
 
 function holds(path: RawPath, { id, size }: TreeEntry): boolean {

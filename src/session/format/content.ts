@@ -23,8 +23,7 @@ export const Attachment = z.object({
 export type Attachment = z.infer<typeof Attachment>;
 
 /** Signatures and item ids, by provider. They go back only to the model that made them. */
-export const ProviderData = z.record(z.string(), JsonObject);
-export type ProviderData = z.infer<typeof ProviderData>;
+const ProviderData = z.record(z.string(), JsonObject);
 
 export const CallPart = z.object({
   type: z.literal("call"),

@@ -117,13 +117,9 @@ export class Rules {
     if (!isGlob) return [base];
     const depth = glob.includes("**") ? Number.POSITIVE_INFINITY : glob.split("/").length;
     if (base !== "" && this.matches(base)) return [base];
+    const { path } = follow(this.layout, base);
     // A name such as `app/[id]` also stands for itself.
-    return [pattern, ...this.search(base, depth)];
-  }
-
-  private search(folder: string, depth: number): string[] {
-    const { path } = follow(this.layout, folder);
-    return path === undefined ? [] : this.walk(path, folder, depth);
+    return [pattern, ...(path === undefined ? [] : this.walk(path, base, depth))];
   }
 
   private walk(path: string, folder: string, depth: number): string[] {

@@ -158,26 +158,21 @@ export class SandboxManager {
   }
 
   private async launch(mounted: Protected, userGit: UserGit): Promise<Running> {
-    const { settings, layout, trusted, folder, home, choice, controls, frozen } = this.options;
+    const { choice, controls } = this.options;
     for (const [id, { sandbox }] of this.all) if (sandbox.hasEnded) await this.forget(id);
     const crashed = (await namesIn(controls)).filter((id) => /^[0-9a-f]+$/.test(id) && !this.all.has(id));
     const id = randomUUID().replaceAll("-", "");
     const control = join(controls, id);
     const { readOnly, repository, gitFolder } = mounted;
     await makeFolder(gitFolder ? join(control, INBOX) : control);
-    const plan = {
-      settings,
-      layout,
-      trusted,
-      folder,
+    const plan: SandboxPlan = {
+      ...this.options,
       control,
       crashed,
       readOnly,
-      frozen,
       report: this.report,
       repository,
       gitFolder,
-      home,
       userGit,
       toolchain: this.variables,
     };

@@ -10,9 +10,11 @@ import type { Snapshot } from "../../src/workspace/snapshots/snapshots.js";
 import { tempDir } from "./temp.js";
 
 /** A home with its snapshots. */
-export function machine(options: { limits?: Partial<Limits>; blobs?: Blobs; home?: string } = {}) {
-  const home = options.home ?? tempDir();
-  const settings = { home, limits: { ...DEFAULT_LIMITS, ...options.limits }, protectedPaths: ["deploy"] };
+export function machine(
+  options: { limits?: Partial<Limits>; blobs?: Blobs; home?: string; protectedPaths?: string[] } = {},
+) {
+  const { home = tempDir(), protectedPaths = ["deploy"] } = options;
+  const settings = { home, limits: { ...DEFAULT_LIMITS, ...options.limits }, protectedPaths };
   const snapshots = createSnapshots({ settings, blobs: options.blobs ?? directoryBlobs(join(home, "blobs")) });
   return {
     ...snapshots,

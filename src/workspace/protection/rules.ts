@@ -1,12 +1,13 @@
 import { type Dirent, lstatSync, readdirSync, readlinkSync, type Stats } from "node:fs";
-import { dirname, join, posix, relative, resolve } from "node:path";
+import { dirname, join, relative, resolve } from "node:path";
 import picomatch from "picomatch";
 import { PerdureError } from "../../base/errors.js";
-import { foldersBetween, type Layout, rebase } from "../layout.js";
+import type { Layout } from "../layout.js";
 import { confine, follow } from "../resolve.js";
 import { ifReachable, readReal } from "../snapshots/confined.js";
 import { isWithin, toRaw } from "../snapshots/raw-path.js";
 import { repositoryAt } from "../snapshots/repository.js";
+import { matcherOf, patternsFrom } from "./patterns.js";
 
 /** What makes git, or an MCP client, run a program outside the sandbox. `commondir` redirects the first two. */
 const GIT_FILES = ["hooks", "config", "config.worktree", "commondir"];
@@ -46,14 +47,9 @@ export class Rules {
     /** The folder that commands can write, when `layout` is of the repository above it. */
     private readonly workspace = layout.root,
   ) {
-    const tidy = configured.map((pattern) => {
-      const inside = rebase(pattern, layout.visibleRoot, ".") ?? pattern;
-      return posix.normalize(inside.replace(/^\/+/, "")).replace(/\/+$/, "");
-    });
-    this.patterns = [...new Set([...(workspace === layout.root ? [".mcp.json"] : []), ...OF_GIT, ...tidy])].filter(
-      (pattern) => !isWithin("..", pattern),
-    );
-    this.matches = picomatch(this.patterns, { dot: true, nocase: true, nonegate: true });
+    const own = workspace === layout.root ? [".mcp.json"] : [];
+    this.patterns = [...new Set([...own, ...OF_GIT, ...patternsFrom(layout.visibleRoot, configured)])];
+    this.matches = matcherOf(this.patterns);
   }
 
   /** The rules for `.git` in `top`, a folder above the workspace. */
@@ -63,10 +59,8 @@ export class Rules {
 
   /** Whether a path, or a folder that it is in, is named by a rule. */
   covers(path: string): boolean {
-    const { root } = this.layout;
-    if (path === root || this.patterns.includes(".")) return this.patterns.includes(".");
-    if (this.gitFiles().includes(relative(root, path))) return true;
-    return [...foldersBetween(root, path), path].some((step) => this.matches(relative(root, step)));
+    const name = relative(this.layout.root, path);
+    return this.matches(name) || this.gitFiles().includes(name);
   }
 
   /** Files of settings that git includes, and a HEAD, with which git would take the root itself for a repository. */

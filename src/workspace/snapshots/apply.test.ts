@@ -102,3 +102,16 @@ test("a view reads files and folders, and follows symlinks only inside", async (
     await expect(here.view(snapshot, path)).rejects.toMatchObject({ code });
   }
 });
+
+test.each(["dir", "./dir/", "/dir/f", "ROOT/dir", "other/../dir", "**/F", "."])(
+  "a change under the protected path %s is a conflict",
+  async (typed) => {
+    const root = put(tempDir(), { "dir/f": "f" });
+    const here = machine({ protectedPaths: [typed.replace("ROOT", root), "!literal"] });
+    const base = await here.snap(root);
+    await here.fill(here.managed("fork"), base, root);
+    sh(here.managed("fork"), "echo changed > dir/f; echo new > free");
+    const { conflicts } = await here.apply(base, await here.snap(here.managed("fork"), base), root);
+    expect(conflicts).toEqual(typed === "." ? ["dir/f", "free"] : ["dir/f"]);
+  },
+);

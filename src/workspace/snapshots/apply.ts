@@ -1,6 +1,6 @@
-import picomatch from "picomatch";
 import type { Conflict } from "../../api/comparison.js";
 import { PerdureError } from "../../base/errors.js";
+import { matcherOf, patternsFrom } from "../protection/patterns.js";
 import { type Changes, checkOut, leadsIntoHome, type Write } from "./checkout.js";
 import { pacer, readLink, readReal, statOf } from "./confined.js";
 import { git } from "./git.js";
@@ -67,7 +67,7 @@ export async function planApply(
   if (earlier) await startFromEarlier(merges, merge, await filesOf(context, earlier), skipped);
   const { changes, pairs, clashes } = await plan(merges);
   addRestrictedFolders(changes, merge);
-  const isProtected = protectedBy(context);
+  const isProtected = matcherOf([".mcp.json", ...patternsFrom(toText(scope.root), context.settings.protectedPaths)]);
   const removed = new Set(changes.removals);
   for (const write of changes.writes)
     if (isBlocked(scope.root, write, removed)) clashes.set(write.path, clash("blocked"));
@@ -99,14 +99,6 @@ function addRestrictedFolders({ writes }: Changes, { scope, changed }: Merge): v
 function wasRestricted(base: TreeEntry | undefined, changed: TreeEntry | undefined): boolean {
   if (changed?.restriction === undefined) return false;
   return exceeds((base?.restriction ?? usualBits(changed.mode !== MODE.file)) & ~process.umask(), changed.restriction);
-}
-
-function protectedBy({ settings }: Context): (path: string) => boolean {
-  const patterns = [".mcp.json", ...settings.protectedPaths].map((path) => path.replace(/^\.\/|\/+$/g, ""));
-  return picomatch(
-    patterns.filter(Boolean).flatMap((path) => [path, `${path}/**`]),
-    { dot: true, nocase: true },
-  );
 }
 
 /** A file that left the snapshots by growing too large or becoming ignored was not deleted. */

@@ -1,10 +1,12 @@
 import { PerdureError } from "../base/errors.js";
-import type { Entry, EntryType, SessionEvent } from "../session/format/events.js";
+import type { Entry, SessionEvent } from "../session/format/events.js";
 import { damaged } from "./errors.js";
 import type { ReadRange } from "./store.js";
 
-/** The entries at which a fold can start. */
-export const BASE_TYPES: readonly EntryType[] = ["compacted", "cleared", "rewound"];
+/** Selects the last entry up to `seq` at which a fold can start. */
+export function lastBase(seq: number): ReadRange {
+  return { types: ["compacted", "cleared", "rewound"], before: seq + 1, newestFirst: true, limit: 1 };
+}
 
 /** The entries that one log stores: those after `after`, up to and including `through`. */
 export interface Segment {

@@ -1,7 +1,7 @@
 import type { Entry, EntryType } from "../../session/format/events.js";
 import { decodeEntry, type EntryRow, loadEntry } from "../codec.js";
 import { damaged, noSession } from "../errors.js";
-import { BASE_TYPES, checkComplete, type Lineage, type Segment, segmentsFor } from "../lineage.js";
+import { checkComplete, type Lineage, type Segment, segmentsFor } from "../lineage.js";
 import type { ReadRange } from "../store.js";
 import type { Sql } from "./database.js";
 
@@ -74,14 +74,6 @@ export async function readEntries(sql: Sql, session: string, range: ReadRange): 
     throw error;
   }
   return entries;
-}
-
-export async function findBase(sql: Sql, session: string, seq: number): Promise<number> {
-  for (const segment of segmentsFor(await lineageOf(sql, session), { before: seq + 1, newestFirst: true })) {
-    const [base] = await rowsOf(sql, segment, { types: BASE_TYPES, newestFirst: true, limit: 1 });
-    if (base) return base.seq;
-  }
-  return 1;
 }
 
 /** Each batch looks at a bounded number of rows, however rare the types are. */

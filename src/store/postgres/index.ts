@@ -4,6 +4,7 @@ import type { Header } from "../../session/format/state.js";
 import type { Blobs } from "../blobs.js";
 import { noSession } from "../errors.js";
 import { Indexer } from "../indexer.js";
+import { lastBase } from "../lineage.js";
 import { search, sessionsToSearch } from "../search.js";
 import type {
   Appended,
@@ -20,7 +21,7 @@ import type {
 import { Appender } from "./appender.js";
 import { ownersCandidates, sessionsCandidates, sessionsWith } from "./candidates.js";
 import { Database, ignore } from "./database.js";
-import { findBase, lineageOf, readEntries, scanEntries } from "./entry-rows.js";
+import { lineageOf, readEntries, scanEntries } from "./entry-rows.js";
 import { Heartbeat } from "./heartbeat.js";
 import { indexTables, unindexed } from "./index-tables.js";
 import { Leases } from "./leases.js";
@@ -109,7 +110,8 @@ export class PostgresStore implements Store {
   async baseAt(session: string, seq: number): Promise<number> {
     const listed = await this.get(session);
     if (!listed) throw noSession(session);
-    return listed.header.base <= seq ? listed.header.base : findBase(this.database, session, seq);
+    if (listed.header.base <= seq) return listed.header.base;
+    return (await this.read(session, lastBase(seq)))[0]?.seq ?? 1;
   }
 
   get(session: string): Promise<Listed | undefined> {

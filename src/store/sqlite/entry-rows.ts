@@ -1,6 +1,6 @@
 import type { Entry, EntryType } from "../../session/format/events.js";
 import { decodeEntry, type EntryRow, loadEntry } from "../codec.js";
-import { BASE_TYPES, checkComplete, type Lineage, type Segment, segmentsFor } from "../lineage.js";
+import { checkComplete, type Lineage, type Segment, segmentsFor } from "../lineage.js";
 import type { ReadRange } from "../store.js";
 import type { Connection } from "./connection.js";
 
@@ -32,14 +32,6 @@ export function readEntries(connection: Connection, session: string, lineage: Li
   }
   checkComplete(entries, lineage, range, session);
   return entries;
-}
-
-export function findBase(connection: Connection, lineage: Lineage, seq: number): number {
-  for (const segment of segmentsFor(lineage, { before: seq + 1, newestFirst: true })) {
-    const [base] = rowsOf(connection, segment, { types: BASE_TYPES, newestFirst: true, limit: 1 });
-    if (base) return base.seq;
-  }
-  return 1;
 }
 
 /** Each batch looks at a bounded number of rows, however rare the types are. */

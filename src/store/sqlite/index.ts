@@ -7,6 +7,7 @@ import type { Blobs } from "../blobs.js";
 import { directoryBlobs } from "../directory-blobs.js";
 import { databasePath, prepareHome } from "../home.js";
 import { Indexer } from "../indexer.js";
+import { lastBase } from "../lineage.js";
 import { Reserve } from "../reserve.js";
 import { search, sessionsToSearch } from "../search.js";
 import type {
@@ -24,7 +25,7 @@ import type {
 import { AppendThread } from "./append-thread.js";
 import { ownersCandidates, sessionsCandidates, sessionsWith } from "./candidates.js";
 import { Connection } from "./connection.js";
-import { findBase, readEntries, scanEntries } from "./entry-rows.js";
+import { readEntries, scanEntries } from "./entry-rows.js";
 import { Holders } from "./holders.js";
 import { indexTables, unindexed } from "./index-tables.js";
 import { LateSyncs } from "./late-syncs.js";
@@ -119,7 +120,8 @@ class SqliteStore implements Store {
   baseAt(session: string, seq: number): Promise<number> {
     return this.connection.read(() => {
       const { base } = this.sessions.require(session).header;
-      return base <= seq ? base : findBase(this.connection, this.sessions.lineage(session), seq);
+      if (base <= seq) return base;
+      return readEntries(this.connection, session, this.sessions.lineage(session), lastBase(seq))[0]?.seq ?? 1;
     });
   }
 

@@ -11,7 +11,7 @@ import type { Peers } from "../store/peers.js";
 import { Reserve } from "../store/reserve.js";
 import { openSqliteStore } from "../store/sqlite/index.js";
 import type { Store } from "../store/store.js";
-import { storeWaker, type Waker } from "../store/waker.js";
+import { StoreWaker, type Waker } from "../store/waker.js";
 import type { HostOptions } from "./host.js";
 
 export interface Storage {
@@ -61,5 +61,5 @@ export async function openStorage({
     return { blobs, reserve, ...(await openCluster(databaseUrl, home, { blobs, leaseMs, now, warn })) };
   }
   const store = await openSqliteStore(home, { blobs, now, reserve, warn });
-  return { store, blobs, reserve, waker: storeWaker(store, (error) => warn(messageOf(error)), now) };
+  return { store, blobs, reserve, waker: new StoreWaker(store, (error) => warn(messageOf(error)), now) };
 }

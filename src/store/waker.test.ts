@@ -2,7 +2,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { tempDir } from "../../test/support/temp.js";
 import { openSqliteStore } from "./sqlite/index.js";
 import { add, claimed, input, said, scheduled, start } from "./suite/fixtures.suite.js";
-import { storeWaker } from "./waker.js";
+import { StoreWaker } from "./waker.js";
 
 async function setUp() {
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "setInterval", "clearInterval", "Date", "performance"] });
@@ -10,7 +10,7 @@ async function setUp() {
   const [store, other] = [await openSqliteStore(home), await openSqliteStore(home)];
   const woken: string[] = [];
   const errors: unknown[] = [];
-  const waker = storeWaker(store, (error) => errors.push(error));
+  const waker = new StoreWaker(store, (error) => errors.push(error));
   const due = vi.spyOn(store, "due");
   await waker.start((session) => woken.push(session));
   onTestFinished(async () => {

@@ -23,7 +23,8 @@ interface Offer {
   touched: boolean;
 }
 
-class StoreWaker implements Waker {
+/** Wakes sessions from the store's index of due times, with one timer that never keeps the process alive. */
+export class StoreWaker implements Waker {
   private offers = new Map<string, Offer>();
   private wake: ((session: string) => void) | undefined;
   private unwatch: (() => void) | undefined;
@@ -36,7 +37,7 @@ class StoreWaker implements Waker {
   constructor(
     private readonly store: Store,
     private readonly onError: (error: unknown) => void,
-    private readonly now: () => number,
+    private readonly now: () => number = Date.now,
   ) {}
 
   async start(wake: (session: string) => void): Promise<void> {
@@ -120,9 +121,4 @@ class StoreWaker implements Waker {
     offer.head = head;
     this.wake?.(session);
   }
-}
-
-/** Wakes sessions from the store's index of due times, with one timer that never keeps the process alive. */
-export function storeWaker(store: Store, onError: (error: unknown) => void, now: () => number = Date.now): Waker {
-  return new StoreWaker(store, onError, now);
 }

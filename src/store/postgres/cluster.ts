@@ -3,7 +3,7 @@ import { nodeName } from "../node-name.js";
 import type { Peers } from "../peers.js";
 import type { Waker } from "../waker.js";
 import { openPostgresStore, type PostgresOptions, type PostgresStore } from "./index.js";
-import { dbosWaker } from "./waker.js";
+import { DbosWaker } from "./waker.js";
 
 function peersOf({ database, notices, heartbeat, rows }: PostgresStore, node: string): Peers {
   const first = async (text: string, values: unknown[]): Promise<string | undefined> =>
@@ -35,7 +35,7 @@ export async function openCluster(
   const store = await openPostgresStore(url, options);
   return {
     store,
-    waker: dbosWaker(store, node, (error) => options.warn?.(messageOf(error))),
+    waker: new DbosWaker(store, node, (error) => options.warn?.(messageOf(error))),
     peers: peersOf(store, node),
   };
 }

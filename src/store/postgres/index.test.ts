@@ -8,7 +8,7 @@ import { add, claimed, input, said, scheduled, spent, start, texts } from "../su
 import { Database } from "./database.js";
 import { openPostgresStore, type PostgresStore } from "./index.js";
 import { MIGRATIONS, migrate } from "./schema.js";
-import { dbosWaker } from "./waker.js";
+import { DbosWaker } from "./waker.js";
 
 describe.skipIf(missingPostgres())("PostgreSQL", () => {
   let server: Postgres;
@@ -156,7 +156,7 @@ describe.skipIf(missingPostgres())("PostgreSQL", () => {
     /** Takes up every session, but for the first offer of `reluctant`. */
     async function serve(store: PostgresStore, reluctant?: string) {
       const woken: { session: string; at: number }[] = [];
-      const waker = dbosWaker(store, "here", (error) => expect.unreachable(String(error)));
+      const waker = new DbosWaker(store, "here", (error) => expect.unreachable(String(error)));
       onTestFinished(() => waker.stop());
       let declines = reluctant;
       await waker.start((session) => {

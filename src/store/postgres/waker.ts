@@ -35,7 +35,8 @@ function register(): void {
   DBOS.registerWorkflow(workflow, { name: WAKE_WORKFLOW });
 }
 
-class DbosWaker implements Waker, Executor {
+/** Wakes sessions from DBOS queues: one that every node serves, and one for the sessions bound to `node`. */
+export class DbosWaker implements Waker, Executor {
   private wake: ((session: string) => void) | undefined;
   private pool: pg.Pool | undefined;
   private upkeep: Upkeep | undefined;
@@ -153,9 +154,4 @@ class DbosWaker implements Waker, Executor {
       queues.enqueue(sql, { log, dueAt, node: session.node }, { waitMs, refusals: refusals + 1 }),
     );
   }
-}
-
-/** Wakes sessions from DBOS queues: one that every node serves, and one for the sessions bound to `node`. */
-export function dbosWaker(store: PostgresStore, node: string, onError: (error: unknown) => void): Waker {
-  return new DbosWaker(store, node, onError);
 }

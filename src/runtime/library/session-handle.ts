@@ -4,6 +4,7 @@ import type { CreateSession, NewMessage, Settlement } from "../../api/requests.j
 import type { Abortable, FollowOptions } from "../../api/sessions.js";
 import type { Followed, Message, RunResult, Session } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
+import { allPages } from "../../base/pages.js";
 
 /** `output` is there when the run completed, and the agent declares one. */
 export type Result<Output> = Omit<RunResult, "output"> & { output?: Output };
@@ -90,11 +91,8 @@ export function sessionHandle(
     },
     async messages() {
       const { id } = await get();
-      const pages = [await sessions.messages(id, { limit: 1000 })];
-      for (let before = pages[0]?.next; before; before = pages[0]?.next) {
-        pages.unshift(await sessions.messages(id, { limit: 1000, before }));
-      }
-      return pages.flatMap(({ messages }) => messages);
+      const pages = await allPages((before?: number) => sessions.messages(id, { limit: 1000, before }));
+      return pages.reverse().flatMap(({ messages }) => messages);
     },
     get,
   };

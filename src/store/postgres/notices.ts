@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { EventEmitter } from "node:events";
+import { tryParseJson } from "../../base/json.js";
 import { Batches, rowsFrom } from "./batches.js";
 import { type Database, ignore, type Sql } from "./database.js";
 
@@ -92,12 +93,9 @@ export class Notices {
     const { arriving } = this;
     if (arriving?.from !== from || arriving.pieces.push(piece) < Number(count)) return;
     this.arriving = undefined;
-    try {
-      const message: unknown = JSON.parse(Buffer.from(arriving.pieces.join(""), "base64").toString());
-      queueMicrotask(() => this.events.emit("message", message, from));
-    } catch {
-      // Ignore a payload that is not JSON: anyone who can connect to the database can notify.
-    }
+    const message = tryParseJson(Buffer.from(arriving.pieces.join(""), "base64").toString());
+    // Ignore a payload that is not JSON: anyone who can connect to the database can notify.
+    if (message !== undefined) queueMicrotask(() => this.events.emit("message", message, from));
   }
 
   private note(session: string, head: number): void {

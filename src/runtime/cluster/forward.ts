@@ -9,6 +9,7 @@ import type { Header } from "../../session/format/state.js";
 import type { Peers } from "../../store/peers.js";
 import type { Engine } from "../engine/engine.js";
 import { findSession } from "../operations/find.js";
+import type { WaitOptions } from "../operations/wait.js";
 import { sessionsHere } from "../sessions.js";
 import { boundElsewhere, nodeIsAway } from "./bound.js";
 import { openCalls } from "./calls.js";
@@ -18,7 +19,6 @@ const Method = z.enum(FORWARDED.map(([name]) => name as keyof typeof SESSION_ROU
 type Method = z.infer<typeof Method>;
 type Call = (session: string, argument?: unknown, options?: Abortable) => Promise<unknown>;
 
-type WaitOptions = NonNullable<Parameters<Sessions["wait"]>[1]>;
 const Request = z.object({
   owner: z.string(),
   method: z.enum([...Method.options, "wait"]),

@@ -219,11 +219,8 @@ export class Scheduler implements Supervisor {
     if (!driver.poked && !driver.awaitsChildren) this.callers.forget(session);
     if (!driver.poked || this.closed) return;
     // Input that came while the driver was leaving.
-    const header = await services.store.get(session).then(
-      (listed) => listed?.header,
-      () => undefined,
-    );
-    if (header && (dueAt(header) ?? Infinity) <= services.now()) this.wake(session);
+    const listed = await services.store.get(session).catch(() => undefined);
+    if (listed && (dueAt(listed.header) ?? Infinity) <= services.now()) this.wake(session);
   }
 
   /** The stretch ended as a crash would, and the next one goes on from the log. */

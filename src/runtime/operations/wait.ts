@@ -1,3 +1,4 @@
+import type { Sessions } from "../../api/sessions.js";
 import type { RunResult } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import { textOf } from "../../session/format/calls.js";
@@ -10,11 +11,7 @@ import type { Engine } from "../engine/engine.js";
 import { until } from "./until.js";
 import { pendingOf } from "./view.js";
 
-interface WaitOptions {
-  input?: number;
-  tasks?: boolean;
-  signal?: AbortSignal;
-}
+export type WaitOptions = NonNullable<Parameters<Sessions["wait"]>[1]>;
 
 function isUnfinished({ inbox, run }: Header, input: number): boolean {
   return run?.inputs.includes(input) || inbox.some(({ seq }) => seq === input);

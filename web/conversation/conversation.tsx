@@ -1,7 +1,7 @@
 import { type ReactNode, useEffect, useState } from "react";
-import { isHosted } from "../../src/api/hosted.js";
 import type { NewMessage, UpdateSession } from "../../src/api/requests.js";
 import type { Session } from "../../src/client/index.js";
+import { isHosted } from "../../src/session/format/hosted.js";
 import { isForOwner } from "../../src/session/format/pending.js";
 import { ApplyDialog } from "../branching/apply-dialog.js";
 import { type Draft, restoreDraft } from "../state/drafts.js";

@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from "react";
-import { isHosted } from "../../src/api/hosted.js";
 import type { ContextView, Session } from "../../src/api/views.js";
+import { isHosted } from "../../src/session/format/hosted.js";
 import { useLoad } from "../state/use-load.js";
 import { useWorkspace } from "../state/workspace.js";
 import { Dialog } from "../ui/dialog.js";

@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from "react";
-import { isHosted } from "../../src/api/hosted.js";
 import type { Session } from "../../src/client/index.js";
+import { isHosted } from "../../src/session/format/hosted.js";
 import { ApplyDialog } from "../branching/apply-dialog.js";
 import { WaysDialog } from "../branching/ways-dialog.js";
 import { useLoad } from "../state/use-load.js";

@@ -1,10 +1,10 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { codingAgent } from "../../api/agent-definition.js";
-import { hostedModel } from "../../api/hosted.js";
 import { PRESETS } from "../../config/hosted-agents.js";
 import type { HostedAgent, Settings } from "../../config/settings.js";
 import type { Model, Models } from "../../model/model.js";
+import { hostedModel } from "../../session/format/hosted.js";
 import { ADMIN } from "../../session/format/state.js";
 import type { Agent, Agents } from "../agents/agent.js";
 import { HOSTED_TOOLS } from "./tools.js";

@@ -1,7 +1,8 @@
 import { fingerprint } from "../../base/hash.js";
 import { findCall } from "../format/calls.js";
 import type { SessionEvent } from "../format/events.js";
-import type { CallResult, OpenCall, Pending, State } from "../format/state.js";
+import { isHosted } from "../format/hosted.js";
+import type { CallResult, Header, OpenCall, Pending, State } from "../format/state.js";
 import type { CallPlan, Decision, Step } from "./decision.js";
 import { takeResult } from "./result.js";
 
@@ -104,13 +105,17 @@ export function withoutIdleReviews(events: readonly SessionEvent[]): SessionEven
   );
 }
 
-export function abandonCall(call: OpenCall): Step {
-  const began = ["deferred", "started", "suspended", "resumed"].includes(call.phase);
-  const output = `The run was stopped before this call ${began ? "had a result" : "began"}.`;
+/** A tool that asked a question has run up to it, and a hosted agent may not have waited for the call's start. */
+function mayHaveBegun(header: Header, { phase, progress }: OpenCall): boolean {
+  return ["deferred", "started", "suspended", "resumed"].includes(phase) || progress !== undefined || isHosted(header);
+}
+
+export function abandonCall(header: Header, call: OpenCall): Step {
+  const output = `The run was stopped before this call ${mayHaveBegun(header, call) ? "had a result" : "began"}.`;
   return { kind: "abandon", call, status: "interrupted", output };
 }
 
 /** One step towards leaving no call open, for a run that is ending. */
-export function closeCall(call: OpenCall): Decision {
-  return call.phase === "started" ? { kind: "report_crash", call: call.id } : abandonCall(call);
+export function closeCall(header: Header, call: OpenCall): Decision {
+  return call.phase === "started" ? { kind: "report_crash", call: call.id } : abandonCall(header, call);
 }

@@ -104,6 +104,16 @@ table("a run that must stop", [
   ["ends on an interrupt", [input(), interrupt], { kind: "end", outcome: "cancelled" }],
   ["closes a call that never began", [input(), calls("write"), CANCEL], abandon("interrupted", "call began")],
   ["closes a call that awaits approval", [...APPROVAL, CANCEL], abandon("interrupted", "call began")],
+  [
+    "closes a call that has asked a question of its own",
+    [input(), calls("write"), started("3.0"), { ...asked({ call: "3.0" }), progress: "half" }, CANCEL],
+    abandon("interrupted", "had a result"),
+  ],
+  [
+    "closes a hosted agent's call, which may have run unasked",
+    [{ type: "configured", agent: "own", model: "hosted/own" }, input(), calls("write"), CANCEL],
+    { kind: "abandon", output: expect.stringContaining("had a result") },
+  ],
   ["closes a sub-agent's call", [...CHILD, CANCEL], abandon("interrupted", "had a result")],
   ["reruns nothing", [input(), calls("retry"), started("3.0"), CANCEL], { kind: "report_crash", call: "3.0" }],
   ["goes on at the limit of recoveries", [input(), RECOVERED], GENERATE],

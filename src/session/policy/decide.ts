@@ -21,10 +21,10 @@ function news(header: Header, runtime: RuntimeState): Decision | undefined {
   return schedule && { kind: "fire", schedule };
 }
 
-function ending(run: Run, runtime: RuntimeState): Decision | undefined {
+function ending(header: Header, run: Run, runtime: RuntimeState): Decision | undefined {
   if (!run.stopping && run.recoveries <= runtime.limits.recoveries) return undefined;
   const [open] = run.calls;
-  if (open) return closeCall(open);
+  if (open) return closeCall(header, open);
   if (run.stopping) return { kind: "end", outcome: "cancelled" };
   const error = `The process died ${run.recoveries} times at the same step, so the run was given up. Send a message to go on.`;
   return { kind: "end", outcome: "failed", error };
@@ -80,12 +80,14 @@ export function decide(state: State, runtime: RuntimeState): Decision {
   const { run } = state.header;
   return (
     news(state.header, runtime) ??
-    (run ? (ending(run, runtime) ?? duringRun(state, run, runtime)) : betweenRuns(state, runtime))
+    (run ? (ending(state.header, run, runtime) ?? duringRun(state, run, runtime)) : betweenRuns(state, runtime))
   );
 }
 
 /** A step that threw would throw again, so its work is given up. Empty when there is none to give up. */
-export function decideAfterError({ compaction, run }: Header, error: string): Step[] {
-  const ending: Step[] = run ? [...run.calls.map(abandonCall), { kind: "end", outcome: "failed", error }] : [];
+export function decideAfterError(header: Header, error: string): Step[] {
+  const { compaction, run } = header;
+  const abandoned = run?.calls.map((call) => abandonCall(header, call));
+  const ending: Step[] = abandoned ? [...abandoned, { kind: "end", outcome: "failed", error }] : [];
   return compaction ? [SKIP_COMPACTION, ...ending] : ending;
 }

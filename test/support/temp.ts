@@ -1,4 +1,5 @@
-import { existsSync, mkdtempSync, readFileSync, realpathSync, rmSync, statfsSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, realpathSync, statfsSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
@@ -17,7 +18,8 @@ export const MEMORY = hasRoomInMemory() ? "/dev/shm" : DISK;
 /** A directory that is removed when the current test ends, after the clean-ups registered later than it. */
 export function tempDir(parent = DISK): string {
   const directory = realpathSync(mkdtempSync(join(parent, "perdure-")));
-  onTestFinished(() => rmSync(directory, { recursive: true, force: true, maxRetries: 5 }));
+  // A diff for a page that has closed may still be tidying up, and `rmSync` would not let it finish.
+  onTestFinished(() => rm(directory, { recursive: true, force: true, maxRetries: 5 }));
   return directory;
 }
 

@@ -196,7 +196,7 @@ describe.skipIf(noChromium)("the conversation", () => {
     await heading(page, "branch");
     await sees(pane(page), "early");
     expect((await gateway.client.get(param(page, "session")!)).parent?.id).toBe(session);
-    expect(await rail(page).locator(".row-title").allTextContents()).toEqual(["trunk", "branch"]);
+    await expect.poll(() => rail(page).locator(".row-title").allTextContents()).toEqual(["trunk", "branch"]);
 
     await say(page, call("write", { path: "b.txt", content: "from the fork" }));
     await page.getByRole("tab", { name: "Forks" }).click();

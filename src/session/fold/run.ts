@@ -16,10 +16,13 @@ export function beginRun(entry: EntryOf<"input" | "delivered">): Run {
     replied: false,
     steps: 0,
     cost: 0,
-    failures: 0,
-    overflows: 0,
     recoveries: 0,
     stopping: false,
+    // With the fields that a reply sets, a run keeps one shape, which V8 copies far sooner.
+    usage: undefined,
+    pieces: undefined,
+    fallback: undefined,
+    ...NO_FAILURE,
   };
 }
 

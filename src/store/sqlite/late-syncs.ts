@@ -20,6 +20,8 @@ export class LateSyncs {
 
   /** Call it inside the transaction, so that no read comes between the commit and this. */
   written(session: string, head: number): void {
+    // The timer counts from the oldest append that is not synced.
+    if (this.heads.size === 0) this.timer?.refresh();
     this.heads.set(session, head);
     this.timer ??= setTimeout(() => this.settle(), SYNC_AFTER_MS).unref();
   }

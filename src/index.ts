@@ -99,13 +99,12 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
     return sessionHandle(sessions(owner), nameOrId, makeup, agents?.[0]?.name);
   }
   const emit: Runtime["emit"] = async (event, value) => void (await host.admin().emit(event, value));
-  const { approvals, settleApproval: settle } = host.admin();
   const runtime: Runtime = {
     session,
     sessions,
     emit,
-    approvals,
-    settle,
+    approvals: () => host.admin().approvals(),
+    settle: (...answer) => host.admin().settleApproval(...answer),
     close: () => host.close({ finishRuns: true }),
   };
   const opened: Opened = { host, settings, agents: agents?.map(({ name }) => name) ?? [], warn };

@@ -99,9 +99,13 @@ function repair(given: unknown, forms: readonly JsonObject[], scope: Scope): unk
   return choices.every(Array.isArray) ? respelt(value, choices.flat()) : value;
 }
 
+/** Kept, so that `inside` serves every call of a tool. */
+const outermost = new WeakMap<JsonObject, JsonObject[]>();
+
 /** The arguments in the form that `schema` asks for. What can't be repaired is left for the tool to refuse. */
 export function repairArgs(args: JsonObject, schema: JsonObject, wasRefused: boolean): JsonObject {
-  const forms = formsOf(schema, schema);
+  const forms = outermost.get(schema) ?? formsOf(schema, schema);
+  outermost.set(schema, forms);
   const [name = "", ...others] = Object.keys(args);
   const names = forms.flatMap(({ properties }) => (isObject(properties) ? Object.keys(properties) : []));
   const inner = typeof args[name] === "string" ? decoded(args[name].trim()) : args[name];

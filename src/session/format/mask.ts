@@ -37,6 +37,11 @@ const PEM_START = "-----BEGIN ";
 const OPEN_KEY = new RegExp(
   `(?:(?:${KEY_STARTS.join("|")})[\\w-]{0,400}|${PEM_START}(?:(?!-----END [A-Z ]+-----)[^]){0,16200})$`,
 );
+const PARTIAL_STARTS = [...KEY_STARTS, PEM_START].flatMap((start) =>
+  Array.from(start.slice(1), (_, at) => start.slice(0, at + 1)),
+);
+/** It must begin a word, or else every word that ends in "s" would be held back. */
+const PARTIAL_START = new RegExp(`(?<![A-Za-z])(?:${PARTIAL_STARTS.join("|")})$`);
 
 /** What documentation puts where a key would go. */
 const PLACEHOLDER = /EXAMPLE$|[-_](?:x{16,}|X{16,})$|[-_](?:your|YOUR)[-_]/;
@@ -52,19 +57,17 @@ export function createMasker(values: readonly string[]): Mask {
 
 /** Where the end of a text that is still being written may be the start of a secret. Its length if nowhere. */
 export function unfinishedSecretAt(text: string, values: readonly string[]): number {
-  const begun = (start: string, isStart: (at: number) => boolean): number => {
-    for (let at = Math.max(text.length - start.length + 1, 0); at < text.length; at++)
-      if (text[at] === start[0] && start.startsWith(text.slice(at)) && isStart(at)) return at;
+  const begun = (value: string): number => {
+    for (let at = Math.max(text.length - value.length + 1, 0); at < text.length; at++)
+      if (text[at] === value[0] && value.startsWith(text.slice(at))) return at;
     return text.length;
   };
-  // Or else every word that ends in "s" would be held back.
-  const startsWord = (at: number): boolean => !/[a-z]/i.test(text[at - 1] ?? "");
   return Math.min(
     OPEN_KEY.exec(text)?.index ?? text.length,
     // A Telegram token is known by the digits before its colon.
     /\d{3,12}(?::A?|:AA[\w-]{0,40})?$/.exec(text)?.index ?? text.length,
-    ...[...KEY_STARTS, PEM_START].map((start) => begun(start, startsWord)),
-    ...values.flatMap(spellingsOf).map((value) => begun(value, () => true)),
+    PARTIAL_START.exec(text)?.index ?? text.length,
+    ...values.flatMap(spellingsOf).map(begun),
   );
 }
 

@@ -1,7 +1,8 @@
 import { hasCode, ignoring } from "../base/errors.js";
 import { validate } from "../base/validate.js";
 import { isMaskOf } from "../session/format/mask.js";
-import { type CreateSession, Name, SessionId } from "./requests.js";
+import { type CreateSession, Name } from "./requests.js";
+import { isSessionId } from "./session-id.js";
 import type { Sessions } from "./sessions.js";
 import type { Session } from "./views.js";
 
@@ -11,7 +12,7 @@ export type SessionKey = { id: string; name?: undefined } | { id?: undefined; na
 
 /** `what` names the reference in an error. */
 export function keyOf(reference: string, what: string): SessionKey {
-  return SessionId.safeParse(reference).success ? { id: reference } : { name: validate(Name, reference, what) };
+  return isSessionId(reference) ? { id: reference } : { name: validate(Name, reference, what) };
 }
 
 /** A name must match exactly: "42" is not the session whose id happens to begin with 42. */

@@ -1,11 +1,10 @@
 import { z } from "zod";
 import { Seq } from "../session/format/content.js";
 import { Approve, Delivery, Reasoning } from "../session/format/state.js";
+import { isSessionId, SESSION_ID } from "./session-id.js";
 import { JobKind, Toolchain } from "./workspace-views.js";
 
-export const SessionId = z
-  .string()
-  .regex(/^session-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/, "must be session-<uuid>, in lower case");
+export const SessionId = z.string().regex(SESSION_ID, "must be session-<uuid>, in lower case");
 
 export const Name = z
   .string()
@@ -13,7 +12,7 @@ export const Name = z
   .min(1, "must not be blank")
   .max(200)
   .refine((name) => !/[\p{Cc}\p{Cs}]/u.test(name), "must not hold control characters")
-  .refine((name) => name !== "." && name !== ".." && !SessionId.safeParse(name).success, "is reserved");
+  .refine((name) => name !== "." && name !== ".." && !isSessionId(name), "is reserved");
 
 const Path = z
   .string()

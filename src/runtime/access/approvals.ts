@@ -1,5 +1,5 @@
 import type { Approval, OperatorAnswer } from "../../api/admin.js";
-import { SessionId } from "../../api/requests.js";
+import { isSessionId } from "../../api/session-id.js";
 import type { Session } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
@@ -29,7 +29,7 @@ export async function listApprovals({ store }: Engine): Promise<Approval[]> {
 /** Names are per owner, so a name means the session that has this approval. */
 async function sessionAsking(engine: Engine, session: string, id: string): Promise<Header | undefined> {
   const byName = (each: Approval): boolean => each.id === id && each.name === session;
-  const found = SessionId.safeParse(session).success ? session : (await listApprovals(engine)).find(byName)?.session;
+  const found = isSessionId(session) ? session : (await listApprovals(engine)).find(byName)?.session;
   return found === undefined ? undefined : (await engine.store.get(found))?.header;
 }
 

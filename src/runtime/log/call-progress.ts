@@ -12,6 +12,7 @@ const LINE_LENGTH = 200;
 /** The longest secret is a private key. Twice its length is kept, so that one at the cut is never shown in part. */
 const LONGEST_SECRET = 16_500;
 const KEPT_BYTES = 2 * LONGEST_SECRET;
+const NOTHING = Buffer.alloc(0);
 
 /** The end of an output that is still being written. `isCut` says that its start is missing. */
 export function lastLines(written: string, isCut: boolean, secrets: readonly string[], mask: Mask): string {
@@ -44,7 +45,7 @@ export async function withProgress<T>(
   work: (onOutput: (chunk: Buffer) => void) => Promise<T>,
 ): Promise<T> {
   const began = performance.now();
-  let tail = Buffer.alloc(0);
+  let tail = NOTHING;
   let written = 0;
   let shown = { written, output: "" };
   let ticks = 0;

@@ -18,6 +18,8 @@ const CACHED_HEADERS = 512;
 export class SessionRows {
   /** Parsed headers. One is used only while its JSON equals the row's, so a rollback or another process can't make it stale. */
   private readonly parsed = new Map<string, { json: string; header: Header }>();
+  /** A sleeping session is looked up several times in a row on its way to waking. */
+  private latest: { json: string; header: Header } | undefined;
 
   constructor(private readonly connection: Connection) {}
 
@@ -28,8 +30,9 @@ export class SessionRows {
       )
       .get(id);
     if (!row) return undefined;
-    const known = this.parsed.get(id);
+    const known = this.parsed.get(id) ?? this.latest;
     const header = known?.json === row.json ? known.header : decodeHeader(row.json, id);
+    this.latest = { json: row.json, header };
     return { log: row.log, epoch: row.epoch, holder: row.holder, header };
   }
 

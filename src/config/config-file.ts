@@ -9,8 +9,7 @@ const MAX_BYTES = 1024 * 1024;
 
 function readText(file: string): string {
   try {
-    const stats = statSync(file, { throwIfNoEntry: false });
-    if (!stats) return "";
+    const stats = statSync(file);
     if (!stats.isFile()) throw new Error("it is not a file");
     if (stats.size > MAX_BYTES) throw new Error("it is larger than 1 MB");
     return decodeText(readFileSync(file));

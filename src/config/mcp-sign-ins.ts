@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { tryParseJson } from "../base/json.js";
@@ -41,7 +41,6 @@ export function secretsOf(signIn: SignIn | undefined): string[] {
 
 export function signInSecrets(home: string): string[] {
   const folder = join(home, SIGN_INS_FOLDER);
-  if (!existsSync(folder)) return [];
   try {
     return readdirSync(folder).flatMap((name) => secretsOf(readSignIn(join(folder, name))));
   } catch {

@@ -13,7 +13,7 @@ import { type Person, SESSION, shownIn } from "./person.js";
 import { linesOf, type World } from "./world.js";
 
 type Expected = Person["expected"];
-type MadeCall = Call & { stopped: boolean };
+type MadeCall = Call & { stopped: boolean; stoppedAfterCrash: boolean };
 
 const plain = (value: unknown) => JSON.parse(JSON.stringify(value));
 const commandId = (command: unknown) => /^echo (e\d+)/.exec(String(command))?.[1];
@@ -35,12 +35,27 @@ function runsIn(entries: Entry[]) {
   return runs;
 }
 
+/** A crash cut off the call's last start, and its run was told to stop before the call had a result. */
+function isStoppedAfterCrash(run: Entry[], id: string) {
+  const at = (type: string) =>
+    run.findLastIndex((entry) => entry.type === type && "call" in entry && entry.call === id);
+  const [start, end] = [at("call_started"), at("call_finished")];
+  const between = start < 0 ? [] : run.slice(start, end);
+  return between.some(({ type }) => type === "recovered") && between.some(isStop);
+}
+
 /** Every call that was made, on abandoned branches too. */
 function callsIn(entries: Entry[]): MadeCall[] {
   return runsIn(entries).flatMap((run) =>
     run
       .reduce(applyEntry, [])
-      .flatMap(({ calls = [] }) => calls.map((call) => ({ ...call, stopped: run.some(isStop) }))),
+      .flatMap(({ calls = [] }) =>
+        calls.map((call) => ({
+          ...call,
+          stopped: run.some(isStop),
+          stoppedAfterCrash: isStoppedAfterCrash(run, call.id),
+        })),
+      ),
   );
 }
 
@@ -97,17 +112,20 @@ function checkEffects({ effects }: World, calls: MadeCall[]) {
   expect(calls.filter(({ status }) => status === "pending")).toEqual([]);
   expect(effects.filter(({ stored, stopping }) => !stored || stopping)).toEqual([]);
   expect(effects.filter(({ id }) => !calls.some(({ args }) => args.id === id))).toEqual([]);
-  for (const { name, args, status, output, stopped } of calls.filter(
+  for (const { name, args, status, output, stopped, stoppedAfterCrash } of calls.filter(
     (call) => call.args.id && !(call.name in DURABLE),
   )) {
     const runs = effects.filter(({ id }) => id === args.id);
     const about = `${name} ${args.id}: ${status}, ${output.slice(0, 80)}`;
     if (output.includes("before this call began")) expect([stopped, runs], about).toEqual([true, []]);
     else if (name === "safe" || name === "look") {
-      // A run that was told to stop does not repeat a call that a crash cut off.
-      const givenUp = stopped && output.includes("outcome is unknown");
-      expect(status, about).toBe(givenUp ? "interrupted" : "ok");
-      expect(givenUp ? [0, 1] : [1], about).toContain(new Set(runs.map(({ idempotencyKey }) => idempotencyKey)).size);
+      if (stoppedAfterCrash) {
+        // A run that is told to stop starts nothing more, so this call must be reported and not repeated.
+        expect([status, output], about).toEqual(["interrupted", expect.stringContaining("outcome is unknown")]);
+        continue;
+      }
+      expect(status, about).toBe("ok");
+      expect(new Set(runs.map(({ idempotencyKey }) => idempotencyKey)).size, about).toBe(1);
     } else {
       const allowed = { ok: [1], interrupted: [0, 1], denied: [0], error: [], pending: [] }[status];
       expect(allowed, about).toContain(runs.length);

@@ -1,6 +1,7 @@
 import { homedir } from "node:os";
 import { elapsedText } from "../../api/progress.js";
 import type { Session } from "../../api/views.js";
+import { isHosted } from "../../session/format/hosted.js";
 import { counted, shortId } from "../format.js";
 import { choiceLines } from "./calls.js";
 import type { Editor } from "./editor.js";
@@ -74,7 +75,7 @@ function facts({ follower, model }: View, width: number): string {
     session.model.replace(/.*\//, ""),
     session.reasoning !== undefined && `effort ${session.reasoning}`,
     // A hosted agent keeps its own context, of which we know nothing.
-    fullness !== undefined && !session.model.startsWith("hosted/") && `${Math.ceil(fullness * 100)}% of context`,
+    fullness !== undefined && !isHosted(session) && `${Math.ceil(fullness * 100)}% of context`,
     session.usage.cost > 0 && `$${session.usage.cost.toFixed(2)}`,
     session.approve === "auto" && "no approvals",
     (session.approve === "sandbox" || session.approve === "plan") && `${session.approve} mode`,

@@ -2,6 +2,7 @@ import { commandIn } from "../../api/typed-text.js";
 import type { ModelList, Session } from "../../api/views.js";
 import { messageOf } from "../../base/errors.js";
 import { deferred, settlesWithin } from "../../base/wait.js";
+import { hostedModel } from "../../session/format/hosted.js";
 import type { Pending } from "../../session/format/state.js";
 import { choseHostedAgent } from "../choose-session.js";
 import type { Connection } from "../connect.js";
@@ -49,7 +50,7 @@ export class Terminal implements Surface {
     this.#chat = new Chat(connection, this);
     this.#models = models;
     const model = choseHostedAgent(connection)
-      ? `hosted/${connection.agent}`
+      ? hostedModel(connection.agent ?? "")
       : (connection.settings.model ?? models.default);
     this.#input = new Input(this.#chat, () => this.#screen.refresh());
     const { editor, suggestions } = this.#input;

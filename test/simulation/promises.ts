@@ -47,15 +47,13 @@ function isStoppedAfterCrash(run: Entry[], id: string) {
 /** Every call that was made, on abandoned branches too. */
 function callsIn(entries: Entry[]): MadeCall[] {
   return runsIn(entries).flatMap((run) =>
-    run
-      .reduce(applyEntry, [])
-      .flatMap(({ calls = [] }) =>
-        calls.map((call) => ({
-          ...call,
-          stopped: run.some(isStop),
-          stoppedAfterCrash: isStoppedAfterCrash(run, call.id),
-        })),
-      ),
+    run.reduce(applyEntry, []).flatMap(({ calls = [] }) =>
+      calls.map((call) => ({
+        ...call,
+        stopped: run.some(isStop),
+        stoppedAfterCrash: isStoppedAfterCrash(run, call.id),
+      })),
+    ),
   );
 }
 

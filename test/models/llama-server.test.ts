@@ -42,7 +42,9 @@ describe.skipIf(missing("llama-server", INSTALLED))("llama.cpp's own server", ()
   });
 
   async function talk(contextWindow: number | undefined) {
-    const runtime = await testRuntime(undefined, { settings: { compatibleBaseUrl, contextWindow } });
+    // The server may close a connection just as it is reused, and that retry would count among the failures.
+    const httpHeaders = { [new URL(compatibleBaseUrl).origin]: { connection: "close" } };
+    const runtime = await testRuntime(undefined, { settings: { compatibleBaseUrl, contextWindow, httpHeaders } });
     const id = await runtime.create({ model: "compatible/tiny", tools: ["read"], instructions: "Work." });
     for (let count = 0; count < 7; count++) expect((await runtime.ask(id, " word".repeat(700))).text).toBe("word");
     const entries = await runtime.store.read(id, { limit: 1000 });

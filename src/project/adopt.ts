@@ -50,16 +50,14 @@ export async function recover(harness: Harness, job: Job): Promise<void> {
   // The directory may have moved, or the project to another node.
   for (const id of [job.session, job.review?.session])
     if (id) await harness.sessions.update(id, { cwd: harness.directory }).catch(orMissing);
-  const repository = await git.state();
-  const outside = await outsideChanges(harness, job);
-  const theirs = repository.dirty.filter((path) => outside.changed(path));
+  const { repository, theirs, moved } = await outsideChanges(harness, job);
   if (theirs.length > 0) {
     const advice = "the other changes are an agent's. Commit or move just your own, then run this again.";
     throw uncommitted(theirs, `That changed after the last run stopped, and ${advice}`);
   }
   const landed = job.landing && (await git.successorWith(trailerOf(job)));
   const isOurs = repository.branch === state.branch && repository.head === (landed ?? state.good);
-  const hasMoved = !isOurs && (landed !== undefined || outside.moved(repository.head));
+  const hasMoved = !isOurs && (landed !== undefined || moved);
   if (landed) await recordLanding(harness, job, landed);
   if (hasMoved) anchorAt(harness, repository);
   const canGoOn = (await revive(harness, job)) && (!hasMoved || job.kind === "init");

@@ -1,5 +1,6 @@
 import { lstatSync } from "node:fs";
 import { dirname, join } from "node:path";
+import type { RepositoryState } from "./git.js";
 import { type Harness, orMissing } from "./harness.js";
 import type { Job } from "./state.js";
 
@@ -8,11 +9,12 @@ import type { Job } from "./state.js";
 /** A command that was running may write a little after the last heartbeat. */
 const AFTERMATH_MS = 2000;
 
-export interface ManualChanges {
-  /** Whether a person changed this file. */
-  changed(path: string): boolean;
-  /** Whether a person moved HEAD to this commit. */
-  moved(head: string | null): boolean;
+interface OutsideChanges {
+  repository: RepositoryState;
+  /** The uncommitted files that a person changed. */
+  theirs: string[];
+  /** Whether a person moved HEAD to where it is. */
+  moved: boolean;
 }
 
 /** For a file that is gone, it is the time of its folder. */
@@ -29,14 +31,15 @@ async function fromLog(
   harness: Harness,
   session: string,
   since: number,
-): Promise<{ between: Set<string>; after: Set<string>; heads: Set<string | null>; midStep: boolean }> {
+): Promise<{ between: Set<string>; after: Set<string>; heads: Set<string | null>; midStep: boolean; seq?: number }> {
   const differing = async (to: number): Promise<string[]> =>
     (await harness.sessions.diff(session, { to })).files.map(({ path }) => path);
   const between = new Set<string>();
   const heads = new Set<string | null>();
   let midStep = false;
   let last: { seq: number; head: string | null } | undefined;
-  for (const entry of await harness.sessions.entries(session, {})) {
+  const entries = await harness.sessions.entries(session, {});
+  for (const entry of entries) {
     if (entry.type === "call_started" || entry.type === "exec_started") midStep = true;
     if (entry.type === "reply" || entry.type === "run_ended") midStep = false;
     if (!("checkpoint" in entry) || !entry.checkpoint) continue;
@@ -50,23 +53,30 @@ async function fromLog(
     if (entry.type !== "checkpoint") midStep = false;
     last = { seq: entry.seq, head };
   }
-  return { between, after: new Set(last ? await differing(last.seq) : []), heads, midStep };
+  return { between, after: new Set(last ? await differing(last.seq) : []), heads, midStep, seq: entries.at(-1)?.seq };
 }
 
-export async function outsideChanges(harness: Harness, job: Job): Promise<ManualChanges> {
+export async function outsideChanges(harness: Harness, job: Job): Promise<OutsideChanges> {
   const { directory, state, heartbeat, isNewRun } = harness;
+  const repository = await harness.git.state();
+  const none = { repository, theirs: [], moved: false };
   // The run never ended on its other node, so the directory was still its own.
-  if (!isNewRun && heartbeat.wasElsewhere) return { changed: () => false, moved: () => false };
+  if (!isNewRun && heartbeat.wasElsewhere) return none;
   const lastAlive = heartbeat.last;
   const agent = job.phase === "agent" ? job.session : job.phase === "judging" ? job.review?.session : undefined;
   const log = agent ? await fromLog(harness, agent, lastAlive).catch(orMissing) : undefined;
   const since = lastAlive + (log?.midStep === false ? 0 : AFTERMATH_MS);
   const isLate = (path: string): boolean => changedAt(join(directory, path)) > since;
-  // A gateway may be in the middle of the agent's call right now.
-  const session = agent && log?.midStep ? await harness.sessions.get(agent) : undefined;
-  const isLive = session?.awake === true && session.status === "running";
-  return {
-    changed: (path) => log?.between.has(path) || (!isLive && (log?.after.has(path) ?? true) && isLate(path)),
-    moved: (head) => !isLive && !log?.heads.has(head) && [".git/HEAD", `.git/${state.branch}`].some(isLate),
-  };
+  const earlier = repository.dirty.filter((path) => log?.between.has(path));
+  const theirs = repository.dirty.filter(
+    (path) => log?.between.has(path) || ((log?.after.has(path) ?? true) && isLate(path)),
+  );
+  const moved = !log?.heads.has(repository.head) && [".git/HEAD", `.git/${state.branch}`].some(isLate);
+  if (agent && log && (theirs.length > 0 || moved)) {
+    const session = await harness.sessions.get(agent);
+    // A gateway may be in the middle of the agent's call, or have taken the agent past the log that was read.
+    if (session.head !== log.seq) return outsideChanges(harness, job);
+    if (log.midStep && session.awake && session.status === "running") return { ...none, theirs: earlier };
+  }
+  return { repository, theirs, moved };
 }

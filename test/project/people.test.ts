@@ -1,6 +1,6 @@
-import { copyFileSync, readdirSync, rmSync } from "node:fs";
+import { copyFileSync, existsSync, readdirSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { defaultSettings } from "../../src/config/defaults.js";
 import { defineAgent } from "../../src/index.js";
 import { gate } from "../support/gateway.js";
@@ -91,6 +91,29 @@ test("with approval on, the run waits, and what a person does meanwhile is neith
   expect(await project.run({ session: { ...project.session, approve: "auto" } })).toMatchObject({ passing: 1 });
   expect(project.subjects()).toEqual(["Start", "Take notes", "Feature a: Make a"]);
   expect(project.git("show", `${project.attempts()[0]}:a`)).toBe("half");
+});
+
+test("an agent that ends its call while a run looks at the directory is not taken for a person", async () => {
+  const project = await testProject(
+    [feature("a")],
+    agent(() => "echo ok > a; until [ -e ../go ]; do sleep 0.05; done"),
+    { settings: { approve: "ask" } },
+  );
+  const { sessions, root, directory } = project;
+  const { project: asleep, waiting } = await project.outcome();
+  // The run stopped long before the agent went on, as after a restart.
+  utimesSync(join(root, "home", "harness", asleep.id, "heartbeat"), 1, 1);
+  await sessions.settle(waiting!.session, waiting!.pending[0]!.id, { allow: true });
+  await expect.poll(() => existsSync(join(directory, "a")), { timeout: 60_000 }).toBe(true);
+
+  async function diff(...args: Parameters<typeof sessions.diff>) {
+    writeFileSync(join(root, "go"), "");
+    await sessions.wait(waiting!.session);
+    return sessions.diff(...args);
+  }
+  vi.spyOn(project.host, "sessions").mockReturnValue({ ...sessions, diff });
+  expect(await project.run({ session: { ...project.session, approve: "auto" } })).toMatchObject({ passing: 1 });
+  expect([project.subjects(), project.attempts()]).toEqual([["Start", "Feature a: Make a"], []]);
 });
 
 test("with one worker, the other features go on while one waits for an answer, and it keeps its work", async () => {

@@ -131,6 +131,7 @@ export async function testProject(
   return {
     ...repo,
     root,
+    host,
     sessions,
     admin: host.admin(),
     projects,

@@ -11,7 +11,7 @@ import { callsOf, LEFT_OPEN } from "../format/calls.js";
 import type { Attachment } from "../format/content.js";
 import type { Briefing, Context, InputItem, Item, ReplyItem } from "../format/state.js";
 import { timeAttributes } from "./local-time.js";
-import { filesOf, isTooLarge } from "./media.js";
+import { isTooLarge } from "./media.js";
 
 /** The base64 of each file that the request shows. Any other file is named in a note. */
 export type MediaData = ReadonlyMap<Attachment, string>;
@@ -119,45 +119,56 @@ function replayOf(item: Item, context: Context, model: string, usedIds: Set<stri
   return usable ? "own" : "own_with_derived_ids";
 }
 
-/** Items never change, so each is worded once while it stays in memory. */
-const rendered = new WeakMap<Item, { replay: Replay; messages: Message[] }>();
-
 function renderItem(item: Item, replay: Replay, media: MediaData): Message[] {
-  const known = rendered.get(item);
-  if (known?.replay === replay) return known.messages;
-  const messages =
-    item.kind === "reply"
-      ? renderReply(item, replay, media)
-      : [item.kind === "input" ? renderInput(item, media) : notice(item.text)];
-  if (filesOf(item).length === 0) rendered.set(item, { replay, messages });
-  return messages;
+  if (item.kind === "reply") return renderReply(item, replay, media);
+  return [item.kind === "input" ? renderInput(item, media) : notice(item.text)];
 }
 
 export function systemText({ instructions, environment, conventions, memory, skills }: Briefing): string {
   return [instructions, environment, conventions, memory, skills].filter((part) => part.trim() !== "").join("\n\n");
 }
 
-function opening({ briefing, summary, carried }: Context): Message[] {
-  const system = briefing ? systemText(briefing.front) : "";
-  const messages: Message[] = system === "" ? [] : [{ role: "system", content: system }];
-  if (summary === null) return messages;
+function recapOf({ summary, carried }: Context): Message[] {
+  if (summary === null) return [];
   const recap = tagged("summary", `Earlier turns were replaced by this summary.\n\n${summary}`);
   const verbatim = carried === "" ? [] : [text(`<perdure kept>\n${carried}\n</perdure>`)];
-  return [...messages, { role: "user", content: [recap, ...verbatim] }];
+  return [{ role: "user", content: [recap, ...verbatim] }];
+}
+
+interface Rendered {
+  /** All that the messages depend on, in order. */
+  sources: readonly unknown[];
+  count: number;
+  messages: Message[];
+  usedIds: Set<string>;
+}
+
+/** By a context's first item. Items never change, so most requests only add to the last one's messages. */
+const rendered = new WeakMap<Item, Rendered>();
+
+function render(context: Context, model: string, media: MediaData): Message[] {
+  const { items, summary, carried, reasoningFrom } = context;
+  const front: unknown[] = [summary, carried, reasoningFrom, model, media.size, ...media.keys()];
+  const sources = front.concat(items);
+  const known = items[0] && rendered.get(items[0]);
+  const { count, messages, usedIds } = known?.sources.every((source, at) => source === sources[at])
+    ? known
+    : { count: 0, messages: recapOf(context), usedIds: new Set<string>() };
+  for (const item of items.slice(count)) {
+    const isAhead = item.kind === "notice" && item.ahead && messages.at(-1)?.role === "user";
+    const more = renderItem(item, replayOf(item, context, model, usedIds), media);
+    messages.splice(isAhead ? -1 : messages.length, 0, ...more);
+  }
+  if (items[0]) rendered.set(items[0], { sources, count: items.length, messages, usedIds });
+  return [...messages];
 }
 
 /** The one place where history becomes a request. Whatever the context holds, providers accept the result. */
 export function buildPrompt(context: Context, model: string, media: MediaData): Prompt {
-  const prompt = opening(context);
-  const usedIds = new Set<string>();
-  for (const item of context.items) {
-    const isAhead = item.kind === "notice" && item.ahead && prompt.at(-1)?.role === "user";
-    const messages = renderItem(item, replayOf(item, context, model, usedIds), media);
-    if (isAhead) prompt.splice(-1, 0, ...messages);
-    else for (const message of messages) prompt.push(message);
-  }
-  const first = prompt[0]?.role === "system" ? 1 : 0;
-  if (prompt[first]?.role !== "user") prompt.splice(first, 0, notice("The conversation starts here."));
+  const prompt = render(context, model, media);
+  const system = context.briefing ? systemText(context.briefing.front) : "";
+  if (prompt[0]?.role !== "user") prompt.unshift(notice("The conversation starts here."));
+  if (system !== "") prompt.unshift({ role: "system", content: system });
   if (prompt.at(-1)?.role === "assistant") prompt.push(notice("Go on."));
   return prompt;
 }

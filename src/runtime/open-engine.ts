@@ -96,13 +96,12 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
     reserve,
   };
   // Before the scheduler's listener, so that a run is counted by the time that its caller hears of its end.
-  services.log.subscribe(async (session, entries) => {
+  services.log.subscribe((session, entries) => {
+    reserve.noteAppend();
     const ending = entries.find((entry) => entry.type === "run_ended");
-    if (!ending) return;
-    metrics.runEnded(ending.outcome);
-    await tracing.close(session, ending);
+    if (ending) metrics.runEnded(ending.outcome);
+    return ending && tracing.close(session, ending);
   });
-  services.log.subscribe(async () => reserve.noteAppend());
   const engine: Engine = { ...services, scheduler: new Scheduler(services) };
   const { scheduler, live } = engine;
   const stopWatching = store.watch((session, head) => {

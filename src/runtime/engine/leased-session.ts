@@ -82,7 +82,8 @@ export class LeasedSession implements ExclusiveSession {
     if (!stored) return undefined;
     this.setup = commit.setup ?? this.setup;
     for (const session of commit.wake ?? []) this.#wake(session);
-    const work = (commit.next?.(stored, this) ?? []).map(async (next) => this.commit(await next));
+    if (!commit.next) return stored;
+    const work = commit.next(stored, this).map(async (next) => this.commit(await next));
     for (const outcome of await Promise.allSettled(work)) if (outcome.status === "rejected") throw outcome.reason;
     return stored;
   }
@@ -104,9 +105,9 @@ export class LeasedSession implements ExclusiveSession {
     return appended.entries;
   }
 
-  async absorb(entries: readonly Entry[]): Promise<void> {
-    if ((entries[0]?.seq ?? 0) > this.header.head + 1) await this.catchUp();
-    else this.#fold(entries);
+  /** Only after a gap is there anything to wait for. */
+  absorb(entries: readonly Entry[]): Promise<void> | void {
+    return (entries[0]?.seq ?? 0) > this.header.head + 1 ? this.catchUp() : this.#fold(entries);
   }
 
   /** Takes in what others have appended. */

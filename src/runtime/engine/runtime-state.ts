@@ -1,4 +1,5 @@
 import { rootOf } from "../../session/family.js";
+import { ADMIN } from "../../session/format/state.js";
 import type { CallPlan, PreparedRun, RuntimeState } from "../../session/policy/decision.js";
 import { costLimitOf } from "../../session/policy/permissions.js";
 import { overDailyCost } from "../access/owner-limits.js";
@@ -16,7 +17,7 @@ async function preparedRun(services: Needs, session: SessionView, setup: RunSetu
   for (const { id } of header.run?.calls ?? []) plans.set(id, await planOf(services, session, id));
   const root = (header.spawn && (await store.get(rootOf(header)))?.header) || header;
   const cost = { spent: (root.run ?? header.run)?.cost ?? 0, limit: costLimitOf(root, settings.maxCost) };
-  const refusal = await overDailyCost(store.records, header.owner, services.now());
+  const refusal = header.owner === ADMIN ? undefined : await overDailyCost(store.records, header.owner, services.now());
   return { capacity: setup.model, tools: setup.specs, plans, cost, refusal };
 }
 

@@ -50,10 +50,10 @@ export class Scheduler implements Supervisor {
 
   constructor(services: WritingServices) {
     this.#services = services;
-    services.log.subscribe(async (session, entries, others) => {
+    services.log.subscribe((session, entries, others) => {
       this.callers.note(session, entries);
-      await this.#awake.get(session)?.driver.session?.absorb(entries);
       for (const other of others) this.recheck(other);
+      return this.#awake.get(session)?.driver.session?.absorb(entries);
     });
   }
 

@@ -12,7 +12,11 @@ import type { Tracing } from "../telemetry/tracing.js";
 import type { GcHold } from "./gc-hold.js";
 
 /** Hears of each append before it resolves. `others` are the sessions that the same commit also wrote to. */
-export type AppendListener = (session: string, entries: readonly Entry[], others: readonly string[]) => Promise<void>;
+export type AppendListener = (
+  session: string,
+  entries: readonly Entry[],
+  others: readonly string[],
+) => Promise<void> | void;
 
 /** The only way into a log. It makes every event well formed and free of secrets. */
 export class LogWriter {
@@ -34,21 +38,25 @@ export class LogWriter {
   }
 
   create(events: readonly SessionEvent[], from?: Header): Promise<Header> {
-    return this.#store.create(events.map(this.#masked), from, this.#fenceFor(events));
+    return this.#store.create(events.map(this.#masked), from, { ifRecord: this.#fenceFor(events) });
   }
 
   async append(session: string, events: readonly SessionEvent[], options?: AppendOptions): Promise<Appended> {
     const also = options?.also?.map((other) => ({ ...other, events: other.events.map(this.#masked) }));
-    const fence = this.#fenceFor([...events, ...(also?.flatMap((other) => other.events) ?? [])]);
-    const appended = await this.#store
-      .append(session, events.map(this.#masked), { ...options, ...fence, also })
-      .catch((error: unknown) => {
-        this.diskWasFull ||= isDiskFull(error);
-        throw error;
-      });
+    const ifRecord = this.#fenceFor(events, also) ?? options?.ifRecord;
+    let appended: Appended;
+    try {
+      appended = await this.#store.append(session, events.map(this.#masked), { ...options, ifRecord, also });
+    } catch (error) {
+      this.diskWasFull ||= isDiskFull(error);
+      throw error;
+    }
     if (appended.kind !== "appended") return appended;
     const others = also?.map((other) => other.session) ?? [];
-    for (const listener of this.#listeners) await listener(session, appended.entries, others);
+    for (const listener of this.#listeners) {
+      const heard = listener(session, appended.entries, others);
+      if (heard) await heard;
+    }
     return appended;
   }
 
@@ -64,9 +72,10 @@ export class LogWriter {
     }
   }
 
-  #fenceFor(events: readonly SessionEvent[]): WriteOptions {
-    const ifRecord = this.#hold.fence;
-    return ifRecord && events.some(namesFiles) ? { ifRecord } : {};
+  #fenceFor(events: readonly SessionEvent[], also?: AppendOptions["also"]): WriteOptions["ifRecord"] {
+    const { fence } = this.#hold;
+    const needsFence = fence && (events.some(namesFiles) || also?.some((other) => other.events.some(namesFiles)));
+    return needsFence ? fence : undefined;
   }
 }
 

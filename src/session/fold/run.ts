@@ -47,9 +47,8 @@ function replied(run: Run, { seq, parts, usage, unfinished, forCaller }: EntryOf
     (_, at): OpenCall => ({ id: callId(seq, at), phase: "new", ...(forCaller?.includes(at) && { forCaller: true }) }),
   );
   const pieces = unfinished ? [...(run.pieces ?? []), seq] : run.pieces;
-  return {
+  const next: Run = {
     ...run,
-    ...NO_FAILURE,
     steps: run.steps + 1,
     cost: run.cost + usage.cost,
     usage: addUsage(run.usage ?? NO_USAGE, usage),
@@ -59,6 +58,7 @@ function replied(run: Run, { seq, parts, usage, unfinished, forCaller }: EntryOf
     fallback: run.fallback && { ...run.fallback, after: 0 },
     recoveries: 0,
   };
+  return Object.assign(next, NO_FAILURE);
 }
 
 function failed(run: Run, { failure, at }: EntryOf<"model_failed">): Run {

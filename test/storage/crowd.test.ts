@@ -61,6 +61,21 @@ test("in a crowd, appends keep their order, their refusals and their records, be
   expect(await store.search({ text: "beside", within: { owner: created().owner }, limit: 100 })).toHaveLength(40);
 });
 
+test("in a crowd, an append gives the entries and the header that it stored", async () => {
+  const { store, ids, round } = await crowded();
+  const moot = { type: "call_finished", call: "1.0", status: "ok", output: "late" };
+  const given = [[input("first"), input("queued")], [moot, said("kept")], [{ ...said("dated"), at: 5 }], [moot]];
+  const [, ...appended] = await Promise.all([
+    round("beside"),
+    ...given.map((events, at) => store.append(ids[at], events)),
+  ]);
+  expect(appended.map(({ entries }) => entries.length)).toEqual([2, 1, 1, 0]);
+  for (const [at, { entries, header }] of appended.entries()) {
+    expect(entries).toEqual(await store.read(ids[at], { after: header.head - entries.length }));
+    expect(header).toEqual((await store.get(ids[at])).header);
+  }
+});
+
 test("closing in a crowd stores what it acknowledged, and nothing that it refused", async () => {
   const { home, store, ids } = await crowded();
   const outcomes = Promise.allSettled(ids.map((id) => add(store, id, [said("last")])));

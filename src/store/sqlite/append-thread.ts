@@ -1,16 +1,7 @@
 import { Worker } from "node:worker_threads";
 import { messageOf, PerdureError } from "../../base/errors.js";
-import type { Appended, Store } from "../store.js";
-
-type Append = Parameters<Store["append"]>;
-
-export interface Batch {
-  now: number;
-  appends: Append[];
-}
-
-/** Undefined for an append that failed. The event loop repeats that one, since it has the reserve and words the errors. */
-export type Answer = (Appended | undefined)[];
+import type { Appended } from "../store.js";
+import { type Answer, type Append, type Batch, withEvents } from "./append-messages.js";
 
 interface Waiting {
   append: Append;
@@ -26,6 +17,8 @@ const CROWDED_FOR_MS = 1000;
 const STOPS_AFTER_MS = 30_000;
 /** The thread writes one batch and has the next at hand, while the event loop goes on with a third. */
 const MOST_SENT = 2;
+/** Nothing in the thread outlives a batch, and V8 would let its young generation grow to tens of megabytes. */
+const resourceLimits = { maxYoungGenerationSizeMb: 12 };
 
 /**
  * While many sessions append at once, a thread with a connection of its own checks, compresses, writes and syncs their
@@ -92,9 +85,13 @@ export class AppendThread {
   private async start(): Promise<void> {
     this.state = "starting";
     // The program's own flags, such as --input-type or --import, are not meant for this file.
-    const worker = new Worker(new URL("./append-worker.js", import.meta.url), { workerData: this.path, execArgv: [] });
+    const worker = new Worker(new URL("./append-worker.js", import.meta.url), {
+      workerData: this.path,
+      execArgv: [],
+      resourceLimits,
+    });
     this.worker = worker;
-    worker.on("message", (answer: Answer) => this.worker === worker && this.receive(answer));
+    worker.on("message", (answer: string) => this.worker === worker && this.receive(JSON.parse(answer)));
     worker.on("error", (error) => this.fail(error)).unref();
     this.idle = setInterval(() => {
       if (this.state === "ready" && !this.isBusy && performance.now() > this.crowdedUntil + STOPS_AFTER_MS) {
@@ -134,7 +131,8 @@ export class AppendThread {
 
   private receive(answer: Answer): void {
     if (this.state === "starting") this.state = "ready";
-    for (const [at, { resolve }] of this.sent.shift()?.entries() ?? []) resolve(answer[at]);
+    for (const [at, { append, resolve }] of this.sent.shift()?.entries() ?? [])
+      resolve(answer[at] ? withEvents(answer[at], append[1]) : undefined);
     this.send();
     if (this.sent.length > 0) return;
     this.worker?.unref();

@@ -103,6 +103,9 @@ class SqliteStore implements Store {
     const appended = await this.thread.append([session, events, options], () => this.connection.write(write, !isLate));
     if (appended.kind !== "appended") return appended;
     if (!isLate && appended.entries.length > 0) this.lateSyncs.synced(session, appended.header.head);
+    // The thread's own cache is out of reach here, and a run's caller reads the header as soon as the run ends.
+    if (this.thread.isInUse && options.epoch !== undefined && !appended.header.run)
+      this.sessions.remember(appended.header);
     this.indexer.noteAppend();
     if (appended.entries.length > 0) this.watchers.announce(session, appended.header.head);
     for (const other of options.also ?? []) this.watchers.announce(other.session);

@@ -78,7 +78,11 @@ export class SessionRows {
          WHERE log = ?`,
       )
       .run(changing(header, json), row.log);
-    if (row.holder === null) return;
+    if (row.holder !== null) this.remember(header, json);
+  }
+
+  /** Spares the next `find` of a held session the parsing of its header. */
+  remember(header: Header, json = JSON.stringify(header)): void {
     if (this.parsed.size >= CACHED_HEADERS && !this.parsed.has(header.id)) this.parsed.clear();
     this.parsed.set(header.id, { json, header });
   }

@@ -1,7 +1,8 @@
 import { Worker } from "node:worker_threads";
 import { messageOf, PerdureError } from "../../base/errors.js";
 import type { Appended } from "../store.js";
-import { type Answer, type Append, type Batch, withEvents } from "./append-messages.js";
+import { type Answer, type Append, type Batch, type Start, unpack } from "./append-messages.js";
+import { ThreadCommits } from "./thread-commits.js";
 
 interface Waiting {
   append: Append;
@@ -25,6 +26,7 @@ const resourceLimits = { maxYoungGenerationSizeMb: 12 };
  * entries. It runs the same `LogWriter`, so only the speed differs.
  */
 export class AppendThread {
+  readonly commits = new ThreadCommits();
   /** It is "ended" for good by `close` or a fault, such as a bundle that lacks the thread's file. */
   private state: "off" | "starting" | "ready" | "ended" = "off";
   private worker: Worker | undefined;
@@ -86,12 +88,12 @@ export class AppendThread {
     this.state = "starting";
     // The program's own flags, such as --input-type or --import, are not meant for this file.
     const worker = new Worker(new URL("./append-worker.js", import.meta.url), {
-      workerData: this.path,
+      workerData: { path: this.path, memory: this.commits.memory } satisfies Start,
       execArgv: [],
       resourceLimits,
     });
     this.worker = worker;
-    worker.on("message", (answer: string) => this.worker === worker && this.receive(JSON.parse(answer)));
+    worker.on("message", (answer: Answer) => this.worker === worker && this.receive(answer));
     worker.on("error", (error) => this.fail(error)).unref();
     this.idle = setInterval(() => {
       if (this.state === "ready" && !this.isBusy && performance.now() > this.crowdedUntil + STOPS_AFTER_MS) {
@@ -107,6 +109,7 @@ export class AppendThread {
     this.crowded = 0;
     clearInterval(this.idle);
     await worker?.terminate();
+    if (!this.worker) this.commits.end();
   }
 
   private enqueue(append: Append): Promise<Appended | undefined> {
@@ -132,7 +135,7 @@ export class AppendThread {
   private receive(answer: Answer): void {
     if (this.state === "starting") this.state = "ready";
     for (const [at, { append, resolve }] of this.sent.shift()?.entries() ?? [])
-      resolve(answer[at] ? withEvents(answer[at], append[1]) : undefined);
+      resolve(answer[at] && unpack(answer[at], append[1]));
     this.send();
     if (this.sent.length > 0) return;
     this.worker?.unref();

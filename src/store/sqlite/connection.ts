@@ -26,6 +26,8 @@ interface Options {
   warn?: (message: string) => void;
   /** Makes each commit wait its turn with another connection of this process. */
   inTurn?: (commit: () => Promise<void>) => Promise<void>;
+  /** Called just before a commit that will not be synced. */
+  beforeLateCommit?: () => void;
 }
 
 /** Runs `work` again while another process holds the lock that it needs, or `makeRoom` finds room on a full disk. */
@@ -176,9 +178,9 @@ export class Connection {
   /** A failed batch is split in half and retried until the failing write is alone, so no write needs a savepoint. */
   private async commit(writes: Write[]): Promise<void> {
     try {
-      const commit = (): unknown[] => this.writeNow(() => writes.map(({ work }) => work()));
+      const all = (): unknown[] => writes.map(({ work }) => work());
       const needsSync = writes.some((write) => write.needsSync);
-      const results = await this.run(needsSync ? commit : () => this.withoutSync(commit), this.drawOnReserve);
+      const results = await this.run(() => (needsSync ? this.writeNow(all) : this.writeLate(all)), this.drawOnReserve);
       for (const [index, write] of writes.entries()) write.resolve(results[index]);
     } catch (error) {
       if (writes.length === 1 || (error instanceof Error && isBusy(error.cause))) {
@@ -190,10 +192,14 @@ export class Connection {
     }
   }
 
-  private withoutSync<T>(commit: () => T): T {
+  private writeLate<T>(work: () => T): T {
     this.db.exec("PRAGMA synchronous = NORMAL");
     try {
-      return commit();
+      return this.writeNow(() => {
+        const result = work();
+        this.options.beforeLateCommit?.();
+        return result;
+      });
     } finally {
       this.db.exec("PRAGMA synchronous = FULL");
     }

@@ -28,7 +28,7 @@ import { Connection } from "./connection.js";
 import { readEntries, scanEntries } from "./entry-rows.js";
 import { Holders } from "./holders.js";
 import { indexTables, unindexed } from "./index-tables.js";
-import { LateSyncs } from "./late-syncs.js";
+import { LateSyncs, maySyncLate } from "./late-syncs.js";
 import { LogWriter } from "./log-writer.js";
 import { dueSessions, listSessions, resolveSession, sessionIds } from "./queries.js";
 import { requireRecord, sqliteRecords } from "./records.js";
@@ -79,7 +79,7 @@ class SqliteStore implements Store {
     this.records = sqliteRecords(connection, this.sessions);
     this.writer = new LogWriter(connection, this.sessions, options.now);
     this.holders = new Holders(home);
-    this.lateSyncs = new LateSyncs(connection, this.holders.self);
+    this.lateSyncs = new LateSyncs(connection, this.holders.self, thread.commits);
     this.indexer = new Indexer(indexTables(connection), this.blobs);
     this.watchers = new Watchers(connection, thread);
   }
@@ -94,7 +94,7 @@ class SqliteStore implements Store {
   }
 
   async append(session: string, events: readonly SessionEvent[], options: AppendOptions = {}): Promise<Appended> {
-    const isLate = options.syncsLate && options.epoch !== undefined && !options.also?.length;
+    const isLate = maySyncLate(options);
     const write = (): Appended => {
       const written = this.writer.append(session, events, options);
       if (isLate && written.kind === "appended") this.lateSyncs.written(session, written.header.head);
@@ -102,12 +102,12 @@ class SqliteStore implements Store {
     };
     const appended = await this.thread.append([session, events, options], () => this.connection.write(write, !isLate));
     if (appended.kind !== "appended") return appended;
-    if (!isLate && appended.entries.length > 0) this.lateSyncs.synced(session, appended.header.head);
+    const last = appended.entries.at(-1);
+    if (last && !isLate) this.lateSyncs.synced(session, last.seq);
     // The thread's own cache is out of reach here, and a run's caller reads the header as soon as the run ends.
-    if (this.thread.isInUse && options.epoch !== undefined && !appended.header.run)
-      this.sessions.remember(appended.header);
+    if (last?.type === "run_ended" && this.thread.isInUse) this.sessions.remember(appended.header);
     this.indexer.noteAppend();
-    if (appended.entries.length > 0) this.watchers.announce(session, appended.header.head);
+    if (last) this.watchers.announce(session, last.seq);
     for (const other of options.also ?? []) this.watchers.announce(other.session);
     return appended;
   }

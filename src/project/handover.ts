@@ -67,16 +67,17 @@ export async function outsideChanges(harness: Harness, job: Job): Promise<Outsid
   const log = agent ? await fromLog(harness, agent, lastAlive).catch(orMissing) : undefined;
   const since = lastAlive + (log?.midStep === false ? 0 : AFTERMATH_MS);
   const isLate = (path: string): boolean => changedAt(join(directory, path)) > since;
-  const earlier = repository.dirty.filter((path) => log?.between.has(path));
+  // What a checkpoint found between the agent's steps is a person's, whatever the agent does next.
+  const certain = repository.dirty.filter((path) => log?.between.has(path));
   const theirs = repository.dirty.filter(
     (path) => log?.between.has(path) || ((log?.after.has(path) ?? true) && isLate(path)),
   );
   const moved = !log?.heads.has(repository.head) && [".git/HEAD", `.git/${state.branch}`].some(isLate);
-  if (agent && log && (theirs.length > 0 || moved)) {
-    const session = await harness.sessions.get(agent);
-    // A gateway may be in the middle of the agent's call, or have taken the agent past the log that was read.
-    if (session.head !== log.seq) return outsideChanges(harness, job);
-    if (log.midStep && session.awake && session.status === "running") return { ...none, theirs: earlier };
-  }
-  return { repository, theirs, moved };
+  if (!agent || !log || (theirs.length === 0 && !moved)) return { repository, theirs, moved };
+  // A gateway may have taken the agent past the log that was read, or be in the middle of its call.
+  const session = await harness.sessions.get(agent);
+  const wentOn = session.head !== log.seq;
+  if (wentOn && certain.length === 0) return outsideChanges(harness, job);
+  const isLive = log.midStep && session.awake && session.status === "running";
+  return wentOn || isLive ? { ...none, theirs: certain } : { repository, theirs, moved };
 }

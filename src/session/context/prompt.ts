@@ -146,26 +146,30 @@ interface Rendered {
 /** By a context's first item. Items never change, so most requests only add to the last one's messages. */
 const rendered = new WeakMap<Item, Rendered>();
 
-function render(context: Context, model: string, media: MediaData): Message[] {
-  const { items, summary, carried, reasoningFrom } = context;
-  const front: unknown[] = [summary, carried, reasoningFrom, model, media.size, ...media.keys()];
+function render(context: Context, model: string, media: MediaData): readonly Message[] {
+  const { items, reasoningFrom } = context;
+  const [first] = items;
+  if (!first) return [];
+  const front: unknown[] = [reasoningFrom, model, media.size, ...media.keys()];
   const sources = front.concat(items);
-  const known = items[0] && rendered.get(items[0]);
+  const known = rendered.get(first);
+  // Its messages are added to in place, so a throw must not leave it behind.
+  rendered.delete(first);
   const { count, messages, usedIds } = known?.sources.every((source, at) => source === sources[at])
     ? known
-    : { count: 0, messages: recapOf(context), usedIds: new Set<string>() };
+    : { count: 0, messages: [] as Message[], usedIds: new Set<string>() };
   for (const item of items.slice(count)) {
     const isAhead = item.kind === "notice" && item.ahead && messages.at(-1)?.role === "user";
     const more = renderItem(item, replayOf(item, context, model, usedIds), media);
     messages.splice(isAhead ? -1 : messages.length, 0, ...more);
   }
-  if (items[0]) rendered.set(items[0], { sources, count: items.length, messages, usedIds });
-  return [...messages];
+  rendered.set(first, { sources, count: items.length, messages, usedIds });
+  return messages;
 }
 
 /** The one place where history becomes a request. Whatever the context holds, providers accept the result. */
 export function buildPrompt(context: Context, model: string, media: MediaData): Prompt {
-  const prompt = render(context, model, media);
+  const prompt = [...recapOf(context), ...render(context, model, media)];
   const system = context.briefing ? systemText(context.briefing.front) : "";
   if (prompt[0]?.role !== "user") prompt.unshift(notice("The conversation starts here."));
   if (system !== "") prompt.unshift({ role: "system", content: system });

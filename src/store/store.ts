@@ -38,7 +38,7 @@ export interface AppendOptions extends WriteOptions {
 }
 
 export type Appended =
-  /** `entries` leaves out events that `admit` found to be moot, such as a second result for one call. */
+  /** `entries` leaves out events that `admit` found to be moot, such as a second result for one call. `header` may be a getter. */
   | { kind: "appended"; entries: Entry[]; header: Header }
   /** The first event's key was used before, by the entry at `seq`. Nothing was written. */
   | { kind: "duplicate"; seq: number }

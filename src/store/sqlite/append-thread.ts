@@ -18,7 +18,7 @@ const CROWDED_FOR_MS = 1000;
 const STOPS_AFTER_MS = 30_000;
 /** The thread writes one batch and has the next at hand, while the event loop goes on with a third. */
 const MOST_SENT = 2;
-/** Nothing in the thread outlives a batch, and V8 would let its young generation grow to tens of megabytes. */
+/** Little in the thread outlives a batch, and V8 would let its young generation grow to tens of megabytes. */
 const resourceLimits = { maxYoungGenerationSizeMb: 12 };
 
 /**

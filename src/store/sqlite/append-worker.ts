@@ -37,7 +37,7 @@ for await (const [{ now, appends }] of on(port, "message") as AsyncIterable<[Bat
   const answer: Answer = await Promise.all(written);
   commits.end();
   if (!needsSync) timer ??= setTimeout(settle, SYNC_AFTER_MS, () => syncWal(connection));
-  // A commit that wrote nothing syncs nothing.
+  // A synced commit has covered the late ones too, unless it wrote nothing.
   else if (answer.some((packed) => packed?.kind === "appended" && packed.added.length > 0)) settle(() => {});
   port.postMessage(answer);
 }

@@ -104,7 +104,7 @@ class SqliteStore implements Store {
     if (appended.kind !== "appended") return appended;
     const last = appended.entries.at(-1);
     if (last && !isLate) this.lateSyncs.synced(session, last.seq);
-    // The thread's own cache is out of reach here, and a run's caller reads the header as soon as the run ends.
+    // A run's caller reads the header as soon as the run ends, and the thread has cached it only for itself.
     if (last?.type === "run_ended" && this.thread.isInUse) this.sessions.remember(appended.header);
     this.indexer.noteAppend();
     if (last) this.watchers.announce(session, last.seq);

@@ -32,3 +32,10 @@ export function holdLost(): PerdureError {
     "This process was out of touch for so long that `gc` may have freed the files that it had just stored.";
   return new PerdureError("unavailable", `${problem} Nothing was written. Try again.`);
 }
+
+/** The database can't be reached just now. It may be back before the lease ends. */
+export class StoreAway extends PerdureError {
+  constructor(message: string, options?: ErrorOptions) {
+    super("unavailable", message, options);
+  }
+}

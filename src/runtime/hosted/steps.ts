@@ -5,7 +5,7 @@ import type { SessionEvent } from "../../session/format/events.js";
 import { eventsOfOutcome, spendingOf } from "../../session/policy/reply.js";
 import { recordHandedKey } from "../../workspace/snapshots/handed-keys.js";
 import { redeployment } from "../agents/deployed.js";
-import { checkpointOutsideChanges } from "../resources/checkpoints.js";
+import { checkpointOutsideChanges, savedIfPossible } from "../resources/checkpoints.js";
 import type { Services } from "../services.js";
 import { endRun } from "../steps/end.js";
 import { type AgentSteps, type Commit, type SessionView, setupOf } from "../steps/step.js";
@@ -65,11 +65,12 @@ async function prepare(services: Services, session: SessionView, agent: Named): 
   return { events, setup };
 }
 
-/** What the agent changed is recorded even when no snapshot can be taken. */
 function checkpointTurn(services: Services, session: SessionView): Promise<SessionEvent[]> {
-  return checkpointOutsideChanges(services, session, "turn").catch((error: Error) => [
-    noticeToPeople(`No checkpoint was taken after this turn: ${error.message}`),
-  ]);
+  return savedIfPossible(
+    session.signal,
+    () => checkpointOutsideChanges(services, session, "turn"),
+    (reason) => [noticeToPeople(`No checkpoint was taken after this turn: ${reason}`)],
+  );
 }
 
 /** The agent's files and the workspace's are saved in the commit that holds the turn's last reply. */

@@ -1,8 +1,10 @@
 import type { Diff } from "../../api/workspace-views.js";
 import { ignoring, messageOf } from "../../base/errors.js";
+import { pause } from "../../base/wait.js";
 import type { Checkpoint } from "../../session/format/checkpoint.js";
 import type { EventOf, SessionEvent } from "../../session/format/events.js";
 import type { Header, State } from "../../session/format/state.js";
+import { StoreAway } from "../../store/errors.js";
 import type { TakeOptions } from "../../workspace/snapshots/snapshots.js";
 import { boundElsewhere } from "../cluster/bound.js";
 import type { Uses } from "../services.js";
@@ -17,19 +19,41 @@ function notices(notes: readonly string[]): SessionEvent[] {
   return notes.length > 0 ? [{ type: "notice", audience: "both", text: notes.join("\n") }] : [];
 }
 
-/** The checkpoint for a step's result. A step that has happened is recorded even when no snapshot can be taken. */
-export async function checkpointAfterStep(
-  { resources }: SessionView,
+const RETRY_MS = 100;
+
+/**
+ * Work that has happened is recorded even when no snapshot can be taken, and `without` then says why. But it waits for a
+ * database that is away: its append would too, and another node would then go on without its files.
+ */
+export async function savedIfPossible<T>(
+  signal: AbortSignal,
+  save: () => Promise<T>,
+  without: (reason: string) => T,
+): Promise<T> {
+  for (;;) {
+    try {
+      return await save();
+    } catch (error) {
+      if (!(error instanceof StoreAway)) return without(messageOf(error));
+      await pause(RETRY_MS, signal);
+      if (signal.aborted) throw error;
+    }
+  }
+}
+
+export function checkpointAfterStep(
+  { resources, signal }: SessionView,
   options?: TakeOptions,
 ): Promise<{ checkpoint?: Checkpoint; events: SessionEvent[] }> {
-  try {
+  async function save(): ReturnType<typeof checkpointAfterStep> {
+    resources.checkpointed = false;
     const { checkpoint, notes } = await (await resources.workspace()).checkpoint(options);
     resources.checkpointed = true;
     return { checkpoint, events: notices(notes) };
-  } catch (error) {
-    resources.checkpointed = false;
-    return { events: notices([`No checkpoint was taken after this step: ${messageOf(error)}`]) };
   }
+  return savedIfPossible(signal, save, (reason) => ({
+    events: notices([`No checkpoint was taken after this step: ${reason}`]),
+  }));
 }
 
 /** For a report that must be made whatever became of the snapshots. A string says why there is no list. */

@@ -1,6 +1,6 @@
 import { codeOf, messageOf, PerdureError } from "../../base/errors.js";
 import { UNTRUSTED_CERTIFICATE } from "../../base/network/proxies.js";
-import { damaged } from "../errors.js";
+import { damaged, StoreAway } from "../errors.js";
 
 /** Without the user, password and options. */
 export function placeOf(url: string): string {
@@ -42,5 +42,5 @@ export function explain(error: unknown, place: string): PerdureError {
   }
   if (/^(22|23|42)...$/.test(code))
     return new PerdureError("failed", `${place} refused a statement: ${reason}`, options);
-  return new PerdureError("unavailable", `Can't reach ${place} (${reason}). Try again in a moment.`, options);
+  return new StoreAway(`Can't reach ${place} (${reason}). Try again in a moment.`, options);
 }

@@ -14,13 +14,22 @@ test("leaves no part of values that overlap", () => {
 });
 
 test.each([
-  ["sk-ant-", 60],
-  ["sk-", 48],
-  ["ghp_", 36],
-  ["xoxb-1", 40],
+  ...["ant", "proj", "svcacct", "admin", "or"].map((kind) => [`sk-${kind}-`, 60]),
+  ...["sk-", "sk_live_", "rk_live_", "github_pat_", "glpat-", "xapp-1-", "npm_", "hf_", "gsk_"].map((at) => [at, 48]),
+  ...[..."pousr"].map((kind) => [`gh${kind}_`, 36]),
+  ...[..."abeprs"].map((kind) => [`xox${kind}-1`, 40]),
   ["AIza", 35],
 ])("masks the shape %s", (prefix, length) => {
   expect(createMasker([])(`key=${prefix}${filler(length)}\n`)).toBe(`key=${MASK}\n`);
+});
+
+test.each([
+  ["", `pdr_${"0a".repeat(24)}`],
+  ["", `AKIA${"B3".repeat(8)}`],
+  ["", `ASIA${"B3".repeat(8)}`],
+  ["123456789", `:AA${filler(33)}`],
+])("masks %s%s", (kept, key) => {
+  expect(createMasker([])(`key=${kept}${key}\n`)).toBe(`key=${kept}${MASK}\n`);
 });
 
 test("masks a private key whole", () => {

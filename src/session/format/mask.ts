@@ -28,12 +28,16 @@ const KEY_SHAPES = new RegExp(
   "g",
 );
 
-/** How the shapes above begin. A key that is still being written is known by this alone. */
+/** How the shapes above begin. Only a text with one is searched, and a key that is still being written is known by this alone. */
 const KEY_STARTS =
   "sk- sk_live_ rk_live_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ pdr_ glpat- xox xapp- AIza AKIA ASIA npm_ hf_ gsk_".split(
     " ",
   );
 const PEM_START = "-----BEGIN ";
+/** It finds each start by its first rare character, which is several times as fast as by its first letter. */
+const ANY_START = new RegExp(
+  [...KEY_STARTS, PEM_START, ":AA"].map((start) => start.replace(/^(.*?)([-_Ax])/, "$2(?<=$1$2)")).join("|"),
+);
 const OPEN_KEY = new RegExp(
   `(?:(?:${KEY_STARTS.join("|")})[\\w-]{0,400}|${PEM_START}(?:(?!-----END [A-Z ]+-----)[^]){0,16200})$`,
 );
@@ -52,7 +56,8 @@ export type Mask = (text: string) => string;
 export function createMasker(values: readonly string[]): Mask {
   const spellings = [...new Set(values.filter((value) => value !== "").flatMap(spellingsOf))];
   const maskKey = (key: string): string => (PLACEHOLDER.test(key) ? key : MASK);
-  return (text) => maskValues(text, spellings).replace(KEY_SHAPES, maskKey);
+  const maskKeys = (text: string): string => (ANY_START.test(text) ? text.replace(KEY_SHAPES, maskKey) : text);
+  return (text) => maskKeys(maskValues(text, spellings));
 }
 
 /** Where the end of a text that is still being written may be the start of a secret. Its length if nowhere. */
@@ -63,7 +68,7 @@ export function unfinishedSecretAt(text: string, values: readonly string[]): num
     return text.length;
   };
   return Math.min(
-    OPEN_KEY.exec(text)?.index ?? text.length,
+    (ANY_START.test(text) ? OPEN_KEY.exec(text)?.index : undefined) ?? text.length,
     // A Telegram token is known by the digits before its colon.
     /\d{3,12}(?::A?|:AA[\w-]{0,40})?$/.exec(text)?.index ?? text.length,
     PARTIAL_START.exec(text)?.index ?? text.length,

@@ -33,7 +33,13 @@ export interface LabOptions {
 type Printed = Record<"stdout" | "stderr", string>;
 
 /** A prepared home is kept until one of these changes. */
-const STORED_FORMAT = ["store/codec.js", "store/dictionary.js", "store/sqlite/schema.js", "session/format/events.js"];
+const STORED_FORMAT = [
+  "store/codec.js",
+  "store/compression.js",
+  "store/dictionary.js",
+  "store/sqlite/schema.js",
+  "session/format/events.js",
+];
 
 /** The program does not outlive this process. */
 export function runProgram(program: string, args: string[], options: ExecFileOptions = {}): Promise<Printed> {

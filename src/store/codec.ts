@@ -1,14 +1,12 @@
-import { deflateSync, inflateSync } from "node:zlib";
 import { z } from "zod";
 import { PerdureError } from "../base/errors.js";
-import type { StoredRecord } from "../base/records.js";
 import { describeIssues, parsing } from "../base/validate.js";
 import { Entry } from "../session/format/events.js";
 import { Header } from "../session/format/state.js";
-import { DICTIONARY } from "./dictionary.js";
+import { bodyOf, isCompressed, jsonOf } from "./compression.js";
 import { damaged } from "./errors.js";
 
-/** An entry as a row. `body` holds its other fields: JSON, or a zlib stream of it. The first byte tells which. */
+/** An entry as a row. `body` holds its other fields. */
 export interface EntryRow {
   seq: number;
   at: number;
@@ -16,12 +14,8 @@ export interface EntryRow {
   body: Buffer;
 }
 
-const OPENING_BRACE = 0x7b;
-const WORTH_COMPRESSING = 400;
-const SMALL_ROW = 6000;
-// Most of the cost of compressing a small row is setting up zlib's tables, so those get small tables.
-const FOR_SMALL_ROWS = { dictionary: DICTIONARY, windowBits: 13, memLevel: 5, level: 3, chunkSize: 4000 };
-const FOR_LARGE_ROWS = { dictionary: DICTIONARY, level: 4 };
+/** The same before it is compressed. */
+export type EntryText = Omit<EntryRow, "body"> & { json: string };
 
 const WORTH_COMPILING = 150;
 const SCHEMAS = new Map<string, { schema: z.ZodType<Entry>; uses: number }>(
@@ -36,21 +30,22 @@ function schemaOf(type: string): z.ZodType<Entry> {
 }
 
 /** Throws `invalid` rather than store what could not be read back. */
-export function encodeEntry(entry: Entry): EntryRow {
+export function checkEntry(entry: Entry): EntryText {
   const checked = schemaOf(entry.type).safeParse(entry, parsing());
   if (!checked.success)
     throw new PerdureError("invalid", `Invalid ${entry.type} entry: ${describeIssues(checked.error)}`);
   const { seq, at, type, ...fields } = checked.data;
-  const json = Buffer.from(JSON.stringify(fields));
-  if (json.length < WORTH_COMPRESSING) return { seq, at, type, body: json };
-  return { seq, at, type, body: deflateSync(json, json.length < SMALL_ROW ? FOR_SMALL_ROWS : FOR_LARGE_ROWS) };
+  return { seq, at, type, json: JSON.stringify(fields) };
+}
+
+export function encodeEntry(entry: Entry): EntryRow {
+  const { seq, at, type, json } = checkEntry(entry);
+  return { seq, at, type, body: bodyOf(json) };
 }
 
 function decode({ seq, at, type, body }: EntryRow, log: string, validates: boolean): Entry {
   try {
-    const chunkSize = Math.max(1024, body.length * 4);
-    const json = body[0] === OPENING_BRACE ? body : inflateSync(body, { dictionary: DICTIONARY, chunkSize });
-    const entry = Object.assign(JSON.parse(json.toString()), { seq, at, type });
+    const entry = Object.assign(JSON.parse(jsonOf(body)), { seq, at, type });
     return validates ? schemaOf(type).parse(entry, parsing()) : entry;
   } catch (error) {
     throw damaged(`Entry ${seq} of ${log}`, error);
@@ -62,9 +57,9 @@ export function decodeEntry(row: EntryRow, log: string): Entry {
   return decode(row, log, true);
 }
 
-/** A quicker `decodeEntry`. zlib's checksum shows that a compressed body is the one that `encodeEntry` validated. */
+/** A quicker `decodeEntry`. zlib's checksum shows that a compressed body is the one that `checkEntry` validated. */
 export function loadEntry(row: EntryRow, log: string): Entry {
-  return decode(row, log, row.body[0] === OPENING_BRACE || !SCHEMAS.has(row.type) || !Number.isSafeInteger(row.at));
+  return decode(row, log, !isCompressed(row.body) || !SCHEMAS.has(row.type) || !Number.isSafeInteger(row.at));
 }
 
 export function decodeHeader(json: string, session: string): Header {
@@ -72,19 +67,5 @@ export function decodeHeader(json: string, session: string): Header {
     return Header.parse(JSON.parse(json), parsing());
   } catch (error) {
     throw damaged(`The header of ${session}`, error);
-  }
-}
-
-export interface RecordRow {
-  key: string;
-  value: string;
-  version: number;
-}
-
-export function decodeRecord({ key, value, version }: RecordRow): StoredRecord {
-  try {
-    return { key, value: JSON.parse(value), version };
-  } catch (error) {
-    throw damaged(`The record ${key}`, error);
   }
 }

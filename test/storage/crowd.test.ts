@@ -1,9 +1,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 // The thread's file exists only in the build.
 import { openSqliteStore } from "../../dist/store/sqlite/index.js";
+import { foldAll } from "../../src/session/fold/fold.js";
 import { add, claimed, created, input, said, spent, start, texts } from "../../src/store/suite/fixtures.suite.js";
 import { tempDir } from "../support/temp.js";
 
@@ -74,6 +75,68 @@ test("in a crowd, an append gives the entries and the header that it stored", as
     expect(entries).toEqual(await store.read(ids[at], { after: header.head - entries.length }));
     expect(header).toEqual((await store.get(ids[at])).header);
   }
+});
+
+test("in a crowd the thread writes plain appends, also several to one session", async () => {
+  const { store, ids } = await crowded();
+  const [held = "", unheld = "", ...others] = ids;
+  const epoch = await claimed(store, held);
+  const onEventLoop = vi.spyOn(store.writer, "append");
+  const three = (id: string, options?: object) => ["a", "b", "c"].map((text) => add(store, id, [said(text)], options));
+  await Promise.all([...others.flatMap((id) => three(id)), ...three(held, { epoch }), ...three(unheld)]);
+  expect(onEventLoop.mock.calls.filter(([id]) => !others.includes(id))).toEqual([]);
+  for (const id of [held, unheld]) expect((await texts(store, id)).slice(-3)).toEqual(["a", "b", "c"]);
+});
+
+test("in a crowd, an append that also writes to another session keeps its place", async () => {
+  const { store, ids, round } = await crowded();
+  const [parent = "", child = ""] = ids.slice(-2);
+  const also = [{ session: parent, events: [said("told")] }];
+  await Promise.all([
+    round("first"),
+    add(store, child, [said("second")], { also }),
+    add(store, child, [said("third")]),
+  ]);
+  expect((await texts(store, child)).slice(-3)).toEqual(["first", "second", "third"]);
+  expect((await texts(store, parent)).slice(-2).sort()).toEqual(["first", "told"]);
+});
+
+test.each([1, 2, 3])(
+  "in a crowd, appends keep their order after %i that another process made unseen",
+  async (count) => {
+    const { home, store, ids, round } = await crowded();
+    const [id = ""] = ids;
+    const epoch = await claimed(store, id);
+    await round("known");
+    const other = await open(home);
+    for (let made = 0; made < count; made++) await add(other, id, [spent(1)]);
+    const mine = ["a", "b", "c", "d"];
+    await Promise.all([...mine.map((text) => add(store, id, [said(text)], { epoch })), round("beside")]);
+    expect((await texts(store, id)).slice(-5)).toEqual([...mine, "beside"]);
+    const { header } = await other.get(id);
+    expect(header).toEqual(foldAll(await other.read(id)).header);
+    expect(header.usage.cost).toBe(count);
+  },
+);
+
+test("in a crowd, a session that another process took or deleted gets no append", async () => {
+  const { home, store, ids, round } = await crowded();
+  const [released = "", taken = "", deleted = ""] = ids;
+  const epochs = await Promise.all([released, taken, deleted].map((id) => claimed(store, id)));
+  await round("known");
+  const other = await open(home);
+  await Promise.all([other.release(released, epochs[0]), other.release(taken, epochs[1]), other.delete(deleted)]);
+  await claimed(other, taken);
+  const [, ...outcomes] = await Promise.all([
+    Promise.all(ids.slice(3).map((id) => add(store, id, [said("beside")]))),
+    ...epochs.map((epoch, at) =>
+      store.append(ids[at], [said("late")], { epoch }).then(
+        ({ kind }) => kind,
+        ({ code }) => code,
+      ),
+    ),
+  ]);
+  expect(outcomes).toEqual(["stale_lease", "stale_lease", "not_found"]);
 });
 
 test("closing in a crowd stores what it acknowledged, and nothing that it refused", async () => {

@@ -1,7 +1,7 @@
 import type { Records, StoredRecord } from "../../base/records.js";
 import type { RecordChange } from "../../session/fold/projection.js";
-import { decodeRecord, type RecordRow } from "../codec.js";
 import { holdLost, noSession } from "../errors.js";
+import { decodeRecord, type RecordRow } from "../record-row.js";
 import type { WriteOptions } from "../store.js";
 import { type Database, type Sql, unescapeText } from "./database.js";
 

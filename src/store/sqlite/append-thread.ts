@@ -1,12 +1,39 @@
 import { Worker } from "node:worker_threads";
 import { messageOf, PerdureError } from "../../base/errors.js";
 import type { Appended } from "../store.js";
-import { type Answer, type Append, type Batch, type Start, unpack } from "./append-messages.js";
+import type { PlannedAppend } from "./append-rows.js";
+import type { Plan } from "./log-writer.js";
 import { ThreadCommits } from "./thread-commits.js";
 
+export interface Start {
+  path: string;
+  /** That of `ThreadCommits`. */
+  memory: SharedArrayBuffer;
+}
+
+/** For each append of a batch, whether it was written. */
+export type Answer = boolean[];
+
+/** The two ways to make one append. */
+interface Ways {
+  /** Undefined when the thread can't take it. */
+  plan(ahead: Plan | undefined): Plan | undefined;
+  written(plan: Plan): Appended;
+  /** On the event loop, which gives every refusal and error, since it has the reserve and reads the present state. */
+  here(): Promise<Appended>;
+}
+
+/** One session's appends that are under way. Once one goes to the event loop, the rest follow it, to keep their order. */
+interface Line {
+  length: number;
+  isHere: boolean;
+  /** The latest that went to the thread. */
+  last: { plan: Plan; isWritten: Promise<boolean> } | undefined;
+}
+
 interface Waiting {
-  append: Append;
-  resolve(appended: Appended | undefined): void;
+  planned: PlannedAppend;
+  resolve(isWritten: boolean): void;
   reject(error: unknown): void;
 }
 
@@ -21,9 +48,18 @@ const MOST_SENT = 2;
 /** Little in the thread outlives a batch, and V8 would let its young generation grow to tens of megabytes. */
 const resourceLimits = { maxYoungGenerationSizeMb: 12 };
 
+/** What fails in planning fails again on the event loop, where it is reported. */
+function planOf(ways: Ways, { last }: Line): Plan | undefined {
+  try {
+    return ways.plan(last?.plan);
+  } catch {
+    return undefined;
+  }
+}
+
 /**
- * While many sessions append at once, a thread with a connection of its own checks, compresses, writes and syncs their
- * entries. It runs the same `LogWriter`, so only the speed differs.
+ * While many sessions append at once, a thread with a connection of its own compresses, writes and syncs their entries.
+ * It stores the same rows, so only the speed differs.
  */
 export class AppendThread {
   readonly commits = new ThreadCommits();
@@ -35,14 +71,12 @@ export class AppendThread {
   private crowded = 0;
   private crowdedUntil = 0;
   private paused = false;
+  private readonly lines = new Map<string, Line>();
   private readonly waiting: Waiting[] = [];
   private readonly sent: Waiting[][] = [];
   private readonly onDrained: (() => void)[] = [];
 
-  constructor(
-    private readonly path: string,
-    private readonly now: () => number,
-  ) {}
+  constructor(private readonly path: string) {}
 
   get isInUse(): boolean {
     return this.state === "ready" && (this.isBusy || performance.now() < this.crowdedUntil);
@@ -52,12 +86,19 @@ export class AppendThread {
     return this.sent.length + this.waiting.length > 0;
   }
 
-  /** `here` makes the same append on the event loop. */
-  async append(append: Append, here: () => Promise<Appended>): Promise<Appended> {
+  async append(session: string, ways: Ways): Promise<Appended> {
     if (++this.underWay >= CROWD) this.noteCrowd();
+    const line = this.lines.get(session) ?? { length: 0, isHere: false, last: undefined };
+    if (line.length++ === 0) this.lines.set(session, line);
     try {
-      return (this.isInUse && (await this.enqueue(append))) || (await here());
+      const plan = this.isInUse && !line.isHere ? planOf(ways, line) : undefined;
+      if (plan) line.last = { plan, isWritten: this.enqueue(plan.planned) };
+      else line.isHere = true;
+      if (line.last && (await line.last.isWritten) && plan) return ways.written(plan);
+      line.isHere = true;
+      return await ways.here();
     } finally {
+      if (--line.length === 0) this.end(session, line);
       this.underWay--;
     }
   }
@@ -77,6 +118,12 @@ export class AppendThread {
     this.handBack(this.waiting.splice(0));
     await this.drained();
     await this.stop();
+  }
+
+  private end(session: string, line: Line): void {
+    this.lines.delete(session);
+    // A busy Map leaves old tables behind, which would keep each plan from being collected young.
+    line.last = undefined;
   }
 
   private noteCrowd(): void {
@@ -112,9 +159,9 @@ export class AppendThread {
     if (!this.worker) this.commits.end();
   }
 
-  private enqueue(append: Append): Promise<Appended | undefined> {
+  private enqueue(planned: PlannedAppend): Promise<boolean> {
     return new Promise((resolve, reject) => {
-      if (this.waiting.push({ append, resolve, reject }) === 1) setImmediate(() => this.send());
+      if (this.waiting.push({ planned, resolve, reject }) === 1) setImmediate(() => this.send());
     });
   }
 
@@ -122,7 +169,7 @@ export class AppendThread {
     while (!this.paused && this.waiting.length > 0 && this.sent.length < MOST_SENT) {
       const batch = this.waiting.splice(0, Math.ceil(this.underWay / (MOST_SENT + 1)));
       try {
-        this.worker?.postMessage({ now: this.now(), appends: batch.map(({ append }) => append) } satisfies Batch);
+        this.worker?.postMessage(batch.map(({ planned }) => planned));
         this.worker?.ref();
         this.sent.push(batch);
       } catch {
@@ -134,8 +181,7 @@ export class AppendThread {
 
   private receive(answer: Answer): void {
     if (this.state === "starting") this.state = "ready";
-    for (const [at, { append, resolve }] of this.sent.shift()?.entries() ?? [])
-      resolve(answer[at] && unpack(answer[at], append[1]));
+    for (const [at, { resolve }] of this.sent.shift()?.entries() ?? []) resolve(answer[at] === true);
     this.send();
     if (this.sent.length > 0) return;
     this.worker?.unref();
@@ -153,7 +199,7 @@ export class AppendThread {
   }
 
   private handBack(appends: readonly Waiting[]): void {
-    for (const { resolve } of appends) resolve(undefined);
+    for (const { resolve } of appends) resolve(false);
   }
 
   private async drained(): Promise<void> {

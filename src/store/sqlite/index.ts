@@ -47,7 +47,7 @@ export interface SqliteOptions {
 export async function openSqliteStore(home: string, options: SqliteOptions = {}): Promise<Store> {
   prepareHome(home);
   const { reserve = new Reserve(home), now = () => Date.now(), warn } = options;
-  const thread = new AppendThread(databasePath(home), now);
+  const thread = new AppendThread(databasePath(home));
   const inTurn = (commit: () => Promise<void>): Promise<void> => thread.pausedFor(commit);
   // Even a reader needs room for the WAL's index.
   const connection = await reserve.use(() => Connection.open(databasePath(home), { reserve, warn, inTurn }));
@@ -100,12 +100,14 @@ class SqliteStore implements Store {
       if (isLate && written.kind === "appended") this.lateSyncs.written(session, written.header.head);
       return written;
     };
-    const appended = await this.thread.append([session, events, options], () => this.connection.write(write, !isLate));
+    const appended = await this.thread.append(session, {
+      plan: (ahead) => this.writer.plan(session, events, options, ahead),
+      written: (plan) => this.writer.written(plan),
+      here: () => this.connection.write(write, !isLate),
+    });
     if (appended.kind !== "appended") return appended;
     const last = appended.entries.at(-1);
     if (last && !isLate) this.lateSyncs.synced(session, last.seq);
-    // A run's caller reads the header as soon as the run ends, and the thread has cached it only for itself.
-    if (last?.type === "run_ended" && this.thread.isInUse) this.sessions.remember(appended.header);
     this.indexer.noteAppend();
     if (last) this.watchers.announce(session, last.seq);
     for (const other of options.also ?? []) this.watchers.announce(other.session);

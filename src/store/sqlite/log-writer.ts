@@ -1,17 +1,36 @@
 import { keyOf, type Projection, project } from "../../session/fold/projection.js";
-import type { SessionEvent } from "../../session/format/events.js";
+import type { Entry, SessionEvent } from "../../session/format/events.js";
 import type { Header } from "../../session/format/state.js";
 import { checkSameSession, keyToCheck } from "../append-rules.js";
-import { encodeEntry } from "../codec.js";
+import { checkEntry } from "../codec.js";
 import { SEARCHED } from "../indexer.js";
 import { logHolding, parentOf } from "../lineage.js";
 import type { Appended, AppendOptions } from "../store.js";
+import { type Additions, addRows, type PlannedAppend, seqOfKey } from "./append-rows.js";
 import type { Connection } from "./connection.js";
 import { inSegment, LAST_SEQ } from "./entry-rows.js";
-import { applyChange, requireRecord } from "./records.js";
-import type { SessionRow, SessionRows } from "./session-rows.js";
+import { maySyncLate } from "./late-syncs.js";
+import { requireRecord } from "./records.js";
+import { changing, movesIndexes, type SessionRow, type SessionRows } from "./session-rows.js";
 
-/** Creates, appends to and deletes logs. Every method runs inside the caller's transaction. */
+export interface Plan {
+  planned: PlannedAppend;
+  entries: Entry[];
+  /** The session's row once it is written. */
+  row: SessionRow;
+}
+
+function additionsOf({ entries, records }: Projection): Additions {
+  const keys: Additions["keys"] = [];
+  for (const entry of entries) {
+    const key = keyOf(entry);
+    if (key !== undefined) keys.push({ key, seq: entry.seq });
+  }
+  const searched = entries.find(({ type }) => SEARCHED.has(type))?.seq;
+  return { texts: entries.map(checkEntry), keys, records, searched };
+}
+
+/** Creates, appends to and deletes logs. Every method that writes runs inside the caller's transaction. */
 export class LogWriter {
   constructor(
     private readonly connection: Connection,
@@ -22,7 +41,7 @@ export class LogWriter {
   create(events: readonly SessionEvent[], from: Header | undefined): Header {
     const projection = project(from, events, this.now());
     const source = from && this.forkPoint(parentOf(events), from.head);
-    this.store(this.sessions.insert(projection.header, source), projection);
+    addRows(this.connection, this.sessions.insert(projection.header, source), additionsOf(projection));
     return projection.header;
   }
 
@@ -38,6 +57,38 @@ export class LogWriter {
       if (otherRow) this.extend(otherRow, other.events, { verbatim: options.verbatim });
     }
     return appended;
+  }
+
+  /**
+   * Works out an append for the thread, on top of the plan `ahead` or of the last known row. Either may turn out wrong,
+   * so it refuses nothing: it is undefined for all but a plain append to one log.
+   */
+  plan(session: string, events: readonly SessionEvent[], options: AppendOptions, ahead?: Plan): Plan | undefined {
+    const row = ahead?.row ?? this.sessions.lastKnown(session);
+    const { epoch, ifRecord, ifHead = row.header.head, also } = options;
+    if (ifHead !== row.header.head || also?.length) return undefined;
+    const projection = project(row.header, events, this.now(), options);
+    const { header, entries } = projection;
+    if (entries.length === 0 || header.id !== session || movesIndexes(row.header, header)) return undefined;
+    const json = JSON.stringify(header);
+    const [key, columns, syncsLate] = [keyToCheck(events, options), changing(header, json), maySyncLate(options)];
+    const planned = {
+      log: row.log,
+      before: row.json,
+      epoch,
+      ifRecord,
+      key,
+      columns,
+      syncsLate,
+      ...additionsOf(projection),
+    };
+    return { planned, entries, row: { ...row, header, json } };
+  }
+
+  /** The outcome of a plan that the thread has written. */
+  written({ entries, row }: Plan): Appended {
+    this.sessions.remember(row);
+    return { kind: "appended", entries, header: row.header };
   }
 
   delete(session: string): void {
@@ -60,32 +111,15 @@ export class LogWriter {
   }
 
   private extend(row: SessionRow, events: readonly SessionEvent[], options: AppendOptions): Appended {
-    const key = keyToCheck(events, options);
-    if (key !== undefined) {
-      const used = this.connection
-        .sql<{ seq: number }>("SELECT seq FROM used_keys WHERE log = ? AND key = ?")
-        .get(row.log, key);
-      if (used) return { kind: "duplicate", seq: used.seq };
-    }
+    const seq = seqOfKey(this.connection, row.log, keyToCheck(events, options));
+    if (seq !== undefined) return { kind: "duplicate", seq };
     if (options.ifHead !== undefined && options.ifHead !== row.header.head) return { kind: "head_moved" };
     const projection = project(row.header, events, this.now(), options);
     const { header, entries } = projection;
     checkSameSession(row.header.id, header);
-    this.store(row.log, projection);
+    addRows(this.connection, row.log, additionsOf(projection));
     if (entries.length > 0) this.sessions.update(row, header);
     return { kind: "appended", entries, header };
-  }
-
-  private store(log: number, { entries, records }: Projection): void {
-    for (const entry of entries) {
-      const { seq, at, type, body } = encodeEntry(entry);
-      this.connection.sql("INSERT INTO entries VALUES (? << 32 | ?, ?, ?, ?)").run(log, seq, at, type, body);
-      const key = keyOf(entry);
-      if (key !== undefined) this.connection.sql("INSERT OR IGNORE INTO used_keys VALUES (?, ?, ?)").run(log, key, seq);
-    }
-    for (const change of records) applyChange(this.connection, change, log);
-    const firstText = entries.find(({ type }) => SEARCHED.has(type));
-    if (firstText) this.connection.sql("INSERT OR IGNORE INTO unindexed VALUES (?, ?)").run(log, firstText.seq - 1);
   }
 
   /** Cuts a deleted session's log back to what forks inherit. When nothing is left, returns the log it pointed at. */

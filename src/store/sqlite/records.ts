@@ -1,7 +1,7 @@
 import type { PutOptions, Records, StoredRecord } from "../../base/records.js";
 import type { RecordChange } from "../../session/fold/projection.js";
-import { decodeRecord, type RecordRow } from "../codec.js";
 import { holdLost } from "../errors.js";
+import { decodeRecord, type RecordRow } from "../record-row.js";
 import type { WriteOptions } from "../store.js";
 import type { Connection } from "./connection.js";
 import type { SessionRows } from "./session-rows.js";

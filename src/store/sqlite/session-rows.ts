@@ -3,6 +3,7 @@ import { decodeHeader } from "../codec.js";
 import { damaged, idTaken, nameTaken, noSession } from "../errors.js";
 import type { Lineage, Segment } from "../lineage.js";
 import { columnsOf } from "../listing.js";
+import { UPDATE_SESSION } from "./append-rows.js";
 import type { Connection } from "./connection.js";
 
 export interface SessionRow {
@@ -10,30 +11,35 @@ export interface SessionRow {
   epoch: number;
   holder: string | null;
   header: Header;
+  /** The header as it is stored. */
+  json: string;
 }
 
 const CACHED_HEADERS = 512;
 
-/** The table of sessions. Every method runs inside the caller's transaction. */
+/** The table of sessions. A method that writes runs inside the caller's transaction. */
 export class SessionRows {
   /** Parsed headers. One is used only while its JSON equals the row's, so a rollback or another process can't make it stale. */
-  private readonly parsed = new Map<string, { json: string; header: Header }>();
+  private readonly parsed = new Map<string, SessionRow>();
   /** A sleeping session is looked up several times in a row on its way to waking. */
-  private latest: { json: string; header: Header } | undefined;
+  private latest: SessionRow | undefined;
 
   constructor(private readonly connection: Connection) {}
 
   find(id: string): SessionRow | undefined {
     const row = this.connection
-      .sql<Omit<SessionRow, "header"> & { json: string }>(
-        "SELECT log, epoch, holder, header AS json FROM sessions WHERE id = ?",
-      )
+      .sql<Omit<SessionRow, "header">>("SELECT log, epoch, holder, header AS json FROM sessions WHERE id = ?")
       .get(id);
     if (!row) return undefined;
     const known = this.parsed.get(id) ?? this.latest;
     const header = known?.json === row.json ? known.header : decodeHeader(row.json, id);
-    this.latest = { json: row.json, header };
-    return { log: row.log, epoch: row.epoch, holder: row.holder, header };
+    this.latest = { log: row.log, epoch: row.epoch, holder: row.holder, header, json: row.json };
+    return this.latest;
+  }
+
+  /** It may be out of date, or from a transaction that was rolled back. */
+  lastKnown(id: string): SessionRow {
+    return this.parsed.get(id) ?? this.require(id);
   }
 
   require(id: string): SessionRow {
@@ -64,27 +70,22 @@ export class SessionRows {
   }
 
   update(row: SessionRow, header: Header): void {
-    // Setting an indexed column dirties its index even when the value is the same, so these two are set apart.
-    if (header.name !== row.header.name || header.spawn !== row.header.spawn) {
+    if (movesIndexes(row.header, header)) {
       this.checkName(header);
       this.connection
         .sql("UPDATE sessions SET name = ?, spawner = ? WHERE log = ?")
         .run(header.name, columnsOf(header).spawner, row.log);
     }
     const json = JSON.stringify(header);
-    this.connection
-      .sql(
-        `UPDATE sessions SET head = ?, project = ?, updated_at = ?, due_at = ?, working = ?, scheduled = ?, header = ?
-         WHERE log = ?`,
-      )
-      .run(changing(header, json), row.log);
-    if (row.holder !== null) this.remember(header, json);
+    this.connection.sql(UPDATE_SESSION).run(changing(header, json), row.log);
+    this.remember({ ...row, header, json });
   }
 
   /** Spares the next `find` of a held session the parsing of its header. */
-  remember(header: Header, json = JSON.stringify(header)): void {
-    if (this.parsed.size >= CACHED_HEADERS && !this.parsed.has(header.id)) this.parsed.clear();
-    this.parsed.set(header.id, { json, header });
+  remember(row: SessionRow): void {
+    if (row.holder === null) return;
+    if (this.parsed.size >= CACHED_HEADERS && !this.parsed.has(row.header.id)) this.parsed.clear();
+    this.parsed.set(row.header.id, row);
   }
 
   /** Drops the cached header, so that a sleeping session holds no memory. */
@@ -115,7 +116,12 @@ export class SessionRows {
   }
 }
 
-function changing(header: Header, json: string): unknown[] {
+/** Setting an indexed column dirties its index even when the value is the same, so these two are set apart. */
+export function movesIndexes(before: Header, after: Header): boolean {
+  return after.name !== before.name || after.spawn !== before.spawn;
+}
+
+export function changing(header: Header, json: string): unknown[] {
   const { project, updatedAt, dueAt, working, scheduled } = columnsOf(header);
   return [header.head, project, updatedAt, dueAt, Number(working), Number(scheduled), json];
 }

@@ -98,3 +98,13 @@ test("a stored message runs after an outage, though a later one failed while its
   Object.assign(store, { claim, append });
   await expect.poll(() => runtime.model.requests.map(({ lastUser }) => lastUser)).toEqual(["Stored"]);
 });
+
+test("a wait is for what another process stored before it, though this one has yet to notice", async () => {
+  const runtime = await testRuntime();
+  const session = await runtime.create();
+  const other = await openSqliteStore(runtime.settings.home);
+  onTestFinished(() => other.close());
+  await runtime.ask(session, "first");
+  await other.append(session, [{ type: "input", text: "second", source: { kind: "person" }, delivery: "queue" }]);
+  expect((await runtime.sessions.wait(session)).text).toContain("second");
+});

@@ -50,6 +50,12 @@ export async function until(
     const here = scheduler.held(session);
     return here !== undefined && !isDone(here.header);
   };
+  const began = engine.now();
+  /** The end of a run that was written here since then has every earlier entry before it, so it needs no read. */
+  const justEnded = (): Header | undefined => {
+    const { header, lastRun } = scheduler.held(session) ?? {};
+    return lastRun && lastRun.ending.seq === header?.head && lastRun.ending.at > began ? header : undefined;
+  };
   const stopListening = live.listen(session, { changed: () => isUnderWayHere() || wakeup.notify() });
   signal?.addEventListener("abort", wakeup.notify);
   try {
@@ -58,6 +64,8 @@ export async function until(
       if (scheduler.closed && !scheduler.held(session)) throw stopping();
       // The copy in memory may be a moment behind what another process acknowledged.
       if (!quiet && isUnderWayHere()) continue;
+      const ended = justEnded();
+      if (ended && isDone(ended)) return ended;
       const { header, heldBy } = await listingOf(engine, session);
       if (isDone(header)) return header;
       // A gateway's log is not where the person looks. Its callers find the holder in the session's view.

@@ -40,7 +40,7 @@ function isLarge(value: unknown): boolean {
 
 /** `safeParse` for a value from outside. A large one is given up at its first fault, since each fault costs time. */
 export function parseInput<T>(schema: z.ZodType<T>, value: unknown): z.ZodSafeParseResult<T> {
-  const options: z.core.ParseContextInternal<z.core.$ZodIssue> = { ...parsing(), abortEarly: isLarge(value) };
+  const options: z.core.ParseContextInternal<z.core.$ZodIssue> = { abortEarly: isLarge(value), ...parsing() };
   return schema.safeParse(value, options);
 }
 

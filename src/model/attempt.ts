@@ -5,6 +5,7 @@ import type {
   SharedV3Warning,
 } from "@ai-sdk/provider";
 import type { Sampling } from "../api/completion.js";
+import { merged } from "../base/merged.js";
 import { LONGEST_TIMER_MS } from "../base/wait.js";
 import type { ModelRequest } from "./model.js";
 import type { ReplyBuilder } from "./reply-builder.js";
@@ -75,11 +76,9 @@ export function attempt(
 
     async function read(): Promise<void> {
       // A model object has a `fetch` of its own, so its pings show only as raw chunks.
-      const { stream, response } = await model.doStream({
-        ...call,
-        includeRawChunks: true,
-        abortSignal: connection.signal,
-      });
+      const { stream, response } = await model.doStream(
+        merged(call, { includeRawChunks: true, abortSignal: connection.signal }),
+      );
       reader = stream.getReader();
       if (ended) return release();
       isWebPage = response?.headers?.["content-type"]?.startsWith("text/html") ?? false;

@@ -1,4 +1,5 @@
 import type { LanguageModelV3Prompt, LanguageModelV3Usage } from "@ai-sdk/provider";
+import { merged } from "../base/merged.js";
 import type { Settings } from "../config/settings.js";
 import { textTokens } from "../session/context/tokens.js";
 import type { ModelFailure, ReplyPart, ToolSpec, Usage } from "../session/format/content.js";
@@ -51,7 +52,7 @@ function usageOf(
   const input = Math.max(amount(prompt?.total) ?? 0, (amount(prompt?.noCache) ?? 0) + cacheRead + cacheWrite);
   const tokens = { input, output: amount(reported?.outputTokens?.total) ?? 0, cacheRead, cacheWrite };
   const billed = id in settings.prices ? undefined : amount(reported?.raw?.cost);
-  return { ...tokens, cost: billed ?? price?.(tokens, request.cache === "long") ?? 0 };
+  return merged(tokens, { cost: billed ?? price?.(tokens, request.cache === "long") ?? 0 });
 }
 
 function holdsMedia(prompt: LanguageModelV3Prompt): boolean {
@@ -85,8 +86,8 @@ export function streamingModel(spec: Spec): Model {
     const { prompt, tools, sampling } = request;
     const left = dialect.fillsWindow ? Math.min(window.size - roughTokens(request), LONGEST_REPLY) : 0;
     const most = Math.max(window.maxOutput, left);
-    const call: Call = { ...sampling, prompt, maxOutputTokens: Math.min(sampling?.maxOutputTokens ?? most, most) };
-    if (tools.length > 0) return { ...call, tools: tools.map((tool) => offer.fit(tool)) };
+    const call: Call = merged(sampling, { prompt, maxOutputTokens: Math.min(sampling?.maxOutputTokens ?? most, most) });
+    if (tools.length > 0) return merged(call, { tools: tools.map((tool) => offer.fit(tool)) });
     const holdsCalls = prompt.some((message) => message.role === "tool");
     return holdsCalls ? { ...call, tools: [offer.fit(NO_TOOL)], toolChoice: { type: "none" } } : call;
   }

@@ -68,7 +68,14 @@ function around<Call, Result>(
   link: ((call: Call, next: Effect<Call, Result>) => Promise<Result>) | undefined,
   next: Effect<Call, Result>,
 ): Effect<Call, Result> {
-  return link ? async (call) => await link(call, next) : next;
+  if (!link) return next;
+  return (call) => {
+    try {
+      return link(call, next);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  };
 }
 
 /** The first interceptor is the outermost. */

@@ -1,5 +1,6 @@
 // What the driver needs to decide the next step before the last one's commit is written.
 
+import { merged } from "../../base/merged.js";
 import { foldContext } from "../../session/fold/context.js";
 import { project } from "../../session/fold/projection.js";
 import { findCall, parseCallId } from "../../session/format/calls.js";
@@ -25,13 +26,12 @@ export function isFixed(commit: Commit): commit is FixedCommit {
 }
 
 export function join(first: FixedCommit, second: FixedCommit): FixedCommit {
-  return {
-    ...second,
+  return merged(second, {
     events: withoutIdleReviews([...first.events, ...second.events]),
     syncsLate: first.syncsLate && second.syncsLate,
     also: [...(first.also ?? []), ...(second.also ?? [])],
     wake: [...(first.wake ?? []), ...(second.wake ?? [])],
-  };
+  });
 }
 
 /** Several times what a review takes when its hooks wait for nothing. */

@@ -20,12 +20,12 @@ export function toolFrom(definition: ToolDefinition<unknown, unknown, string, Sc
     effect: () => (needsApproval ? "outside" : readOnly ? "none" : "own"),
     async run(args, { header, signal, idempotencyKey, steps, agentContext: context }) {
       const result = await definition.run(args, {
-        ...steps,
         session: header.id,
         owner: header.owner,
         context,
         signal,
         idempotencyKey,
+        ...steps,
       });
       return { output: outputOf(result) };
     },

@@ -1,4 +1,5 @@
 import { isDiskFull } from "../../base/errors.js";
+import { merged } from "../../base/merged.js";
 import { blobsOf, checkpointsOf, maskEvent } from "../../session/format/event-table.js";
 import type { Entry, SessionEvent } from "../../session/format/events.js";
 import type { Mask } from "../../session/format/mask.js";
@@ -46,7 +47,7 @@ export class LogWriter {
     const ifRecord = this.#fenceFor(events, also) ?? options?.ifRecord;
     let appended: Appended;
     try {
-      appended = await this.#store.append(session, events.map(this.#masked), { ...options, ifRecord, also });
+      appended = await this.#store.append(session, events.map(this.#masked), merged(options, { ifRecord, also }));
     } catch (error) {
       this.diskWasFull ||= isDiskFull(error);
       throw error;

@@ -1,6 +1,7 @@
 import type { Sessions } from "../../api/sessions.js";
 import type { RunResult } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
+import { merged } from "../../base/merged.js";
 import { textOf } from "../../session/format/calls.js";
 import { NO_USAGE } from "../../session/format/content.js";
 import type { EntryOf } from "../../session/format/events.js";
@@ -85,12 +86,11 @@ export async function wait(engine: Engine, asked: Header, options: WaitOptions):
     };
   }
   const { ending, text } = await endedRun(engine, header, input);
-  return {
-    ...standing,
+  return merged(standing, {
     text,
     outcome: ending?.outcome ?? "completed",
     error: ending?.error ?? null,
     usage: ending?.usage ?? NO_USAGE,
     ...ending?.result,
-  };
+  });
 }

@@ -45,7 +45,7 @@ export async function endRun(
   { header, state, setup }: SessionView,
   decision: DecisionOf<"end">,
 ): Promise<Commit> {
-  const ending = { ...decision, text: await answerOf(services, state) };
+  const ending = { text: await answerOf(services, state), ...decision };
   const events = endingEvents(state, ending);
   const parent = parentOf(header);
   if (!header.spawn || !parent) return { events };

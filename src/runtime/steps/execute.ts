@@ -80,7 +80,7 @@ async function outcomeOf(
   });
   const { basis, progress, phase, said = "" } = settled ?? {};
   const answered = progress === undefined ? undefined : { progress, text: phase === "allowed" ? said : undefined };
-  const context = { ...given, answered, steps: durable.steps(tool.afterCrash(args) === "rerun") };
+  const context = { answered, steps: durable.steps(tool.afterCrash(args) === "rerun"), ...given };
   const { signal, room } = context;
   const outdated = basis && (await checkApproval({ tool, args, context }, basis));
   if (outdated) return failed(id, outdated);
@@ -90,7 +90,7 @@ async function outcomeOf(
   // An agent's `afterTool` may take things out of a result, which must not be seen before it does.
   const isScreened = agentOf(services, session.header)?.hooks.afterTool !== undefined;
   const result = await withProgress(services, session.id, id, (onOutput) =>
-    runTool(services, { tool, args, context: isScreened ? context : { ...context, onOutput }, halted }),
+    runTool(services, { tool, args, context: isScreened ? context : { onOutput, ...context }, halted }),
   );
   if ("suspended" in result) return durable.suspension();
   if ("ask" in result) {
@@ -106,15 +106,15 @@ async function outcomeOf(
   if (stopped && signal.reason === "leaving" && tool.afterCrash(args) === "rerun") return { events: [] };
   const seen = result.seen ?? (await ownChanges?.());
   const after = changesFiles(effect) ? await checkpointAfterStep(session) : { events: [] };
-  const finished = {
-    ...(await resultOf(services, result, stopped, room)),
+  const finished = await resultOf(services, result, stopped, room);
+  const traces = {
     checkpoint: after.checkpoint,
     seen: seen?.length ? seen : undefined,
     folders: tool.uses?.includes("workspace") ? await newFolders(session, args, startedIn) : undefined,
   };
   const others = [...(result.events ?? []), ...after.events];
   return {
-    events: [{ type: "call_finished", call: id, ...finished }, ...others],
+    events: [{ type: "call_finished", call: id, ...finished, ...traces }, ...others],
     syncsLate: others.length === 0 && isHarmless(parsed),
   };
 }

@@ -129,7 +129,7 @@ export async function planOf(
   const ruling = await project?.rulingOn(tool, args);
   if (ruling?.kind === "deny") return { kind: "invalid", error: ruling.reason, denied: true };
   if (tool.asksPerson) return { kind: "question", repaired, needsReview };
-  const reach = { ...(await reachOf(services, tool, args)), alwaysAsks: ruling?.kind === "ask" };
+  const reach = { alwaysAsks: ruling?.kind === "ask", ...(await reachOf(services, tool, args)) };
   const guarded = isGuarded(header, reach);
   // A rule must allow what will run, and the log has only its masked form.
   const exact = (session.exactCall(id) ?? call)?.args;
@@ -141,10 +141,6 @@ export async function planOf(
   const asks = verdict === "owner" || verdict === "operator" || (guarded && !allowedByRule);
   const asksAboutCommand = asks && tool.uses?.includes("commands");
   if (asksAboutCommand && wordsIn(exact) > wordsIn(call?.args)) return { kind: "invalid", error: HIDDEN };
-  return {
-    ...planCall(header, { ...reach, rerun: tool.afterCrash(args) === "rerun", allowedByRule }),
-    repaired,
-    needsReview,
-    needsPerson: needsPerson(reach),
-  };
+  const plan = planCall(header, { rerun: tool.afterCrash(args) === "rerun", allowedByRule, ...reach });
+  return { repaired, needsReview, needsPerson: needsPerson(reach), ...plan };
 }

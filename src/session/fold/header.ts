@@ -1,4 +1,5 @@
 import { fingerprint } from "../../base/hash.js";
+import { merged } from "../../base/merged.js";
 import { oneLine } from "../../base/text.js";
 import type { Checkpoint } from "../format/checkpoint.js";
 import { addUsage, NO_USAGE } from "../format/content.js";
@@ -41,7 +42,7 @@ function checkpointed(header: Header, checkpoint: Checkpoint | undefined): Parti
 }
 
 function received(header: Header, entry: EntryOf<"input">): Partial<Header> {
-  if (!entry.queued) return { ...titled(header, entry), run: beginRun(entry) };
+  if (!entry.queued) return { run: beginRun(entry), ...titled(header, entry) };
   const fromOwner = entry.source.kind === "person" && !entry.source.guest;
   // A message that settles something pending belongs to the run that asked.
   const asked = header.pending.find(isForOwner);
@@ -159,7 +160,7 @@ function changes(header: Header, entry: Entry): Partial<Header> {
 const UNNOTICED: ReadonlySet<Entry["type"]> = new Set(["handover_requested", "checkpoint", "outgoing_settled"]);
 
 export function foldHeader(header: Header, entry: Entry): Header {
-  const next: Header = { ...header, head: entry.seq };
+  const next: Header = merged(header, { head: entry.seq });
   if (!UNNOTICED.has(entry.type)) next.updatedAt = Math.max(header.updatedAt, entry.at);
   if (header.run) {
     next.run = foldRun(header.run, header.pending, entry);

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { PerdureError } from "../../base/errors.js";
+import { merged } from "../../base/merged.js";
 import { Seq } from "../format/content.js";
 import { type Entry, Outgoing, type SessionEvent } from "../format/events.js";
 import { Address } from "../format/schedule.js";
@@ -138,7 +139,7 @@ export function project(
   for (const given of events) {
     const event = header && !options.verbatim ? admit(header, given, options.maxWaiting ?? Infinity) : given;
     if (!event) continue;
-    const entry: Entry = { ...event, seq: (header?.head ?? 0) + 1, at: event.at ?? now };
+    const entry: Entry = merged(event, { seq: (header?.head ?? 0) + 1, at: event.at ?? now });
     if (header) header = foldHeader(header, entry);
     else if (entry.type === "created") header = firstHeader(entry);
     else break;

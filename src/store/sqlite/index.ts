@@ -76,7 +76,7 @@ class SqliteStore implements Store {
     this.warn = options.warn;
     this.blobs = options.blobs ?? directoryBlobs(join(home, "blobs"));
     this.sessions = new SessionRows(connection);
-    this.records = sqliteRecords(connection, this.sessions);
+    this.records = sqliteRecords(connection, (session) => this.sessions.require(session).log);
     this.writer = new LogWriter(connection, this.sessions, options.now);
     this.holders = new Holders(home);
     this.lateSyncs = new LateSyncs(connection, this.holders.self, thread.commits);

@@ -4,7 +4,6 @@ import { holdLost } from "../errors.js";
 import { decodeRecord, type RecordRow } from "../record-row.js";
 import type { WriteOptions } from "../store.js";
 import type { Connection } from "./connection.js";
-import type { SessionRows } from "./session-rows.js";
 
 /** Sorts after all text that begins with what it is appended to, since UTF-8 has no such byte. */
 export const AFTER_ALL = "CAST(x'ff' AS TEXT)";
@@ -46,7 +45,7 @@ export function requireRecord(connection: Connection, record: WriteOptions["ifRe
   if (record && !find(connection, record.kind, record.key)) throw holdLost();
 }
 
-export function sqliteRecords(connection: Connection, sessions: SessionRows): Records {
+export function sqliteRecords(connection: Connection, logOf: (session: string) => number): Records {
   return {
     get: (kind, key) => connection.run(() => find(connection, kind, key)),
 
@@ -66,7 +65,7 @@ export function sqliteRecords(connection: Connection, sessions: SessionRows): Re
     put: (kind, key, value, { ifVersion, session, transient }: PutOptions = {}) =>
       connection.write(() => {
         if (ifVersion !== undefined && (find(connection, kind, key)?.version ?? 0) !== ifVersion) return false;
-        put(connection, kind, key, value, session === undefined ? null : sessions.require(session).log);
+        put(connection, kind, key, value, session === undefined ? null : logOf(session));
         return true;
       }, !transient),
 

@@ -50,11 +50,12 @@ export async function until(
     const here = scheduler.held(session);
     return here !== undefined && !isDone(here.header);
   };
-  const began = engine.now();
+  const [began, runBefore] = [engine.now(), scheduler.held(session)?.lastRun];
   /** The end of a run that was written here since then has every earlier entry before it, so it needs no read. */
   const justEnded = (): Header | undefined => {
     const { header, lastRun } = scheduler.held(session) ?? {};
-    return lastRun && lastRun.ending.seq === header?.head && lastRun.ending.at > began ? header : undefined;
+    if (!lastRun || lastRun === runBefore) return undefined;
+    return lastRun.ending.seq === header?.head && lastRun.ending.at > began ? header : undefined;
   };
   const stopListening = live.listen(session, { changed: () => isUnderWayHere() || wakeup.notify() });
   signal?.addEventListener("abort", wakeup.notify);

@@ -21,6 +21,8 @@ export interface PlannedAppend extends Additions, Pick<AppendOptions, "epoch" | 
   log: number;
   /** The JSON of the header that it was worked out from. It holds for no other. */
   before: string;
+  /** That header is the one that the log's plan before this would leave. Another append can leave one that reads the same. */
+  follows: boolean;
   /** It must not be used yet. */
   key: string | undefined;
   /** The values that `UPDATE_SESSION` sets. */

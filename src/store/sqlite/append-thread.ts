@@ -92,7 +92,7 @@ export class AppendThread {
     if (line.length++ === 0) this.lines.set(session, line);
     try {
       const plan = this.isInUse && !line.isHere ? planOf(ways, line) : undefined;
-      if (plan) line.last = { plan, isWritten: this.enqueue(plan.planned) };
+      if (plan) line.last = { plan, isWritten: this.enqueue(plan.planned, line.last?.isWritten) };
       else line.isHere = true;
       if (line.last && (await line.last.isWritten) && plan) return ways.written(plan);
       line.isHere = true;
@@ -159,10 +159,12 @@ export class AppendThread {
     if (!this.worker) this.commits.end();
   }
 
-  private enqueue(planned: PlannedAppend): Promise<boolean> {
-    return new Promise((resolve, reject) => {
+  /** It settles after `ahead`, even if it is handed back sooner. */
+  private enqueue(planned: PlannedAppend, ahead: Promise<boolean> | undefined): Promise<boolean> {
+    const isWritten = new Promise<boolean>((resolve, reject) => {
       if (this.waiting.push({ planned, resolve, reject }) === 1) setImmediate(() => this.send());
     });
+    return ahead ? Promise.all([ahead, isWritten]).then(([, own]) => own) : isWritten;
   }
 
   private send(): void {
@@ -173,8 +175,8 @@ export class AppendThread {
         this.worker?.ref();
         this.sent.push(batch);
       } catch {
-        // A value that can't be cloned is no JSON either, which the event loop reports.
-        this.handBack(batch);
+        // A value that can't be cloned. Plans that wait may follow one of these, so all go to the event loop.
+        this.handBack([...batch, ...this.waiting.splice(0)]);
       }
     }
   }

@@ -15,6 +15,19 @@ const connection = await Connection.open(path, { beforeLateCommit: () => commits
 // A crowd writes the same pages again and again, so a late checkpoint copies fewer.
 connection.db.exec("PRAGMA wal_autocheckpoint = 4800; PRAGMA journal_size_limit = 25165824");
 let timer: NodeJS.Timeout | undefined;
+/** Logs whose latest plan was not written. The event loop will write that one, and those that follow it must not overtake. */
+const refused = new Set<number>();
+
+/** It may be rolled back, so it leaves `refused` alone. */
+function writeAll(batch: readonly PlannedAppend[]): Answer {
+  const latest = new Map<number, boolean>();
+  return batch.map((planned) => {
+    const { log, follows } = planned;
+    const isWritten = (!follows || (latest.get(log) ?? !refused.has(log))) && writePlanned(connection, planned);
+    latest.set(log, isWritten);
+    return isWritten;
+  });
+}
 
 /** What fails here stays noted, and the next read reports it. */
 function settle(sync: () => void): void {
@@ -27,10 +40,8 @@ function settle(sync: () => void): void {
 port.postMessage([] satisfies Answer);
 for await (const [batch] of on(port, "message") as AsyncIterable<[PlannedAppend[]]>) {
   const needsSync = !batch.every(({ syncsLate }) => syncsLate);
-  const written = batch.map((planned) =>
-    connection.write(() => writePlanned(connection, planned), needsSync).catch(() => false),
-  );
-  const answer: Answer = await Promise.all(written);
+  const answer = await connection.write(() => writeAll(batch), needsSync).catch(() => batch.map(() => false));
+  for (const [at, { log }] of batch.entries()) answer[at] ? refused.delete(log) : refused.add(log);
   commits.end();
   if (!needsSync) timer ??= setTimeout(settle, SYNC_AFTER_MS, () => syncWal(connection));
   // A synced commit has covered the late ones too, unless it wrote nothing.

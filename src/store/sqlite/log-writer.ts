@@ -75,6 +75,7 @@ export class LogWriter {
     const planned = {
       log: row.log,
       before: row.json,
+      follows: ahead !== undefined,
       epoch,
       ifRecord,
       key,

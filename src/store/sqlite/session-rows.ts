@@ -19,7 +19,7 @@ const CACHED_HEADERS = 512;
 
 /** The table of sessions. A method that writes runs inside the caller's transaction. */
 export class SessionRows {
-  /** Parsed headers. One is used only while its JSON equals the row's, so a rollback or another process can't make it stale. */
+  /** Held sessions' rows. A rollback or another process can outdate one, so whoever uses it compares its JSON with the stored. */
   private readonly parsed = new Map<string, SessionRow>();
   /** A sleeping session is looked up several times in a row on its way to waking. */
   private latest: SessionRow | undefined;
@@ -83,9 +83,10 @@ export class SessionRows {
 
   /** Spares the next `find` of a held session the parsing of its header. */
   remember(row: SessionRow): void {
-    if (row.holder === null) return;
-    if (this.parsed.size >= CACHED_HEADERS && !this.parsed.has(row.header.id)) this.parsed.clear();
-    this.parsed.set(row.header.id, row);
+    const { id } = row.header;
+    if (this.parsed.size >= CACHED_HEADERS && !this.parsed.has(id)) this.parsed.clear();
+    if (row.holder === null) this.forget(id);
+    else this.parsed.set(id, row);
   }
 
   /** Drops the cached header, so that a sleeping session holds no memory. */

@@ -10,11 +10,6 @@ export class Wakeup {
     this.#waiter?.();
   };
 
-  /** Drops a kept notification, for a task that is about to look anyway. */
-  clear(): void {
-    this.#notified = false;
-  }
-
   /** False when the time ran out first. */
   async wait(ms: number, options: { keepAlive: boolean }): Promise<boolean> {
     if (!this.#notified) {

@@ -173,7 +173,6 @@ export class Driver {
     }
     try {
       this.poked = false;
-      session.wakeup.clear();
       const runtime = await runtimeStateOf(this.#services, session);
       const step = decide(session.state, runtime);
       if (step.kind === "wait") return await this.#rest(session, step.until);

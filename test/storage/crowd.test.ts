@@ -10,16 +10,16 @@ import { tempDir } from "../support/temp.js";
 
 const STORE = new URL("../../dist/store/sqlite/index.js", import.meta.url).href;
 
-async function open(home: string) {
-  const store = await openSqliteStore(home);
+async function open(home: string, options?: object) {
+  const store = await openSqliteStore(home, options);
   onTestFinished(() => store.close());
   return store;
 }
 
 /** A store in which 40 sessions have appended until the thread took over. */
-async function crowded() {
+async function crowded(options?: object) {
   const home = tempDir();
-  const store = await open(home);
+  const store = await open(home, options);
   const ids: string[] = await Promise.all(Array.from({ length: 40 }, () => start(store)));
   const round = (text: string) => Promise.all(ids.map((id) => add(store, id, [said(text)])));
   let rounds = 0;
@@ -118,6 +118,32 @@ test.each([1, 2, 3])(
     expect(header.usage.cost).toBe(count);
   },
 );
+
+test("in a crowd, appends keep their order behind another that leaves the same header", async () => {
+  const frozen = { now: () => 5 };
+  const { home, store, ids, round } = await crowded(frozen);
+  const id = ids.at(-1)!;
+  await claimed(store, id);
+  await round("known");
+  await add(await open(home, frozen), id, [said("other")]);
+  // So many that they fill several batches.
+  const numbers = Array.from({ length: 100 }, (_, n) => String(n));
+  await Promise.all([round("first"), ...numbers.map((n) => add(store, id, [said(n)]))]);
+  expect((await texts(store, id)).slice(-102)).toEqual(["other", "first", ...numbers]);
+});
+
+test("closing keeps an append behind one that the thread is about to refuse", async () => {
+  const { home, store, ids, round } = await crowded();
+  const id = ids.at(-1)!;
+  await claimed(store, id);
+  await round("known");
+  const other = await open(home);
+  await add(other, id, [spent(1)]);
+  const first = add(store, id, [said("first")]);
+  await new Promise(setImmediate);
+  await Promise.all([first, add(store, id, [said("second")]), store.close()]);
+  expect((await texts(other, id)).slice(-2)).toEqual(["first", "second"]);
+});
 
 test("in a crowd, a session that another process took or deleted gets no append", async () => {
   const { home, store, ids, round } = await crowded();

@@ -177,6 +177,8 @@ describe.skipIf(noChromium)("an action means what it meant when it was begun", (
     await rows(page, "shell").locator("summary").click();
     await sees(rows(page, "shell"), "up2");
     await checkInSweep(page, "rows");
+    // For 300 ms after a click, the page takes all growth for the row's unfolding and does not follow it.
+    await page.waitForTimeout(350);
 
     await gateway.client.cancel(session);
     await turn(gateway, session, "Go on");

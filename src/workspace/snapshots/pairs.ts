@@ -2,18 +2,16 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { deflate } from "node:zlib";
-import type { ChangedFile, Comparison } from "../../api/comparison.js";
-import { PerdureError } from "../../base/errors.js";
-import { readUpTo } from "../../base/files.js";
+import type { Comparison } from "../../api/comparison.js";
 import { decodeText, isBinary } from "../../config/text-file.js";
-import { PATCH_BYTES } from "./diff.js";
+import { readChanges, readPatch, SUMMARY } from "./diff.js";
 import { withScratch } from "./durable.js";
 import { gitOutput } from "./git.js";
 import { objectId } from "./object-writer.js";
 import { type RawPath, toText } from "./raw-path.js";
 import type { Detail } from "./snapshots.js";
 import type { Store } from "./store.js";
-import { encodeTree, LISTING_BYTES, MODE, type TreeEntry, withBlobs } from "./trees.js";
+import { encodeTree, MODE, type TreeEntry, withBlobs } from "./trees.js";
 
 /** A file's content: in a store, or at hand. */
 export type Version = TreeEntry & ({ store: Store } | { bytes: Buffer });
@@ -49,22 +47,18 @@ export async function describePairs(
       for (const files of sides) trees.push(await writeTree(scratch, exact ? files : await decoded(files)));
       return trees;
     };
-    const compare = (trees: string[], format: string[], limit: number): ReturnType<typeof readUpTo> => {
-      const args = ["diff-tree", "-r", exact ? "--no-renames" : "--find-renames", ...format, ...trees];
-      return readUpTo(gitOutput(store.path, args, { env }), limit);
-    };
+    const renames = exact ? "--no-renames" : "--find-renames";
+    const compare = (trees: string[], format: readonly string[]): AsyncIterable<Buffer> =>
+      gitOutput(store.path, ["diff-tree", "-r", renames, ...format, ...trees], { env });
     const trees = await treesOf(pairs);
-    const summary = await compare(trees, ["--raw", "--numstat", "-z"], LISTING_BYTES);
-    if (summary.truncated)
-      throw new PerdureError("limit", "Too many files differ to list them. Compare closer entries.");
-    const files = changesIn(summary.bytes.toString()).filter((file) => path === undefined || file.path === path);
-    if (path === undefined && !exact) return { files, patch: "", truncated: false };
-    const own = ({ path: raw }: Pair): boolean => [path, files[0]?.from].includes(toText(raw));
-    const { bytes, truncated } =
-      path === undefined
-        ? await compare(trees, ["--patch"], PATCH_BYTES)
-        : await compare(await treesOf(pairs.filter(own)), ["--patch"], FILE_PATCH_BYTES);
-    return { files, patch: bytes.toString("utf8", 0, truncated ? bytes.lastIndexOf("\n") + 1 : undefined), truncated };
+    const all = await readChanges(compare(trees, SUMMARY));
+    if (path === undefined) {
+      const patch = exact ? await readPatch(compare(trees, ["--patch"])) : { patch: "", truncated: false };
+      return { files: all, ...patch };
+    }
+    const files = all.filter((file) => file.path === path);
+    const own = pairs.filter((pair) => [path, files[0]?.from].includes(toText(pair.path)));
+    return { files, ...(await readPatch(compare(await treesOf(own), ["--patch"]), FILE_PATCH_BYTES)) };
   });
 }
 
@@ -112,24 +106,4 @@ async function writeTree(objects: string, files: Files): Promise<string> {
   }
   for (const [name, inner] of folders) entries.push({ name, mode: MODE.folder, id: await writeTree(objects, inner) });
   return writeObject(objects, "tree", encodeTree(entries));
-}
-
-const STATUSES: Readonly<Record<string, ChangedFile["status"]>> = { A: "added", D: "deleted", R: "renamed" };
-
-/** Git prints each file's modes, ids, status and path, and then the line counts of each. A rename has two paths. */
-function changesIn(summary: string): ChangedFile[] {
-  const fields = summary.split("\0").reverse();
-  const files: ChangedFile[] = [];
-  while (fields.at(-1)?.startsWith(":")) {
-    const [, , before = "", after = "", letters = ""] = fields.pop()?.split(" ") ?? [];
-    const status = STATUSES[letters.charAt(0)] ?? "modified";
-    const from = status === "renamed" ? { from: fields.pop() ?? "" } : {};
-    const version = `${before.slice(0, 12)}..${after.slice(0, 12)}`;
-    files.push({ path: fields.pop() ?? "", status, ...from, version, additions: 0, deletions: 0, binary: false });
-  }
-  return files.map((file) => {
-    const [added, deleted] = fields.pop()?.split("\t") ?? [];
-    if (file.status === "renamed") fields.length -= 2;
-    return { ...file, additions: Number(added) || 0, deletions: Number(deleted) || 0, binary: added === "-" };
-  });
 }

@@ -7,7 +7,7 @@ import { placeRepository } from "./git-folder.js";
 import { keepHistory, ownRepository } from "./history.js";
 import { copyLeftOut } from "./ignored-files.js";
 import { type ManagedRecord, readRecord, writeRecord } from "./managed-record.js";
-import { listed, type RawPath, toRaw } from "./raw-path.js";
+import { noteOn, type RawPath, toRaw } from "./raw-path.js";
 import { restoreFiles } from "./restore.js";
 import { saveStamps } from "./saved-stamps.js";
 import { type SnapshotScope, scopeOf } from "./scope.js";
@@ -86,21 +86,19 @@ async function create(
 async function populate(
   context: Context,
   target: Snapshot,
-  { store, id, tree }: Files,
+  files: Files,
   { root, final }: Record<"root" | "final", RawPath>,
   source: SnapshotScope | undefined,
 ): Promise<Omit<Filled, "outcome">> {
+  const { store, id, tree } = files;
   const unpacked = await unpack(store, tree, root);
-  const { written, failed } = unpacked;
-  const notCopied = source ? await copyLeftOut(store, id, tree, source, root) : [];
+  const notCopied = source ? await copyLeftOut(files, source, root) : [];
   const skipped = source ? [] : [...store.skippedBy(id)];
   const notes = [
-    ...(failed.length > 0 ? [`Could not be written on this file system: ${listed(failed)}.`] : []),
-    ...(skipped.length > 0
-      ? [`Missing, since they were too large for a snapshot or unreadable, or held a key: ${listed(skipped)}.`]
-      : []),
+    ...noteOn(unpacked.failed, "Could not be written on this file system"),
+    ...noteOn(skipped, "Missing, since they were too large for a snapshot or unreadable, or held a key"),
     ...notCopied,
-    ...(await bringHistory(context, target, root, source, written)),
+    ...(await bringHistory(context, target, root, source, unpacked.written)),
   ];
   await store.writing(async (epoch) => {
     if (store.has(id)) await saveStamps(store, epoch, final, foldersOf(id, unpacked));

@@ -3,13 +3,13 @@ import { copyReal, isOutOfReach, pacer, readLink, statOf } from "./confined.js";
 import { isTemporary } from "./durable.js";
 import { IgnoreRules } from "./ignore-rules.js";
 import { entriesOf } from "./listing.js";
-import { isGitName, listed, onDisk, type RawPath, under } from "./raw-path.js";
+import { isGitName, noteOn, onDisk, type RawPath, under } from "./raw-path.js";
 import { ignoreText } from "./repository.js";
 import { loadStamps } from "./saved-stamps.js";
 import type { SnapshotScope } from "./scope.js";
 import { isUnchanged } from "./stamp.js";
-import type { Store } from "./store.js";
-import { ignoredAt, MODE, type Tree } from "./trees.js";
+import { ignoredAt, MODE } from "./trees.js";
+import type { Files } from "./uploads.js";
 
 /** Clones cost no space. Where the file system has none, copying stops at these. */
 const MAX_FILE_BYTES = 1 << 30;
@@ -17,13 +17,7 @@ const MAX_BYTES = 8 * 2 ** 30;
 const MAX_ENTRIES = 2_000_000;
 
 /** Copies what a snapshot left out, such as node_modules, from `source` as it is now into a new directory. Returns notes. */
-export async function copyLeftOut(
-  store: Store,
-  id: string,
-  tree: Tree,
-  source: SnapshotScope,
-  root: RawPath,
-): Promise<string[]> {
+export async function copyLeftOut({ store, id, tree }: Files, source: SnapshotScope, root: RawPath): Promise<string[]> {
   const ignored = await ignoredAt(store, tree, source.outer, (folder) => selfIgnoring(under(source.root, folder)));
   const skipped = store.skippedBy(id);
   const queue = [""];
@@ -57,7 +51,7 @@ export async function copyLeftOut(
     }
     await pace();
   }
-  return failed.length > 0 ? [`Not copied, since they are too large or can't be read: ${listed(failed)}.`] : [];
+  return noteOn(failed, "Not copied, since they are too large or can't be read");
 }
 
 /** A virtualenv has an ignore file that ignores itself, so that no snapshot holds it. */

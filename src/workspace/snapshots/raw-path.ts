@@ -50,3 +50,8 @@ export function listed(paths: readonly RawPath[]): string {
   const shown = paths.slice(0, 10).map(toText).join(", ");
   return paths.length > 10 ? `${shown} and ${paths.length - 10} more` : shown;
 }
+
+/** A note that ends in a list of the paths, or none when there are none. */
+export function noteOn(paths: readonly RawPath[], text: string): string[] {
+  return paths.length > 0 ? [`${text}: ${listed(paths)}.`] : [];
+}

@@ -5,7 +5,7 @@ import { readReal, statOf } from "./confined.js";
 import { writeRecord } from "./managed-record.js";
 import { objectId } from "./object-writer.js";
 import { exceeds } from "./permissions.js";
-import { isWithinAny, listed, parentOf, type RawPath, under } from "./raw-path.js";
+import { isWithinAny, noteOn, parentOf, type RawPath, under } from "./raw-path.js";
 import { headOf } from "./repository.js";
 import { type SnapshotScope, scopeOf } from "./scope.js";
 import type { Snapshot } from "./snapshots.js";
@@ -50,14 +50,11 @@ export async function restoreFiles(
   const { changes, unsaved } = await planRestore(scope, now, { store, tree, entries: then });
   const edited = begunFrom?.files ? spareEdits(changes, (await filesOf(context, begunFrom)).tree, now, then) : [];
   const failed = await checkOut(store, scope, changes);
-  const notes: string[] = [];
-  if (edited.length > 0) notes.push(`Left as they are, since they changed after the rewind began: ${listed(edited)}.`);
-  if (unsaved.length > 0)
-    notes.push(
-      `Left as they are, since they are now ignored, unreadable or too large to save, or hold a key: ${listed(unsaved)}.`,
-    );
-  if (failed.length > 0)
-    notes.push(`Could not be restored, since something is in the way or may not be changed: ${listed(failed)}.`);
+  const notes = [
+    ...noteOn(edited, "Left as they are, since they changed after the rewind began"),
+    ...noteOn(unsaved, "Left as they are, since they are now ignored, unreadable or too large to save, or hold a key"),
+    ...noteOn(failed, "Could not be restored, since something is in the way or may not be changed"),
+  ];
   return { scope, notes };
 }
 

@@ -3,7 +3,7 @@ import { sweep } from "./durable.js";
 import { keepHistory } from "./history.js";
 import { writeRecord } from "./managed-record.js";
 import type { Packer } from "./packer.js";
-import { listed } from "./raw-path.js";
+import { noteOn } from "./raw-path.js";
 import { headOf } from "./repository.js";
 import { MAX_NEW_BYTES, type Scan, Scanner } from "./scanner.js";
 import { type SnapshotScope, scopeOf } from "./scope.js";
@@ -61,11 +61,9 @@ function notesOn({ settings: { limits } }: Context, scan: Scan): string[] {
     case "stored": {
       const size = `over ${limits.snapshotFileBytes} bytes (limits.snapshotFileBytes)`;
       return [
-        ...(scan.tooLarge.length > 0 ? [`Snapshots leave out files ${size}: ${listed(scan.tooLarge)}.`] : []),
-        ...(scan.unreadable.length > 0 ? [`Snapshots leave out what can't be read: ${listed(scan.unreadable)}.`] : []),
-        ...(scan.withKey.length > 0
-          ? [`Snapshots leave out files with a hosted agent's key: ${listed(scan.withKey)}.`]
-          : []),
+        ...noteOn(scan.tooLarge, `Snapshots leave out files ${size}`),
+        ...noteOn(scan.unreadable, "Snapshots leave out what can't be read"),
+        ...noteOn(scan.withKey, "Snapshots leave out files with a hosted agent's key"),
       ];
     }
   }

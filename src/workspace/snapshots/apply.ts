@@ -15,7 +15,7 @@ import type { Applied, Snapshot } from "./snapshots.js";
 import type { Context, Store } from "./store.js";
 import { withFolders } from "./tracked-files.js";
 import { ignoredAt, isSame, MODE, modeOf, type TreeEntry } from "./trees.js";
-import { type Files, filesOf, locate } from "./uploads.js";
+import { type Files, filesOf } from "./uploads.js";
 
 type Side = Pick<Files, "store" | "tree">;
 
@@ -55,14 +55,14 @@ export async function planApply(
 ): Promise<{ store: Store; scope: SnapshotScope; changes: Changes; pairs: Pair[]; conflicts: Conflict[] }> {
   const scope = await scopeOf(context, directory);
   if (!scope) throw new PerdureError("invalid", `${directory} is not a directory. Choose where the changes should go.`);
-  const to = await locate(context, changed);
+  const to = await filesOf(context, changed);
   const merge: Merge = {
     scope,
     base: base ? await filesOf(context, base) : { store: to.store, tree: new Map() },
-    changed: await filesOf(context, changed),
+    changed: to,
     maxFileBytes: context.settings.limits.snapshotFileBytes,
   };
-  const skipped = to.store.skippedBy(to.tree);
+  const skipped = to.store.skippedBy(to.id);
   const merges = new Map((await changedPaths(merge, skipped)).map((path) => [path, merge]));
   if (earlier) await startFromEarlier(merges, merge, await filesOf(context, earlier), skipped);
   const { changes, pairs, clashes } = await plan(merges);
@@ -120,10 +120,8 @@ async function startFromEarlier(
   earlier: Side,
   skipped: Set<RawPath>,
 ): Promise<void> {
-  const [first, rest] = [
-    { ...merge, changed: earlier },
-    { ...merge, base: earlier },
-  ];
+  const first = { ...merge, changed: earlier };
+  const rest = { ...merge, base: earlier };
   const applied = await changedPaths(first, new Set());
   const undone = new Set((await plan(new Map(applied.map((path) => [path, first])))).pairs.map(({ path }) => path));
   const changedSince = new Set(await changedPaths(rest, skipped));
@@ -195,6 +193,10 @@ function readOurs({ scope, maxFileBytes }: Merge, path: RawPath): OnDisk | "unre
     : "unreadable";
 }
 
+function bytesOf({ store }: Side, { id }: TreeEntry): Promise<Buffer> {
+  return git(store.path, ["cat-file", "blob", id]);
+}
+
 /** For a file that both sides changed. */
 async function mergeFile(
   merge: Merge,
@@ -206,24 +208,16 @@ async function mergeFile(
   if ([base, ours, theirs].some((entry) => entry?.mode === MODE.link)) return clash("whole");
   const { store } = merge.changed;
   if (!base) {
-    const added = await mergeLines(store, [
-      ours.bytes,
-      Buffer.alloc(0),
-      await git(store.path, ["cat-file", "blob", theirs.id]),
-    ]);
+    const added = await mergeLines(store, [ours.bytes, Buffer.alloc(0), await bytesOf(merge.changed, theirs)]);
     return "reason" in added ? added : clash("whole");
   }
   const mode = ours.mode === base.mode ? theirs.mode : ours.mode;
   if (theirs.id === base.id || theirs.id === ours.id) return { ...ours, mode };
-  const theirBytes = await git(store.path, ["cat-file", "blob", theirs.id]);
+  const theirBytes = await bytesOf(merge.changed, theirs);
   const bytes =
     ours.id === base.id
       ? theirBytes
-      : await mergeLines(store, [
-          ours.bytes,
-          await git(merge.base.store.path, ["cat-file", "blob", base.id]),
-          theirBytes,
-        ]);
+      : await mergeLines(store, [ours.bytes, await bytesOf(merge.base, base), theirBytes]);
   return "reason" in bytes ? bytes : { ...ours, mode, id: objectId("blob", bytes), size: bytes.length, bytes };
 }
 

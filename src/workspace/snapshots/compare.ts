@@ -4,13 +4,13 @@ import type { LeftOut } from "../../api/workspace-views.js";
 import { planApply } from "./apply.js";
 import { statOf } from "./confined.js";
 import { describePairs, type Pair, type Version } from "./pairs.js";
-import { isWithinAny, parentOf, type RawPath, toRaw, toText, under } from "./raw-path.js";
-import { planRestore } from "./restore.js";
+import { isWithinAny, type RawPath, toRaw, toText, under } from "./raw-path.js";
+import { isBelowFile, planRestore } from "./restore.js";
 import { type SnapshotScope, scopeOf } from "./scope.js";
 import type { Compared, Detail, Planned, Snapshot } from "./snapshots.js";
 import type { Context, Store } from "./store.js";
 import { ignoredAt, isSame, MODE, type Tree } from "./trees.js";
-import { filesOf, locate } from "./uploads.js";
+import { filesOf } from "./uploads.js";
 
 // Comparisons and previews. A preview describes the plan that the action itself would make.
 
@@ -50,9 +50,7 @@ function reasonFor(path: RawPath, ...sides: Side[]): LeftOut["reason"] {
 /** Tells whether a file that only `other` holds was there at `side` too, outside its snapshot. */
 async function hiddenAt(side: Side, other: Side): Promise<(path: RawPath) => boolean> {
   const { scope, store, tree } = side;
-  const isBelowFile = (path: RawPath): boolean =>
-    path !== "" && (fileOf(side, path) !== undefined || isBelowFile(parentOf(path)));
-  if (scope) return (path) => !isBelowFile(path) && statOf(under(scope.root, path))?.isDirectory() === false;
+  if (scope) return (path) => !isBelowFile(tree, path) && statOf(under(scope.root, path))?.isDirectory() === false;
   if (!store || !other.store) return () => false;
   const outer = other.scope?.outer ?? [];
   const [here, there] = [await ignoredAt(store, tree, outer), await ignoredAt(other.store, other.tree, outer)];
@@ -97,12 +95,10 @@ export async function previewRestore(
   target: Snapshot,
   detail: Detail,
 ): Promise<Planned> {
-  const [now, then] = [await sideOf(context, current), await sideOf(context, { snapshot: target })];
+  const [now, files] = [await sideOf(context, current), await filesOf(context, target)];
+  const then: Side = { ...files, skipped: files.store.skippedBy(files.id), scope: undefined };
   const scope = now.scope ?? { root: toRaw(current.directory), outer: [] };
-  const { changes, unsaved } = await planRestore(scope, now.tree, {
-    ...(await locate(context, target)),
-    entries: then.tree,
-  });
+  const { changes, unsaved } = await planRestore(scope, now.tree, files);
   const touched = new Set([...changes.removals, ...changes.writes.map(({ path }) => path)]);
   const all = pairsOf(now, then);
   const pairs = all.filter(({ path }) => touched.has(path));

@@ -9,10 +9,9 @@ import { isWithinAny, noteOn, parentOf, type RawPath, under } from "./raw-path.j
 import { headOf } from "./repository.js";
 import { type SnapshotScope, scopeOf } from "./scope.js";
 import type { Snapshot } from "./snapshots.js";
-import type { Store } from "./store.js";
 import type { ScanContext } from "./take.js";
 import { ignoredAt, isSame, MODE, readTree, type Tree, type TreeEntry } from "./trees.js";
-import { filesOf, locate, rewindMark } from "./uploads.js";
+import { type Files, filesOf, locate, rewindMark } from "./uploads.js";
 
 export async function restore(
   context: ScanContext,
@@ -47,7 +46,7 @@ export async function restoreFiles(
   }
   if (scan.tree === tree) return { scope, notes: [] };
   const [now, then] = await Promise.all([readTree(store, scan.tree), readTree(store, tree)]);
-  const { changes, unsaved } = await planRestore(scope, now, { store, tree, entries: then });
+  const { changes, unsaved } = await planRestore(scope, now, { store, id: tree, tree: then });
   const edited = begunFrom?.files ? spareEdits(changes, (await filesOf(context, begunFrom)).tree, now, then) : [];
   const failed = await checkOut(store, scope, changes);
   const notes = [
@@ -65,10 +64,10 @@ export async function restoreFiles(
 export async function planRestore(
   { root, outer }: Pick<SnapshotScope, "root" | "outer">,
   now: Tree,
-  { store, tree, entries: then }: { store: Store; tree: string; entries: Tree },
+  { store, id, tree: then }: Files,
 ): Promise<{ changes: Changes; unsaved: RawPath[] }> {
   const wasIgnored = await ignoredAt(store, then, outer);
-  const skipped = store.skippedBy(tree);
+  const skipped = store.skippedBy(id);
   const wasLeftOut = (path: RawPath, isFolder: boolean): boolean =>
     isWithinAny(skipped, path) || wasIgnored(path, isFolder);
   const changes: Changes = { removals: [], writes: [] };
@@ -110,8 +109,8 @@ function holds(path: RawPath, { id, size }: TreeEntry): boolean {
   return bytes !== undefined && objectId("blob", bytes) === id;
 }
 
-/** Whether the path is now reached only through a symlink, which the restore replaces. */
-function isBelowFile(tree: Tree, path: RawPath): boolean {
+/** Whether the path is reached only through a file or symlink of the tree. */
+export function isBelowFile(tree: Tree, path: RawPath): boolean {
   const folder = parentOf(path);
   return folder !== "" && ((tree.get(folder)?.mode ?? MODE.folder) !== MODE.folder || isBelowFile(tree, folder));
 }

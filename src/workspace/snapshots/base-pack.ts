@@ -24,13 +24,9 @@ export function noteBasePack(history: string, pack: BasePack): Promise<void> {
 }
 
 async function leadsTo(history: string, tip: string, head: string): Promise<boolean> {
-  let isAncestor = true;
-  const accept = (): boolean => {
-    isAncestor = false;
-    return true;
-  };
-  if (tip !== head) await git(history, ["merge-base", "--is-ancestor", tip, head], { accept });
-  return isAncestor;
+  if (tip === head) return true;
+  const common = await git(history, ["merge-base", tip, head], { accept: () => true });
+  return common.toString().trim() === tip;
 }
 
 /** Undefined when there is no such pack for `head`, or `gc` has replaced it. */

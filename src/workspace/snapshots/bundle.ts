@@ -31,11 +31,7 @@ const Section = z.object({
 type Section = z.infer<typeof Section>;
 const Header = z.object({ version: z.literal(1), sections: z.array(Section).max(1000) });
 
-interface Group {
-  kind: Kind;
-  gitDir: string;
-  tips: Section["tips"];
-}
+type Group = Pick<Section, "kind" | "tips"> & { gitDir: string };
 
 export async function exportPack(
   context: Context,

@@ -18,6 +18,7 @@ import { inFolder, isOutOfReach, pacer, statOf } from "./confined.js";
 import { temporaryName } from "./durable.js";
 import { exceeds, usualBits } from "./permissions.js";
 import { isWithin, nameOf, onDisk, parentOf, type RawPath, under } from "./raw-path.js";
+import type { SnapshotScope } from "./scope.js";
 import type { Store } from "./store.js";
 import { MODE, type TreeEntry, withBlobs } from "./trees.js";
 
@@ -33,10 +34,7 @@ export interface Changes {
   writes: Write[];
 }
 
-export interface Destination {
-  root: RawPath;
-  home: RawPath;
-}
+type Destination = Pick<SnapshotScope, "root" | "home">;
 
 const IN_THE_WAY = new Set(["EEXIST", "EISDIR", "ENOTEMPTY", "EBUSY", "EROFS", "EILSEQ", "ERR_INVALID_ARG_VALUE"]);
 

@@ -3,14 +3,14 @@ import { linkSync, lstatSync, mkdirSync, unlinkSync } from "node:fs";
 import { basename, join } from "node:path";
 import { hasCode } from "../../base/errors.js";
 import { noteBasePack } from "./base-pack.js";
-import { atPath, copyReal, pacer, readReal } from "./confined.js";
+import { atPath, copyReal, pacer } from "./confined.js";
 import { sweep, withScratch } from "./durable.js";
 import { git, gitOutput, lines, present } from "./git.js";
 import type { HandedKeys } from "./handed-keys.js";
 import { entriesOf } from "./listing.js";
 import { addShallow, pinsOf, writePack } from "./packs.js";
 import { type RawPath, under } from "./raw-path.js";
-import { GIT_ID, type Repository } from "./repository.js";
+import { type Repository, shallowCommits } from "./repository.js";
 import type { SnapshotScope } from "./scope.js";
 import type { Snapshot } from "./snapshots.js";
 import type { Store } from "./store.js";
@@ -48,21 +48,17 @@ export async function keepHistory(
 
 /** False when they hold one of the keys, and nothing was copied. */
 async function copyCommits(
-  { commonDir }: Repository,
+  from: Repository,
   store: Store,
   head: string,
   keys: HandedKeys | undefined,
 ): Promise<boolean> {
   const gitDir = await store.openRepository("history", head);
   await sweep(gitDir);
-  const shallow = readReal(under(commonDir, "shallow"))?.toString("latin1").split("\n") ?? [];
-  await addShallow(
-    gitDir,
-    shallow.filter((id) => GIT_ID.test(id) && id.length === head.length),
-  );
+  await addShallow(gitDir, shallowCommits(from, head));
   const known = [...(await present(gitDir, await pinsOf(store)))];
   return withScratch(gitDir, async (scratch) => {
-    const { isPartial } = await mirror(under(commonDir, "objects"), scratch);
+    const { isPartial } = await mirror(under(from.commonDir, "objects"), scratch);
     const alsoFrom = basename(scratch);
     if (keys && (await holdsKey(gitDir, { head, known, alsoFrom }, keys))) return false;
     const names = await writePack(gitDir, gitDir, { tips: [head], known, allowMissing: isPartial, alsoFrom });

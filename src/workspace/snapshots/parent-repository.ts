@@ -10,7 +10,7 @@ import { mirror } from "./history.js";
 import { entriesOf } from "./listing.js";
 import { addShallow, writePack } from "./packs.js";
 import { isWithin, onDisk, type RawPath, toRaw, toText, under } from "./raw-path.js";
-import { GIT_ID, isRefName, packedRefs, type Repository } from "./repository.js";
+import { GIT_ID, isRefName, packedRefs, type Repository, shallowCommits } from "./repository.js";
 
 /** These describe the parent's own folder. */
 const NOT_COPIED =
@@ -72,9 +72,8 @@ export async function copyRefs(from: Repository, gitDir: string, head: string): 
   const tips = [...new Set(refs.map(([, id]) => id))].filter((id) => id !== head);
   const files = tips.length > 0 ? await copyObjects(from, gitDir, tips, head) : [];
   await writeFile(join(gitDir, "packed-refs"), lines(refs.map(([name, id]) => `${id} ${name}`)), "latin1");
-  for (const [name, text] of all.filter(
-    ([name, text]) => /^refs\/remotes\/.+\/HEAD$/.test(name) && /^ref: /.test(text),
-  )) {
+  const remoteHeads = all.filter(([name, text]) => /^refs\/remotes\/.+\/HEAD$/.test(name) && /^ref: /.test(text));
+  for (const [name, text] of remoteHeads) {
     mkdirSync(dirname(join(gitDir, toText(name))), { recursive: true });
     await writeFile(join(gitDir, toText(name)), `${text}\n`, "latin1");
     files.push(toText(name));
@@ -82,12 +81,11 @@ export async function copyRefs(from: Repository, gitDir: string, head: string): 
   return [...files, "packed-refs"];
 }
 
-async function copyObjects({ commonDir }: Repository, gitDir: string, tips: string[], head: string): Promise<string[]> {
-  const listed = readReal(under(commonDir, "shallow"))?.toString("latin1").split("\n") ?? [];
-  const shallow = listed.filter((id) => GIT_ID.test(id) && id.length === head.length);
+async function copyObjects(from: Repository, gitDir: string, tips: string[], head: string): Promise<string[]> {
+  const shallow = shallowCommits(from, head);
   await addShallow(gitDir, shallow);
   const pack = await withScratch(gitDir, async (scratch) => {
-    const { isPartial } = await mirror(under(commonDir, "objects"), scratch);
+    const { isPartial } = await mirror(under(from.commonDir, "objects"), scratch);
     return writePack(gitDir, gitDir, { tips, known: [head], allowMissing: isPartial, alsoFrom: basename(scratch) });
   });
   return [...pack.map((name) => `objects/pack/${name}`), ...(shallow.length > 0 ? ["shallow"] : [])];

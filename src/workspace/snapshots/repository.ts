@@ -67,6 +67,12 @@ export function packedRefs({ commonDir }: Repository): Map<RawPath, string> {
   return new Map([...text.matchAll(/^([0-9a-f]+) (.+)$/gm)].map(([, id = "", name = ""]) => [name, id]));
 }
 
+/** Where a shallow clone's history is cut off. Only ids as long as `head` count. */
+export function shallowCommits({ commonDir }: Repository, head: string): string[] {
+  const listed = readReal(under(commonDir, "shallow"))?.toString("latin1").split("\n") ?? [];
+  return listed.filter((id) => GIT_ID.test(id) && id.length === head.length);
+}
+
 export function headOf(repository: Repository): Checkpoint["git"] {
   const head = lineOf(under(repository.gitDir, "HEAD")) ?? "";
   if (GIT_ID.test(head)) return { head, branch: null };

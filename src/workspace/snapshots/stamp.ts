@@ -1,12 +1,7 @@
 import type { Stats } from "node:fs";
 
 /** What changes when a file does. Unlike mtime, ctime can't be set back. */
-export interface Stamp {
-  ctimeMs: number;
-  mtimeMs: number;
-  size: number;
-  ino: number;
-}
+export type Stamp = Pick<Stats, "ctimeMs" | "mtimeMs" | "size" | "ino">;
 
 /** Undefined for a file so fresh that a second write could fall in the same tick of the file system's clock. */
 export function stampOf({ ctimeMs, mtimeMs, size, ino }: Stamp, readAfter: number): Stamp | undefined {

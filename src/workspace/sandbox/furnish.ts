@@ -45,7 +45,7 @@ export function makeWay(top: string, path: string, kind: "file" | "folder"): voi
 export class Furnisher {
   /** `home` is the private home as commands see it, and `areas` say where its parts really are on the host. */
   constructor(
-    private readonly home: string,
+    readonly home: string,
     private readonly areas: readonly Area[],
   ) {}
 

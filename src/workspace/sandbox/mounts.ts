@@ -12,7 +12,7 @@ import { guardedMounts } from "./repository-mounts.js";
 import type { SandboxPlan } from "./sandbox.js";
 import { type BindMount, type Mount, systemMounts, systemSecrets } from "./system-mounts.js";
 import { toolchainPaths } from "./toolchain-mounts.js";
-import { certificatesIn, homeFiles } from "./user-files.js";
+import { furnishHome } from "./user-files.js";
 
 export const CONTROL = "/run/perdure/control";
 const MAX_PROTECTED = 1000;
@@ -140,9 +140,7 @@ export function mountArguments(plan: SandboxPlan, env: Record<string, string>): 
     return { kind: "write", path, source: realOf(source) ?? source };
   });
   const furnisher = new Furnisher(homeOf(plan), own);
-  const files = homeFiles(plan, homeOf(plan));
-  furnisher.write(files, join(plan.home.folder, "furnished.json"));
-  const named = [...plan.userGit.shown, ...certificatesIn(plan, files)];
+  const named = furnishHome(plan, furnisher);
   const inbox: Mount = { kind: "write", path: join(CONTROL, INBOX), source: join(plan.control, INBOX) };
   const shown: Mount[] = [
     ...system,

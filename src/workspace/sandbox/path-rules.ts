@@ -10,7 +10,7 @@ import { hostMounts, workspaceMounts } from "./mounts.js";
 import { ownFolders, userHome } from "./own-folders.js";
 import type { SandboxPlan } from "./sandbox.js";
 import { type Mount, systemMounts, systemSecrets } from "./system-mounts.js";
-import { certificatesIn, homeFiles } from "./user-files.js";
+import { furnishHome } from "./user-files.js";
 
 // What bubblewrap mounts, as sandbox-runtime's rules. Those leave every path where it is, and deny what they name.
 
@@ -41,10 +41,9 @@ export function madeFolders(plan: SandboxPlan): { home: string; tmp: string } {
 /** The user's toolchains and mounts. Those in their home are linked into the private one, where shims look for them. */
 function furnished(plan: SandboxPlan, env: Record<string, string>, home: string, system: Mount[]): Mount[] {
   const furnisher = new Furnisher(home, [{ path: home, source: home }]);
-  const files = homeFiles(plan, home);
-  furnisher.write(files, join(plan.home.folder, "furnished.json"));
+  const named = furnishHome(plan, furnisher);
   if (!plan.trusted) return [];
-  const mounts = hostMounts(plan, env, system, [...plan.userGit.shown, ...certificatesIn(plan, files)]);
+  const mounts = hostMounts(plan, env, system, named);
   for (const { path, source } of mounts) {
     const name = relative(userHome(plan), path);
     const takesInstalls = LINKED.some((folder) => isWithin(folder, name) || isWithin(name, folder));

@@ -5,6 +5,7 @@ import { withoutCredentials } from "../credentials.js";
 import { realOf } from "../layout.js";
 import { ifReachable } from "../snapshots/confined.js";
 import { isWithin } from "../snapshots/raw-path.js";
+import type { Furnisher } from "./furnish.js";
 import { userHome } from "./own-folders.js";
 import type { SandboxPlan } from "./sandbox.js";
 
@@ -43,7 +44,7 @@ function usersOwn(plan: SandboxPlan): Record<string, string> {
 }
 
 /** The files that a private home at `home` starts with. None holds a credential. */
-export function homeFiles(plan: SandboxPlan, home: string): Record<string, string> {
+function homeFiles(plan: SandboxPlan, home: string): Record<string, string> {
   const files = plan.trusted ? usersOwn(plan) : {};
   // pnpm can't link from one mount to another, and would then put its store among the project's files.
   const store = join(home, ".local/share/pnpm/store");
@@ -55,8 +56,10 @@ export function homeFiles(plan: SandboxPlan, home: string): Record<string, strin
   return files;
 }
 
-/** The authorities' certificates that those files name. */
-export function certificatesIn(plan: SandboxPlan, files: Record<string, string>): string[] {
+/** Writes those files into the private home. Returns the certificates that they name, and what git's settings name. */
+export function furnishHome(plan: SandboxPlan, furnisher: Furnisher): string[] {
+  const files = homeFiles(plan, furnisher.home);
+  furnisher.write(files, join(plan.home.folder, "furnished.json"));
   const paths = Object.values(files).flatMap((text) => [...text.matchAll(CERTIFICATE)].map(([, path = ""]) => path));
-  return paths.filter((path) => !textOf(plan, path).includes("PRIVATE KEY"));
+  return [...plan.userGit.shown, ...paths.filter((path) => !textOf(plan, path).includes("PRIVATE KEY"))];
 }

@@ -130,9 +130,8 @@ export class Rules {
   private gitParts(): string[] {
     if (!statsOf(join(this.layout.root, ".git"))?.isDirectory()) return [".git"];
     const inside = (folder: string): string[] => {
-      const entries = statsOf(join(this.layout.root, folder))?.isDirectory()
-        ? entriesOf(join(this.layout.root, folder))
-        : [];
+      const path = join(this.layout.root, folder);
+      const entries = statsOf(path)?.isDirectory() ? entriesOf(path) : [];
       if (entries.some((entry) => entry.name === "HEAD")) {
         return [...GIT_FILES.map((name) => join(folder, name)), ...inside(join(folder, "modules"))];
       }

@@ -53,7 +53,8 @@ export function limitHints(limits: SandboxLimits, exitCode: number | null, end: 
   return met.map(([name]) => `The command may have met the sandbox's limit: limits.${name} is ${limits[name]}.`);
 }
 
-function procFile(pid: string, name: string): string {
+/** Empty once the process is gone. */
+export function procFile(pid: string, name: string): string {
   try {
     return readFileSync(`/proc/${pid}/${name}`, "latin1");
   } catch {

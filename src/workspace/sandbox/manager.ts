@@ -143,13 +143,8 @@ export class SandboxManager {
     const mounted = this.guard?.arm() ?? UNPROTECTED;
     const userGit = this.guard ? this.options.userGit() : NO_USER_GIT;
     const previous = this.current;
-    if (
-      previous &&
-      !previous.sandbox.hasEnded &&
-      previous.mounted.version === mounted.version &&
-      previous.userGit === userGit
-    )
-      return undefined;
+    const isCurrent = previous?.mounted.version === mounted.version && previous.userGit === userGit;
+    if (isCurrent && !previous.sandbox.hasEnded) return undefined;
     const resume = previous ? await this.onReplace() : undefined;
     this.current = undefined;
     if (previous?.children.size === 0) await previous.sandbox.stop();
@@ -163,16 +158,14 @@ export class SandboxManager {
     const crashed = (await namesIn(controls)).filter((id) => /^[0-9a-f]+$/.test(id) && !this.all.has(id));
     const id = randomUUID().replaceAll("-", "");
     const control = join(controls, id);
-    const { readOnly, repository, gitFolder } = mounted;
+    const { gitFolder } = mounted;
     await makeFolder(gitFolder ? join(control, INBOX) : control);
     const plan: SandboxPlan = {
       ...this.options,
+      ...mounted,
       control,
       crashed,
-      readOnly,
       report: this.report,
-      repository,
-      gitFolder,
       userGit,
       toolchain: this.variables,
     };

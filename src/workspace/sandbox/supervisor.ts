@@ -1,12 +1,12 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { Writable } from "node:stream";
 import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import { deferred, settlesWithin } from "../../base/wait.js";
 import { Child } from "./child.js";
-import { limitsOf, type SandboxLimits, ulimits, watchLimits } from "./limits.js";
+import { limitsOf, procFile, type SandboxLimits, ulimits, watchLimits } from "./limits.js";
 import { Pipes } from "./pipes.js";
 import type { RunningSandbox, SandboxPlan, Streams } from "./sandbox.js";
 import { SUPERVISOR_SCRIPT } from "./supervisor-script.js";
@@ -31,11 +31,7 @@ export interface Launch {
 }
 
 function childrenOf(pid: string): string[] {
-  try {
-    return readFileSync(`/proc/${pid}/task/${pid}/children`, "latin1").match(/\d+/g) ?? [];
-  } catch {
-    return [];
-  }
+  return procFile(pid, `task/${pid}/children`).match(/\d+/g) ?? [];
 }
 
 /** Starts the long-lived bash that runs a sandbox's commands, and resolves when it is ready. */
@@ -53,7 +49,8 @@ class Supervisor implements RunningSandbox {
   readonly ended: Promise<void>;
   hasEnded = false;
   private readonly process: ChildProcess;
-  private readonly ready = deferred();
+  /** False when the process ended first. */
+  private readonly ready = deferred<boolean>();
   private readonly children = new Map<number, Child>();
   private complaint = "";
   private unread = "";
@@ -126,13 +123,8 @@ class Supervisor implements RunningSandbox {
   }
 
   async whenReady(): Promise<void> {
-    const closed = new Promise((resolve) => this.process.once("close", resolve));
-    let isReady = false;
-    const ready = this.ready.promise.then(() => {
-      isReady = true;
-    });
-    await settlesWithin(Promise.race([ready, closed]), START_MS);
-    if (isReady) return;
+    this.process.once("close", () => this.ready.resolve(false));
+    if ((await settlesWithin(this.ready.promise, START_MS)) && (await this.ready.promise)) return;
     await this.stop();
     const reason = oneLine(this.complaint, 500) || "it gave no reason";
     throw new PerdureError("unavailable", `The sandbox did not start: ${reason}. Run perdure doctor to check it.`);
@@ -176,7 +168,7 @@ class Supervisor implements RunningSandbox {
     const lines = (this.unread + text).split("\n");
     this.unread = (lines.pop() ?? "").slice(0, 100);
     for (const line of lines) {
-      if (line === "ready") this.ready.resolve();
+      if (line === "ready") this.ready.resolve(true);
       const [, event, id, value = "0"] = /^([a-z]+) (\d{1,10})(?: (\d{1,10}))?$/.exec(line) ?? [];
       if (event) this.children.get(Number(id))?.hear(event, Number(value));
     }

@@ -27,12 +27,8 @@ export function proxyFor(proxies: Proxies | undefined, target: Target, secure: b
     .split(/[,\s]+/)
     .map((name) => name.replace(/^\*?\./, ""))
     .filter(Boolean);
-  return isListed(
-    names.flatMap((name) => [name, `*.${name}`]),
-    target,
-  )
-    ? undefined
-    : new URL(address);
+  const exempt = names.flatMap((name) => [name, `*.${name}`]);
+  return isListed(exempt, target) ? undefined : new URL(address);
 }
 
 export function loginOf({ username, password }: URL): Record<string, string> {
@@ -42,10 +38,8 @@ export function loginOf({ username, password }: URL): Record<string, string> {
 
 async function connected(socket: Socket): Promise<Socket> {
   // An error while nobody else listens would end the process.
-  await once(
-    socket.on("error", () => {}),
-    "connect",
-  );
+  socket.on("error", () => {});
+  await once(socket, "connect");
   return socket;
 }
 

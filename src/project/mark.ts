@@ -1,8 +1,8 @@
-import { applyEdits, type JSONPath, modify } from "jsonc-parser";
+import { applyEdits, type JSONPath, type ModificationOptions, modify } from "jsonc-parser";
 import { encodeText, formatOf } from "../config/text-file.js";
 import { type Feature, type FeatureList, statusWord } from "./feature-list.js";
 
-type Change = [path: JSONPath, value: unknown];
+export type Change = [path: JSONPath, value: unknown];
 
 const PASSING_TOTAL = /^(features?_?)?(pass(ing|ed)|completed?|done)(_?(features|tests|count))?$/i;
 const OPEN_TOTAL = /^(features?_?)?(fail(ing|ed)|remaining|pending)(_?(features|tests|count))?$/i;
@@ -24,6 +24,12 @@ function totals({ text, path, features }: FeatureList, step: number): Change[] {
   });
 }
 
+/** The file with `changes` made, in the encoding that it had. */
+export function edited(list: FeatureList, changes: readonly Change[], options: ModificationOptions = {}): Buffer {
+  const text = changes.reduce((old, [path, value]) => applyEdits(old, modify(old, path, value, options)), list.text);
+  return encodeText(text, formatOf(list.bytes)) ?? Buffer.from(text);
+}
+
 /** The file with one feature marked. Every other byte stays as it was. */
 export function marked(list: FeatureList, feature: Feature, passes: boolean): Buffer {
   if (feature.passes === passes) return list.bytes;
@@ -32,6 +38,5 @@ export function marked(list: FeatureList, feature: Feature, passes: boolean): Bu
   const hasStatus = statusWord(feature.item) !== undefined;
   if (hasStatus) changes.push([[...at, "status"], statusFor(list, passes)]);
   if (!hasStatus || feature.item.passes !== undefined) changes.push([[...at, "passes"], passes]);
-  const text = changes.reduce((old, [path, value]) => applyEdits(old, modify(old, path, value, {})), list.text);
-  return encodeText(text, formatOf(list.bytes)) ?? Buffer.from(text);
+  return edited(list, changes);
 }

@@ -1,10 +1,9 @@
-import { applyEdits, type JSONPath, modify } from "jsonc-parser";
 import { messageOf, PerdureError } from "../base/errors.js";
 import { oneLine } from "../base/text.js";
 import { validate } from "../base/validate.js";
-import { encodeText, formatOf } from "../config/text-file.js";
 import { Backlog } from "./backlog.js";
 import { type Feature, type FeatureList, parseList } from "./feature-list.js";
+import { type Change, edited } from "./mark.js";
 import { type PlanChange, Proposal } from "./state.js";
 
 // What an agent can ask for in its last message. Plain text works with every agent, whatever its tools.
@@ -28,10 +27,10 @@ export function planned(
   { checks = {}, add = [], split = [] }: Proposal,
 ): FeatureList {
   const before = new Backlog(list.features, new Map());
-  const edits = Object.entries(checks).map(([id, verify]): [JSONPath, unknown] => {
+  const edits = Object.entries(checks).map(([id, verify]): Change => {
     const owner = before.get(id);
     if (!owner) throw new PerdureError("invalid", `"checks" names ${id}, which is no feature.`);
-    return [[owner.index, "verify"], verify];
+    return [[...list.path, owner.index, "verify"], verify];
   });
   const { category, dependsOn, item } = feature;
   const parts = split.map((part) => ({
@@ -41,19 +40,11 @@ export function planned(
   }));
   for (const added of [...parts, ...add]) {
     if (before.get(added.id)) throw new PerdureError("invalid", `There is a feature ${added.id} already.`);
-    edits.push([[-1], { ...added, category: category ?? undefined, passes: false }]);
+    edits.push([[...list.path, -1], { ...added, category: category ?? undefined, passes: false }]);
   }
-  if (split.length > 0)
-    edits.push([
-      [feature.index, "dependsOn"],
-      [...dependsOn, ...split.map(({ id }) => id)],
-    ]);
-  const formattingOptions = { insertSpaces: true, tabSize: 2 };
-  const text = edits.reduce(
-    (old, [path, value]) => applyEdits(old, modify(old, [...list.path, ...path], value, { formattingOptions })),
-    list.text,
-  );
-  const next = parseList(encodeText(text, formatOf(list.bytes)) ?? Buffer.from(text));
+  const waitsFor = [...dependsOn, ...split.map(({ id }) => id)];
+  if (split.length > 0) edits.push([[...list.path, feature.index, "dependsOn"], waitsFor]);
+  const next = parseList(edited(list, edits, { formattingOptions: { insertSpaces: true, tabSize: 2 } }));
   const after = new Backlog(next.features, new Map());
   const stuck = next.features.find((each) => {
     const old = before.get(each.id);

@@ -3,6 +3,7 @@ import { type FeatureList, parseList } from "./feature-list.js";
 import { LIST, replaceFile, SETUP } from "./files.js";
 import type { Harness } from "./harness.js";
 import { marked } from "./mark.js";
+import { paragraphs } from "./prompts.js";
 import { planned, summaryOf } from "./proposal.js";
 import { type Job, type PendingCommit, trackOf } from "./state.js";
 
@@ -26,16 +27,16 @@ function listWith({ list, backlog }: Harness, { feature: id, change }: Job): Fea
 
 export function landingFor(harness: Harness, job: Job, tree: string): PendingCommit {
   const feature = harness.backlog.get(job.feature);
-  const notes = job.reply.trim() === "" ? [] : [quoted(job.reply)];
-  if (!feature) return { tree, subject: `Repair ${SETUP}`, body: notes.join("") };
+  const notes = job.reply.trim() && quoted(job.reply);
+  if (!feature) return { tree, subject: `Repair ${SETUP}`, body: notes };
   const { regressed, passedBeforeWork, flaky } = trackOf(harness.state, feature.id);
   const verify = listWith(harness, job)?.features[feature.index]?.verify;
   const proof = verify ? `Verified with: ${oneLine(verify, 300)}` : "Reviewed by a separate session, not verified.";
-  const doubt = passedBeforeWork && !regressed ? ["This check passed before any work was done."] : [];
+  const doubt = passedBeforeWork && !regressed && "This check passed before any work was done.";
   return {
     tree,
     subject: oneLine(`${regressed ? "Repair" : "Feature"} ${feature.id}: ${feature.description}`, 72),
-    body: [proof, ...doubt, ...(flaky ? ["This check is flaky."] : []), ...changesIn(job), ...notes].join("\n\n"),
+    body: paragraphs(proof, doubt, flaky && "This check is flaky.", ...changesIn(job), notes),
     mark: verify ? "verified" : "reviewed",
   };
 }
@@ -77,11 +78,8 @@ export function recordLanding(harness: Harness, job: Job, commit: string): Promi
 export async function land(harness: Harness, job: Job, { tree, subject, body }: PendingCommit): Promise<void> {
   const bytes = listAfter(harness, job);
   if (bytes) replaceFile(harness.directory, LIST, bytes);
-  const trailers = [
-    ...(job.feature === undefined ? [] : [`Perdure-Feature: ${oneLine(job.feature, 200)}`]),
-    trailerOf(job),
-  ];
-  const message = [subject, body, trailers.join("\n")].filter(Boolean).join("\n\n");
+  const featureTrailer = job.feature === undefined ? "" : `Perdure-Feature: ${oneLine(job.feature, 200)}\n`;
+  const message = paragraphs(subject, body, featureTrailer + trailerOf(job));
   const entry = `\n## ${new Date().toISOString().slice(0, 10)} ${subject}\n${body && `\n${body}\n`}`;
   const commit = await harness.git.commit(tree, `${message}\n`, entry);
   await recordLanding(harness, job, commit);
@@ -96,11 +94,10 @@ export async function park(harness: Harness, job: Job, { why, blocks }: NonNulla
   for (const session of [job.session, job.review?.session]) if (session) await harness.rest(session);
   const name = job.feature ?? (job.kind === "chore" ? "checks" : "setup");
   const ref = `refs/perdure/attempts/${name.replace(/[^\w-]+/g, "-").slice(0, 60)}-${job.session.slice(8, 16)}`;
-  const told = [headAndTail(why, NOTE_CHARACTERS), job.reply.trim() && `The agent said:\n${quoted(job.reply)}`].filter(
-    Boolean,
-  );
-  const kept = await harness.git.setAside(ref, [`Unfinished attempt at ${oneLine(name, 50)}`, ...told].join("\n\n"));
-  const note = [...told, ...(kept ? [`The attempt is kept at ${ref}.`] : [])].join("\n\n");
+  const reply = job.reply.trim() && `The agent said:\n${quoted(job.reply)}`;
+  const told = paragraphs(headAndTail(why, NOTE_CHARACTERS), reply);
+  const kept = await harness.git.setAside(ref, paragraphs(`Unfinished attempt at ${oneLine(name, 50)}`, told));
+  const note = paragraphs(told, kept && `The attempt is kept at ${ref}.`);
   if (job.kind === "setup") state.setupNote = note;
   else if (job.kind === "feature" && (blocks || kept)) Object.assign(trackOf(state, name), { note, blocked: blocks });
   if (job.change?.proposal.split?.length) {

@@ -15,9 +15,9 @@ import { Git } from "./git.js";
 import { Heartbeat } from "./heartbeat.js";
 import { Journal, TOPICS } from "./journal.js";
 import { lockDirectory } from "./lock.js";
-import { readNotes } from "./notes.js";
+import { notesAfter } from "./notes.js";
 import { releasedState, retireReleasedState } from "./released.js";
-import { type Job, newJob, newState, type ProjectState } from "./state.js";
+import { type Job, newJob, newState, type ProjectState, trackOf } from "./state.js";
 import { type Order, type Services, trustedList } from "./status.js";
 
 interface HarnessOptions extends Services {
@@ -180,8 +180,20 @@ export class Harness {
     return this.options.admin.projects().announce(this.journal.session, message);
   }
 
-  readNotes(): Promise<void> {
-    return readNotes(this.sessions, this.journal.session, this.state, this.backlog);
+  /** Takes in what people have written since. A note for a feature gives it its tries back. */
+  async readNotes(): Promise<void> {
+    const { state, backlog } = this;
+    const from = state.notesRead;
+    const { notes, through } = await notesAfter(this.sessions, this.journal.session, from);
+    // Another worker has read them meanwhile.
+    if (state.notesRead !== from) return;
+    state.notesRead = through;
+    for (const { text, feature } of notes) {
+      const open = backlog.get(feature);
+      const track = open && !backlog.passes(open) && trackOf(state, open.id);
+      if (track) Object.assign(track, { blocked: undefined, advice: [...(track.advice ?? []), text] });
+      else state.notes.push(text);
+    }
   }
 
   checkLimits(): void {

@@ -51,15 +51,10 @@ class FileImport {
 
   async import(options: TranscriptOptions, given: SpawnedBy): Promise<Imported | undefined> {
     const { index, about } = this.#transcript;
-    const [own, ...others] = index.threads().filter((thread) => {
-      const opening = thread === MAIN_THREAD ? undefined : index.opening(thread);
-      return opening?.kind !== "said" || !WARM_UP.test(opening.text);
-    });
+    const isWarmUp = (thread: string): boolean => thread !== MAIN_THREAD && WARM_UP.test(index.promptOf(thread));
+    const [own, ...others] = index.threads().filter((thread) => !isWarmUp(thread));
     if (own === undefined) return undefined;
-    for (const thread of others) {
-      const opening = index.opening(thread);
-      this.#inline.set(thread, opening?.kind === "said" ? opening.text : "");
-    }
+    for (const thread of others) this.#inline.set(thread, index.promptOf(thread));
     const spawn = given ?? (await this.#namedParent());
     const onProgress = (share: number): void => options.onProgress?.(READING_SHARE + share * (1 - READING_SHARE));
     const thread = { ...this.#thread(own, spawn, onProgress), title: about.title, cwd: options.cwd ?? about.cwd };

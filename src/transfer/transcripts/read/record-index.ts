@@ -130,10 +130,11 @@ export class RecordIndex {
     return this.#sql<number>("SELECT position FROM links JOIN branch USING (n) WHERE id = ?").pluck().get(id);
   }
 
-  /** A thread's first prompt. */
-  opening(thread: string): Step | undefined {
+  /** A thread's first prompt. Empty when it has none. */
+  promptOf(thread: string): string {
     const found = "SELECT json FROM links JOIN steps USING (n) WHERE thread = ? AND typed ORDER BY n LIMIT 1";
-    return (JSON.parse(this.#sql<string>(found).pluck().get(thread) ?? "[]") as Step[]).at(-1);
+    const step = (JSON.parse(this.#sql<string>(found).pluck().get(thread) ?? "[]") as Step[]).at(-1);
+    return step?.kind === "said" ? step.text : "";
   }
 
   /** Removes the steps that it returns, so that none is imported twice. */

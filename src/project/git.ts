@@ -3,6 +3,7 @@ import { PerdureError } from "../base/errors.js";
 import { tail } from "../base/text.js";
 import { quote } from "../workspace/shell/script.js";
 import { LIST, PROGRESS } from "./files.js";
+import type { ProjectState } from "./state.js";
 
 export interface Change {
   path: string;
@@ -25,12 +26,6 @@ export interface RepositoryState {
   hidesChanges: boolean;
   tracksList: boolean;
   origin: string;
-}
-
-/** The branch, and the last good commit, at which it should point. */
-export interface BranchTip {
-  branch: string;
-  good: string | null;
 }
 
 export const SET_ASIDE = "refs/perdure/set-aside";
@@ -124,7 +119,8 @@ export class Git {
   constructor(
     private readonly sessions: Sessions,
     readonly session: string,
-    private readonly anchor: BranchTip,
+    /** The branch, and the last good commit, at which it should point. */
+    private readonly anchor: Pick<ProjectState, "branch" | "good">,
   ) {}
 
   async state(): Promise<RepositoryState> {

@@ -1,10 +1,10 @@
-import { createHash } from "node:crypto";
 import { realpath } from "node:fs/promises";
 import { z } from "zod";
 import type { LocalAdmin } from "../api/local-admin.js";
 import type { LocalSessions } from "../api/local-sessions.js";
 import { type FeatureStatus, type FeatureView, ProjectRequest, type ProjectView } from "../api/project-views.js";
 import { PerdureError } from "../base/errors.js";
+import { hashOf } from "../base/secrets.js";
 import { identifyProject } from "../workspace/project.js";
 import { Backlog, carried } from "./backlog.js";
 import { type Feature, type FeatureList, parseList } from "./feature-list.js";
@@ -37,8 +37,7 @@ export type Order = z.infer<typeof Order>;
 
 /** A stored project is found by this id, so the way it is made must not change. */
 export function sessionOf(id: string): string {
-  const hash = createHash("sha256").update(`project ${id}`).digest("hex");
-  return hash.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "session-$1-$2-$3-$4-$5");
+  return hashOf(`project ${id}`).replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "session-$1-$2-$3-$4-$5");
 }
 
 export function wakeEvent(run: string): string {

@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { codeOf, PerdureError } from "../../base/errors.js";
+import { hashOf } from "../../base/secrets.js";
 import type { Settings } from "../../config/settings.js";
 import type { Engine } from "../../runtime/engine/engine.js";
 import { usableTools } from "../../runtime/operations/configure.js";
@@ -12,7 +12,7 @@ import { makeFolder, sweep, withScratch } from "../../workspace/snapshots/durabl
 
 /** The same parts give the same id, which is how a second import finds the first. */
 export function derivedId(...parts: (string | number)[]): string {
-  const hex = createHash("sha256").update(JSON.stringify(parts)).digest("hex");
+  const hex = hashOf(JSON.stringify(parts));
   return `session-${hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5")}`;
 }
 

@@ -21,7 +21,7 @@ function verbatim(text: string): ToolCallContent {
   return { type: "content", content: { type: "text", text: fenced(text.trimEnd()) } };
 }
 
-export function toolCallOf({ id, name, args }: Pick<Call, "id" | "name" | "args">, workspace: string): ToolCall {
+function toolCallOf({ id, name, args }: Pick<Call, "id" | "name" | "args">, workspace: string): ToolCall {
   const { kind = "other", subject, command, file, change } = displayOf(name, args);
   const about = [subject, args.command, args.pattern, args.path, args.url, args.query, args.name, args.prompt].find(
     (value) => typeof value === "string",

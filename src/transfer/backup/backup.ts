@@ -30,7 +30,7 @@ const WORKING_FILES = /^(workspaces|sandboxes|homes)\//;
 const PACKS = /^snapshots\/stores\/[^/]+\/objects\/pack$/;
 const AT_ONCE = 16;
 
-export const POSTGRES_BACKUP =
+const POSTGRES_BACKUP =
   "The sessions are in PostgreSQL, so back them up with pg_dump, and then copy the blobs and each node's home. See docs/backup.md.";
 
 export interface Backup {

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { MiddlewareHandler } from "hono";
 import { Hono } from "hono/tiny";
 import { PerdureError } from "../base/errors.js";
@@ -49,7 +50,7 @@ function mountProbes(app: App, { runtime, instance, stopping }: Services): void 
     return c.json({ status: "ok" });
   });
   app.get("/readyz", async (c) => {
-    stopping.signal.throwIfAborted();
+    stopping.throwIfAborted();
     await runtime
       ?.sessions(ADMIN)
       .list({ limit: 1 })
@@ -81,13 +82,15 @@ function noRoute(app: App, c: Exchange, stateless: boolean): Response {
 
 export function createApp(services: Services): App {
   const { settings, runtime, auth, stopping, logger, basePath } = services;
+  // Each open stream or wait adds a listener to this signal.
+  setMaxListeners(0, stopping);
   const app: App = new Hono<Env>();
   app.use(requestContext(logger));
   // Balancers probe under names of their own, so the probes come before the check of the Host header.
   mountProbes(app, services);
   app.use(services.checkOrigin);
   app.use(async (_c, next) => {
-    stopping.signal.throwIfAborted();
+    stopping.throwIfAborted();
     await next();
   });
 

@@ -4,6 +4,7 @@ import { validate } from "../base/validate.js";
 import { settlesWithin } from "../base/wait.js";
 import { HEARTBEAT, HEARTBEAT_MS } from "../client/protocol.js";
 import { ADMIN } from "../session/format/state.js";
+import { abortWith } from "./abort.js";
 import { readJson } from "./body.js";
 import type { Exchange } from "./env.js";
 import { explain } from "./errors.js";
@@ -19,7 +20,7 @@ async function callOf(route: Mounted, c: Exchange, runtime: LocalRuntime, servic
   const body = route.body && validate(route.body, await readJson(c, services.settings.limits), "request");
   const lifetime = c.get("lifetime");
   lifetime.signal.throwIfAborted();
-  const untilStopping = (): AbortSignal => services.stopping.ends(lifetime);
+  const untilStopping = (): AbortSignal => abortWith(lifetime, services.stopping);
   return {
     params: c.req.param(),
     query,
@@ -32,7 +33,7 @@ async function callOf(route: Mounted, c: Exchange, runtime: LocalRuntime, servic
     settings: services.settings,
     basePath: services.basePath,
     signal: lifetime.signal,
-    stopping: services.stopping.signal,
+    stopping: services.stopping,
     untilStopping,
     stream(frames): Promise<Response> {
       const signal = untilStopping();

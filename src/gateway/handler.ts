@@ -11,7 +11,6 @@ import type { Exchange, Wire } from "./env.js";
 import { errorResponse } from "./errors.js";
 import type { Logger } from "./log.js";
 import { originCheck } from "./origin.js";
-import { Stopping } from "./stopping.js";
 
 // The gateway's routes as a function from Request to Response, for another app to mount.
 
@@ -77,7 +76,8 @@ export function fetchHandler({
   const { basePath, settings } = mounting;
   const checkOrigin = originCheck(settings.allowedHosts, null);
   const auth = appAuth(adminToken);
-  const app = createApp({ ...mounting, checkOrigin, auth, instance: newSecret(), stopping: new Stopping() });
+  const stopping = new AbortController().signal;
+  const app = createApp({ ...mounting, checkOrigin, auth, instance: newSecret(), stopping });
 
   return async (request, identify) => {
     const url = new URL(request.url);

@@ -33,7 +33,7 @@ export function openAiHandler({
       settings,
       text,
       signal: c.get("lifetime").signal,
-      stopping: stopping.signal,
+      stopping,
       report: (error: unknown) => explain(error, logger),
       notFound: () => c.notFound(),
     });

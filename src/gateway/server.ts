@@ -8,7 +8,14 @@ import { codeOf, messageOf, PerdureError } from "../base/errors.js";
 import { createApp } from "./app.js";
 import type { Wire } from "./env.js";
 import { errorResponse, explain } from "./errors.js";
+import { originCheck } from "./origin.js";
 import type { Services } from "./services.js";
+
+export interface ListenOptions extends Pick<Services, "settings" | "logger"> {
+  hostname: string;
+  /** 0 picks a free one. */
+  port: number;
+}
 
 export interface Listening {
   url: string;
@@ -62,9 +69,13 @@ function wireOf({ incoming, outgoing }: HttpBindings): Wire {
   };
 }
 
-export async function listen(services: Services, hostname: string, port: number): Promise<Listening> {
-  const { stopping, logger, settings } = services;
-  const app = createApp(services);
+export async function listen(
+  { settings, logger, hostname, port }: ListenOptions,
+  served: Pick<Services, "runtime" | "completions" | "instance" | "auth">,
+): Promise<Listening> {
+  const stopping = new AbortController();
+  const checkOrigin = originCheck(settings.allowedHosts, hostname);
+  const app = createApp({ ...served, settings, logger, basePath: "", checkOrigin, stopping: stopping.signal });
   const listener = getRequestListener((request, bindings) => app.fetch(request, wireOf(bindings as HttpBindings)), {
     hostname: "localhost",
     // The rest of the process, a model's SDK for one, expects the real Request and Response.
@@ -93,7 +104,7 @@ export async function listen(services: Services, hostname: string, port: number)
   server.on("error", (error) => logger.error("The gateway could not accept a connection.", { error: error.message }));
 
   async function close(): Promise<void> {
-    stopping.begin();
+    stopping.abort(new PerdureError("unavailable", "The gateway is stopping. Try again shortly."));
     const closed = new Promise((resolve) => server.close(resolve));
     if (open.size === 0) server.closeAllConnections();
     const dropStalled = (): void => {

@@ -5,7 +5,6 @@ import type { Settings } from "../config/settings.js";
 import type { Auth } from "./auth.js";
 import type { Env } from "./env.js";
 import type { Logger } from "./log.js";
-import type { Stopping } from "./stopping.js";
 
 /** What the gateway's routes share. */
 export interface Services {
@@ -21,6 +20,7 @@ export interface Services {
   /** The secret by which this process proves that it wrote the home's announcement. */
   instance: string;
   auth: Auth;
-  stopping: Stopping;
+  /** Aborts when the gateway begins to stop. */
+  stopping: AbortSignal;
   logger: Logger;
 }

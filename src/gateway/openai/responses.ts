@@ -3,6 +3,7 @@ import { checkSizes, streamedText } from "../../api/completion.js";
 import type { LocalSessions } from "../../api/local-sessions.js";
 import { PerdureError } from "../../base/errors.js";
 import { callsOf } from "../../session/format/calls.js";
+import { abortWith } from "../abort.js";
 import { CONFIGURED, callerHeld, modelId, shortfallFields, unixTime } from "./backend.js";
 import { invalid, NO_RETRY, OpenAiError, unsupported } from "./errors.js";
 import { toolSpecs } from "./fields.js";
@@ -95,14 +96,10 @@ async function* unstored(call: Call, request: ResponseRequest, start: Start): As
 async function* stored({ sessions, signal, stopping }: Call<LocalSessions>, start: Start): AsyncGenerator<Progress> {
   const fold = await startResponse(sessions, start);
   const leave = new AbortController();
-  const abort = (): void => leave.abort();
-  for (const each of [signal, stopping]) each.aborted ? abort() : each.addEventListener("abort", abort);
   try {
-    yield* followResponse(sessions, fold, leave.signal);
+    yield* followResponse(sessions, fold, abortWith(leave, signal, stopping));
   } finally {
-    // Node 20 loses track of a listener's `signal` option, and `AbortSignal.any` keeps a little of every request.
-    stopping.removeEventListener("abort", abort);
-    abort();
+    leave.abort();
   }
 }
 

@@ -1,5 +1,6 @@
 import { findExactly, keyOf } from "../../api/named-session.js";
 import type { Session } from "../../api/views.js";
+import { abortWith } from "../abort.js";
 import { eventStream, type Frame } from "../event-stream.js";
 import type { Call } from "../route.js";
 import { type HistoryQuery, historyOf } from "./history.js";
@@ -24,13 +25,12 @@ function markDelivered(session: string, seq: number): void {
 async function* framesOf(call: Call, submitted: Submitted, onEnd: () => void): AsyncGenerator<Frame> {
   const { sessions, stopping } = call;
   const reading = new AbortController();
-  const stop = (): void => reading.abort(stopping.reason ?? call.signal.reason);
-  for (const signal of [stopping, call.signal]) signal.aborted ? stop() : signal.addEventListener("abort", stop);
+  const signal = abortWith(reading, stopping, call.signal);
   try {
     const chunks = answerChunks({
       ...submitted,
       sessions,
-      signal: reading.signal,
+      signal,
       onEnd: (seq) => markDelivered(submitted.session, seq),
     });
     for await (const chunk of chunks) {
@@ -39,9 +39,9 @@ async function* framesOf(call: Call, submitted: Submitted, onEnd: () => void): A
     }
   } catch (error) {
     // A stream that just ended would read as a whole answer.
-    yield { data: JSON.stringify({ type: "error", errorText: call.explain(reading.signal.reason ?? error) }) };
+    yield { data: JSON.stringify({ type: "error", errorText: call.explain(signal.reason ?? error) }) };
   } finally {
-    stopping.removeEventListener("abort", stop);
+    reading.abort();
   }
   yield { data: "[DONE]" };
 }

@@ -1,5 +1,6 @@
 import type { LocalSessions } from "../../api/local-sessions.js";
 import type { RunResult, StreamItem } from "../../api/views.js";
+import { abortWith } from "../abort.js";
 import { Answer } from "./answer.js";
 import type { Chunk } from "./protocol.js";
 import { answerId, inputOf, opensTurn } from "./turns.js";
@@ -27,7 +28,7 @@ async function* untilAtRest(
   let read = 0;
   let head = Infinity;
   signal.throwIfAborted();
-  signal.addEventListener("abort", stop);
+  abortWith(following, signal);
   const resting = sessions.wait(session, { signal: following.signal }).then((result) => {
     rest(result);
     head = result.head;
@@ -43,7 +44,6 @@ async function* untilAtRest(
     signal.throwIfAborted();
     await resting;
   } finally {
-    signal.removeEventListener("abort", stop);
     stop();
   }
 }

@@ -9,7 +9,7 @@ import {
 } from "../api/project-views.js";
 import { type Call, type Mounted, routesUnder } from "./route.js";
 
-const route = routesUnder("Projects");
+const adminRoute = routesUnder("Projects", true);
 
 async function projects({ sessions, admin, settings }: Call): Promise<Projects> {
   const { localProjects } = await import("../project/projects.js");
@@ -17,47 +17,40 @@ async function projects({ sessions, admin, settings }: Call): Promise<Projects> 
 }
 
 export const PROJECT_ROUTES: readonly Mounted[] = [
-  route("projects", "GET", "/v1/projects", {
+  adminRoute("projects", "GET", "/v1/projects", {
     summary: "List the long-running projects of the gateway's home, with their features, progress and cost",
-    adminOnly: true,
     answers: { 200: () => z.object({ projects: z.array(ProjectView) }) },
     handle: async (call) => ({ projects: await (await projects(call)).list() }),
   }),
-  route("startProject", "POST", "/v1/projects", {
+  adminRoute("startProject", "POST", "/v1/projects", {
     summary: "Plan a project, run it or revert a feature, in a directory of the gateway's machine",
-    adminOnly: true,
     body: ProjectRequest,
     answers: { 202: StartedProject },
     handle: async (call) => (await projects(call)).start(call.body),
   }),
-  route("projectAt", "GET", "/v1/project", {
+  adminRoute("projectAt", "GET", "/v1/project", {
     summary: "Read the project in a directory, with its list as it is there now",
-    adminOnly: true,
     query: z.object({ directory: AbsolutePath }),
     answers: { 200: ProjectView },
     handle: async (call) => (await projects(call)).at(call.query.directory),
   }),
-  route("getProject", "GET", "/v1/projects/:projectId", {
+  adminRoute("getProject", "GET", "/v1/projects/:projectId", {
     summary: "Read a project",
-    adminOnly: true,
     answers: { 200: ProjectView },
     handle: async (call) => (await projects(call)).get(call.params.projectId),
   }),
-  route("resumeProject", "POST", "/v1/projects/:projectId/resume", {
+  adminRoute("resumeProject", "POST", "/v1/projects/:projectId/resume", {
     summary: "Run a project with the options of its last run",
-    adminOnly: true,
     answers: { 202: StartedProject },
     handle: async (call) => (await projects(call)).resume(call.params.projectId),
   }),
-  route("pauseProject", "POST", "/v1/projects/:projectId/pause", {
+  adminRoute("pauseProject", "POST", "/v1/projects/:projectId/pause", {
     summary: "Ask a project's run to stop",
-    adminOnly: true,
     answers: { 200: ProjectView },
     handle: async (call) => (await projects(call)).pause(call.params.projectId),
   }),
-  route("noteProject", "POST", "/v1/projects/:projectId/notes", {
+  adminRoute("noteProject", "POST", "/v1/projects/:projectId/notes", {
     summary: "Leave a note for the next session, or for one feature's",
-    adminOnly: true,
     body: ProjectNote,
     answers: { 200: ProjectView },
     handle: async (call) => (await projects(call)).note(call.params.projectId, call.body),

@@ -39,7 +39,6 @@ export type Answer = z.ZodType | (() => z.ZodType) | { events: "session" | "chan
 /** What both the router and the OpenAPI document know of a route. */
 interface Handler<Path extends string = string, Query = unknown, Body = unknown> {
   summary: string;
-  adminOnly?: boolean;
   query?: z.ZodType<Query>;
   body?: z.ZodType<Body>;
   /** By status. A handler that returns a plain value answers with the lowest, unless `status` chooses. */
@@ -52,6 +51,7 @@ export interface Mounted extends Handler {
   /** The name of the client's method. */
   id: string;
   tag: string;
+  adminOnly?: boolean;
   method: Method;
   path: string;
 }
@@ -63,6 +63,6 @@ type Define = <Path extends string, Query = unknown, Body = unknown>(
   handler: Handler<Path, Query, Body>,
 ) => Mounted;
 
-export function routesUnder(tag: string): Define {
-  return (id, method, path, handler) => ({ id, tag, method, path, ...(handler as Handler) });
+export function routesUnder(tag: string, adminOnly?: true): Define {
+  return (id, method, path, handler) => ({ id, tag, method, path, adminOnly, ...(handler as Handler) });
 }

@@ -1,26 +1,19 @@
 import { Readable } from "node:stream";
-import type { LocalRuntime } from "../api/local-admin.js";
 import { PerdureError } from "../base/errors.js";
 import { hashOf, newSecret, sameHash } from "../base/secrets.js";
 import { oneLine } from "../base/text.js";
-import type { Settings } from "../config/settings.js";
 import { ADMIN } from "../session/format/state.js";
 import { createApp } from "./app.js";
 import { type Auth, bearerOf } from "./auth.js";
 import type { Exchange, Wire } from "./env.js";
 import { errorResponse } from "./errors.js";
-import type { Logger } from "./log.js";
 import { originCheck } from "./origin.js";
+import type { Services } from "./services.js";
 
 // The gateway's routes as a function from Request to Response, for another app to mount.
 
-interface Mounting {
-  runtime: LocalRuntime;
-  settings: Settings;
-  logger: Logger;
-  basePath: string;
+interface Mounting extends Required<Pick<Services, "runtime" | "settings" | "logger" | "basePath" | "openAiIsAdmins">> {
   adminToken: string | undefined;
-  openAiIsAdmins: boolean;
 }
 
 /** Gives the caller's owner, who is never the admin, or null. */

@@ -2,7 +2,7 @@ import type { LocalSessions } from "../../api/local-sessions.js";
 import type { Session } from "../../api/views.js";
 import type { Entry, EntryType } from "../../session/format/events.js";
 import { Answer } from "./answer.js";
-import type { Chunk, UiMessage, UiPart } from "./protocol.js";
+import type { Chunk, HistoryQuery, UiMessage, UiPart } from "./protocol.js";
 import { answerId, clientIdOf, inputOf, type Opening, turnsBackwards, userMessageId } from "./turns.js";
 import { waitingChunks } from "./waiting.js";
 
@@ -58,11 +58,6 @@ function answerOf(session: Session, input: number, entries: readonly Entry[], is
   const waiting = isLast ? waitingChunks(answer, session, false) : [];
   const parts = withoutAnswered(partsOf([...chunks, ...waiting]), session);
   return parts.length > 0 ? [{ id: answerId(input), role: "assistant", parts }] : [];
-}
-
-export interface HistoryQuery {
-  limit?: number;
-  before?: number;
 }
 
 /** The newest turns as UI messages, the oldest first, and then the messages that wait for their turn. */

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { JsonObject } from "../../session/format/content.js";
+import { type JsonObject, Seq } from "../../session/format/content.js";
 
 // What the AI SDK's `useChat` sends and reads: UI messages, and version 1 of their stream.
 
@@ -39,6 +39,9 @@ export const ChatRequest = z.looseObject({
   stopOnDisconnect: z.boolean().optional().describe("Cancel the run if the caller leaves before its end"),
 });
 export type ChatRequest = z.infer<typeof ChatRequest>;
+
+export const HistoryQuery = z.object({ limit: z.number().int().min(1).max(1000).optional(), before: Seq.optional() });
+export type HistoryQuery = z.infer<typeof HistoryQuery>;
 
 const KEY = /^useChat:\d*:(.+)$/s;
 

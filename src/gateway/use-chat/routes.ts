@@ -3,7 +3,7 @@ import { Status } from "../../api/views.js";
 import { Seq } from "../../session/format/content.js";
 import { Pending } from "../../session/format/state.js";
 import { type Mounted, routesUnder } from "../route.js";
-import { ChatRequest, UiMessage } from "./protocol.js";
+import { ChatRequest, HistoryQuery, UiMessage } from "./protocol.js";
 
 const route = routesUnder("useChat");
 const handlers = (): Promise<typeof import("./handlers.js")> => import("./handlers.js");
@@ -23,7 +23,7 @@ export const USE_CHAT_ROUTES: readonly Mounted[] = [
   }),
   route("chatHistory", "GET", "/v1/chat/:chatId", {
     summary: "Read the newest `limit` turns as UI messages. Pass `next` as `before` for older ones",
-    query: z.object({ limit: z.number().int().min(1).max(1000).optional(), before: Seq.optional() }),
+    query: HistoryQuery,
     answers: {
       200: () =>
         z.object({ messages: z.array(UiMessage), next: Seq.nullable(), status: Status, pending: z.array(Pending) }),

@@ -3,16 +3,12 @@ import type { RunResult, StreamItem } from "../../api/views.js";
 import { abortWith } from "../abort.js";
 import { Answer } from "./answer.js";
 import type { Chunk } from "./protocol.js";
+import type { Submitted } from "./submit.js";
 import { answerId, inputOf, opensTurn } from "./turns.js";
 import { waitingChunks } from "./waiting.js";
 
-export interface Streaming {
+export interface Streaming extends Submitted {
   sessions: LocalSessions;
-  session: string;
-  /** The `seq` of the input whose answer is wanted. */
-  input: number;
-  /** The client has the answer up to this entry. */
-  known?: number;
   signal: AbortSignal;
   /** Hears that the client has the answer's end, which is at this entry. */
   onEnd(seq: number): void;

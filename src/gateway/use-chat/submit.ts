@@ -11,7 +11,9 @@ import { answerId, clientIdOf, inputOf, turnsBackwards, userMessageId } from "./
 /** Which answer a request's stream carries, and from where. */
 export interface Submitted {
   session: string;
+  /** The `seq` of the input whose answer is wanted. */
   input: number;
+  /** The client has the answer up to this entry. */
   known?: number;
 }
 

@@ -4,6 +4,7 @@ import { tryParseJson } from "../../base/json.js";
 import { callId, callsOf, textOf } from "../../session/format/calls.js";
 import type { Delta, JsonObject } from "../../session/format/content.js";
 import type { EntryOf } from "../../session/format/events.js";
+import { WAITS_FOR_EVENT, WAITS_FOR_STAFF } from "../../session/format/pending.js";
 import { type Pending, RESULT_TOOL } from "../../session/format/state.js";
 import type { Chunk, TextKind } from "./protocol.js";
 
@@ -64,14 +65,15 @@ export class Answer {
     }
   }
 
-  /** Words of the runtime's own. */
-  say(text: string, kind: TextKind = "text"): Chunk[] {
-    const id = String(this.#parts++);
-    return [
-      { type: `${kind}-start`, id },
-      { type: `${kind}-delta`, id, delta: text },
-      { type: `${kind}-end`, id },
-    ];
+  /**
+   * Ends an answer whose run waits for something that the person can't give. `queued`: they have just written.
+   * The data part also makes a client take in the step before it, without which it would send its approval again.
+   */
+  waiting(pending: readonly Pending[], queued: boolean): Chunk[] {
+    const byStaff = pending.some(({ by }) => by === "operator");
+    if (pending.length === 0 || pending.some(({ kind, by }) => kind !== "event" && !by)) return [];
+    const words = byStaff ? this.#say(WAITS_FOR_STAFF) : queued ? this.#say(WAITS_FOR_EVENT) : [];
+    return [...words, { type: "data-waiting", data: { for: byStaff ? "operator" : "event" } }];
   }
 
   /** Closes what is open. The message may go on in a later stream. */
@@ -79,6 +81,16 @@ export class Answer {
     const chunks = [...this.#endDraft(), ...(this.#inStep ? [{ type: "finish-step" } as const] : [])];
     this.#inStep = false;
     return chunks;
+  }
+
+  /** Words of the runtime's own. */
+  #say(text: string, kind: TextKind = "text"): Chunk[] {
+    const id = String(this.#parts++);
+    return [
+      { type: `${kind}-start`, id },
+      { type: `${kind}-delta`, id, delta: text },
+      { type: `${kind}-end`, id },
+    ];
   }
 
   #step(): Chunk[] {
@@ -111,7 +123,7 @@ export class Answer {
       const begun = this.#draft?.[kind];
       const rest = begun && whole.startsWith(begun.sent) ? whole.slice(begun.sent.length) : undefined;
       if (begun && rest) chunks.push({ type: `${kind}-delta`, id: begun.id, delta: rest });
-      else if (whole && (!begun || (this.#stale && rest === undefined))) chunks.push(...this.say(whole, kind));
+      else if (whole && (!begun || (this.#stale && rest === undefined))) chunks.push(...this.#say(whole, kind));
     }
     this.#unshown.clear();
     for (const [at, call] of callsOf(parts).entries())
@@ -131,7 +143,7 @@ export class Answer {
     const { id, kind, child, call = id, tool, args } = pending;
     if (kind === "question") {
       if (!child) this.#unshown.delete(call);
-      return this.say(questionOf(pending));
+      return this.#say(questionOf(pending));
     }
     if (kind !== "approval" || pending.by === "operator") return child ? [] : this.#show(call);
     // A sub-agent's call is in no reply here, so its approval is a part of its own.

@@ -4,7 +4,6 @@ import type { Entry, EntryType } from "../../session/format/events.js";
 import { Answer } from "./answer.js";
 import type { Chunk, HistoryQuery, UiMessage, UiPart } from "./protocol.js";
 import { answerId, clientIdOf, inputOf, type Opening, turnsBackwards, userMessageId } from "./turns.js";
-import { waitingChunks } from "./waiting.js";
 
 const SHOWN: readonly EntryType[] = [
   "reply",
@@ -55,7 +54,7 @@ function withoutAnswered(parts: UiPart[], { pending }: Session): UiPart[] {
 function answerOf(session: Session, input: number, entries: readonly Entry[], isLast: boolean): UiMessage[] {
   const answer = new Answer();
   const chunks = entries.flatMap((entry) => answer.take(entry));
-  const waiting = isLast ? waitingChunks(answer, session, false) : [];
+  const waiting = isLast ? answer.waiting(session.pending, false) : [];
   const parts = withoutAnswered(partsOf([...chunks, ...waiting]), session);
   return parts.length > 0 ? [{ id: answerId(input), role: "assistant", parts }] : [];
 }

@@ -5,7 +5,6 @@ import { Answer } from "./answer.js";
 import type { Chunk } from "./protocol.js";
 import type { Submitted } from "./submit.js";
 import { answerId, inputOf, opensTurn } from "./turns.js";
-import { waitingChunks } from "./waiting.js";
 
 export interface Streaming extends Submitted {
   sessions: LocalSessions;
@@ -70,6 +69,6 @@ export async function* answerChunks(streaming: Streaming): AsyncGenerator<Chunk>
       return;
     }
   }
-  yield* [...waitingChunks(answer, { pending }, !begun), ...answer.close()];
+  yield* [...answer.waiting(pending, !begun), ...answer.close()];
   yield { type: "finish", finishReason: begun && pending.length > 0 ? "tool-calls" : "stop" };
 }

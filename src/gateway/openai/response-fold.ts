@@ -6,7 +6,8 @@ import { addUsage, type CallPart, type Finish, NO_USAGE } from "../../session/fo
 import type { Entry, EntryOf } from "../../session/format/events.js";
 import { WAITS_FOR_EVENT, WAITS_FOR_STAFF } from "../../session/format/pending.js";
 import type { Pending } from "../../session/format/state.js";
-import { approvalId, responseId, wireCallId } from "./ids.js";
+import { unixTime } from "./backend.js";
+import { approvalId, conversationId, responseId, wireCallId } from "./ids.js";
 import {
   type Ending,
   ending,
@@ -17,6 +18,7 @@ import {
   type OutputItem,
   type ResponseObject,
   responseObject,
+  type Setup,
 } from "./response-object.js";
 import type { ResponseRecord } from "./response-record.js";
 
@@ -44,9 +46,19 @@ export class ResponseFold {
   #input: number | undefined;
   #taken = false;
 
-  constructor(record: ResponseRecord, heading: Heading) {
+  constructor(record: ResponseRecord, setup: Setup) {
     this.record = record;
-    this.#heading = heading;
+    this.#heading = {
+      id: responseId(record),
+      created_at: unixTime(record.at),
+      model: record.model,
+      store: true,
+      background: record.background,
+      previous_response_id: record.previous,
+      conversation: record.inConversation ? { id: conversationId(record.session) } : null,
+      metadata: record.metadata,
+      ...setup,
+    };
   }
 
   /** Feed it the entries after this one. */

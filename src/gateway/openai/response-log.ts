@@ -2,11 +2,10 @@ import type { LocalSessions } from "../../api/local-sessions.js";
 import type { Session } from "../../api/views.js";
 import { ignoring, PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
-import { unixTime } from "./backend.js";
 import { NO_RETRY, OpenAiError } from "./errors.js";
-import { conversationId, type LogPosition, positionOf, responseId } from "./ids.js";
+import { type LogPosition, positionOf, responseId } from "./ids.js";
 import { ResponseFold } from "./response-fold.js";
-import type { Progress, Setup } from "./response-object.js";
+import type { Progress } from "./response-object.js";
 import { type ResponseRecord, recordAt, setupOf } from "./response-record.js";
 
 const PAGE = 200;
@@ -29,23 +28,9 @@ export async function findConversation(sessions: LocalSessions, id: string): Pro
   return session;
 }
 
-export function newFold(record: ResponseRecord, setup: Setup): ResponseFold {
-  return new ResponseFold(record, {
-    id: responseId(record),
-    created_at: unixTime(record.at),
-    model: record.model,
-    store: true,
-    background: record.background,
-    previous_response_id: record.previous,
-    conversation: record.inConversation ? { id: conversationId(record.session) } : null,
-    metadata: record.metadata,
-    ...setup,
-  });
-}
-
 /** The response as it stands. */
 export async function readResponse(sessions: LocalSessions, record: ResponseRecord): Promise<ResponseFold> {
-  const fold = newFold(record, (await setupOf(sessions, record.session, record)).setup);
+  const fold = new ResponseFold(record, (await setupOf(sessions, record.session, record)).setup);
   for (let after: number | undefined = fold.after; after !== undefined && fold.end === undefined; ) {
     const page = await sessions.entries(record.session, { after, limit: PAGE });
     for (const entry of page) fold.add(entry);

@@ -6,8 +6,8 @@ import type { Session } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import type { KnownCalls } from "./history.js";
 import { positionOf, responseId } from "./ids.js";
-import type { ResponseFold } from "./response-fold.js";
-import { findConversation, findResponse, newFold, sessionAt } from "./response-log.js";
+import { ResponseFold } from "./response-fold.js";
+import { findConversation, findResponse, sessionAt } from "./response-log.js";
 import type { Setup } from "./response-object.js";
 import { NO_WAITS, type Plan, planOf, waitsOf } from "./response-plan.js";
 import { RESPONSE, type ResponseRecord, recordIn, recordsOf, type StoredResponse, setupOf } from "./response-record.js";
@@ -142,5 +142,5 @@ export async function startResponse(sessions: LocalSessions, start: Start): Prom
 
   const record = await store();
   if (!record) throw new Error("The response's record was not stored.");
-  return newFold(record, start.setup);
+  return new ResponseFold(record, start.setup);
 }

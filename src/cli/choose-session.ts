@@ -7,27 +7,20 @@ import type { Session } from "../api/views.js";
 import { PerdureError } from "../base/errors.js";
 import { loadAgents } from "../config/agents-file.js";
 import { PRESETS } from "../config/hosted-agents.js";
-import type { Flags } from "../config/load.js";
 import type { Settings } from "../config/settings.js";
-import type { Approve } from "../session/format/state.js";
 import { identifyProject } from "../workspace/project.js";
 import { isWithin } from "../workspace/snapshots/raw-path.js";
 import { captureToolchain } from "../workspace/toolchain.js";
 import { filled } from "./arguments.js";
-import { type Connection, projectDirectory } from "./connect.js";
+import { type Connection, type ConnectOptions, projectDirectory } from "./connect.js";
 import { takenName } from "./exit.js";
 import { commandLine, handle } from "./format.js";
 import { note, warn } from "./output.js";
 
-export interface SessionOptions {
+export interface SessionOptions extends ConnectOptions {
   session?: string;
   continue?: boolean;
   name?: string;
-  cwd?: string;
-  model?: string;
-  approve?: Approve;
-  agents?: string;
-  agent?: string;
 }
 
 export function agentOptions(command: Command): Command {
@@ -46,10 +39,6 @@ export function sessionOptions(command: Command): Command {
     .addOption(
       new Option("--approve <mode>", "whether changes wait for you").choices(["ask", "sandbox", "auto", "plan"]),
     );
-}
-
-export function flagsOf({ cwd, model, approve, agents }: SessionOptions): Flags {
-  return { workspace: cwd, model, approve, agents };
 }
 
 /** What this terminal's settings say about a new session, so that it is the same with and without a gateway. */

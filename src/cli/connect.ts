@@ -12,8 +12,9 @@ import { findGateway } from "../gateway/discovery.js";
 import type { Host } from "../runtime/host.js";
 import { warn } from "./output.js";
 
-export interface ConnectOptions {
-  flags?: Flags;
+/** The command's flags that bear on its runtime. */
+export interface ConnectOptions extends Pick<Flags, "model" | "approve" | "agents"> {
+  cwd?: string;
   /** The agent of new sessions. */
   agent?: string;
   /** With no provider configured, use `offline` instead of refusing. */
@@ -35,6 +36,10 @@ export interface Connection extends LoadedSettings {
 }
 
 type Route = Omit<Connection, keyof LoadedSettings | "offlineFallback" | "agent">;
+
+export function flagsOf({ cwd, model, approve, agents }: ConnectOptions): Flags {
+  return { workspace: cwd, model, approve, agents };
+}
 
 /** The client tries again in silence while a gateway is away. */
 function tellingOfOutages({ url, fetch: send = fetch }: ClientOptions): Fetch {
@@ -88,7 +93,7 @@ async function inThisProcess(settings: Settings, offlineFallback: boolean): Prom
   return { ...services, projects, host, local: true };
 }
 
-async function routeTo(settings: Settings, { offlineFallback = false }: ConnectOptions): Promise<Route> {
+async function routeTo(settings: Settings, offlineFallback: boolean): Promise<Route> {
   if (settings.url !== undefined) return throughUrl(settings.url, settings);
   const gateway = await findGateway(settings.home, warn);
   return gateway ? throughGateway(gateway) : inThisProcess(settings, offlineFallback);
@@ -96,13 +101,14 @@ async function routeTo(settings: Settings, { offlineFallback = false }: ConnectO
 
 /** Works with PERDURE_URL's gateway, else with the one that is serving the home, else with a runtime in this process. */
 export async function withConnection<T>(
+  options: ConnectOptions,
   work: (connection: Connection) => Promise<T>,
-  options: ConnectOptions = {},
 ): Promise<T> {
-  const loaded = loadSettingsWithOrigins(options.flags ?? {}, process.env);
-  const route = await routeTo(loaded.settings, options);
+  const { agent, offlineFallback = false } = options;
+  const loaded = loadSettingsWithOrigins(flagsOf(options), process.env);
+  const route = await routeTo(loaded.settings, offlineFallback);
   try {
-    return await work({ ...loaded, ...route, agent: options.agent, offlineFallback: options.offlineFallback ?? false });
+    return await work({ ...loaded, ...route, agent, offlineFallback });
   } finally {
     await route.host?.close();
   }
@@ -112,7 +118,7 @@ type Action<Args extends unknown[]> = (...args: Args) => Promise<void>;
 
 /** A command's action that gets a connection before its own arguments. */
 export function connected<Args extends unknown[]>(work: Action<[Connection, ...Args]>): Action<Args> {
-  return (...args) => withConnection((connection) => work(connection, ...args));
+  return (...args) => withConnection({}, (connection) => work(connection, ...args));
 }
 
 /** Where the person is working. A gateway elsewhere can't see the current directory, and makes workspaces of its own. */

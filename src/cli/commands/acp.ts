@@ -2,8 +2,8 @@ import { type Command, Option } from "commander";
 import { serveAcp } from "../../acp/index.js";
 import { keepEditorServers } from "../../tools/mcp/servers.js";
 import { filled } from "../arguments.js";
-import { agentOptions, createSession, flagsOf, openSession, type SessionOptions } from "../choose-session.js";
-import { type Connection, withConnection } from "../connect.js";
+import { agentOptions, createSession, openSession } from "../choose-session.js";
+import { type Connection, type ConnectOptions, withConnection } from "../connect.js";
 import { warn } from "../output.js";
 
 /** The entries hold keys and name this machine's programs, so they go only to a runtime that shares this home. */
@@ -14,20 +14,18 @@ async function useServers({ settings }: Connection, session: string, entries: Re
     warn(`The editor's MCP servers (${names}) are not used with PERDURE_URL. Add them to the gateway's config.json.`);
 }
 
-function acp(options: SessionOptions, command: Command): Promise<void> {
-  return withConnection(
-    (connection) =>
-      serveAcp({
-        sessions: connection.sessions,
-        create: (cwd) => createSession(connection, connection.local ? { cwd } : {}),
-        open: (session, cwd) => openSession(connection, session, connection.local ? cwd : undefined),
-        useServers: (session, entries) => useServers(connection, session, entries),
-        warn,
-        version: command.parent?.version() ?? "",
-        input: process.stdin,
-        output: process.stdout,
-      }),
-    { flags: flagsOf(options), agent: options.agent, offlineFallback: true },
+function acp(options: ConnectOptions, command: Command): Promise<void> {
+  return withConnection({ ...options, offlineFallback: true }, (connection) =>
+    serveAcp({
+      sessions: connection.sessions,
+      create: (cwd) => createSession(connection, connection.local ? { cwd } : {}),
+      open: (session, cwd) => openSession(connection, session, connection.local ? cwd : undefined),
+      useServers: (session, entries) => useServers(connection, session, entries),
+      warn,
+      version: command.parent?.version() ?? "",
+      input: process.stdin,
+      output: process.stdout,
+    }),
   );
 }
 

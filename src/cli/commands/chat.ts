@@ -5,7 +5,7 @@ import { PerdureError } from "../../base/errors.js";
 import { ADMIN } from "../../session/format/state.js";
 import { part } from "../chat/parting.js";
 import type { Leaving } from "../chat/terminal.js";
-import { agentToUse, chooseSession, flagsOf, type SessionOptions, sessionOptions } from "../choose-session.js";
+import { agentToUse, chooseSession, type SessionOptions, sessionOptions } from "../choose-session.js";
 import { type Connection, withConnection } from "../connect.js";
 
 /** A new session is made at the first message, which is too late to hear that a flag was mistyped. */
@@ -40,8 +40,7 @@ async function chat(options: SessionOptions): Promise<void> {
     left = await new Terminal(connection, await connection.sessions.models()).run(first);
     if (left.session && left.how !== "restart") await part(connection, left.session, left.how === "patient");
   };
-  do
-    await withConnection(talk, { flags: flagsOf(options), agent: options.agent, offlineFallback: process.stdin.isTTY });
+  do await withConnection({ ...options, offlineFallback: process.stdin.isTTY }, talk);
   while (left?.how === "restart");
 }
 

@@ -36,7 +36,7 @@ async function bundle(given: string, options: Options): Promise<void> {
 
 async function markdown(given: string, options: Options): Promise<void> {
   const { markdownOf } = await import("../../transfer/export/markdown.js");
-  await withConnection(async ({ sessions }) => {
+  await withConnection({}, async ({ sessions }) => {
     const session = await sessions.get(given);
     const [pieces, file] = [markdownOf(sessions, session), options.output ?? "-"];
     if (file !== "-") {

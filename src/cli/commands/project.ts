@@ -5,8 +5,8 @@ import type { Sessions } from "../../api/sessions.js";
 import { PerdureError } from "../../base/errors.js";
 import { type Outcome as Ended, followRun } from "../../project/follow-run.js";
 import { dollars, filled, milliseconds, wholeNumber, withJson } from "../arguments.js";
-import { agentOptions, agentToUse, checkModel, flagsOf, handover, type SessionOptions } from "../choose-session.js";
-import { type Connection, withConnection } from "../connect.js";
+import { agentOptions, agentToUse, checkModel, handover } from "../choose-session.js";
+import { type Connection, type ConnectOptions, withConnection } from "../connect.js";
 import { EXIT } from "../exit.js";
 import { commandLine } from "../format.js";
 import { type JsonOption, note, printResult } from "../output.js";
@@ -14,7 +14,7 @@ import { describePending } from "../pending.js";
 import { featureTable, ProgressBar, summary } from "../project-report.js";
 import { onStopSignal } from "../signals.js";
 
-interface Options extends JsonOption, Pick<SessionOptions, "model" | "approve" | "agents" | "agent"> {
+interface Options extends JsonOption, Pick<ConnectOptions, "model" | "approve" | "agents" | "agent"> {
   dir?: string;
   maxAttempts?: number;
   checkTimeout?: number;
@@ -35,18 +35,15 @@ function withProject<T>(
   options: Options,
   work: (connection: Connection, projects: Projects, directory: string) => Promise<T>,
 ): Promise<T> {
-  return withConnection(
-    async (connection) => {
-      if (!connection.local)
-        throw new PerdureError(
-          "invalid",
-          "A project needs the admin's sessions on this machine. Unset PERDURE_URL, or run this where the gateway is.",
-        );
-      const directory = resolve(options.dir ?? connection.settings.workspace ?? ".");
-      return work(connection, await connection.projects(), directory);
-    },
-    { flags: flagsOf(options), agent: options.agent },
-  );
+  return withConnection(options, async (connection) => {
+    if (!connection.local)
+      throw new PerdureError(
+        "invalid",
+        "A project needs the admin's sessions on this machine. Unset PERDURE_URL, or run this where the gateway is.",
+      );
+    const directory = resolve(options.dir ?? connection.settings.workspace ?? ".");
+    return work(connection, await connection.projects(), directory);
+  });
 }
 
 function follow(options: Options, what: Partial<ProjectRequest>): Promise<Outcome> {

@@ -4,8 +4,8 @@ import { hasCode, PerdureError } from "../../base/errors.js";
 import { loadSettings } from "../../config/load.js";
 import { filled, withJson } from "../arguments.js";
 import { type AttendOptions, attend } from "../attend.js";
-import { chooseSession, flagsOf, type SessionOptions, sessionOptions } from "../choose-session.js";
-import { withConnection } from "../connect.js";
+import { chooseSession, type SessionOptions, sessionOptions } from "../choose-session.js";
+import { flagsOf, withConnection } from "../connect.js";
 import { commandLine } from "../format.js";
 import { readAttachment, readPrompt } from "../input.js";
 import { note } from "../output.js";
@@ -26,22 +26,19 @@ async function readMessage(words: string[], options: Options): Promise<NewMessag
 
 async function run(words: string[], options: Options): Promise<void> {
   const message = await readMessage(words, options);
-  await withConnection(
-    async (connection) => {
-      const { sessions } = connection;
-      const session = await chooseSession(connection, options);
-      const { seq } = await sessions.send(session.id, message).catch(async (error) => {
-        const isNew = options.session === undefined && !options.continue;
-        // Only a refused message is sure not to be stored.
-        const refused = hasCode(error, "invalid", "limit", "rate_limited");
-        if (isNew && refused) await sessions.delete(session.id);
-        throw error;
-      });
-      note(`${session.id} (${session.model}, in ${session.workspace})`);
-      await attend(connection, session, options, seq);
-    },
-    { flags: flagsOf(options), agent: options.agent },
-  );
+  await withConnection(options, async (connection) => {
+    const { sessions } = connection;
+    const session = await chooseSession(connection, options);
+    const { seq } = await sessions.send(session.id, message).catch(async (error) => {
+      const isNew = options.session === undefined && !options.continue;
+      // Only a refused message is sure not to be stored.
+      const refused = hasCode(error, "invalid", "limit", "rate_limited");
+      if (isNew && refused) await sessions.delete(session.id);
+      throw error;
+    });
+    note(`${session.id} (${session.model}, in ${session.workspace})`);
+    await attend(connection, session, options, seq);
+  });
 }
 
 export function define(command: Command): void {

@@ -50,7 +50,7 @@ async function settleAsOperator(
 
 /** Settles what is pending, and stays with the run that goes on. */
 function settle(given: string, id: string, settlement: Settlement, options: JsonOption): Promise<void> {
-  return withConnection(async (connection) => {
+  return withConnection({}, async (connection) => {
     const approval = await forOperator(connection, given, id);
     if (approval) return settleAsOperator(connection, approval, settlement, options);
     const session = await openSession(connection, given);

@@ -1,12 +1,13 @@
+import { MODES } from "../../api/modes.js";
 import { PerdureError } from "../../base/errors.js";
 import { FAMILIES, FAMILY_NAMES, isSetUp } from "../../model/families.js";
-import { Reasoning } from "../../session/format/state.js";
+import { Approve, Reasoning } from "../../session/format/state.js";
 import { keyQuestion, providerNamed, RESTART_GATEWAY, storeKey } from "../keys.js";
 import { homeSettings } from "../own-home.js";
 import type { Chat, Run } from "./chat.js";
 import { dim, paragraph, yellow } from "./style.js";
 
-// The chat's commands for choosing and connecting a model.
+// The chat's commands for choosing a model and a mode, and for connecting a model.
 
 const LEVELS = [...Reasoning.options, "default"] as const;
 
@@ -45,6 +46,21 @@ export const effort: Run = async (chat, argument) => {
   if (!level) throw new PerdureError("invalid", `The effort must be one of ${LEVELS.join(", ")}.`);
   await chat.sessions.update(await chat.begin(), { reasoning: level === "default" ? null : level });
   return `The reasoning effort is now ${level === "default" ? "the default" : level}.`;
+};
+
+export const mode: Run = async (chat, argument) => {
+  const used = chat.id && (await chat.sessions.get(chat.id)).approve;
+  const choices = Approve.options.map((value) => ({
+    value,
+    label: `${value}: ${MODES[value]}`,
+    detail: value === used ? "in use" : "",
+  }));
+  const chosen = argument.toLowerCase() || (await chat.surface.pick("Choose a mode", choices));
+  if (chosen === undefined) return undefined;
+  const approve = Approve.safeParse(chosen).data;
+  if (!approve) throw new PerdureError("invalid", `The mode must be one of ${Approve.options.join(", ")}.`);
+  await chat.sessions.update(await chat.begin(), { approve });
+  return `The mode is now ${approve}. ${MODES[approve]}.`;
 };
 
 export const login: Run = async (chat, argument) => {

@@ -12,8 +12,7 @@ import { rewindLines } from "../previews.js";
 import { todoLines } from "./calls.js";
 import { type Chat, current, type Run } from "./chat.js";
 import type { Choice } from "./picker.js";
-import { mode } from "./slash-mode.js";
-import { effort, login, model } from "./slash-model.js";
+import { effort, login, mode, model } from "./slash-model.js";
 import { apply, cost, diff, jobs } from "./slash-work.js";
 import { definitions, dim, fit, paragraph } from "./style.js";
 

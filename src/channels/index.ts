@@ -8,8 +8,6 @@ import { createMasker } from "../session/format/mask.js";
 import type { Channel, ChannelOptions, Logger } from "./channel.js";
 import type { Admission } from "./context.js";
 
-export type { Logger } from "./channel.js";
-
 type ChannelModule = { default: new (options: ChannelOptions) => Channel };
 
 function rewriting(logger: Logger, rewrite: (message: string) => string): Logger {

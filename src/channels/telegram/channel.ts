@@ -156,10 +156,10 @@ export default class TelegramChannel implements Channel {
     if (!message || data === undefined) return undefined;
     const respond = (text: string, settled: boolean): Promise<void> =>
       scoped(listening, async (signal) => {
-        const calls = [this.#api.answerCallbackQuery(id, { text }, forGrammy(signal))];
+        const answered = this.#api.answerCallbackQuery(id, { text }, forGrammy(signal));
         const cleared =
           settled && this.#api.editMessageReplyMarkup(message.chat.id, message.message_id, {}, forGrammy(signal));
-        await Promise.all([...calls, cleared]);
+        await Promise.all([answered, cleared]);
       });
     const where = { address: addressOf(message), message: String(message.message_id) };
     return { kind: "press", ...where, sender: String(from.id), data, respond };

@@ -4,7 +4,7 @@ import stringWidth from "string-width";
 import wrapAnsi from "wrap-ansi";
 import { printable } from "../output.js";
 
-export const { bold, dim, italic, strikethrough, inverse, cyan, green, red, yellow } = colors.createColors(
+export const { bold, dim, italic, strikethrough, cyan, green, red, yellow } = colors.createColors(
   !process.env.NO_COLOR,
 );
 

@@ -23,6 +23,13 @@ export async function homeSettings(command: string): Promise<Settings> {
   );
 }
 
+/** For commands that work only where the sessions run. */
+export function localSettings(): Settings {
+  const settings = loadSettings({}, process.env);
+  if (settings.url === undefined) return settings;
+  throw new PerdureError("invalid", "Run this on the gateway's machine, with PERDURE_URL unset.");
+}
+
 export async function withEngine<T>(
   settings: Settings,
   work: (engine: Engine) => Promise<T>,

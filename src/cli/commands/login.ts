@@ -5,6 +5,7 @@ import { PerdureError } from "../../base/errors.js";
 import { readUpTo } from "../../base/files.js";
 import { findGateway } from "../../gateway/discovery.js";
 import { withJson } from "../arguments.js";
+import { askOnce } from "../confirm.js";
 import { commandLine } from "../format.js";
 import {
   keyQuestion,
@@ -21,16 +22,11 @@ import { homeSettings } from "../own-home.js";
 
 const PROVIDERS = LOGINS.join(", ");
 
-/** Ctrl-C and Ctrl-D give the empty answer. */
 async function ask(question: string, shown: boolean): Promise<string> {
   const output = shown ? process.stderr : new Writable({ write: (_chunk, _encoding, done) => done() });
   const terminal = createInterface({ input: process.stdin, output, terminal: true, historySize: 0 });
   if (!shown) process.stderr.write(question);
-  const answer = await new Promise<string>((resolve) => {
-    terminal.once("close", () => resolve(""));
-    terminal.question(question).then(resolve, () => resolve(""));
-  });
-  terminal.close();
+  const answer = await askOnce(terminal, question);
   if (!shown) process.stderr.write("\n");
   return answer;
 }

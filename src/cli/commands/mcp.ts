@@ -6,7 +6,6 @@ import { messageOf, PerdureError } from "../../base/errors.js";
 import { outgoing } from "../../base/network/outgoing.js";
 import type { Records } from "../../base/records.js";
 import { oneLine } from "../../base/text.js";
-import { loadSettings } from "../../config/load.js";
 import { signInPath } from "../../config/mcp-sign-ins.js";
 import type { Settings } from "../../config/settings.js";
 import { didYouMean } from "../../config/suggest.js";
@@ -19,7 +18,7 @@ import { withBrowser } from "../browser.js";
 import { confirm } from "../confirm.js";
 import { commandLine, counted, table } from "../format.js";
 import { type JsonOption, note, printResult, warn } from "../output.js";
-import { withEngine } from "../own-home.js";
+import { localSettings, withEngine } from "../own-home.js";
 
 interface Here {
   settings: Settings;
@@ -29,10 +28,7 @@ interface Here {
 }
 
 async function withProject(work: (here: Here) => Promise<void>): Promise<void> {
-  const settings = loadSettings({}, process.env);
-  if (settings.url !== undefined) {
-    throw new PerdureError("invalid", "Run this on the gateway's machine, with PERDURE_URL unset.");
-  }
+  const settings = localSettings();
   await withEngine(settings, async ({ store: { records } }) => {
     const { root } = await identifyProject(settings.workspace ?? process.cwd(), settings.home);
     const project = await projectServers(root, records);

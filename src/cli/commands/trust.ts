@@ -1,13 +1,12 @@
 import { realpath } from "node:fs/promises";
 import type { Command } from "commander";
 import { PerdureError } from "../../base/errors.js";
-import { loadSettings } from "../../config/load.js";
 import { type DirectorySettings, needsTrust, readSettings, setTrust } from "../../tools/project-settings/read.js";
 import { identifyProject } from "../../workspace/project.js";
 import { withJson } from "../arguments.js";
 import { confirm } from "../confirm.js";
 import { type JsonOption, note, printResult, warn } from "../output.js";
-import { withEngine } from "../own-home.js";
+import { localSettings, withEngine } from "../own-home.js";
 
 /** In full, since this is what the person agrees to. */
 function show({ directory, allow, hooks }: DirectorySettings): void {
@@ -18,9 +17,7 @@ function show({ directory, allow, hooks }: DirectorySettings): void {
 }
 
 async function trust(options: JsonOption & { yes?: boolean; revoke?: boolean }): Promise<void> {
-  const settings = loadSettings({}, process.env);
-  if (settings.url !== undefined)
-    throw new PerdureError("invalid", "Run this on the gateway's machine, with PERDURE_URL unset.");
+  const settings = localSettings();
   const here = await realpath(settings.workspace ?? process.cwd());
   const { root } = await identifyProject(here, settings.home);
   const all = await Promise.all([...new Set([root, here])].map(readSettings));

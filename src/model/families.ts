@@ -1,5 +1,5 @@
+import { headerLines } from "../config/model-kinds.js";
 import type { Env, Settings } from "../config/settings.js";
-import { headersOf } from "./headers.js";
 
 export interface Family {
   /** Any of these holds the key. The first is the one to recommend. */
@@ -140,6 +140,17 @@ function baseUrlOf(family: FamilyName, value: string): string | undefined {
   if (family === "google") return `${root}/v1beta`;
   if (family === "ollama") return `${root.replace(/\/api$/, "")}/v1`;
   return root + url.search;
+}
+
+/** The extra headers of a provider's requests, with their names in lower case, or why they can't be sent. */
+function headersOf(family: FamilyName, { env, modelHeaders }: Settings): Record<string, string> | string {
+  const own = modelHeaders[family] ?? {};
+  if (family !== "anthropic") return own;
+  const custom = headerLines(env.ANTHROPIC_CUSTOM_HEADERS ?? "");
+  if (!custom) return "ANTHROPIC_CUSTOM_HEADERS must have one `Name: value` on each line, in ASCII.";
+  const workspace = env.ANTHROPIC_WORKSPACE_ID?.trim();
+  if (workspace && !/^[\w-]+$/.test(workspace)) return "ANTHROPIC_WORKSPACE_ID must be an id, such as wrkspc_01AbC.";
+  return { ...(workspace && { "anthropic-workspace-id": workspace }), ...custom, ...own };
 }
 
 /** Where the model is, or why it can't be called. */

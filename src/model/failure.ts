@@ -189,13 +189,9 @@ const PASSING = anyOf(
 export function isGuardrail(error: unknown): boolean {
   const { cause, code, isRetryable } = fields(error);
   const { status, text } = evidenceOf(error);
-  const marks = [
-    status,
-    cause,
-    isRetryable,
-    typeof code === "string" && /^(E[A-Z]|UND_)/.test(code) ? code : undefined,
-  ];
-  return marks.every((mark) => mark === undefined) && !/^AI_/m.test(text) && !PASSING.test(text);
+  const isSystemError = typeof code === "string" && /^(E[A-Z]|UND_)/.test(code);
+  const isMarked = [status, cause, isRetryable].some((mark) => mark !== undefined);
+  return !isSystemError && !isMarked && !/^AI_/m.test(text) && !PASSING.test(text);
 }
 
 /** Says what kind of failure an error from a provider is. `sentMedia` is whether the request held an image or a file. */

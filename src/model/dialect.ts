@@ -1,9 +1,4 @@
-import type {
-  LanguageModelV3,
-  LanguageModelV3CallOptions,
-  LanguageModelV3Prompt,
-  SharedV3ProviderMetadata,
-} from "@ai-sdk/provider";
+import type { LanguageModelV3CallOptions, LanguageModelV3Prompt, SharedV3ProviderMetadata } from "@ai-sdk/provider";
 import type { MediaLimits } from "../session/context/media.js";
 import type { ReplyPart } from "../session/format/content.js";
 import type { Caching } from "./model.js";
@@ -27,11 +22,6 @@ export interface Dialect {
   thinkTags?: boolean;
   /** A reply may ask for all that the prompt leaves of the window, since the server refuses no amount. */
   fillsWindow?: boolean;
-}
-
-export interface Connection {
-  model: LanguageModelV3;
-  dialect: Dialect;
 }
 
 /**

@@ -3,33 +3,20 @@ import type { SdkModel } from "../api/sdk-model.js";
 import { outgoing } from "../base/network/outgoing.js";
 import type { Settings } from "../config/settings.js";
 import { type CatalogueEntry, lookUp, type Price, priceFrom } from "./catalogue.js";
-import type { Connection, Dialect } from "./dialect.js";
+import type { Dialect } from "./dialect.js";
 import { type Endpoint, FAMILIES, type FamilyName } from "./families.js";
 import type { Model } from "./model.js";
 import { fromV4 } from "./sdk-model.js";
 import { windowAsker } from "./server-window.js";
 import { streamingModel } from "./streaming-model.js";
-import { type Transport, watchingBytes } from "./transport.js";
+import { watchingBytes } from "./transport.js";
 import { ModelWindow } from "./window.js";
 
-type Reasoning = Settings["reasoning"];
-type Connect = (endpoint: Endpoint, reasoning: Reasoning, transport: Transport) => Promise<Connection>;
-type DialectOf = (modelId: string, reasoning: Reasoning) => Dialect;
-
-const CONNECT: Record<FamilyName, () => Promise<Connect>> = {
-  anthropic: async () => (await import("./providers/anthropic.js")).connectAnthropic,
-  openai: async () => (await import("./providers/openai.js")).connectOpenAi,
-  google: async () => (await import("./providers/google.js")).connectGoogle,
-  openrouter: async () => (await import("./providers/openrouter.js")).connectOpenRouter,
-  ollama: async () => (await import("./providers/chat.js")).connectChat,
-  compatible: async () => (await import("./providers/chat.js")).connectChat,
-};
-
 /** The AI SDK's own names for the providers whose rules we know. */
-const SDK_PROVIDERS = new Map<string, [FamilyName, () => Promise<DialectOf>]>([
-  ["anthropic.messages", ["anthropic", async () => (await import("./providers/anthropic.js")).anthropicDialect]],
-  ["openai.responses", ["openai", async () => (await import("./providers/openai.js")).openAiDialect]],
-  ["google.generative-ai", ["google", async () => (await import("./providers/google.js")).googleDialect]],
+const SDK_PROVIDERS = new Map<string, FamilyName>([
+  ["anthropic.messages", "anthropic"],
+  ["openai.responses", "openai"],
+  ["google.generative-ai", "google"],
 ]);
 
 const UNKNOWN = { window: 128_000, maxOutput: 8192 };
@@ -70,15 +57,17 @@ function listingOf(
 export async function loadBuiltIn(id: string, endpoint: Endpoint, settings: Settings): Promise<Model> {
   const family = FAMILIES[endpoint.family];
   const network = outgoing(settings);
-  const [connection, listing] = await Promise.all([
-    CONNECT[endpoint.family]().then((connect) => connect(endpoint, settings.reasoning, watchingBytes(network))),
+  const { clientOf, dialectOf } = await import("./providers/index.js");
+  const [model, listing] = await Promise.all([
+    clientOf(endpoint, watchingBytes(network)),
     listingOf(endpoint, settings),
   ]);
   const { contextWindow } = settings;
   const isUnlisted = endpoint.family === "ollama" || (endpoint.family === "compatible" && listing.window === undefined);
   return streamingModel({
     id,
-    ...connection,
+    model,
+    dialect: dialectOf(endpoint.family, endpoint.modelId, settings.reasoning),
     window: new ModelWindow({
       assumed: contextWindow ?? listing.window ?? family.window,
       mostOutput: family.maxOutput,
@@ -97,7 +86,9 @@ export async function loadBuiltIn(id: string, endpoint: Endpoint, settings: Sett
   });
 }
 
-async function otherDialect(model: LanguageModelV3): Promise<Dialect> {
+async function customDialect(model: LanguageModelV3, { reasoning }: Settings): Promise<Dialect> {
+  const family = SDK_PROVIDERS.get(model.provider);
+  if (family) return (await import("./providers/index.js")).dialectOf(family, model.modelId, reasoning);
   if (!model.provider.endsWith(".chat")) return { shape: (call) => call };
   const { liftResultMedia } = await import("./providers/chat.js");
   return { schemas: {}, thinkTags: true, shape: (call) => ({ ...call, prompt: liftResultMedia(call.prompt) }) };
@@ -105,14 +96,14 @@ async function otherDialect(model: LanguageModelV3): Promise<Dialect> {
 
 export async function loadCustom(id: string, given: SdkModel, settings: Settings): Promise<Model> {
   const model = given.specificationVersion === "v4" ? fromV4(given) : given;
-  const [family, known] = SDK_PROVIDERS.get(model.provider) ?? [];
+  const family = SDK_PROVIDERS.get(model.provider);
   const listing = family ? await lookUp(model.modelId, { providerId: family }) : {};
   const fallback = family ? FAMILIES[family] : UNKNOWN;
   const own = settings.contextWindow ?? ("contextWindow" in model ? positive(model.contextWindow) : undefined);
   return streamingModel({
     id,
     model,
-    dialect: known ? (await known())(model.modelId, settings.reasoning) : await otherDialect(model),
+    dialect: await customDialect(model, settings),
     window: new ModelWindow({ assumed: own ?? listing.window ?? fallback.window, mostOutput: fallback.maxOutput }),
     ...costsOf(id, listing, settings, own !== undefined),
     origin: { id },

@@ -1,11 +1,11 @@
-import type { LanguageModelV3Prompt, LanguageModelV3Usage } from "@ai-sdk/provider";
+import type { LanguageModelV3, LanguageModelV3Prompt, LanguageModelV3Usage } from "@ai-sdk/provider";
 import { merged } from "../base/merged.js";
 import type { Settings } from "../config/settings.js";
 import { textTokens } from "../session/context/tokens.js";
 import type { ModelFailure, ReplyPart, ToolSpec, Usage } from "../session/format/content.js";
 import { attempt, type StreamEnd } from "./attempt.js";
 import type { Price } from "./catalogue.js";
-import type { Call, Connection } from "./dialect.js";
+import type { Call, Dialect } from "./dialect.js";
 import { classify, isGuardrail, type Origin, reachedServer } from "./failure.js";
 import { outcomeOf } from "./finish.js";
 import type { Model, ModelOutcome, ModelRequest } from "./model.js";
@@ -13,8 +13,10 @@ import { ReplyBuilder } from "./reply-builder.js";
 import { NO_TOOL, ToolOffer } from "./tool-offer.js";
 import type { ModelWindow } from "./window.js";
 
-interface Spec extends Connection {
+interface Spec {
   id: string;
+  model: LanguageModelV3;
+  dialect: Dialect;
   window: ModelWindow;
   compactAt: number | undefined;
   price: Price | undefined;

@@ -1,9 +1,7 @@
 import type { JSONObject, LanguageModelV3CallOptions, LanguageModelV3Prompt } from "@ai-sdk/provider";
 import type { Settings } from "../../config/settings.js";
-import { type Call, type Connection, cacheMark, cachePoints, type Dialect } from "../dialect.js";
-import type { Endpoint } from "../families.js";
+import { type Call, cacheMark, cachePoints, type Dialect } from "../dialect.js";
 import type { Caching } from "../model.js";
-import type { Transport } from "../transport.js";
 
 /** Claude 4.6 and later choose for themselves how long to think. Earlier ones, and other makers', take a budget. */
 const ADAPTIVE = /claude-[a-z]+-(4-[6-9]|[5-9])(\D|$)/;
@@ -65,18 +63,5 @@ export function anthropicDialect(modelId: string, reasoning: Settings["reasoning
         providerOptions: { anthropic: options },
       };
     },
-  };
-}
-
-export async function connectAnthropic(
-  { modelId, baseUrl, key, headers }: Endpoint,
-  reasoning: Settings["reasoning"],
-  { fetch }: Transport,
-): Promise<Connection> {
-  const { createAnthropic } = await import("@ai-sdk/anthropic");
-  const credential = key?.name === "ANTHROPIC_AUTH_TOKEN" ? { authToken: key.value } : { apiKey: key?.value };
-  return {
-    model: createAnthropic({ baseURL: baseUrl, headers, fetch, ...credential })(modelId),
-    dialect: anthropicDialect(modelId, reasoning),
   };
 }

@@ -5,10 +5,7 @@ import type {
   LanguageModelV3Prompt,
 } from "@ai-sdk/provider";
 import type { Settings } from "../../config/settings.js";
-import type { Connection, Dialect } from "../dialect.js";
-import type { Endpoint } from "../families.js";
-import type { Transport } from "../transport.js";
-import { chatModel } from "./chat-model.js";
+import type { Dialect } from "../dialect.js";
 
 const LIFTED = '<perdure kind="files">These files belong to the tool results above.</perdure>';
 const BRIDGE: LanguageModelV3Message = { role: "assistant", content: [{ type: "text", text: "I have the results." }] };
@@ -77,16 +74,5 @@ export function chatDialect(family: string, modelId: string, reasoning: Settings
       if (lesson) learnt.add(lesson[0]);
       return lesson !== undefined;
     },
-  };
-}
-
-export async function connectChat(
-  endpoint: Endpoint,
-  reasoning: Settings["reasoning"],
-  { post }: Transport,
-): Promise<Connection> {
-  return {
-    model: chatModel(endpoint, post),
-    dialect: chatDialect(endpoint.family, endpoint.modelId, reasoning),
   };
 }

@@ -1,8 +1,6 @@
 import type { JSONObject } from "@ai-sdk/provider";
 import type { Settings } from "../../config/settings.js";
-import type { Connection, Dialect } from "../dialect.js";
-import type { Endpoint } from "../families.js";
-import type { Transport } from "../transport.js";
+import type { Dialect } from "../dialect.js";
 
 const BUDGETS = { low: 2048, medium: 8192, high: 20_000 };
 /** Gemini 2.5 Pro can't stop thinking altogether. */
@@ -25,14 +23,4 @@ export function googleDialect(modelId: string, reasoning: Settings["reasoning"])
     mediaLimits: { request: INLINE_BYTES, image: INLINE_BYTES },
     shape: (call) => ({ ...call, providerOptions }),
   };
-}
-
-export async function connectGoogle(
-  { modelId, baseUrl, key, headers }: Endpoint,
-  reasoning: Settings["reasoning"],
-  { fetch }: Transport,
-): Promise<Connection> {
-  const { createGoogleGenerativeAI } = await import("@ai-sdk/google");
-  const model = createGoogleGenerativeAI({ baseURL: baseUrl, apiKey: key?.value, headers, fetch })(modelId);
-  return { model, dialect: googleDialect(modelId, reasoning) };
 }

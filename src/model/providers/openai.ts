@@ -1,8 +1,6 @@
 import type { JSONObject } from "@ai-sdk/provider";
 import type { Settings } from "../../config/settings.js";
-import type { Connection, Dialect } from "../dialect.js";
-import type { Endpoint } from "../families.js";
-import type { Transport } from "../transport.js";
+import type { Dialect } from "../dialect.js";
 
 /** The other reasoning models refuse the effort `none`. */
 const CAN_SKIP_REASONING = /^gpt-5\.\d+(?!.*(codex|pro))/;
@@ -27,14 +25,4 @@ export function openAiDialect(modelId: string, reasoning: Settings["reasoning"])
       providerOptions: { openai: { store: false, promptCacheKey: cacheKey?.slice(-CACHE_KEY_LENGTH), ...effort } },
     }),
   };
-}
-
-export async function connectOpenAi(
-  { modelId, baseUrl, key, headers }: Endpoint,
-  reasoning: Settings["reasoning"],
-  { fetch }: Transport,
-): Promise<Connection> {
-  const { createOpenAI } = await import("@ai-sdk/openai");
-  const model = createOpenAI({ baseURL: baseUrl, apiKey: key?.value, headers, fetch }).responses(modelId);
-  return { model, dialect: openAiDialect(modelId, reasoning) };
 }

@@ -6,11 +6,8 @@ import type {
 } from "@ai-sdk/provider";
 import type { Settings } from "../../config/settings.js";
 import type { ReplyPart } from "../../session/format/content.js";
-import { type Connection, cacheMark, cachePoints, type Dialect } from "../dialect.js";
-import type { Endpoint } from "../families.js";
-import type { Transport } from "../transport.js";
+import { cacheMark, cachePoints, type Dialect } from "../dialect.js";
 import { chatDialect } from "./chat.js";
-import { chatModel } from "./chat-model.js";
 
 /** Text and summaries arrive in pieces, and the signature with the last of them. */
 function addDetail(details: JSONObject[], piece: JSONObject): void {
@@ -50,7 +47,7 @@ function replayDetails(message: LanguageModelV3Message): LanguageModelV3Message 
   return { ...message, content, providerOptions: { chat: { reasoning_details: details } } };
 }
 
-function openRouterDialect(modelId: string, reasoning: Settings["reasoning"]): Dialect {
+export function openRouterDialect(modelId: string, reasoning: Settings["reasoning"]): Dialect {
   const chat = chatDialect("openrouter", modelId, undefined);
   const effort = reasoning && { reasoning: { effort: reasoning === "off" ? "none" : reasoning } };
   return {
@@ -68,12 +65,4 @@ function openRouterDialect(modelId: string, reasoning: Settings["reasoning"]): D
       return { ...shaped, prompt, providerOptions: { chat: fields } };
     },
   };
-}
-
-export async function connectOpenRouter(
-  endpoint: Endpoint,
-  reasoning: Settings["reasoning"],
-  { post }: Transport,
-): Promise<Connection> {
-  return { model: chatModel(endpoint, post), dialect: openRouterDialect(endpoint.modelId, reasoning) };
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { EventEmitter } from "node:events";
 import { tryParseJson } from "../../base/json.js";
-import { Batches, rowsFrom } from "./batches.js";
+import { arraysOf, Batches, rowsFrom } from "./batches.js";
 import { type Database, ignore, type Sql } from "./database.js";
 
 const CHANGES = "perdure_changes";
@@ -13,7 +13,8 @@ const RETRY_MS = 250;
 
 type Notice = readonly [channel: string, payload: string];
 
-const NOTIFY = `SELECT count(pg_notify(channel, payload)) FROM ${rowsFrom(1, { channel: "text", payload: "text" })}`;
+const NOTICES = { channel: "text", payload: "text" };
+const NOTIFY = `SELECT count(pg_notify(channel, payload)) FROM ${rowsFrom(1, NOTICES)}`;
 
 interface Arriving {
   from: string;
@@ -109,11 +110,7 @@ export class Notices {
     this.untold = new Map();
     const notices = [...[...untold].map(([id, head]): Notice => [CHANGES, `${this.self} ${head} ${id}`]), ...messages];
     try {
-      if (notices.length > 0)
-        await this.database.prepared(
-          NOTIFY,
-          [0, 1].map((at) => notices.map((each) => each[at])),
-        );
+      if (notices.length > 0) await this.database.prepared(NOTIFY, arraysOf(NOTICES, notices));
       return [];
     } catch (error) {
       for (const [session, head] of untold) this.note(session, head);

@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from "node:util";
-import { z } from "zod";
 import { isObject, tryParseJson } from "../../base/json.js";
 import type { JsonObject } from "../../session/format/content.js";
 import { mediaTypeOf } from "../files/media-type.js";
@@ -32,7 +31,7 @@ export function resultOf(result: JsonObject): ToolResult {
   const media: Media = [];
   const lines = listOf(content).map((part) => textOf(part, media));
   // Servers are told to repeat the structured value as text, and once is enough.
-  const isRepeated = lines.some((line) => isDeepStrictEqual(tryParseJson(line, z.unknown()), structuredContent));
+  const isRepeated = lines.some((line) => isDeepStrictEqual(tryParseJson(line), structuredContent));
   if (structuredContent != null && !isRepeated) lines.push(JSON.stringify(structuredContent));
   if (lines.length === 0 && Object.keys(strays).length > 0) lines.push(JSON.stringify(strays));
   return {

@@ -1,11 +1,11 @@
-import { mkdir, rm } from "node:fs/promises";
+import { rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Records } from "../../base/records.js";
 import { isSecretName } from "../../config/secrets.js";
 import type { Settings } from "../../config/settings.js";
 import { JsonObject } from "../../session/format/content.js";
 import { sessionFolder } from "../../workspace/session-folder.js";
-import { readJson, writeDurably } from "../../workspace/snapshots/durable.js";
+import { makeFolder, readJson, writeDurably } from "../../workspace/snapshots/durable.js";
 import { type Server, serversIn, skipped, variablesOf } from "./entry.js";
 import { projectServers } from "./trust.js";
 
@@ -26,7 +26,7 @@ function editorFile(home: string, session: string): string {
 export async function keepEditorServers(home: string, session: string, entries: JsonObject): Promise<void> {
   const file = editorFile(home, session);
   if (Object.keys(entries).length === 0) return rm(file, { force: true });
-  await mkdir(dirname(file), { recursive: true, mode: 0o700 });
+  await makeFolder(dirname(file));
   await writeDurably(file, JSON.stringify(entries));
 }
 

@@ -1,4 +1,3 @@
-import { mkdir } from "node:fs/promises";
 import { dirname } from "node:path";
 import {
   type AuthProvider,
@@ -11,7 +10,7 @@ import {
 import { PerdureError } from "../../base/errors.js";
 import { Lock } from "../../base/lock.js";
 import { readSignIn, type SignIn, secretsOf, signInPath } from "../../config/mcp-sign-ins.js";
-import { writeDurably } from "../../workspace/snapshots/durable.js";
+import { makeFolder, writeDurably } from "../../workspace/snapshots/durable.js";
 import type { RemoteEntry } from "./entry.js";
 
 const REQUEST_MS = 30_000;
@@ -66,7 +65,7 @@ function bounded(send: typeof fetch): typeof fetch {
 }
 
 async function save(path: string, { at, redirectUrl, client, tokens, discovery }: Draft): Promise<void> {
-  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+  await makeFolder(dirname(path));
   await writeDurably(path, JSON.stringify({ at, redirectUrl, client, tokens, discovery }));
 }
 

@@ -33,7 +33,7 @@ function Crumbs({ session, path }: { session: Session; path: string }): ReactNod
 /** With `onOpen`, an entry opens in place and the address stays. */
 type ListingProps = { path: string; entries: readonly DirectoryEntry[]; onOpen?(path: string): void };
 
-export function Listing({ path, entries, onOpen }: ListingProps): ReactNode {
+function Listing({ path, entries, onOpen }: ListingProps): ReactNode {
   const [all, setAll] = useState(false);
   if (entries.length === 0) return <Empty icon="folder" title="This directory is empty" />;
   const isFolder = (entry: DirectoryEntry): number => Number(entry.kind === "directory");
@@ -72,7 +72,7 @@ export function Listing({ path, entries, onOpen }: ListingProps): ReactNode {
   );
 }
 
-export function Content({ view }: { view: Extract<FileView, { kind: "file" }> }): ReactNode {
+function Content({ view }: { view: Extract<FileView, { kind: "file" }> }): ReactNode {
   const { path, text, bytes, truncated } = view;
   if (text === null) return <Empty icon="file" title={`A binary file of ${size(bytes)}`} />;
   if (text === "") return <Empty icon="file" title="This file is empty" />;
@@ -91,6 +91,10 @@ export function Content({ view }: { view: Extract<FileView, { kind: "file" }> })
   );
 }
 
+export function FileOrListing({ view, ...place }: { view: FileView } & Omit<ListingProps, "entries">): ReactNode {
+  return view.kind === "file" ? <Content view={view} /> : <Listing entries={view.entries} {...place} />;
+}
+
 export function Files({ session, path: given }: { session: Session; path: string }): ReactNode {
   // Models often write a path in full.
   const root = [session.workspace, session.project?.root].find((each) => each && given.startsWith(`${each}/`));
@@ -102,9 +106,7 @@ export function Files({ session, path: given }: { session: Session; path: string
       {loaded.missing ? (
         <Empty icon="search" title="This session has no such file" />
       ) : (
-        <Await loaded={loaded}>
-          {(view) => (view.kind === "file" ? <Content view={view} /> : <Listing path={path} entries={view.entries} />)}
-        </Await>
+        <Await loaded={loaded}>{(view) => <FileOrListing view={view} path={path} />}</Await>
       )}
     </>
   );

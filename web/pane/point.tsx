@@ -7,7 +7,7 @@ import { Button, Tabs } from "../ui/controls.js";
 import { DiffView } from "../ui/diff.js";
 import { Icon } from "../ui/icon.js";
 import { Await } from "../ui/states.js";
-import { Content, Listing } from "./files.js";
+import { FileOrListing } from "./files.js";
 import { ShellState } from "./shell.js";
 
 const VIEWS = ["Its diff", "Its files", "Its shell"] as const;
@@ -45,15 +45,7 @@ function FilesAt({ session, point: { seq } }: Props): ReactNode {
         </Button>
         <code className="clip">/{path}</code>
       </div>
-      <Await loaded={view}>
-        {(found) =>
-          found.kind === "file" ? (
-            <Content view={found} />
-          ) : (
-            <Listing path={path} entries={found.entries} onOpen={setPath} />
-          )
-        }
-      </Await>
+      <Await loaded={view}>{(found) => <FileOrListing view={found} path={path} onOpen={setPath} />}</Await>
     </>
   );
 }

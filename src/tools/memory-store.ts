@@ -14,7 +14,7 @@ import { attempt, isMissing, readBytes, replaceFile } from "./files/disk.js";
 import { withChange } from "./files/encoding.js";
 import { digest, sizeOf } from "./text.js";
 
-export const NOTES_PATH = ".perdure/notes.md";
+const NOTES_PATH = ".perdure/notes.md";
 export const MEMORY_TOOL = "memory";
 export const MAX_FACT_LENGTH = 2000;
 const MAX_BYTES = 2e6;

@@ -7,7 +7,7 @@ import { retrying } from "./retry.js";
 import { PREFIX, setTabOwner, store, stored, tabOwner } from "./storage.js";
 import { Store } from "./store.js";
 
-export function isToken(text: string | null): text is string {
+function isToken(text: string | null): text is string {
   return text !== null && /^[\x20-\x7e]+$/.test(text.trim());
 }
 

@@ -15,7 +15,7 @@ export interface Transaction extends Sql {
   readonly client: pg.ClientBase;
 }
 
-export const POOL_SIZE = 10;
+const POOL_SIZE = 10;
 const CONNECT_MS = 5000;
 /** A server that vanishes without closing its sockets would otherwise be waited on for a quarter of an hour. */
 const ANSWER_MS = 30_000;

@@ -14,11 +14,19 @@ function isZod<Value>(schema: Schema<Value>): schema is z.ZodType<Value> {
   return "_zod" in schema;
 }
 
-/** What the schema accepts. Undefined when its library can't say. */
-export function jsonSchemaOf(schema: Schema): JsonObject | undefined {
+function describe(schema: Schema): JsonObject | undefined {
   if (isZod(schema)) return z.toJSONSchema(schema, { io: "input", unrepresentable: "any" });
   const { jsonSchema }: Schema["~standard"] & Partial<StandardJSONSchemaV1.Props> = schema["~standard"];
   return jsonSchema?.input({ target: "draft-2020-12" });
+}
+
+/** A tool's schema is asked for when it is defined, and again by each runtime and agent that gets it. */
+const described = new WeakMap<Schema, JsonObject | undefined>();
+
+/** What the schema accepts. Undefined when its library can't say. */
+export function jsonSchemaOf(schema: Schema): JsonObject | undefined {
+  if (!described.has(schema)) described.set(schema, describe(schema));
+  return described.get(schema);
 }
 
 /** Parse the result with `safeParseAsync`, since a Standard Schema may be asynchronous. */

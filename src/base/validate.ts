@@ -2,7 +2,8 @@ import type { z } from "zod";
 import { PerdureError } from "./errors.js";
 import { oneLine } from "./text.js";
 
-const UNCOMPILED = { jitless: true };
+/** zod adds `async` to a copy of its options, which Node 20 does slowly unless the key is there. */
+const UNCOMPILED = { jitless: true, async: false };
 const WORTH_COMPILING = 1000;
 const SHOWN = 5;
 const MANY_VALUES = 1000;
@@ -26,11 +27,11 @@ export function describeIssues(error: z.core.$ZodError): string {
   return error.issues.slice(0, SHOWN).map(describeIssue).join("; ");
 }
 
-/** Whether it holds more than `MANY_VALUES`. It stops counting there. */
+/** Whether it holds more than `MANY_VALUES`. It stops counting there, and looks inside no schema or buffer. */
 function isLarge(value: unknown): boolean {
   const found = [value];
   for (const each of found) {
-    if (typeof each !== "object" || each === null || ArrayBuffer.isView(each)) continue;
+    if (typeof each !== "object" || each === null || ArrayBuffer.isView(each) || "~standard" in each) continue;
     const inside: unknown[] = Array.isArray(each) ? each : Object.values(each);
     if (found.length + inside.length > MANY_VALUES) return true;
     found.push(...inside);

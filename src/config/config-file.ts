@@ -9,7 +9,8 @@ const MAX_BYTES = 1024 * 1024;
 
 function readText(file: string): string {
   try {
-    const stats = statSync(file);
+    const stats = statSync(file, { throwIfNoEntry: false });
+    if (!stats) return "";
     if (!stats.isFile()) throw new Error("it is not a file");
     if (stats.size > MAX_BYTES) throw new Error("it is larger than 1 MB");
     return decodeText(readFileSync(file));

@@ -134,7 +134,8 @@ export function hostedKeyNames(agents: Readonly<Record<string, HostedAgent>>): s
 
 /** The credentials that are written in the setting itself. */
 export function hostedSecrets(agents: Readonly<Record<string, HostedAgent>>): string[] {
-  return Object.values(agents).flatMap(({ env, keys }) =>
+  const configured = Object.entries(agents).filter(([name, agent]) => agent !== PRESETS[name]);
+  return configured.flatMap(([, { env, keys }]) =>
     Object.entries(env).flatMap(([name, value]) => (LOOKS_SECRET.test(name) || keys.includes(name) ? [value] : [])),
   );
 }

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { tryParseJson } from "../base/json.js";
@@ -42,7 +42,7 @@ export function secretsOf(signIn: SignIn | undefined): string[] {
 export function signInSecrets(home: string): string[] {
   const folder = join(home, SIGN_INS_FOLDER);
   try {
-    return readdirSync(folder).flatMap((name) => secretsOf(readSignIn(join(folder, name))));
+    return existsSync(folder) ? readdirSync(folder).flatMap((name) => secretsOf(readSignIn(join(folder, name)))) : [];
   } catch {
     return [];
   }

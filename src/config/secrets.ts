@@ -39,12 +39,11 @@ export function isSecretName(name: string, settings: Pick<Settings, "secrets">):
 /** The values to mask. */
 export function secretValues(settings: Settings): string[] {
   const { env } = settings;
-  const named = [...SECRET_NAMES, ...settings.secrets, ...hostedKeyNames(settings.hostedAgents)].map(
-    (name) => env[name],
-  );
+  const names = new Set([...SECRET_NAMES, ...settings.secrets, ...hostedKeyNames(settings.hostedAgents)]);
+  const named = [...names].flatMap((name) => env[name] ?? []);
   const baseUrls = Object.keys(env).flatMap((name) => (name.endsWith("_BASE_URL") ? [env[name]] : []));
   const urls = [settings.databaseUrl, settings.blobUrl, settings.url, settings.compatibleBaseUrl, ...baseUrls];
-  const proxies = PROXY_VARIABLES.map((name) => withScheme(env[name] ?? ""));
+  const proxies = PROXY_VARIABLES.flatMap((name) => env[name] ?? []).map(withScheme);
   const values = [...named, settings.token, settings.compatibleApiKey, settings.databaseUrl]
     .concat(
       [...named, ...urls, ...proxies].flatMap(passwordsIn),
@@ -63,7 +62,7 @@ export function isMaskable(value: string): boolean {
 
 function credentialsInHeaders({ env, modelHeaders, httpHeaders }: Settings): string[] {
   return [
-    headerLines(env.ANTHROPIC_CUSTOM_HEADERS ?? "") ?? {},
+    (env.ANTHROPIC_CUSTOM_HEADERS && headerLines(env.ANTHROPIC_CUSTOM_HEADERS)) || {},
     ...Object.values(modelHeaders),
     ...Object.values(httpHeaders),
   ]

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf, messageOf, PerdureError } from "../base/errors.js";
 import { isObject, tryParseJson } from "../base/json.js";
@@ -11,7 +11,7 @@ export function readKeys(home: string): Record<string, string> {
   const file = join(home, KEYS_FILE);
   let text: string;
   try {
-    text = readFileSync(file, "utf8");
+    text = statSync(file, { throwIfNoEntry: false }) ? readFileSync(file, "utf8") : "";
   } catch (error) {
     if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return {};
     throw new PerdureError("invalid", `Can't read ${file}: ${messageOf(error)}.`);

@@ -44,8 +44,7 @@ export function createModels(
   ofAgents?: ReadonlyMap<string, SdkModel>,
 ): Models {
   const objects = byId(custom);
-  const suggested = suggestedIds(settings);
-  const defaultId = [...objects.keys()][0] ?? settings.model ?? suggested[0];
+  const defaultId = [...objects.keys()][0] ?? settings.model ?? suggestedIds(settings)[0];
   const loaded = new Map<string, Promise<Model>>();
 
   function locate(id: string): { load(settings: Settings): Promise<Model> } | { problem: string } {
@@ -86,7 +85,7 @@ export function createModels(
       settings.model,
       settings.summaryModel,
       settings.fallbackModel,
-      ...suggested,
+      ...suggestedIds(settings),
       OFFLINE,
     ];
     return [...new Set(ids)].filter((id) => id !== undefined);

@@ -2,6 +2,7 @@ import { isMaskable, secretValues } from "../config/secrets.js";
 import { createModels } from "../model/models.js";
 import { createMasker, type Mask } from "../session/format/mask.js";
 import { diskFull } from "../store/file-errors.js";
+import type { Workspaces } from "../workspace/workspace.js";
 import { createWorkspaces } from "../workspace/workspaces.js";
 import { wakeOnAnswers } from "./access/project-admin.js";
 import { deploy } from "./agents/deploy.js";
@@ -61,12 +62,17 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
   const content = settings.traceContent || settings.env.OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT === "true";
   const tracing = createTracing({ records: store.records, mask, content });
   const metrics = createMetrics();
+  let workspaces: Workspaces | undefined;
   const services: WritingServices = {
     settings,
     store,
     blobs,
     models,
-    workspaces: createWorkspaces({ settings, blobs, warn, beforeSnapshot }),
+    /** Made at first use, since many sessions have no files. */
+    get workspaces(): Workspaces {
+      workspaces ??= createWorkspaces({ settings, blobs, warn, beforeSnapshot });
+      return workspaces;
+    },
     agents,
     builtInAgent: options.tools === undefined && defined.offered.length === 0,
     tools: new Map(tools.map((tool) => [tool.name, tool])),
@@ -102,7 +108,7 @@ export async function openEngine(options: HostOptions, given?: Storage): Promise
     if (ending) metrics.runEnded(ending.outcome);
     return ending && tracing.close(session, ending);
   });
-  const engine: Engine = { ...services, scheduler: new Scheduler(services) };
+  const engine: Engine = Object.assign(services, { scheduler: new Scheduler(services) });
   const { scheduler, live } = engine;
   const stopWatching = store.watch((session, head) => {
     scheduler.recheck(session, head);

@@ -1,4 +1,3 @@
-import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { messageOf, PerdureError } from "../base/errors.js";
@@ -44,7 +43,7 @@ export function marksOf(
 ): BlobMarks {
   // Nodes may reach one server by different names, so only the database's own name counts.
   const database = /^\w+:\/\/[^/?]*\/([^?]*)/.exec(databaseUrl ?? "")?.[1] ?? "";
-  return new BlobMarks(blobs, records, databaseUrl ? { database } : { home: realpathSync(home) });
+  return new BlobMarks(blobs, records, databaseUrl ? { database } : { home });
 }
 
 /** PostgreSQL's driver is loaded only when the settings choose it. */

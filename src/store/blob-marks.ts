@@ -1,6 +1,7 @@
 // Blobs outside the home may be shared with another store by mistake, whose logs `gc` can't read. So each store
 // leaves a mark among them, and `gc` frees nothing beside a mark that is not its own.
 import { randomUUID } from "node:crypto";
+import { realpathSync } from "node:fs";
 import { ignoring, PerdureError } from "../base/errors.js";
 import type { Records } from "../base/records.js";
 import { oneLine } from "../base/text.js";
@@ -71,7 +72,7 @@ export class BlobMarks {
     if (!(await records.get(IDENTITY, "store"))) await records.put(IDENTITY, "store", randomUUID(), { ifVersion: 0 });
     const id = (await records.get(IDENTITY, "store"))?.value;
     const mark = Buffer.alloc(MARK_BYTES, " ");
-    mark.write(`${OPENING}${id} in ${"home" in place ? place.home : `the database ${place.database}`}`);
+    mark.write(`${OPENING}${id} in ${"home" in place ? realpathSync(place.home) : `the database ${place.database}`}`);
     return "home" in place ? [mark] : [CLUSTER, mark];
   }
 }

@@ -1,4 +1,4 @@
-import { chmodSync, mkdirSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf, PerdureError } from "../base/errors.js";
 import { explainFileError } from "./file-errors.js";
@@ -14,7 +14,7 @@ export function databasePath(home: string): string {
 /** Never opens a file that exists: closing it again would drop the locks that SQLite holds on it in this process. */
 export function createPrivateFile(path: string, content = ""): void {
   try {
-    writeFileSync(path, content, { flag: "wx", mode: PRIVATE_FILE });
+    if (!existsSync(path)) writeFileSync(path, content, { flag: "wx", mode: PRIVATE_FILE });
   } catch (error) {
     if (codeOf(error) !== "EEXIST") throw error;
   }

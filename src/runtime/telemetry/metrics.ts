@@ -40,9 +40,6 @@ export function createMetrics(): Metrics {
     "outcome",
   ]);
   const steps = new Metric("perdure_steps_total", "counter", "Durable steps that were started.");
-  // A rate needs the zero from before the first event.
-  for (const outcome of Outcome.options) runs.add(0, outcome);
-  steps.add(0);
   return {
     link: {
       model: (call, next) =>
@@ -77,6 +74,9 @@ export function createMetrics(): Metrics {
     },
     runEnded: (outcome) => void runs.add(1, outcome),
     text(awakeSessions) {
+      // A rate needs the zero from before the first event.
+      for (const outcome of Outcome.options) runs.add(0, outcome);
+      steps.add(0);
       const { user, system } = process.cpuUsage();
       const now = [
         new Metric("perdure_sessions_awake", "gauge", "Sessions that this process holds.").add(awakeSessions),

@@ -1,11 +1,11 @@
 import { hasCode, messageOf, PerdureError } from "../../base/errors.js";
 import { awaitedChildren } from "../../session/family.js";
-import type { State } from "../../session/format/state.js";
+import type { Header, State } from "../../session/format/state.js";
 import { decide, decideAfterError } from "../../session/policy/decide.js";
 import type { Step } from "../../session/policy/decision.js";
 import { sleepAt } from "../../session/policy/sleep.js";
 import { isBlocked, statusOf } from "../../session/policy/status.js";
-import type { Lease } from "../../store/store.js";
+import type { Appended, Lease } from "../../store/store.js";
 import { boundElsewhere } from "../cluster/bound.js";
 import { loadState } from "../log/load-state.js";
 import type { WritingServices } from "../log/writer.js";
@@ -49,6 +49,12 @@ function requestOf({ header, context }: State): string {
   return `${header.model}/${context.items.at(-1)?.seq}`;
 }
 
+/** The header to load from. It takes in the append if that came straight after the claim, so that one read covers both. */
+function headerAfter({ header }: Lease, appended: Appended | undefined): Header {
+  const follows = appended?.kind === "appended" && appended.entries[0]?.seq === header.head + 1;
+  return follows && appended.header.id === header.id ? appended.header : header;
+}
+
 /** One stretch of being awake: claim the session, decide and perform until it is time to sleep, release it. */
 export class Driver {
   session: LeasedSession | undefined;
@@ -67,7 +73,7 @@ export class Driver {
   #leave: Urgency | undefined;
   #claiming: Promise<unknown> = Promise.resolve();
   /** The first append that waits for the claim. It never rejects. */
-  #arriving: Promise<unknown> | undefined;
+  #arriving: Promise<Appended | undefined> | undefined;
 
   constructor(services: WritingServices, supervisor: Supervisor, id: string) {
     this.#services = services;
@@ -96,9 +102,9 @@ export class Driver {
   }
 
   /** Runs `append` once the claim is won or lost. The session is loaded after it, so it must be quick. */
-  afterClaim<T>(append: () => Promise<T>): Promise<T> {
+  afterClaim(append: () => Promise<Appended>): Promise<Appended> {
     const appended = this.#claiming.then(append, append);
-    this.#arriving ??= Promise.allSettled([appended]);
+    this.#arriving ??= appended.catch(() => undefined);
     return appended;
   }
 
@@ -134,8 +140,7 @@ export class Driver {
   async #hold(lease: Lease): Promise<void> {
     const { store, gcHold } = this.#services;
     try {
-      await this.#arriving;
-      const state = await loadState(store, lease.header);
+      const state = await loadState(store, headerAfter(lease, await this.#arriving));
       const session = new LeasedSession(this.#services, state, lease.epoch, (id) => this.#supervisor.wake(id));
       this.session = session;
       await session.catchUp();

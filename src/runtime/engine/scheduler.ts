@@ -4,6 +4,7 @@ import { hasCode, messageOf, PerdureError } from "../../base/errors.js";
 import { backoff, settlesWithin, waitNotice } from "../../base/wait.js";
 import { ADMIN } from "../../session/format/state.js";
 import { dueAt } from "../../session/policy/status.js";
+import type { Appended } from "../../store/store.js";
 import type { WritingServices } from "../log/writer.js";
 import { listingOf } from "../services.js";
 import type { ExclusiveSession, SessionView } from "../steps/step.js";
@@ -100,7 +101,7 @@ export class Scheduler implements Supervisor {
    * Wakes the session for the work that `append` gives it. The claim comes first, or a gateway on the same store could
    * take the run from its caller, whose context and tracing are here.
    */
-  async wakeWith<T>(session: string, append: () => Promise<T>): Promise<T> {
+  async wakeWith(session: string, append: () => Promise<Appended>): Promise<Appended> {
     const isEarly = !this.#awake.has(session) && !this.#faults.has(session) && !this.closed;
     if (isEarly) this.#start(session, new Driver(this.#services, this, session), isEarly);
     const driver = this.#awake.get(session)?.driver;

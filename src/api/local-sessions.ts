@@ -1,7 +1,8 @@
 import type { JsonObject, ToolSpec } from "../session/format/content.js";
 import type { Entry, EntryOf, EntryType } from "../session/format/events.js";
 import type { Completions } from "./completion.js";
-import type { NewAttachment, NewMessage } from "./requests.js";
+import type { SessionKey } from "./named-session.js";
+import type { CreateSession, NewAttachment, NewMessage } from "./requests.js";
 import type { SessionChange, Sessions } from "./sessions.js";
 import type { Session } from "./views.js";
 
@@ -36,12 +37,18 @@ export interface Batch {
   charge?: boolean;
 }
 
+/** What a program says of a session: its agent, or else its model, tools and instructions. */
+export type Makeup = Pick<CreateSession, "agent" | "model" | "tools" | "instructions" | "approve" | "cwd">;
+
 /** `Sessions`, and what has no HTTP route of its own. */
 export interface LocalSessions extends Sessions, Completions {
   /** Changes to the list of sessions, until the signal aborts. */
   changes(signal: AbortSignal): AsyncIterable<SessionChange>;
-  /** Hands the session to another agent. It has no route, so that an owner can't leave an agent's hooks behind. */
-  assign(session: string, agent: string): Promise<Session>;
+  /**
+   * Finds or makes the session, gives it what the program now says of it, and returns its id. It has no route, so that
+   * an owner can't leave an agent's hooks behind.
+   */
+  open(key: SessionKey, makeup: Makeup, defaultAgent?: string): Promise<string>;
   /** The inputs that are stored, and wait for their turn. */
   inbox(session: string): Promise<EntryOf<"input">[]>;
   entries(session: string, range: ReadRange): Promise<Entry[]>;

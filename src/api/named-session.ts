@@ -16,7 +16,10 @@ export function keyOf(reference: string, what: string): SessionKey {
 }
 
 /** A name must match exactly: "42" is not the session whose id happens to begin with 42. */
-export async function findExactly(sessions: Sessions, key: SessionKey): Promise<Session | undefined> {
+export async function findExactly<Found extends Pick<Session, "id" | "name">>(
+  sessions: { get(reference: string): Promise<Found> },
+  key: SessionKey,
+): Promise<Found | undefined> {
   const session = await sessions.get(key.id ?? key.name).catch(ignoring("not_found", "invalid"));
   if (!session) return undefined;
   const named = session.name === key.name || (key.name && isMaskOf(session.name, key.name));

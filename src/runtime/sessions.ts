@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { LocalSessions } from "../api/local-sessions.js";
+import { findExactly, findOrCreate } from "../api/named-session.js";
 import * as requests from "../api/requests.js";
 import type { FollowOptions } from "../api/sessions.js";
 import type { Followed, Session } from "../api/views.js";
@@ -10,12 +11,13 @@ import { listRules, removeRule, rulesFor } from "./access/rules.js";
 import { completeFor } from "./completion/complete.js";
 import type { Engine } from "./engine/engine.js";
 import { entryAt } from "./log/contents.js";
-import { assignAgent, listAgents } from "./operations/agents.js";
+import { listAgents } from "./operations/agents.js";
 import { apply, previewApply } from "./operations/apply.js";
 import { changesOf } from "./operations/changes.js";
 import { collect } from "./operations/collect.js";
 import { commandsOf, expand, pathsOf, unmadeSession } from "./operations/compose.js";
 import { create, update } from "./operations/configure.js";
+import { conform } from "./operations/conform.js";
 import { clear, compact, contextOf, pin } from "./operations/context.js";
 import { cancel, settle, sleep } from "./operations/control.js";
 import { deleteSession } from "./operations/delete.js";
@@ -44,9 +46,20 @@ const Flag = z.boolean();
 const OptionalSeq = Seq.optional();
 const HitLimit = z.number().int().min(1).max(1000).default(20);
 
+type Operation<Request, Result> = (engine: Engine, header: Header, request: Request) => Result | Promise<Result>;
+type Method<Result> = (session: string, request?: unknown) => Promise<Result>;
+
+/** The same operation, which answers with the session as it leaves it. */
+function changing<R>(operation: Operation<R, unknown>): Operation<R, Session> {
+  return async (engine, header, request) => {
+    await operation(engine, header, request);
+    return currentView(engine, header.id);
+  };
+}
+
 export function sessionsOf(engine: Engine, owner: string): LocalSessions {
   const here = sessionsHere(engine, owner);
-  return { ...here, ...engine.acrossNodes?.(here, owner) };
+  return engine.acrossNodes ? { ...here, ...engine.acrossNodes(here, owner) } : here;
 }
 
 /** An owner's sessions on this node. Each method checks its arguments and the owner, then calls its operation. */
@@ -59,23 +72,24 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
     return header?.owner === owner ? header : find(session);
   }
 
-  async function change(session: string, work: (header: Header) => Promise<unknown>): Promise<Session> {
-    const header = await find(session);
-    await work(header);
-    return currentView(engine, header.id);
+  /** An operation on one session. `schema` checks its request, which `what` names in an error. */
+  function on<T>(operation: Operation<undefined, T>): (session: string) => Promise<T>;
+  function on<R, T>(operation: Operation<R, T>, schema: z.ZodType<R>, what: string): Method<T>;
+  function on<R, T>(operation: Operation<R | undefined, T>, schema?: z.ZodType<R>, what = ""): Method<T> {
+    return async (session, request = {}) =>
+      operation(engine, await find(session), schema && validate(schema, request, what));
   }
 
   /** For an operation that takes a snapshot without holding the session. */
-  function storing<T>(work: () => Promise<T>): Promise<T> {
-    return engine.gcHold.during(work);
+  function storing<T>(method: Method<T>): Method<T> {
+    return (session, request) => engine.gcHold.during(() => method(session, request));
   }
 
   return {
     create: async (options = {}) => create(engine, owner, validate(requests.CreateSession, options, "session")),
     get: async (session) => viewOf(engine, await findSession(engine, owner, session)),
     list: async (query = {}) => list(engine, owner, validate(requests.ListSessions, query, "query")),
-    update: (session, changes) =>
-      change(session, (header) => update(engine, header, validate(requests.UpdateSession, changes, "change"))),
+    update: on(changing(update), requests.UpdateSession, "change"),
     delete: (session) => engine.reserve.use(async () => deleteSession(engine, await find(session))),
 
     send: async (session, message) =>
@@ -89,20 +103,19 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
       );
       return { ...(await currentView(engine, header.id)), ...(notes.length > 0 && { notes }) };
     },
-    changeQueue: (session, request) =>
-      change(session, (header) => changeQueue(engine, header, validate(requests.ChangeQueue, request, "change"))),
-    settle: (session, id, settlement) =>
-      change(session, (header) =>
-        settle(engine, header, validate(Text, id, "id"), validate(requests.Settlement, settlement, "answer")),
-      ),
+    changeQueue: on(changing(changeQueue), requests.ChangeQueue, "change"),
+    async settle(session, id, settlement) {
+      const header = await find(session);
+      await settle(engine, header, validate(Text, id, "id"), validate(requests.Settlement, settlement, "answer"));
+      return currentView(engine, header.id);
+    },
     exec: (session, request, options) =>
       engine.reserve.use(async () =>
         exec(engine, await find(session), validate(requests.Exec, request, "command"), options?.signal),
       ),
-    sleep: (session) => change(session, (header) => sleep(engine, header.id)),
+    sleep: on(changing((_, { id }) => sleep(engine, id))),
 
-    messages: async (session, query = {}) =>
-      messagesOf(engine, await find(session), validate(requests.ListMessages, query, "query")),
+    messages: on(messagesOf, requests.ListMessages, "query"),
     async *follow<Progress extends boolean>(
       session: string,
       { after, signal, progress }: FollowOptions<Progress> = {},
@@ -116,11 +129,9 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
       search(engine, owner, validate(Text, text, "search text"), validate(HitLimit, options?.limit, "limit")),
     searchSessions: async (query) => searchSessions(engine, owner, validate(requests.SearchSessions, query, "query")),
 
-    commands: async (session) => commandsOf(engine, await find(session)),
-    expand: async (session, request) =>
-      expand(engine, await find(session), validate(requests.Expand, request, "request")),
-    paths: async (session, request = {}) =>
-      pathsOf(engine, await find(session), validate(requests.FindPaths, request, "query")),
+    commands: on(commandsOf),
+    expand: on(expand, requests.Expand, "request"),
+    paths: on(pathsOf, requests.FindPaths, "query"),
     commandsIn: async (request = {}) =>
       commandsOf(engine, await unmadeSession(engine, owner, validate(requests.InDirectory, request, "query"))),
     async pathsIn(request = {}) {
@@ -128,38 +139,27 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
       return pathsOf(engine, await unmadeSession(engine, owner, query), query);
     },
 
-    context: async (session) => contextOf(engine, await find(session)),
-    compact: (session, request = {}) =>
-      change(session, (header) => compact(engine, header, validate(requests.Compact, request, "request"))),
-    clear: (session) => change(session, (header) => clear(engine, header)),
-    pin: (session, seq, pinned) =>
-      change(session, (header) => pin(engine, header, validate(Seq, seq, "entry"), validate(Flag, pinned, "pin"))),
+    context: on(contextOf),
+    compact: on(changing(compact), requests.Compact, "request"),
+    clear: on(changing(clear)),
+    async pin(session, seq, pinned) {
+      const header = await find(session);
+      await pin(engine, header, validate(Seq, seq, "entry"), validate(Flag, pinned, "pin"));
+      return currentView(engine, header.id);
+    },
 
-    fork: (session, request = {}) =>
-      storing(async () => fork(engine, await find(session), validate(requests.Fork, request, "fork"))),
+    fork: storing(on(fork, requests.Fork, "fork")),
     rewind: async (session, request) =>
       rewind(engine, await findSession(engine, owner, session), validate(requests.Rewind, request, "rewind")),
-    history: async (session) => historyOf(engine, await find(session)),
-    diff: (session, request = {}) =>
-      storing(async () => diff(engine, await find(session), validate(requests.Compare, request, "comparison"))),
-    apply: (session, request = {}) =>
-      storing(async () => apply(engine, await find(session), validate(requests.Apply, request, "request"))),
-    compare: (session, request = {}) =>
-      storing(async () => compare(engine, await find(session), validate(requests.Sides, request, "comparison"))),
-    previewRewind: (session, request) =>
-      storing(async () =>
-        previewRewind(engine, await find(session), validate(requests.PreviewRewind, request, "rewind")),
-      ),
-    previewApply: (session, request = {}) =>
-      storing(async () =>
-        previewApply(engine, await find(session), validate(requests.PreviewApply, request, "request")),
-      ),
-    fileAt: async (session, request) =>
-      fileAt(engine, await find(session), validate(requests.FileAt, request, "request")),
-    startJob: async (session, request) =>
-      startJob(engine, await find(session), validate(requests.NewJob, request, "job")),
-    stopJob: async (session, name) =>
-      stopJob(engine, await find(session), validate(requests.NewJob.shape.name, name, "job name")),
+    history: on(historyOf),
+    diff: storing(on(diff, requests.Compare, "comparison")),
+    apply: storing(on(apply, requests.Apply, "request")),
+    compare: storing(on(compare, requests.Sides, "comparison")),
+    previewRewind: storing(on(previewRewind, requests.PreviewRewind, "rewind")),
+    previewApply: storing(on(previewApply, requests.PreviewApply, "request")),
+    fileAt: on(fileAt, requests.FileAt, "request"),
+    startJob: on(startJob, requests.NewJob, "job"),
+    stopJob: on(stopJob, requests.NewJob.shape.name, "job name"),
     state: async (session, at) => shellAt(engine, await find(session), validate(OptionalSeq, at, "entry")),
     file: async (session, path = "") =>
       engine.workspaces.view(sessionFilesOf(await find(session)), validate(Text, path, "path")),
@@ -168,8 +168,7 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
       engine.mask(await engine.workspaces.jobLog((await find(session)).id, validate(Text, name, "job name"))),
 
     schedules: async (session) => listSchedules(engine, owner, session === undefined ? undefined : await find(session)),
-    schedule: async (session, request) =>
-      addSchedule(engine, await find(session), validate(requests.NewSchedule, request, "schedule")),
+    schedule: on(addSchedule, requests.NewSchedule, "schedule"),
     pauseSchedule: async (id, paused) => pauseSchedule(engine, owner, id, validate(Flag, paused, "pause")),
     unschedule: (id) => removeSchedule(engine, owner, id),
 
@@ -186,7 +185,12 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
     gc: () => collect(engine, owner),
 
     changes: (signal) => changesOf(engine, owner, signal),
-    assign: (session, agent) => change(session, (header) => assignAgent(engine, header, agent)),
+    async open(key, makeup, defaultAgent) {
+      const found = await findExactly({ get: find }, key);
+      const header = found ?? (await find((await findOrCreate(this, key, makeup)).id));
+      await conform(engine, header, makeup, defaultAgent);
+      return header.id;
+    },
     entries: async (session, range) => engine.store.read((await findAwake(session)).id, range),
     async inbox(session) {
       const { id, inbox } = await find(session);

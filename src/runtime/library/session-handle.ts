@@ -1,6 +1,6 @@
-import type { LocalSessions } from "../../api/local-sessions.js";
+import type { LocalSessions, Makeup } from "../../api/local-sessions.js";
 import { findOrCreate, keyOf } from "../../api/named-session.js";
-import type { CreateSession, NewMessage, Settlement } from "../../api/requests.js";
+import type { NewMessage, Settlement } from "../../api/requests.js";
 import type { Abortable, FollowOptions } from "../../api/sessions.js";
 import type { Followed, Message, RunResult, Session } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
@@ -29,9 +29,6 @@ export interface SessionHandle<Output = unknown> {
   get(): Promise<Session>;
 }
 
-/** What the program says of the session: its agent, or else its model, tools and instructions. */
-export type Makeup = Pick<CreateSession, "agent" | "model" | "tools" | "instructions" | "approve" | "cwd">;
-
 function unlessFailed(result: RunResult): RunResult {
   if (result.outcome === "failed") throw new PerdureError("failed", result.error ?? "The run failed.");
   return result;
@@ -48,19 +45,8 @@ export function sessionHandle(
 
   let opening: Promise<string> | undefined;
 
-  /** The session follows the program: what that has changed applies from here on. */
-  async function bringUpToDate(): Promise<string> {
-    const { agent, ...own } = makeup;
-    const session = await get();
-    // With no agent named, a session keeps its own. One from before the program had agents gets the default.
-    const wanted = agent ?? session.agent ?? defaultAgent;
-    if (wanted !== undefined && wanted !== session.agent) await sessions.assign(session.id, wanted);
-    const { approve, cwd, instructions = null } = own;
-    return (await sessions.update(session.id, wanted === undefined ? { ...own, instructions } : { approve, cwd })).id;
-  }
-
   function open(): Promise<string> {
-    opening ??= bringUpToDate();
+    opening ??= sessions.open(key, makeup, defaultAgent);
     opening.catch(() => {
       opening = undefined;
     });

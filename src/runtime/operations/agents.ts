@@ -2,11 +2,9 @@ import { codingAgent } from "../../api/agent-definition.js";
 import type { AgentView } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
-import type { Header } from "../../session/format/state.js";
-import { type Agent, agentOf } from "../agents/agent.js";
+import type { Agent } from "../agents/agent.js";
 import type { Engine } from "../engine/engine.js";
 import { isListed, refusalOf } from "../hosted/agents.js";
-import { stillAtWork } from "./checks.js";
 
 export function listAgents({ agents, builtInAgent, settings }: Engine, owner: string): AgentView[] {
   const mayUse = ({ name, hosted }: Agent): boolean => !hosted || !refusalOf(settings, owner, name);
@@ -35,12 +33,4 @@ export function chosenAgent(engine: Engine, owner: string, given: string | undef
     "invalid",
     `There is no agent named "${oneLine(name, 64)}". The agents are: ${known.join(", ") || "none"}.`,
   );
-}
-
-/** A run stays with the agent that began it, while the program has that agent. */
-export async function assignAgent(engine: Engine, header: Header, name: string): Promise<void> {
-  const agent = chosenAgent(engine, header.owner, name);
-  if (!agent || agent.name === header.agent) return;
-  if (header.run && agentOf(engine, header)) throw stillAtWork("change the agent");
-  await engine.log.append(header.id, [{ type: "configured", agent: agent.name, instructions: null }]);
 }

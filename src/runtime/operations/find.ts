@@ -24,16 +24,16 @@ async function resolve({ store, mask }: Engine, owner: string, reference: string
 /** Another owner's session looks exactly like one that does not exist. */
 export async function findSession(engine: Engine, owner: string, reference: string): Promise<Listed> {
   if (typeof reference !== "string") throw new PerdureError("invalid", "A session's id or name must be a string.");
-  const shown = oneLine(reference, LONGEST_REFERENCE);
-  if (shown === "" || reference.length > LONGEST_REFERENCE || reference.includes("\0")) throw unknownSession(shown);
+  const shown = (): string => oneLine(reference, LONGEST_REFERENCE);
+  if (reference.length > LONGEST_REFERENCE || reference.includes("\0")) throw unknownSession(shown());
   const listed = reference.startsWith("session-") ? await engine.store.get(reference) : undefined;
   if (listed?.header.owner === owner) return listed;
   const [id, ...others] = await resolve(engine, owner, reference);
-  if (id === undefined) throw unknownSession(shown);
+  if (id === undefined) throw unknownSession(shown());
   if (others.length === 0) return listingOf(engine, id);
   throw new PerdureError(
     "invalid",
-    `"${shown}" fits several sessions: ${[id, ...others].join(", ")}. Give more of the id.`,
+    `"${shown()}" fits several sessions: ${[id, ...others].join(", ")}. Give more of the id.`,
   );
 }
 

@@ -9,6 +9,7 @@ import type { State } from "../../session/format/state.js";
 import type { RunContext, ToolResult } from "../../tools/tool.js";
 import type { Workspace } from "../../workspace/workspace.js";
 import type { Uses } from "../services.js";
+import { noticeToPeople } from "../steps/warnings.js";
 import { describeCall, identityOf, outputOf } from "./calls.js";
 import { environmentOf, type Named, networkAdvice } from "./launch.js";
 import { AgentProcess } from "./process.js";
@@ -112,11 +113,7 @@ export class Conversation implements CallRunner {
       return { type: "agent_saved", saved: { ...state, files: await this.#files.save() } };
     } catch (error) {
       const then = "After a sleep, it gets this turn as a transcript.";
-      return {
-        type: "notice",
-        audience: "people",
-        text: `The session of ${name} was not saved: ${messageOf(error)} ${then}`,
-      };
+      return noticeToPeople(`The session of ${name} was not saved: ${messageOf(error)} ${then}`);
     }
   }
 
@@ -219,7 +216,7 @@ export class Conversation implements CallRunner {
     const why = (await opening) ?? lost;
     if (why) {
       const text = `The agent ${name} starts anew from a transcript of the conversation, since ${why}.`;
-      this.events.push({ type: "notice", audience: "people", text });
+      this.events.push(noticeToPeople(text));
     }
     // The reply that ended the saved turn is stored just after it.
     this.#known = saved && !why ? { told: saved.told, wrote: saved.seq + 1 } : { told: 0, wrote: 0 };

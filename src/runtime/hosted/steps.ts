@@ -9,7 +9,7 @@ import { checkpointOutsideChanges, savedIfPossible } from "../resources/checkpoi
 import type { Services } from "../services.js";
 import { endRun } from "../steps/end.js";
 import { type AgentSteps, type Commit, type SessionView, setupOf } from "../steps/step.js";
-import { noticeToPeople } from "../steps/warnings.js";
+import { noticeOfNotes, noticeToPeople } from "../steps/warnings.js";
 import { refusalOf } from "./agents.js";
 import { Conversation } from "./conversation.js";
 import { handedKeysOf, type Named, nestingWarning } from "./launch.js";
@@ -48,7 +48,7 @@ async function prepare(services: Services, session: SessionView, agent: Named): 
   const events: SessionEvent[] = state.context.briefing ? [] : [{ type: "briefed", briefing: NO_BRIEFING }];
   const wasUnderWay = header.run !== null && header.run.steps + header.run.recoveries > 0;
   const notes = [...(wasUnderWay && !conversation.isMidTurn ? [CUT_OFF] : []), ...resources.wakeNotes.splice(0)];
-  if (notes.length > 0) events.push({ type: "notice", audience: "both", text: notes.join("\n") });
+  events.push(...noticeOfNotes(notes));
   // The report of a call that was cut off lists what changed since the last checkpoint.
   if (!header.run?.calls.some(({ phase }) => phase === "started"))
     events.push(...(await checkpointOutsideChanges(services, session, wasUnderWay ? "turn" : "run")));

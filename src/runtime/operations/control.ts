@@ -12,6 +12,7 @@ import { allowAlways, checkMayWaive, chooseSandboxMode } from "../access/rules.j
 import type { Engine } from "../engine/engine.js";
 import { listingOf } from "../services.js";
 import { askerOf, deliveryOf } from "../steps/converse.js";
+import { noticeToPeople } from "../steps/warnings.js";
 import { checkTextSize, stillAtWork } from "./checks.js";
 import { afterCutOffCommand } from "./command.js";
 import { update } from "./configure.js";
@@ -66,11 +67,7 @@ async function checkIsRepeat(engine: Engine, header: Header, id: string): Promis
   throw new PerdureError("not_found", `Nothing is pending under the id "${oneLine(id, 64)}". Pending now: ${pending}.`);
 }
 
-const ONLY_ONCE: SessionEvent = {
-  type: "notice",
-  audience: "people",
-  text: 'This call takes no "always", so it was allowed once.',
-};
+const ONLY_ONCE: SessionEvent = noticeToPeople('This call takes no "always", so it was allowed once.');
 
 async function enterSandboxMode(engine: Engine, header: Header, { id, offersSandbox }: Pending): Promise<void> {
   if (!offersSandbox)

@@ -9,14 +9,11 @@ import type { TakeOptions } from "../../workspace/snapshots/snapshots.js";
 import { boundElsewhere } from "../cluster/bound.js";
 import type { Uses } from "../services.js";
 import type { SessionView } from "../steps/step.js";
+import { noticeOfNotes } from "../steps/warnings.js";
 import { sessionFilesOf, usesWorkspace } from "./session-resources.js";
 
 export function isSameCheckpoint(a: Checkpoint, b: Checkpoint | null): boolean {
   return a.files === b?.files && a.shell === b.shell && a.git?.head === b.git?.head && a.git?.branch === b.git?.branch;
-}
-
-function notices(notes: readonly string[]): SessionEvent[] {
-  return notes.length > 0 ? [{ type: "notice", audience: "both", text: notes.join("\n") }] : [];
 }
 
 const RETRY_MS = 100;
@@ -49,10 +46,10 @@ export function checkpointAfterStep(
     resources.checkpointed = false;
     const { checkpoint, notes } = await (await resources.workspace()).checkpoint(options);
     resources.checkpointed = true;
-    return { checkpoint, events: notices(notes) };
+    return { checkpoint, events: noticeOfNotes(notes) };
   }
   return savedIfPossible(signal, save, (reason) => ({
-    events: notices([`No checkpoint was taken after this step: ${reason}`]),
+    events: noticeOfNotes([`No checkpoint was taken after this step: ${reason}`]),
   }));
 }
 
@@ -84,9 +81,9 @@ export async function checkpointOutsideChanges(
 ): Promise<SessionEvent[]> {
   const { checkpoint, notes } = await (await session.resources.workspace()).checkpoint();
   session.resources.checkpointed = true;
-  if (isSameCheckpoint(checkpoint, session.header.checkpoint)) return notices(notes);
+  if (isSameCheckpoint(checkpoint, session.header.checkpoint)) return noticeOfNotes(notes);
   const since = reason === "run" ? await unchangedSince(services, session.header) : undefined;
-  return [{ type: "checkpoint", checkpoint, reason, since }, ...notices(notes)];
+  return [{ type: "checkpoint", checkpoint, reason, since }, ...noticeOfNotes(notes)];
 }
 
 /**

@@ -13,7 +13,7 @@ import { briefingOf, MCP_PREFIX, mayUseMcp, specsOf, toolsOf } from "../resource
 import { usesWorkspace } from "../resources/session-resources.js";
 import type { Uses } from "../services.js";
 import type { Commit, SessionView } from "./step.js";
-import { warnOnce } from "./warnings.js";
+import { noticeOfNotes, warnOnce } from "./warnings.js";
 
 /** A session whose directory is gone can still talk. Its tools say what is wrong. */
 async function openWorkspace({ resources }: SessionView, warnings: string[]): Promise<Workspace | undefined> {
@@ -73,8 +73,7 @@ export async function prepare(
   if (BRIEFING_SECTIONS.some((section) => briefing[section] !== known?.[section])) {
     events.push({ type: "briefed", briefing });
   }
-  const notes = resources.wakeNotes.splice(0);
-  if (notes.length > 0) events.push({ type: "notice", audience: "both", text: notes.join("\n") });
+  events.push(...noticeOfNotes(resources.wakeNotes.splice(0)));
   events.push(...warnOnce(services, session, [...warnings, ...unreadable, ...unheeded, ...(mcp?.warnings ?? [])]));
   const { run, spawn } = state.header;
   if (project?.hasHooks("Stop") && run && !run.stopHooks && !spawn) events.push({ type: "stop_hooks", status: "due" });

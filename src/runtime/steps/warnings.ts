@@ -6,6 +6,11 @@ export function noticeToPeople(text: string): SessionEvent {
   return { type: "notice", audience: "people", text };
 }
 
+/** One notice for both the model and people, or none if there are no notes. */
+export function noticeOfNotes(notes: readonly string[]): SessionEvent[] {
+  return notes.length > 0 ? [{ type: "notice", audience: "both", text: notes.join("\n") }] : [];
+}
+
 /** Gives each warning once while the session is awake. */
 export function warnOnce(
   services: Uses<"serve" | "warn">,

@@ -108,12 +108,9 @@ export async function apply(engine: Engine, found: Header, { to, expect }: Apply
   const plan: Plan = { kind: "apply", fork: fork.id, changed, directory, node: directory && engine.peers?.node };
   const started = { command: `perdure apply ${fork.name ?? fork.id}`, operation: true };
   const wasHeld = engine.scheduler.held(id) !== undefined;
-  const applied = await engine.scheduler.hold(id, (session) => {
-    const tip = session.header.head;
-    return asCommand(session, started, directory ? checkFork : checkParent, () =>
-      planAndMerge(engine, session, plan, tip),
-    );
-  });
+  const applied = await asCommand(engine, id, started, directory ? checkFork : checkParent, (session, tip) =>
+    planAndMerge(engine, session, plan, tip),
+  );
   if (!wasHeld) await sleepIfAtRest(engine, id);
   return applied;
 }

@@ -11,27 +11,31 @@ import { until } from "./until.js";
 // Work outside any run: `exec`, a rewind of files, an apply.
 
 /**
- * Stores the command, unless `check` throws, and then does `work`, which must append the entry that ends it.
- * Input that comes meanwhile is queued.
+ * Holds the session, stores the command unless `check` throws, and then does `work`, which must append the entry that
+ * ends it. `tip` is the last entry before the command. Input that comes meanwhile is queued.
  */
-export async function asCommand<T>(
-  session: ExclusiveSession,
+export function asCommand<T>(
+  { scheduler }: Engine,
+  id: string,
   started: Omit<EventOf<"exec_started">, "type">,
   check: (header: Header) => void,
-  work: () => Promise<T>,
+  work: (session: ExclusiveSession, tip: number) => Promise<T>,
 ): Promise<T> {
-  await session.commit({
-    events: ({ header }) => {
-      check(header);
-      return [{ type: "exec_started", ...started }];
-    },
+  return scheduler.hold(id, async (session) => {
+    const tip = session.header.head;
+    await session.commit({
+      events: ({ header }) => {
+        check(header);
+        return [{ type: "exec_started", ...started }];
+      },
+    });
+    try {
+      return await work(session, tip);
+    } catch (error) {
+      await session.commit({ events: [operationStopped(session.header, messageOf(error))] });
+      throw error;
+    }
   });
-  try {
-    return await work();
-  } catch (error) {
-    await session.commit({ events: [operationStopped(session.header, messageOf(error))] });
-    throw error;
-  }
 }
 
 /** For a session that was woken only for an operation. */

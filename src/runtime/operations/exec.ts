@@ -10,6 +10,7 @@ import { maskLong } from "../log/mask-long.js";
 import { checkpointAfterStep, checkpointOutsideChanges } from "../resources/checkpoints.js";
 import { toolsUse } from "../services.js";
 import type { ExclusiveSession } from "../steps/step.js";
+import { noticeOfNotes } from "../steps/warnings.js";
 import { checkIsAtRest, checkTextSize, requireAdmin } from "./checks.js";
 import { afterCutOffCommand, asCommand } from "./command.js";
 
@@ -30,8 +31,7 @@ async function runLogged(
     return [];
   });
   const woke = session.resources.wakeNotes.splice(0).map(engine.mask);
-  if (woke.length > 0) before.push({ type: "notice", audience: "both", text: woke.join("\n") });
-  await session.commit({ events: before });
+  await session.commit({ events: [...before, ...noticeOfNotes(woke)] });
   const workspace = await session.resources.workspace();
   const result = await withProgress(engine, session.id, null, (onOutput) =>
     workspace.run(request.command, { timeoutMs, signal, pristine, emptyHome, host, onOutput }),
@@ -61,8 +61,8 @@ export async function exec(
   checkTextSize(engine, "The command", request.command);
   if (request.host) requireAdmin(header.owner, "run a command outside the sandbox");
   check(await afterCutOffCommand(engine, header));
-  return engine.scheduler.hold(header.id, (session) => {
+  return asCommand(engine, header.id, { command: request.command }, check, (session) => {
     const stop = AbortSignal.any([session.signal, ...(signal ? [signal] : [])]);
-    return asCommand(session, { command: request.command }, check, () => runLogged(engine, session, request, stop));
+    return runLogged(engine, session, request, stop);
   });
 }

@@ -21,20 +21,18 @@ async function changeJobs(
   const check = (current: Header): void => checkIsAtRest(current, "start or stop a job");
   checkHasShell(engine, header);
   check(await afterCutOffCommand(engine, header));
-  return engine.scheduler.hold(header.id, (session) =>
-    asCommand(session, { command }, check, async () => {
-      await session.commit({ events: await checkpointOutsideChanges(engine, session, "run") });
-      const job = await change((await session.resources.workspace()).jobs);
-      const task: SessionEvent[] = job.kind === "task" ? [{ type: taskEvent, name: job.name }] : [];
-      await session.commit({ events: task });
-      const { checkpoint, events } = await checkpointAfterStep(session);
-      const output = `The ${job.kind} ${job.name} ${job.status === "running" ? "is running" : `has ${job.status}`}.`;
-      await session.commit({
-        events: [{ type: "exec_finished", command, exitCode: 0, output, checkpoint }, ...events],
-      });
-      return { ...job, command: engine.mask(job.command) };
-    }),
-  );
+  return asCommand(engine, header.id, { command }, check, async (session) => {
+    await session.commit({ events: await checkpointOutsideChanges(engine, session, "run") });
+    const job = await change((await session.resources.workspace()).jobs);
+    const task: SessionEvent[] = job.kind === "task" ? [{ type: taskEvent, name: job.name }] : [];
+    await session.commit({ events: task });
+    const { checkpoint, events } = await checkpointAfterStep(session);
+    const output = `The ${job.kind} ${job.name} ${job.status === "running" ? "is running" : `has ${job.status}`}.`;
+    await session.commit({
+      events: [{ type: "exec_finished", command, exitCode: 0, output, checkpoint }, ...events],
+    });
+    return { ...job, command: engine.mask(job.command) };
+  });
 }
 
 export function startJob(engine: Engine, header: Header, { name, command, kind = "service" }: NewJob): Promise<Job> {

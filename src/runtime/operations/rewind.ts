@@ -125,13 +125,12 @@ export async function rewind(
   if (expect !== undefined)
     checkNotStale(expect, await engine.gcHold.during(() => previewRewind(engine, header, { to, scope })), "rewind");
   await endWaitingRun(engine, header, "rewind");
+  const started = { command: `perdure rewind ${to}`, operation: true };
+  const check = (current: Header): void => checkIsAtRest(current, "rewind");
   const report = checkpoint
-    ? await engine.scheduler.hold(id, (session) => {
-        const tip = session.header.head;
-        const started = { command: `perdure rewind ${to}`, operation: true };
-        const check = (current: Header): void => checkIsAtRest(current, "rewind");
-        return asCommand(session, started, check, () => rewindWithFiles(engine, session, { to, scope }, tip));
-      })
+    ? await asCommand(engine, id, started, check, (session, tip) =>
+        rewindWithFiles(engine, session, { to, scope }, tip),
+      )
     : await rewindWithoutFiles(engine, id, { scope, state });
   if (!held) await sleepIfAtRest(engine, id);
   return { ...(await currentView(engine, id)), rewind: report };

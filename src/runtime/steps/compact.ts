@@ -7,7 +7,8 @@ import type { State } from "../../session/format/state.js";
 import type { DecisionOf } from "../../session/policy/decision.js";
 import { toolsUse, type Uses } from "../services.js";
 import { type Commit, type SessionView, setupOf } from "./step.js";
-import { summarise, type Written } from "./summariser.js";
+import { type Summarised, summarise } from "./summariser.js";
+import { noticeToPeople } from "./warnings.js";
 
 type Needs = Uses<"settings" | "store" | "blobs" | "models" | "agents" | "tools" | "effects" | "mask" | "warn" | "now">;
 
@@ -34,9 +35,7 @@ async function remember(services: Needs, { header }: SessionView, facts: readonl
       sharedMemory: services.blobs.shared,
     };
     const added = await memory.remember(place, facts.map(services.mask));
-    return added
-      ? [{ type: "notice", audience: "people", text: `Added to memory, for all your sessions:\n${added}` }]
-      : [];
+    return added ? [noticeToPeople(`Added to memory, for all your sessions:\n${added}`)] : [];
   } catch (error) {
     services.warn(`Nothing was added to memory: ${messageOf(error)}`);
     return [];
@@ -52,20 +51,20 @@ export async function compact(
   const { header, state, signal } = session;
   const { models, settings, effects } = services;
   const setup = setupOf(session);
-  let whyNoModel =
+  const whyNotAsked =
     (header.compaction?.attempts ?? 0) > 1
       ? "the process died twice while a model wrote it."
       : "the owner may spend no more today.";
 
-  async function finish(written: Written | undefined): Promise<Commit> {
+  async function finish({ written, failure = whyNotAsked }: Summarised): Promise<Commit> {
     if (signal.aborted) return { events: stopped };
     if (session.header.base !== header.base) return { events: [] };
     const remembered = await remember(services, session, written?.facts ?? []);
     const text = written?.summary ?? extractSummary(state.context.summary, cut.summarised, cut.summaryTokens);
     const summary = { summary: services.mask(text), by: written ? "model" : "extract" } as const;
-    const notice = `The summary is made without a model, because ${whyNoModel}`;
-    const notices: SessionEvent[] = written ? [] : [{ type: "notice", audience: "people", text: notice }];
-    if (!written && whyNoModel !== OFFLINE) services.warn(services.mask(notice));
+    const notice = `The summary is made without a model, because ${failure}`;
+    const notices: SessionEvent[] = written ? [] : [noticeToPeople(notice)];
+    if (!written && failure !== OFFLINE) services.warn(services.mask(notice));
     return {
       events: (current) =>
         signal.aborted
@@ -76,8 +75,8 @@ export async function compact(
 
   const { summaryModel } = settings;
   const model = summaryModel && !models.problem(summaryModel) ? await models.get(summaryModel) : setup.model;
-  if (model.id === "offline") whyNoModel = OFFLINE;
-  if (!useModel || model.id === "offline") return finish(undefined);
+  if (model.id === "offline") return finish({ failure: OFFLINE });
+  if (!useModel) return finish({});
   if (model !== setup.model) await model.measure?.(true, signal);
   const pieces = summarise(model, {
     previous: state.context.summary,
@@ -86,9 +85,6 @@ export async function compact(
     withMemory: toolsUse(services, header, "memory") && !header.group && !header.spawn,
     signal,
     generate: (request) => effects.model({ header, purpose: "summary", model, request }),
-    onFailure: (reason) => {
-      whyNoModel = reason;
-    },
   });
 
   async function nextPiece(): Promise<Commit> {

@@ -6,10 +6,17 @@ import { budgetOf, textTokens } from "../../session/context/tokens.js";
 import { textOf } from "../../session/format/calls.js";
 import type { Usage } from "../../session/format/content.js";
 
-export interface Written {
+interface Written {
   summary: string;
   /** Stable knowledge, offered to long-term memory. */
   facts: string[];
+}
+
+/** It has neither field when the model was stopped. */
+export interface Summarised {
+  written?: Written;
+  /** Why the model wrote none. */
+  failure?: string;
 }
 
 interface Job {
@@ -19,7 +26,6 @@ interface Job {
   withMemory: boolean;
   signal: AbortSignal;
   generate(request: ModelRequest): Promise<ModelOutcome>;
-  onFailure(reason: string): void;
 }
 
 const MOST_PIECES = 32;
@@ -77,8 +83,8 @@ function split(text: string): Written {
   return { summary: text.slice(0, start).trim(), facts: facts.slice(0, MOST_FACTS) };
 }
 
-/** Reads the history in pieces that fit the summariser's window, and yields what each cost. Undefined when it fails. */
-export async function* summarise(model: Model, job: Job): AsyncGenerator<Usage, Written | undefined> {
+/** Reads the history in pieces that fit the summariser's window, and yields what each cost. */
+export async function* summarise(model: Model, job: Job): AsyncGenerator<Usage, Summarised> {
   const budget = budgetOf(model);
   const tokens = Math.min(job.cut.summaryTokens, Math.floor(budget / 5));
   const system = instructionsFor(job, tokens);
@@ -88,20 +94,16 @@ export async function* summarise(model: Model, job: Job): AsyncGenerator<Usage, 
   for (const piece of piecesOf(job.cut.summarised, Math.max(room, 100), MOST_PIECES)) {
     const given = `${summary && `<previous_summary>\n${summary}\n</previous_summary>\n\n`}<history>\n${piece}\n</history>`;
     const outcome = yield* askTwice(job, system, `${given}\n\nWrite the summary now.`);
-    if (outcome.kind === "failure") job.onFailure(`the summariser failed: ${outcome.failure.message}`);
-    if (outcome.kind !== "reply") return undefined;
-    if (outcome.finish === "filtered") {
-      job.onFailure("the summariser refused.");
-      return undefined;
-    }
+    if (outcome.kind === "failure") return { failure: `the summariser failed: ${outcome.failure.message}` };
+    if (outcome.kind !== "reply") return {};
+    if (outcome.finish === "filtered") return { failure: "the summariser refused." };
     const written = split(textOf(outcome.parts));
     const size = textTokens(written.summary);
     if (size === 0 || size > Math.max(tokens, Math.min(textTokens(given), tokens * 2))) {
-      job.onFailure(`the summariser's was ${size === 0 ? "empty" : "too long"}.`);
-      return undefined;
+      return { failure: `the summariser's was ${size === 0 ? "empty" : "too long"}.` };
     }
     summary = within(written.summary, tokens);
     for (const fact of written.facts) facts.add(fact);
   }
-  return { summary, facts: job.withMemory ? [...facts] : [] };
+  return { written: { summary, facts: job.withMemory ? [...facts] : [] } };
 }

@@ -17,18 +17,6 @@ import { locate } from "./configure.js";
 /** Only a session that exists has an `id`. */
 type Subject = Header | (FileReader["header"] & { id?: undefined; checkpoint: null });
 
-type CommandSource = (reader: FileReader, warnings: string[], engine: Engine, subject: Subject) => Promise<Command[]>;
-
-/** The first command of a name wins. */
-const COMMAND_SOURCES: readonly CommandSource[] = [
-  async (reader, warnings) => (await import("../../tools/commands/files.js")).fileCommands(reader, warnings),
-  async (reader, warnings) => (await import("../../tools/commands/skills.js")).skillCommands(reader, warnings),
-  async (_reader, _warnings, engine, subject) => {
-    const header = { tools: engine.settings.tools ?? ["mcp__*"], ...subject };
-    return engine.mcp ? (await import("./mcp-commands.js")).mcpCommands(engine, header) : [];
-  },
-];
-
 /** As `create` would place it. With no directory it has no files. */
 export async function unmadeSession(engine: Engine, owner: string, { cwd }: InDirectory): Promise<Subject> {
   if (cwd !== undefined) requireAdmin(owner, "choose a cwd");
@@ -61,6 +49,7 @@ async function filesToSend(engine: Engine, header: Header): Promise<WorkspaceFil
   return engine.scheduler.hold(header.id, ({ resources }) => resources.workspace());
 }
 
+/** The first command of a name wins. */
 async function findCommands(
   engine: Engine,
   subject: Subject,
@@ -68,11 +57,16 @@ async function findCommands(
   warnings: string[],
 ): Promise<Command[]> {
   const reader = { header: subject, settings: engine.settings, workspace };
+  const { fileCommands } = await import("../../tools/commands/files.js");
+  const { skillCommands } = await import("../../tools/commands/skills.js");
+  const found = [...(await fileCommands(reader, warnings)), ...(await skillCommands(reader, warnings))];
+  if (engine.mcp) {
+    const { mcpCommands } = await import("./mcp-commands.js");
+    found.push(...(await mcpCommands(engine, { tools: engine.settings.tools ?? ["mcp__*"], ...subject })));
+  }
   const commands = new Map<string, Command>();
-  for (const source of COMMAND_SOURCES) {
-    for (const command of await source(reader, warnings, engine, subject)) {
-      if (!commands.has(command.name.toLowerCase())) commands.set(command.name.toLowerCase(), command);
-    }
+  for (const command of found) {
+    if (!commands.has(command.name.toLowerCase())) commands.set(command.name.toLowerCase(), command);
   }
   return [...commands.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
 }

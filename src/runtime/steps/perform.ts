@@ -1,17 +1,31 @@
 import { toAncestors } from "../../session/family.js";
 import type { Step } from "../../session/policy/decision.js";
 import { resumption } from "../../session/policy/waits.js";
+import { agentOf } from "../agents/agent.js";
 import type { Services } from "../services.js";
-import { agentSteps } from "./agent-steps.js";
 import { askApproval } from "./approval.js";
 import { compact } from "./compact.js";
 import { ask, deliveryOf, settleByMessage } from "./converse.js";
+import { endRun } from "./end.js";
 import { checkpointBefore, execute } from "./execute.js";
 import { finishOperation } from "./finish-operation.js";
+import { generate } from "./generate.js";
+import { prepare } from "./prepare.js";
 import { abandon, reportCrash, reportExec, reportTask } from "./report.js";
 import { review } from "./review.js";
-import type { Commit, SessionView } from "./step.js";
+import type { AgentSteps, Commit, SessionView } from "./step.js";
 import { runStopHooks } from "./stop-hooks.js";
+
+/** How the session's kind of agent performs the model's part of a run. */
+async function agentSteps(services: Services, session: SessionView): Promise<AgentSteps> {
+  const { name = "", hosted } = agentOf(services, session.header) ?? {};
+  if (hosted) return (await import("../hosted/steps.js")).hostedSteps(services, session, { name, hosted });
+  return {
+    prepare: () => prepare(services, session),
+    generate: () => generate(services, session),
+    end: (decision) => endRun(services, session, decision),
+  };
+}
 
 export async function perform(services: Services, session: SessionView, step: Step): Promise<Commit> {
   switch (step.kind) {

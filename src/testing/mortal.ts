@@ -1,5 +1,6 @@
 import { PerdureError } from "../base/errors.js";
 import type { Records } from "../base/records.js";
+import { deferred } from "../base/wait.js";
 import { KEPT } from "../runtime/durable/kept-events.js";
 import type { Interceptor } from "../runtime/effects.js";
 import type { Host, HostOptions } from "../runtime/host.js";
@@ -36,10 +37,7 @@ export async function openMortal<H extends Host>(
 ): Promise<Mortal<H>> {
   const storage = await openStorage(options);
   let dead = false;
-  let announce = (): void => {};
-  const died = new Promise<void>((resolve) => {
-    announce = resolve;
-  });
+  const { promise: died, resolve: announce } = deferred();
 
   function die(): void {
     dead = true;

@@ -6,7 +6,7 @@ import { DAILY_COST, dailyCostKey } from "../../session/fold/projection.js";
 import { ADMIN } from "../../session/format/state.js";
 
 /** The record, keyed by owner, that holds an owner's limits. The admin has none. */
-export const OWNER_LIMITS = "owner-limits";
+const OWNER_LIMITS = "owner-limits";
 const StoredLimits = Limits.partial();
 
 const RATE = "rate";

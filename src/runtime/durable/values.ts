@@ -2,7 +2,7 @@ import { PerdureError } from "../../base/errors.js";
 import { oneLine } from "../../base/text.js";
 import type { Mask } from "../../session/format/mask.js";
 
-export const MOST_VALUE_BYTES = 256 * 1024;
+const MOST_VALUE_BYTES = 256 * 1024;
 const LONGEST_NAME = 200;
 const DEEPEST = 100;
 

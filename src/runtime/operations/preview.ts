@@ -1,8 +1,8 @@
-import { createHash } from "node:crypto";
 import type { Comparison, RewindPreview } from "../../api/comparison.js";
 import type { PreviewRewind, Sides } from "../../api/requests.js";
 import type { Point } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
+import { hashOf } from "../../base/secrets.js";
 import type { Checkpoint } from "../../session/format/checkpoint.js";
 import type { Header } from "../../session/format/state.js";
 import type { Compared, Detail, Planned } from "../../workspace/snapshots/snapshots.js";
@@ -101,7 +101,7 @@ export async function previewRewind(engine: Engine, header: Header, request: Pre
 }
 
 export function stampOf(...parts: unknown[]): string {
-  return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 32);
+  return hashOf(JSON.stringify(parts)).slice(0, 32);
 }
 
 export function checkNotStale(expected: string, { stamp }: { stamp: string }, action: string): void {

@@ -4,8 +4,9 @@ import { fingerprint } from "../../base/hash.js";
 import type { Pending } from "../../session/format/state.js";
 import { termsOf } from "../../session/policy/permissions.js";
 import { digest } from "../../tools/text.js";
-import type { Previewed, Tool, ToolContext } from "../../tools/tool.js";
+import type { Previewed } from "../../tools/tool.js";
 import { mayWaiveApprovals } from "../access/rules.js";
+import type { CallToReview } from "../effects.js";
 import { ask } from "./converse.js";
 import { parseCall, reachOf } from "./plan.js";
 import { type Commit, type SessionView, setupOf } from "./step.js";
@@ -19,17 +20,11 @@ const OUTDATED =
   "Read the file again if there is one, and then repeat the call, which needs a new approval.";
 
 /** The tool's schema, and what that makes of the arguments. */
-function formOf({ tool, args }: ToolCall): string {
+function formOf({ tool, args }: CallToReview): string {
   return [tool.parameters, args].map((value) => fingerprint(inspect(value, WHOLE))).join("/");
 }
 
-interface ToolCall {
-  tool: Tool;
-  args: unknown;
-  context: ToolContext;
-}
-
-async function previewOf({ tool, args, context }: ToolCall): Promise<Previewed | { error: string }> {
+async function previewOf({ tool, args, context }: CallToReview): Promise<Previewed | { error: string }> {
   try {
     await tool.check?.(args, context);
     const { preview, basis = "" } = (await tool.preview?.(args, context)) ?? {};
@@ -66,7 +61,7 @@ export async function askApproval(services: ToolNeeds, session: SessionView, pen
 }
 
 /** Why an allowed call may not run after all. Undefined when it would still do what was shown. */
-export async function checkApproval(call: ToolCall, basis: string): Promise<string | undefined> {
+export async function checkApproval(call: CallToReview, basis: string): Promise<string | undefined> {
   const now = await previewOf(call);
   if ("error" in now) return now.error;
   const [shown, schema, args] = basis.split("/").map((part, at) => part === now.basis?.split("/")[at]);

@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import type { Applied } from "../../api/views.js";
 import { PerdureError } from "../../base/errors.js";
+import { hashOf } from "../../base/secrets.js";
 import { Checkpoint } from "../../session/format/checkpoint.js";
 import type { PlanOf } from "../../session/format/state.js";
 import { undoAdvice } from "../../session/policy/decide-operation.js";
@@ -18,7 +18,7 @@ export async function earlierApply(
   parent: string,
   directory: string | undefined,
 ): Promise<{ key: string; earlier: Checkpoint | undefined }> {
-  const key = `${fork} ${directory ? createHash("sha256").update(directory).digest("hex") : parent}`;
+  const key = `${fork} ${directory ? hashOf(directory) : parent}`;
   return { key, earlier: Checkpoint.safeParse((await store.records.get(APPLIED, key))?.value).data };
 }
 

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Steps } from "../../api/steps.js";
 import { PerdureError } from "../../base/errors.js";
+import { type Deferred, deferred } from "../../base/wait.js";
 import { Wakeup } from "../../base/wakeup.js";
 import { openCall } from "../../session/fold/waits.js";
 import type { Entry, SessionEvent } from "../../session/format/events.js";
@@ -35,12 +36,9 @@ const MOST_WAITS = 1000;
  * promises are dropped unsettled and the call is suspended.
  */
 export class DurableCall {
-  /** The id of the call. */
-  readonly id: string;
+  readonly #halt: Deferred<ToolResult | Deferral> = deferred();
   /** Resolves in place of a tool that will not go on in this process. */
-  readonly halted: Promise<ToolResult | Deferral>;
-  readonly #services: DurableNeeds;
-  readonly #session: SessionView;
+  readonly halted: Promise<ToolResult | Deferral> = this.#halt.promise;
   readonly #signal: AbortSignal;
   readonly #journal: Journal;
   readonly #wakeup = new Wakeup();
@@ -53,26 +51,24 @@ export class DurableCall {
   /** Waits that this run began, and waits that have yet to look for a kept event. */
   readonly #fresh = new Set<string>();
   readonly #unchecked = new Set<string>();
-  #halt: (result: ToolResult | Deferral) => void = () => {};
   #used = false;
   #over = false;
   #left = false;
   #running = 0;
   #quietUntil = 0;
 
-  constructor(services: DurableNeeds, session: SessionView, call: string) {
-    this.#services = services;
-    this.#session = session;
-    this.id = call;
+  constructor(
+    private readonly services: DurableNeeds,
+    private readonly session: SessionView,
+    /** The id of the call. */
+    readonly id: string,
+  ) {
     this.#signal = session.signal;
-    this.#journal = new Journal(services, session, call);
-    this.halted = new Promise((resolve) => {
-      this.#halt = resolve;
-    });
+    this.#journal = new Journal(services.store, session, id);
   }
 
   steps(reruns: boolean): Steps {
-    return stepsOf({ mask: this.#services.mask, reruns, token: Symbol(), perform: (request) => this.#ask(request) });
+    return stepsOf({ mask: this.services.mask, reruns, token: Symbol(), perform: (request) => this.#ask(request) });
   }
 
   /** Commits the tool's steps as they come, and then `outcome`. */
@@ -87,7 +83,7 @@ export class DurableCall {
   }
 
   suspension(): Promise<Commit> {
-    return suspension(this.#services, this.#session, this.id, [...this.#waits.values()], this.#fresh);
+    return suspension(this.services, this.session, this.id, [...this.#waits.values()], this.#fresh);
   }
 
   #ask(request: Request): Promise<Ending | undefined> {
@@ -120,7 +116,7 @@ export class DurableCall {
       const halt = this.#reasonToHalt();
       if (halt) {
         this.#left = true;
-        this.#halt(halt);
+        this.#halt.resolve(halt);
         return outcome;
       }
       await this.#rest();
@@ -177,8 +173,8 @@ export class DurableCall {
         forgets: this.#journal.forget(loop),
       });
     } else if (request.kind === "wait") {
-      const earlier = openCall(this.#session.header, call)?.waits?.find((wait) => wait.name === name);
-      const deadline = request.ms === undefined ? undefined : Math.ceil(this.#services.now() + request.ms);
+      const earlier = openCall(this.session.header, call)?.waits?.find((wait) => wait.name === name);
+      const deadline = request.ms === undefined ? undefined : Math.ceil(this.services.now() + request.ms);
       const wait = earlier ?? { name, event: request.event, deadline };
       this.#waits.set(name, wait);
       this.#unchecked.add(name);
@@ -190,9 +186,9 @@ export class DurableCall {
 
   #launch(name: string): void {
     const request = this.#open.get(name)?.request as StepRequest;
-    if (this.#over || this.#session.header.run?.stopping) return;
+    if (this.#over || this.session.header.run?.stopping) return;
     this.#running++;
-    void runStep(this.#services, this.#session, { call: this.id, signal: this.#signal }, request).then((finished) => {
+    void runStep(this.services, this.session, { call: this.id, signal: this.#signal }, request).then((finished) => {
       this.#running--;
       if (finished) this.#outbox.push(finished);
       this.#wakeup.notify();
@@ -203,10 +199,10 @@ export class DurableCall {
   async #endWaits(): Promise<void> {
     const call = this.id;
     for (const wait of this.#waits.values()) {
-      const isDue = (wait.deadline ?? Infinity) <= this.#services.now();
+      const isDue = (wait.deadline ?? Infinity) <= this.services.now();
       const looks = this.#unchecked.delete(wait.name) || isDue;
-      const kept = looks && wait.event !== undefined && (await keptEvent(this.#services, wait.event));
-      const ending = kept && (await endedBy(this.#services, { session: this.#session.id, call, wait }, kept));
+      const kept = looks && wait.event !== undefined && (await keptEvent(this.services, wait.event));
+      const ending = kept && (await endedBy(this.services, { session: this.session.id, call, wait }, kept));
       if (ending || isDue) this.#outbox.push(ending || { type: "wait_ended", call, name: wait.name });
     }
   }
@@ -214,7 +210,7 @@ export class DurableCall {
   #reasonToHalt(): ToolResult | Deferral | undefined {
     if (this.#running > 0 || this.#open.size === 0) return undefined;
     if (this.#signal.aborted) return { output: "", isError: true };
-    const soon = this.#services.now() + SHORT_SLEEP_MS;
+    const soon = this.services.now() + SHORT_SLEEP_MS;
     const naps = [...this.#waits.values()].some(({ event, deadline = 0 }) => event === undefined && deadline <= soon);
     const suspends = this.#waits.size > 0 && !naps && this.#quietUntil <= performance.now();
     return suspends ? { suspended: true } : undefined;
@@ -222,12 +218,12 @@ export class DurableCall {
 
   async #rest(): Promise<void> {
     const { notify } = this.#wakeup;
-    const times = [...this.#waits.values()].map(({ deadline = Infinity }) => deadline - this.#services.now());
+    const times = [...this.#waits.values()].map(({ deadline = Infinity }) => deadline - this.services.now());
     const quiet = this.#quietUntil - performance.now();
     // A grace that ended just now has still to be acted on.
     if (this.#quietUntil > 0 && times.length > 0) times.push(quiet);
     if (quiet <= 0) this.#quietUntil = 0;
-    const stopListening = this.#services.live.listen(this.#session.id, { changed: notify });
+    const stopListening = this.services.live.listen(this.session.id, { changed: notify });
     this.#signal.addEventListener("abort", notify);
     await this.#wakeup.wait(Math.max(0, Math.min(...times)), { keepAlive: times.length > 0 });
     this.#signal.removeEventListener("abort", notify);

@@ -25,27 +25,24 @@ export class Journal {
   readonly endings = new Map<string, Ending>();
   /** By loop, its last round. */
   readonly rounds = new Map<string, EntryOf<"round_ended">>();
-  readonly #store: Uses<"store">["store"];
-  readonly #session: SessionView;
-  readonly #call: string;
   readonly #order: { name: string; seq: number }[] = [];
   /** The position up to which the log has been read. */
   #head = 0;
 
-  constructor({ store }: Uses<"store">, session: SessionView, call: string) {
-    this.#store = store;
-    this.#session = session;
-    this.#call = call;
-  }
+  constructor(
+    private readonly store: Uses<"store">["store"],
+    private readonly session: SessionView,
+    private readonly call: string,
+  ) {}
 
   get isBehind(): boolean {
-    return this.#head < this.#session.header.head;
+    return this.#head < this.session.header.head;
   }
 
   /** Takes in what the log has gained, and returns the new endings. `stored` spares a read when it comes next. */
   async follow(stored: readonly Entry[]): Promise<Ending[]> {
     const follows = stored[0]?.seq === this.#head + 1;
-    const head = (follows && stored.at(-1)?.seq) || this.#session.header.head;
+    const head = (follows && stored.at(-1)?.seq) || this.session.header.head;
     const entries = follows ? stored : await this.#read(head);
     this.#head = head;
     return entries.flatMap((entry) => (this.#isOwn(entry) ? this.#add(entry) : []));
@@ -58,11 +55,11 @@ export class Journal {
       for (const index of [this.started, this.endings]) index.delete(last.name);
     }
     for (const inner of this.rounds.keys()) if (inner.startsWith(`${loop}/`)) this.rounds.delete(inner);
-    return { after: this.#order.at(-1)?.seq ?? parseCallId(this.#call).reply, through: this.#head };
+    return { after: this.#order.at(-1)?.seq ?? parseCallId(this.call).reply, through: this.#head };
   }
 
   #isOwn(entry: Entry): entry is JournalEntry {
-    return TYPES.some((type) => type === entry.type) && "call" in entry && entry.call === this.#call;
+    return TYPES.some((type) => type === entry.type) && "call" in entry && entry.call === this.call;
   }
 
   #add(entry: JournalEntry): Ending[] {
@@ -77,13 +74,13 @@ export class Journal {
 
   /** Reads backwards, so as to learn what is forgotten before coming to it. */
   async #read(head: number): Promise<Entry[]> {
-    const after = this.#head || parseCallId(this.#call).reply;
+    const after = this.#head || parseCallId(this.call).reply;
     const entries: Entry[] = [];
     const forgotten: Range[] = [];
     const rangeAt = (seq: number): Range | undefined =>
       forgotten.find((each) => each.after < seq && seq <= each.through);
     for (let before = head + 1, limit = FIRST_PAGE; before > after + 1; limit = Math.min(limit * 2, LARGEST_PAGE)) {
-      const page = await this.#store.read(this.#session.id, { after, before, limit, newestFirst: true, types: TYPES });
+      const page = await this.store.read(this.session.id, { after, before, limit, newestFirst: true, types: TYPES });
       for (const entry of page) {
         if (!this.#isOwn(entry) || rangeAt(entry.seq)) continue;
         entries.push(entry);

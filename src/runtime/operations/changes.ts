@@ -17,26 +17,24 @@ function stateOf({ head, status, awake }: Session): string {
 
 /** The sessions that one stream has reported. It sends only differences. */
 class ReportedSessions {
-  readonly #engine: Engine;
-  readonly #owner: string;
   readonly #known = new Map<string, string>();
   /** Every session of the owner's, since a deleted one can no longer say whose it was. */
   readonly #ids = new Set<string>();
   #newest = "";
 
-  constructor(engine: Engine, owner: string) {
-    this.#engine = engine;
-    this.#owner = owner;
-  }
+  constructor(
+    private readonly engine: Engine,
+    private readonly owner: string,
+  ) {}
 
   async begin(): Promise<void> {
-    for (const id of await this.#engine.store.ids(this.#owner)) this.#ids.add(id);
+    for (const id of await this.engine.store.ids(this.owner)) this.#ids.add(id);
     await this.#recent();
   }
 
   async all(): Promise<SessionChange[]> {
     const changes = await this.#recent();
-    const now = new Set(await this.#engine.store.ids(this.#owner));
+    const now = new Set(await this.engine.store.ids(this.owner));
     // An import keeps its dates, so a new session may be anywhere in the list.
     const cameOrWent = [...[...now].filter((id) => !this.#ids.has(id)), ...[...this.#ids].filter((id) => !now.has(id))];
     for (const id of cameOrWent) changes.push(...(await this.one(id)));
@@ -44,8 +42,8 @@ class ReportedSessions {
   }
 
   async one(id: string): Promise<SessionChange[]> {
-    const listed = await this.#engine.store.get(id);
-    if (listed?.header.owner === this.#owner) return this.#note(viewOf(this.#engine, listed));
+    const listed = await this.engine.store.get(id);
+    if (listed?.header.owner === this.owner) return this.#note(viewOf(this.engine, listed));
     this.#known.delete(id);
     return this.#ids.delete(id) ? [{ type: "deleted", id }] : [];
   }
@@ -55,7 +53,7 @@ class ReportedSessions {
     const sessions: Session[] = [];
     let cursor: string | undefined;
     do {
-      const page = await list(this.#engine, this.#owner, { limit: REMEMBERED, cursor });
+      const page = await list(this.engine, this.owner, { limit: REMEMBERED, cursor });
       sessions.push(...page.sessions);
       cursor = page.next ?? undefined;
     } while (cursor !== undefined && this.#newest !== "" && (sessions.at(-1)?.updatedAt ?? "") > this.#newest);

@@ -69,24 +69,22 @@ export class SessionResources {
   checkpointed = false;
   /** The workspace, if it is open now. */
   opened: Workspace | undefined;
-  readonly #services: Needs;
-  readonly #session: Holder;
   #workspace: Promise<Workspace> | undefined;
   #openedFor: string | undefined;
   #mcp: Promise<Mcp> | undefined;
 
-  constructor(services: Needs, session: Holder) {
-    this.#services = services;
-    this.#session = session;
-  }
+  constructor(
+    private readonly services: Needs,
+    private readonly session: Holder,
+  ) {}
 
   readonly workspace = (): Promise<Workspace> => {
-    if (this.#session.lost) return Promise.reject(this.#session.lost);
-    const { header } = this.#session;
+    if (this.session.lost) return Promise.reject(this.session.lost);
+    const { header } = this.session;
     // The folders of a hosted agent are mounted when the workspace opens.
     const path = [
-      this.#services.workspaces.pathOf(header.workspace),
-      agentOf(this.#services, header)?.hosted?.state,
+      this.services.workspaces.pathOf(header.workspace),
+      agentOf(this.services, header)?.hosted?.state,
     ].join("\0");
     if (this.#workspace && path === this.#openedFor) return this.#workspace;
     const opening = (this.#workspace ? this.close() : Promise.resolve()).then(() => this.#open());
@@ -100,14 +98,14 @@ export class SessionResources {
 
   /** Opens the servers anew after a sign-in, or a change in which are trusted or passed by an editor. */
   async mcp(): Promise<Mcp> {
-    const { settings, store, hide } = this.#services;
+    const { settings, store, hide } = this.services;
     const earlier = this.#mcp;
     const opened = await earlier;
     if (opened && !(await opened.isCurrent()) && this.#mcp === earlier) {
       this.#mcp = undefined;
       await opened.close();
     }
-    const options = { settings, header: this.#session.header, records: store.records, workspace: this.workspace, hide };
+    const options = { settings, header: this.session.header, records: store.records, workspace: this.workspace, hide };
     this.#mcp ??= import("../../tools/mcp/index.js").then(({ openMcp }) => openMcp(options));
     return this.#mcp;
   }
@@ -127,13 +125,13 @@ export class SessionResources {
     this.#mcp = this.#workspace = this.opened = undefined;
     for (const resource of open) {
       const opened = await resource?.catch(() => undefined);
-      await opened?.close().catch((error: unknown) => this.#services.warn(messageOf(error)));
+      await opened?.close().catch((error: unknown) => this.services.warn(messageOf(error)));
     }
   }
 
   async #open(): Promise<Workspace> {
-    const services = this.#services;
-    const { header, wakeup } = this.#session;
+    const services = this.services;
+    const { header, wakeup } = this.session;
     const { records } = services.store;
     const node = boundElsewhere(services, header);
     if (node !== undefined) throw new PerdureError("conflict", nodeIsAway(node));

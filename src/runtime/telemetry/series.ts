@@ -24,34 +24,30 @@ function sample(name: string, labels: readonly string[], value: number): string 
 
 export class Metric {
   readonly #series = new Map<string, Series>();
-  readonly #name: string;
-  readonly #kind: Kind;
-  readonly #help: string;
-  readonly #labels: readonly string[];
 
-  constructor(name: string, kind: Kind, help: string, labels: readonly string[] = []) {
-    this.#name = name;
-    this.#kind = kind;
-    this.#help = help;
-    this.#labels = labels;
-  }
+  constructor(
+    private readonly name: string,
+    private readonly kind: Kind,
+    private readonly help: string,
+    private readonly labels: readonly string[] = [],
+  ) {}
 
   /** Adds to a counter or a gauge, or observes a duration in seconds. `values` are those of its labels. */
   add(amount: number, ...values: string[]): this {
     const series = this.#find(values);
     series.sum += amount;
     series.count++;
-    if (this.#kind !== "histogram") return this;
+    if (this.kind !== "histogram") return this;
     const at = BUCKETS.findIndex((bound) => amount <= bound);
     if (at >= 0) series.buckets[at] = (series.buckets[at] ?? 0) + 1;
     return this;
   }
 
   text(): string {
-    const name = this.#name;
+    const name = this.name;
     const samples = [...this.#series.values()].flatMap(({ values, sum, count, buckets }) => {
-      const labels = this.#labels.map((label, at) => `${label}="${escaped(values[at] ?? "")}"`);
-      if (this.#kind !== "histogram") return sample(name, labels, sum);
+      const labels = this.labels.map((label, at) => `${label}="${escaped(values[at] ?? "")}"`);
+      if (this.kind !== "histogram") return sample(name, labels, sum);
       const totals = BUCKETS.map((_, at) => buckets.slice(0, at + 1).reduce((total, more) => total + more, 0));
       return [
         ...[...totals, count].map((within, at) =>
@@ -61,7 +57,7 @@ export class Metric {
         sample(`${name}_count`, labels, count),
       ];
     });
-    return `# HELP ${name} ${this.#help}\n# TYPE ${name} ${this.#kind}\n${samples.join("")}`;
+    return `# HELP ${name} ${this.help}\n# TYPE ${name} ${this.kind}\n${samples.join("")}`;
   }
 
   #find(given: readonly string[]): Series {

@@ -47,12 +47,9 @@ function fail(span: Span, type: string, message?: string): void {
 
 /** Makes the spans. It is loaded only once the program has registered an OpenTelemetry SDK. */
 export class Spans implements Interceptor {
-  readonly #options: SpanOptions;
   readonly #stretches = new Map<string, Promise<Stretch>>();
 
-  constructor(options: SpanOptions) {
-    this.#options = options;
-  }
+  constructor(private readonly options: SpanOptions) {}
 
   async model(call: ModelCall, next: Effects["model"]): ReturnType<Effects["model"]> {
     const { header, purpose } = call;
@@ -73,7 +70,7 @@ export class Spans implements Interceptor {
           "gen_ai.response.finish_reasons": [finishReason(outcome.finish)],
         });
       if (outcome.kind === "failure") fail(span, outcome.failure.kind, this.#told(span, outcome.failure.message));
-      if (this.#shows(span)) span.setAttributes(contentAttributes(call, outcome, this.#options.mask));
+      if (this.#shows(span)) span.setAttributes(contentAttributes(call, outcome, this.options.mask));
       return outcome;
     });
   }
@@ -90,7 +87,7 @@ export class Spans implements Interceptor {
       "gen_ai.conversation.id": header.id,
     };
     return this.#within(`execute_tool ${tool.name}`, SpanKind.INTERNAL, attributes, stretch?.span, async (span) => {
-      if (this.#shows(span)) span.setAttribute("gen_ai.tool.call.arguments", jsonOf(args, this.#options.mask));
+      if (this.#shows(span)) span.setAttribute("gen_ai.tool.call.arguments", jsonOf(args, this.options.mask));
       stretch?.tools.set(idempotencyKey, span);
       const result = await next(call).finally(() => stretch?.tools.delete(idempotencyKey));
       if ("child" in result) await this.#remember(span, result.child, header.id);
@@ -104,7 +101,7 @@ export class Spans implements Interceptor {
   async step(call: StepCall, next: Effects["step"]): ReturnType<Effects["step"]> {
     const { header } = call;
     const { reply, position } = parseCallId(call.call);
-    const name = this.#options.mask(call.name);
+    const name = this.options.mask(call.name);
     const parent = (await this.#stretches.get(header.id))?.tools.get(`${header.id}:${reply}:${position}`);
     const attributes = { "perdure.step.name": name, "gen_ai.conversation.id": header.id };
     return this.#within(`step ${name}`, SpanKind.INTERNAL, attributes, parent, () => next(call));
@@ -123,12 +120,12 @@ export class Spans implements Interceptor {
   }
 
   #shows(span: Span): boolean {
-    return this.#options.content && span.isRecording();
+    return this.options.content && span.isRecording();
   }
 
   /** Errors count as content, since they quote it. */
   #told(span: Span, text: string): string | undefined {
-    return this.#shows(span) ? clipped(text, this.#options.mask) : undefined;
+    return this.#shows(span) ? clipped(text, this.options.mask) : undefined;
   }
 
   async #within<T>(
@@ -143,11 +140,8 @@ export class Spans implements Interceptor {
     try {
       return await context.with(trace.setSpan(above, span), () => work(span));
     } catch (error) {
-      fail(
-        span,
-        error instanceof Error ? error.name : "_OTHER",
-        this.#told(span, error instanceof Error ? error.message : ""),
-      );
+      const thrown = error instanceof Error ? error : { name: "_OTHER", message: "" };
+      fail(span, thrown.name, this.#told(span, thrown.message));
       throw error;
     } finally {
       span.end();
@@ -162,7 +156,7 @@ export class Spans implements Interceptor {
   }
 
   async #begin({ id, agent, model }: Header, run: number, active: Context): Promise<Stretch> {
-    const stored = Origin.safeParse((await this.#options.records.get(TRACE, id).catch(() => undefined))?.value).data;
+    const stored = Origin.safeParse((await this.options.records.get(TRACE, id).catch(() => undefined))?.value).data;
     const origin = (stored?.run ?? run) === run ? stored : undefined;
     const names = modelNames(model);
     const attributes = {
@@ -186,6 +180,6 @@ export class Spans implements Interceptor {
   async #remember(span: Span, key: string, session: string, run?: number): Promise<void> {
     if (!span.isRecording()) return;
     const { traceId, spanId, traceFlags } = span.spanContext();
-    await this.#options.records.put(TRACE, key, { run, traceId, spanId, traceFlags }, { session }).catch(() => false);
+    await this.options.records.put(TRACE, key, { run, traceId, spanId, traceFlags }, { session }).catch(() => false);
   }
 }

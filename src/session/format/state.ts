@@ -142,6 +142,7 @@ export type OpenCall = z.infer<typeof OpenCall>;
 
 /** `standby` gives the session's own model a turn. `dropped` is for the rest of the run. */
 export const Fallback = z.object({ model: z.string(), role: z.enum(["active", "standby", "dropped"]) });
+export type Fallback = z.infer<typeof Fallback>;
 
 /** When the provider began to fail, when it is tried next, and when the run gives up. */
 export const OutageTimes = z.object({ since: Time, retryAt: Time, until: Time });

@@ -3,7 +3,7 @@ import { findCall } from "../format/calls.js";
 import type { SessionEvent } from "../format/events.js";
 import { isHosted } from "../format/hosted.js";
 import type { CallResult, Header, OpenCall, Pending, State } from "../format/state.js";
-import type { CallPlan, Decision, Step } from "./decision.js";
+import { type CallPlan, type Decision, record, type Step } from "./decision.js";
 import { takeResult } from "./result.js";
 
 const MOST_AT_ONCE = 16;
@@ -17,7 +17,7 @@ export function pendingId(session: string, about: string): string {
 }
 
 function finish(call: OpenCall, status: CallResult["status"], output: string): Decision {
-  return { kind: "record", events: [{ type: "call_finished", call: call.id, status, output }] };
+  return record({ type: "call_finished", call: call.id, status, output });
 }
 
 function ask({ header, context }: State, call: OpenCall, kind: Pending["kind"], { repaired }: CallPlan): Decision {
@@ -36,10 +36,7 @@ function denial(call: OpenCall, plan: CallPlan): string {
 }
 
 /** A verdict outranks the session's setting and its rules. */
-function needsApproval(
-  { verdict = "none" }: OpenCall,
-  plan: { needsApproval: boolean; needsPerson?: boolean },
-): boolean {
+function needsApproval({ verdict = "none" }: OpenCall, plan: Extract<CallPlan, { kind: "run" }>): boolean {
   return verdict === "none" ? plan.needsApproval : verdict !== "allow" || plan.needsPerson === true;
 }
 
@@ -88,7 +85,7 @@ export function decideCall(
   // Each call is reviewed only when its turn comes, so that the hook sees what earlier calls did.
   const unreviewed = next.filter(({ id, verdict }) => verdict === undefined && plans.get(id)?.needsReview);
   if (unreviewed.length > 0) return { kind: "review", calls: unreviewed.map(({ id }) => id) };
-  if (plan.kind === "caller") return { kind: "record", events: [{ type: "call_deferred", call: call.id }] };
+  if (plan.kind === "caller") return record({ type: "call_deferred", call: call.id });
   if (plan.kind === "question") {
     return call.phase === "allowed" ? finish(call, "ok", call.said ?? "") : ask(state, call, "question", plan);
   }
@@ -113,9 +110,4 @@ function mayHaveBegun(header: Header, { phase, progress }: OpenCall): boolean {
 export function abandonCall(header: Header, call: OpenCall): Step {
   const output = `The run was stopped before this call ${mayHaveBegun(header, call) ? "had a result" : "began"}.`;
   return { kind: "abandon", call, status: "interrupted", output };
-}
-
-/** One step towards leaving no call open, for a run that is ending. */
-export function closeCall(header: Header, call: OpenCall): Decision {
-  return call.phase === "started" ? { kind: "report_crash", call: call.id } : abandonCall(header, call);
 }

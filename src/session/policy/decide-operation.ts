@@ -1,6 +1,6 @@
 import type { SessionEvent } from "../format/events.js";
 import type { Header, OperationPlan } from "../format/state.js";
-import type { Decision } from "./decision.js";
+import { type Decision, record } from "./decision.js";
 
 /** How to get back the files from before an operation. Empty for a directory that is not the session's. */
 export function undoAdvice(plan: OperationPlan | undefined): string {
@@ -23,5 +23,5 @@ export function decideCutOff(header: Header, mostResumptions: number): Decision 
   const why = plan
     ? `The process died ${resumptions + 1} times during this, so it was given up and may be half done.`
     : "The process died before this changed any file.";
-  return { kind: "record", events: [operationStopped(header, why)] };
+  return record(operationStopped(header, why));
 }

@@ -4,7 +4,7 @@ import { pruningPoint } from "../context/prune.js";
 import { requestTokens } from "../context/tokens.js";
 import { type Context, type Item, LIMIT_QUESTION, type Run, type State } from "../format/state.js";
 import { pendingId } from "./decide-calls.js";
-import { type Decision, fail, type PreparedRun, type RuntimeState } from "./decision.js";
+import { type Decision, fail, type PreparedRun, type RuntimeState, record } from "./decision.js";
 import { afterTransient, failOrDropFallback } from "./outage.js";
 import { afterUnusable, withoutProgress } from "./progress.js";
 
@@ -47,7 +47,7 @@ function afterFailure(state: State, run: Run, runtime: RuntimeState, prepared: P
     case "media":
     case "reasoning":
       if (!canSetAside(state.context, failure.kind)) return fail(failure.message);
-      return { kind: "record", events: [{ type: "set_aside", what: failure.kind }] };
+      return record({ type: "set_aside", what: failure.kind });
     case "auth":
     case "rejected":
       return failOrDropFallback(state.header, run, failure.message);
@@ -80,7 +80,7 @@ function makeRoom(state: State, prepared: PreparedRun): Decision | undefined {
   const justCompacted = context.summary !== null && !context.items.some((item) => grewAfter(item, header.base));
   if (!justCompacted) {
     const before = pruningPoint(context, size, budget);
-    if (before !== undefined) return { kind: "record", events: [{ type: "pruned", before }] };
+    if (before !== undefined) return record({ type: "pruned", before });
     const summary = compact(state, prepared, budget);
     if (summary) return summary;
   }

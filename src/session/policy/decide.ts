@@ -1,15 +1,15 @@
 import { budgetFor } from "../context/compaction.js";
 import type { Delivery, Header, Run, State, Waiting } from "../format/state.js";
-import { abandonCall, closeCall, decideCall } from "./decide-calls.js";
+import { abandonCall, decideCall } from "./decide-calls.js";
 import { decideCutOff } from "./decide-operation.js";
 import { compact, decideRequest } from "./decide-request.js";
-import type { Decision, RuntimeState, Step } from "./decision.js";
+import { type Decision, fail, type RuntimeState, record, type Step } from "./decision.js";
 import { afterLastWord } from "./result.js";
 import { isBlocked, nextStepAt, oldestAsked, retryAt, settlingInput } from "./status.js";
 import { resumeAt } from "./waits.js";
 
 const PREPARE: Decision = { kind: "prepare" };
-const SKIP_COMPACTION: Step = { kind: "record", events: [{ type: "compaction_skipped" }] };
+const SKIP_COMPACTION: Step = record({ type: "compaction_skipped" });
 
 /** What has happened outside the conversation, and must enter the log first. */
 function news(header: Header, runtime: RuntimeState): Decision | undefined {
@@ -24,10 +24,10 @@ function news(header: Header, runtime: RuntimeState): Decision | undefined {
 function ending(header: Header, run: Run, runtime: RuntimeState): Decision | undefined {
   if (!run.stopping && run.recoveries <= runtime.limits.recoveries) return undefined;
   const [open] = run.calls;
-  if (open) return closeCall(header, open);
+  if (open) return open.phase === "started" ? { kind: "report_crash", call: open.id } : abandonCall(header, open);
   if (run.stopping) return { kind: "end", outcome: "cancelled" };
   const error = `The process died ${run.recoveries} times at the same step, so the run was given up. Send a message to go on.`;
-  return { kind: "end", outcome: "failed", error };
+  return fail(error);
 }
 
 function requestedCompaction(state: State, { prepared }: RuntimeState): Decision | undefined {
@@ -87,7 +87,6 @@ export function decide(state: State, runtime: RuntimeState): Decision {
 /** A step that threw would throw again, so its work is given up. Empty when there is none to give up. */
 export function decideAfterError(header: Header, error: string): Step[] {
   const { compaction, run } = header;
-  const abandoned = run?.calls.map((call) => abandonCall(header, call));
-  const ending: Step[] = abandoned ? [...abandoned, { kind: "end", outcome: "failed", error }] : [];
+  const ending = run ? [...run.calls.map((call) => abandonCall(header, call)), fail(error)] : [];
   return compaction ? [SKIP_COMPACTION, ...ending] : ending;
 }

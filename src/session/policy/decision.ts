@@ -1,7 +1,7 @@
 import type { Cut } from "../context/compaction.js";
 import type { Capacity } from "../context/tokens.js";
 import type { JsonObject, ToolSpec } from "../format/content.js";
-import type { SessionEvent } from "../format/events.js";
+import type { EventOf, SessionEvent } from "../format/events.js";
 import type { Schedule } from "../format/schedule.js";
 import type { OpenCall, OperationPlan, Outcome, Pending } from "../format/state.js";
 
@@ -80,6 +80,14 @@ export type Decision =
 
 export type DecisionOf<K extends Decision["kind"]> = Extract<Decision, { kind: K }>;
 export type Step = Exclude<Decision, { kind: "wait" }>;
+
+export function record(...events: SessionEvent[]): Step {
+  return { kind: "record", events };
+}
+
+export function notice(audience: EventOf<"notice">["audience"], text: string): SessionEvent {
+  return { type: "notice", audience, text };
+}
 
 export function fail(error: string): Step {
   return { kind: "end", outcome: "failed", error };

@@ -2,6 +2,7 @@ import { refusedFrom } from "../context/refusal.js";
 import type { SessionEvent } from "../format/events.js";
 import { reportsNothing } from "../format/schedule.js";
 import type { CallResult, Header, Outcome, Run, State } from "../format/state.js";
+import { notice } from "./decision.js";
 
 interface Ending {
   outcome: Outcome;
@@ -31,12 +32,11 @@ export function endingEvents(state: State, ending: Ending): SessionEvent[] {
   const { outcome, error } = ending;
   const paused = pausedSchedule(state.header, run);
   const text = run.atLimit ? `The run stopped here, at its limit on ${run.atLimit}.` : "The user stopped the run here.";
-  const stopped: SessionEvent = { type: "notice", audience: "model", text };
   return [
     ...paused,
     ...chatMessage(run, ending, paused.length > 0),
     ...(run.failure?.kind === "refused" ? [{ type: "turn_refused", from: refusedFrom(state.context) } as const] : []),
-    ...(outcome === "cancelled" ? [stopped] : []),
+    ...(outcome === "cancelled" ? [notice("model", text)] : []),
     {
       type: "run_ended",
       outcome,

@@ -1,7 +1,7 @@
 import { backoff } from "../../base/wait.js";
 import type { SessionEvent } from "../format/events.js";
-import type { Header, Run, State } from "../format/state.js";
-import { type Decision, fail, type RuntimeState } from "./decision.js";
+import type { Fallback, Header, Run, State } from "../format/state.js";
+import { type Decision, fail, notice, type RuntimeState, record } from "./decision.js";
 
 // What a run does while its provider is down: wait, let the fallback model take over, or give up.
 
@@ -39,25 +39,17 @@ function inWords(ms: number): string {
   return ms < 5_400_000 ? `${Math.round(ms / 60_000)} min` : `${Math.round(ms / 3_600_000)} h`;
 }
 
-/** Nobody is waiting for a schedule's run. */
-function toChat({ replyTo, schedule }: Run, text: string): SessionEvent[] {
-  return replyTo && schedule === undefined ? [{ type: "outgoing", to: replyTo, message: { kind: "text", text } }] : [];
+/** Records the events, and tells the run's chat and a sub-agent's ancestors. Nobody is waiting for a schedule's run. */
+function announce({ replyTo, schedule }: Run, events: SessionEvent[], text: string): Decision {
+  const toChat: SessionEvent[] =
+    replyTo && schedule === undefined ? [{ type: "outgoing", to: replyTo, message: { kind: "text", text } }] : [];
+  return { kind: "record", events: [...events, ...toChat], forAncestors: [notice("people", `A sub-agent: ${text}`)] };
 }
 
-function notice(text: string): SessionEvent {
-  return { type: "notice", audience: "people", text };
-}
-
-function switchModel(
-  header: Header,
-  run: Run,
-  { model, role }: Pick<NonNullable<Run["fallback"]>, "model" | "role">,
-  cause: string,
-): Decision {
+function switchModel(header: Header, run: Run, { model, role }: Fallback, cause: string): Decision {
   const text = `${cause} ${role === "active" ? `${model} takes over for this run` : `Going back to ${header.model}`}.`;
-  const events: SessionEvent[] = [{ type: "fallback", model, role }, notice(text)];
-  if (run.fallback) return { kind: "record", events };
-  return { kind: "record", events: [...events, ...toChat(run, text)], forAncestors: [notice(`A sub-agent: ${text}`)] };
+  const events: SessionEvent[] = [{ type: "fallback", model, role }, notice("people", text)];
+  return run.fallback ? record(...events) : announce(run, events, text);
 }
 
 /** A fallback that can't work must not end a run that could still wait for its own model. */
@@ -78,10 +70,9 @@ function waitFor(run: Run, failure: Failure, times: { since: number; retryAt: nu
   const { since, retryAt, until } = times;
   const scheduled: SessionEvent = { type: "retry_scheduled", cause: failure.message, ...times };
   const wasNoticeable = run.outage !== undefined && run.outage.retryAt - since >= NOTICEABLE_MS;
-  if (wasNoticeable || retryAt - since < NOTICEABLE_MS) return { kind: "record", events: [scheduled] };
+  if (wasNoticeable || retryAt - since < NOTICEABLE_MS) return record(scheduled);
   const plan = `Trying again in ${inWords(retryAt - failure.at)}, and for up to ${inWords(until - failure.at)}.`;
-  const text = `${failure.message} ${plan}`;
-  return { kind: "record", events: [scheduled, ...toChat(run, text)], forAncestors: [notice(`A sub-agent: ${text}`)] };
+  return announce(run, [scheduled], `${failure.message} ${plan}`);
 }
 
 /** Undefined when it is time for the next try. */

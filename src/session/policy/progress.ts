@@ -1,7 +1,7 @@
 import { oneLine } from "../../base/text.js";
 import { callsOf } from "../format/calls.js";
 import type { Context, ReplyItem, Run } from "../format/state.js";
-import { type Decision, fail } from "./decision.js";
+import { type Decision, fail, notice, record } from "./decision.js";
 
 // A model that answers, but gets nowhere, is told so and then stopped.
 
@@ -16,16 +16,12 @@ const NO_ANSWER =
   "Your last reply held no answer and no valid call. Think only briefly, then answer the user or call a tool.";
 const REPEATING = "This call has failed again and again. Do something else, or tell the user what is in the way.";
 
-function tellModel(text: string): Decision {
-  return { kind: "record", events: [{ type: "notice", audience: "model", text }] };
-}
-
 /** Anthropic documents that the same request gets the same empty reply, so the next one says what was wrong. */
 export function afterUnusable({ items }: Context, run: Run, message: string, retries: number): Decision | undefined {
   const tries = run.unusable ?? 0;
   if (tries >= MOST_UNUSABLE || tries > retries) return fail(`${message} (${tries} tries)`);
   const last = items.at(-1);
-  return last?.kind === "notice" && last.text === NO_ANSWER ? undefined : tellModel(NO_ANSWER);
+  return last?.kind === "notice" && last.text === NO_ANSWER ? undefined : record(notice("model", NO_ANSWER));
 }
 
 /** The newest steps in which every call failed, newest first. Any input starts the count again. */
@@ -55,7 +51,9 @@ function repeating(context: Context, run: Run): Decision | undefined {
     const what = `The model made the same failing call of ${callsOf(last.parts)[0]?.name} ${repeats.length} times`;
     return fail(`${what}, so the run was stopped. Its last result: ${oneLine(last.results[0]?.output ?? "", 300)}`);
   }
-  return exact.length === REPEATS_TO_WARN && context.items.at(-1) === last ? tellModel(REPEATING) : undefined;
+  return exact.length === REPEATS_TO_WARN && context.items.at(-1) === last
+    ? record(notice("model", REPEATING))
+    : undefined;
 }
 
 /** Undefined while the run is getting somewhere. */

@@ -3,6 +3,7 @@ import type { EventOf, Outgoing, SessionEvent } from "../format/events.js";
 import { isForOwner, WAITS_FOR_STAFF } from "../format/pending.js";
 import type { Address } from "../format/schedule.js";
 import { type Header, LIMIT_QUESTION, type Pending } from "../format/state.js";
+import { notice } from "./decision.js";
 
 // What a person's words mean for a question or an approval that is pending.
 
@@ -36,8 +37,8 @@ function isPlainNo(answer: string): boolean {
 /** A sub-agent's limit stops only the sub-agent, and its parent then gets the message. */
 function whyStopped({ child }: Pending, to?: Address): SessionEvent[] {
   if (child) return [];
-  const notice: SessionEvent = { type: "notice", audience: "people", text: NOT_A_YES };
-  return to ? [notice, { type: "outgoing", to, message: { kind: "text", text: NOT_A_YES } }] : [notice];
+  const told = notice("people", NOT_A_YES);
+  return to ? [told, { type: "outgoing", to, message: { kind: "text", text: NOT_A_YES } }] : [told];
 }
 
 /** An answer that stops a run at its limit, and says more than no, is kept for the model's next run. */
@@ -93,26 +94,16 @@ export function answerByMessage(
   message: EventOf<"delivered">,
 ): [EventOf<"answered">, ...SessionEvent[]] {
   if (isLimitQuestion(pending)) return answerAtLimit(pending, message);
-  const { id, kind } = pending;
+  const { id, kind, child } = pending;
+  const answered = (allow: boolean, text: string): EventOf<"answered"> => ({ type: "answered", id, allow, text });
+  const asAnswer = { ...message, answer: true };
+  const hasFiles = Boolean(message.attachments?.length);
+  if (kind !== "approval")
+    return hasFiles ? [answered(true, IN_NEXT_MESSAGE)] : [answered(true, message.text), asAnswer];
+  if (!child) return [answered(false, WROTE_INSTEAD), ...laterCallsDenied(header)];
   // A sub-agent gets no messages, so it hears this one as the reason. Its siblings' approvals go on waiting.
-  if (
-    kind === "approval" &&
-    pending.child &&
-    header.pending.filter(isForOwner).length > 1 &&
-    !message.attachments?.length
-  )
-    return [
-      { type: "answered", id, allow: false, text: message.text },
-      { ...message, answer: true },
-    ];
-  if (kind === "approval" && pending.child) return [{ type: "answered", id, allow: false, text: message.text }];
-  if (kind === "approval")
-    return [{ type: "answered", id, allow: false, text: WROTE_INSTEAD }, ...laterCallsDenied(header)];
-  if (message.attachments?.length) return [{ type: "answered", id, allow: true, text: IN_NEXT_MESSAGE }];
-  return [
-    { type: "answered", id, allow: true, text: message.text },
-    { ...message, answer: true },
-  ];
+  const denied = answered(false, message.text);
+  return header.pending.filter(isForOwner).length > 1 && !hasFiles ? [denied, asAnswer] : [denied];
 }
 
 /** What a chat is told of something pending. It gets no buttons for what only the operator can settle. */

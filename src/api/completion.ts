@@ -1,14 +1,8 @@
 import type { LanguageModelV3CallOptions } from "@ai-sdk/provider";
 import { z } from "zod";
 import { PerdureError } from "../base/errors.js";
-import {
-  type Finish,
-  JsonObject,
-  type ModelFailure,
-  type ReplyPart,
-  type ToolSpec,
-  type Usage,
-} from "../session/format/content.js";
+import { JsonObject, type ReplyPart, type ToolSpec } from "../session/format/content.js";
+import type { ModelOutcome } from "../session/policy/reply.js";
 import { NewAttachment } from "./requests.js";
 
 // Conversations that the caller holds: each request carries the whole transcript, and nothing is stored.
@@ -77,13 +71,7 @@ export type Sampling = Pick<
   | "toolChoice"
 >;
 
-export type ModelOutcome =
-  /** `reason` is the provider's own account of an unusual finish. */
-  | { kind: "reply"; parts: ReplyPart[]; finish: Finish; usage: Usage; reason?: string }
-  /** `usage` is what the provider may bill all the same. */
-  | { kind: "failure"; failure: ModelFailure; usage?: Usage }
-  /** `text` is what had been written when the signal fired. */
-  | { kind: "aborted"; text: string };
+export type { ModelOutcome };
 
 export interface ModelCatalog {
   /** The configured model, or one chosen from the keys that are set. Undefined with neither. */

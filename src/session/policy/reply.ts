@@ -2,9 +2,17 @@ import { oneLine } from "../../base/text.js";
 import { callsOf, textOf } from "../format/calls.js";
 import { type Finish, type ModelFailure, NO_USAGE, type ReplyPart, type Usage } from "../format/content.js";
 import type { SessionEvent } from "../format/events.js";
+import { notice } from "./decision.js";
 
-type Reply = { kind: "reply"; parts: ReplyPart[]; finish: Finish; usage: Usage; reason?: string };
-type Outcome = Reply | { kind: "failure"; failure: ModelFailure; usage?: Usage } | { kind: "aborted"; text: string };
+export type ModelOutcome =
+  /** `reason` is the provider's own account of an unusual finish. */
+  | { kind: "reply"; parts: ReplyPart[]; finish: Finish; usage: Usage; reason?: string }
+  /** `usage` is what the provider may bill all the same. */
+  | { kind: "failure"; failure: ModelFailure; usage?: Usage }
+  /** `text` is what had been written when the signal fired. */
+  | { kind: "aborted"; text: string };
+
+type Reply = Extract<ModelOutcome, { kind: "reply" }>;
 
 const CUT_OFF = "The reply was cut off at the model's output limit.";
 const GO_ON =
@@ -29,7 +37,7 @@ export function faultOf({ parts, finish, reason }: Reply, model: string): ModelF
 }
 
 /** What the provider bills for a request, or may. */
-export function spendingOf(outcome: Outcome): SessionEvent[] {
+export function spendingOf(outcome: ModelOutcome): SessionEvent[] {
   return outcome.kind !== "aborted" && outcome.usage ? [{ type: "spent", usage: outcome.usage }] : [];
 }
 
@@ -44,22 +52,13 @@ function withCutCall(parts: ReplyPart[]): ReplyPart[] {
 function replyEvents({ parts, finish, usage }: Reply, model: string): SessionEvent[] {
   const reply = { type: "reply", model, parts, finish, usage } as const;
   if (finish !== "length") return [reply];
-  if (callsOf(parts).length > 0) {
-    return [
-      { ...reply, parts: withCutCall(parts) },
-      { type: "notice", audience: "both", text: CUT_OFF },
-    ];
-  }
-  return [
-    { ...reply, unfinished: true },
-    { type: "notice", audience: "people", text: CUT_OFF },
-    { type: "notice", audience: "model", text: GO_ON },
-  ];
+  if (callsOf(parts).length > 0) return [{ ...reply, parts: withCutCall(parts) }, notice("both", CUT_OFF)];
+  return [{ ...reply, unfinished: true }, notice("people", CUT_OFF), notice("model", GO_ON)];
 }
 
 /** What the log keeps of a request to the model. A faulty reply is kept as a failure, so none of its calls can run. */
 export function eventsOfOutcome(
-  outcome: Outcome,
+  outcome: ModelOutcome,
   { model, justWoke, cancelled }: { model: string; justWoke: boolean; cancelled: boolean },
 ): SessionEvent[] {
   if (outcome.kind === "aborted") {

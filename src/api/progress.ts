@@ -1,12 +1,6 @@
-import type { EntryType } from "../session/format/events.js";
 import type { ProgressItem, StreamItem } from "./views.js";
 
-const ENDS_ALL: readonly (EntryType | "delta" | "caught_up")[] = [
-  "exec_finished",
-  "recovered",
-  "run_ended",
-  "caught_up",
-];
+const ENDS_ALL: readonly StreamItem["type"][] = ["exec_finished", "recovered", "run_ended", "caught_up"];
 
 /** Whether the item means that this call's progress is over. */
 export function endsProgress(item: StreamItem, call: ProgressItem["call"]): boolean {

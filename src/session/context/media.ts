@@ -69,12 +69,8 @@ export function shownMedia(context: Context, model: MediaModel): Attachment[] {
 
 /** Tells a person which of the newest images and PDFs the model will never have seen, and why. */
 export function unseenMedia(context: Context, model: MediaModel): { text: string; unseen: string[] }[] {
-  const newest = context.items.slice(
-    Math.max(
-      0,
-      context.items.findLastIndex((item) => item.kind === "reply"),
-    ),
-  );
+  const lastReply = context.items.findLastIndex((item) => item.kind === "reply");
+  const newest = context.items.slice(Math.max(0, lastReply));
   if (newest.every((item) => filesOf(item).length === 0)) return [];
   const shown = shownMedia(context, model);
   const room = `one request takes at most ${MOST_FILES} files and ${megabytes((model.mediaLimits ?? USUAL_LIMITS).request)}`;

@@ -54,7 +54,7 @@ function stillApplies(header: Header, event: SessionEvent): boolean {
     case "round_ended":
     case "wait_started":
     case "call_suspended":
-      return header.run?.calls.some((call) => call.id === event.call) ?? false;
+      return openCall(header, event.call) !== undefined;
     case "call_started":
     case "step_started":
       return openCall(header, event.call) !== undefined && !header.run?.stopping;

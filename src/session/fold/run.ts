@@ -30,7 +30,8 @@ function changeCall(run: Run, id: string | undefined, change: Partial<OpenCall>)
   return { ...run, calls: run.calls.map((call) => (call.id === id ? { ...call, ...change } : call)) };
 }
 
-function answer(run: Run, pending: Pending | undefined, entry: EntryOf<"answered">): Run {
+function answer(run: Run, asked: readonly Pending[], entry: EntryOf<"answered">): Run {
+  const pending = asked.find(({ id }) => id === entry.id);
   if (!pending) return run;
   if (pending.call === undefined && pending.tool === LIMIT_QUESTION) {
     // Sub-agents spend their ancestors' budget, so going on renews that too. More steps are no leave to spend more.
@@ -139,11 +140,7 @@ export function foldRun(run: Run, pending: readonly Pending[], entry: Entry): Ru
         ? run
         : changeCall(run, entry.pending.call, { phase: "asked", basis: entry.basis, progress: entry.progress });
     case "answered":
-      return answer(
-        run,
-        pending.find(({ id }) => id === entry.id),
-        entry,
-      );
+      return answer(run, pending, entry);
     case "recovered":
       return { ...run, recoveries: run.recoveries + 1 };
     case "cancel_requested":

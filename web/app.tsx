@@ -64,7 +64,7 @@ function Notices(): ReactNode {
     <div className="notices">
       <div role="status">
         {broken && (
-          <p className="row toast outage">
+          <p className="card row toast outage">
             <Spinner /> Connection lost. Reconnecting…
           </p>
         )}

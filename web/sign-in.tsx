@@ -13,7 +13,7 @@ export function SignIn({ problem, offered }: { problem?: string; offered?: Accou
   };
   return (
     <main className="sign-in">
-      <form onSubmit={submit}>
+      <form className="stack" onSubmit={submit}>
         <img src={logo} alt="" width={40} height={40} />
         <h1>Sign in to Perdure</h1>
         {VISITOR === undefined ? (

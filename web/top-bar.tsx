@@ -20,7 +20,7 @@ export function TopBar({ title, status, children }: TopBarProps): ReactNode {
   return (
     <header className="row top-bar">
       {openRail && <IconButton icon="menu" label="Show sessions" onClick={openRail} />}
-      <div className="heading">
+      <div className="grow heading">
         <h1 className="clip">{title}</h1>
         {status && <span role="status">{status}</span>}
       </div>

@@ -32,7 +32,7 @@ export function Reasoning({ text }: { text: string }): ReactNode {
 
 function Mark({ icon, text }: { icon: IconName; text: string }): ReactNode {
   return (
-    <p className="row mark">
+    <p className="row muted mark">
       <Icon name={icon} /> {text}
     </p>
   );
@@ -98,7 +98,7 @@ function Actions({ session, message, onBranch }: MessageProps): ReactNode {
   const spoken = text !== "" && (role === "user" || role === "assistant");
   return (
     <div className="actions">
-      <time dateTime={at} title={[when(at), model].filter(Boolean).join(" · ")}>
+      <time className="row-meta" dateTime={at} title={[when(at), model].filter(Boolean).join(" · ")}>
         {new Date(at).toLocaleTimeString(undefined, { timeStyle: "short" })}
       </time>
       {spoken && <CopyButton text={text} label="Copy" />}

@@ -22,7 +22,7 @@ function Advice({ text, onExample }: { text: string; onExample(): void }): React
   return (
     <section className="card advice">
       <h3>No model is connected</h3>
-      <p>
+      <p className="muted">
         {parts.map((part, at) => (at % 2 === 1 ? <code key={part}>{part}</code> : part))} Then start the gateway again.
       </p>
       <Button onClick={onExample}>
@@ -73,7 +73,7 @@ export function NewSession(): ReactNode {
             <ModePicker value={approve} onChange={setApprove} />
           </Composer>
           {me.owner === "admin" && (
-            <label className="row directory">
+            <label className="row muted directory">
               <Icon name="folder" /> Directory
               <input
                 list={listId}

@@ -47,7 +47,7 @@ export function Activity({ session, preview }: { session: Session; preview: Feed
       (silence > SILENCE_MS && `Nothing has come from ${fallback ?? model} for ${elapsedText(silence)}.`) ||
       (failure && `${failure} Trying again now.`));
   return (
-    <div className="activity">
+    <div className="muted activity">
       <p className="row">
         <Spinner /> {error ?? (trouble || DOING[kind])}
       </p>

@@ -81,7 +81,7 @@ function Content({ view }: { view: Extract<FileView, { kind: "file" }> }): React
   return (
     <>
       <div className="source">
-        <pre className="gutter" aria-hidden="true">
+        <pre className="muted gutter" aria-hidden="true">
           {numbers.join("\n")}
         </pre>
         <Code text={body} language={languageOf(path)} />

@@ -24,7 +24,7 @@ function Commit({ commit, url }: { commit: string; url: string | null }): ReactN
     );
   }
   return (
-    <span className="row commit">
+    <span className="row muted commit">
       Commit {short} <CopyButton text={commit} label="Copy the commit's id" />
     </span>
   );

@@ -41,8 +41,8 @@ export function Totals({ diff: { files } }: { diff: Comparison }): ReactNode {
 export function FilePath({ path }: { path: string }): ReactNode {
   const cut = path.lastIndexOf("/");
   return (
-    <code className="path" title={path}>
-      {cut > 0 && <span className="clip folder">{path.slice(0, cut)}</span>}
+    <code className="grow path" title={path}>
+      {cut > 0 && <span className="clip muted">{path.slice(0, cut)}</span>}
       <span className="clip name">{path.slice(Math.max(cut, 0))}</span>
     </code>
   );
@@ -83,7 +83,7 @@ function LeftOutFiles({ files, title }: { files: Comparison["leftOut"]; title: s
       <p className="label">{title}</p>
       <ul>
         {files.slice(0, MOST_LEFT_OUT).map(({ path, reason }) => (
-          <li key={path} className="row">
+          <li key={path} className="row wrap">
             <FilePath path={path} />
             <span className="muted">{LEFT_OUT[reason]}</span>
           </li>

@@ -20,9 +20,9 @@ function Row({ line, number, whole }: Pick<Options, "whole"> & { line?: Line; nu
   const cut = whole ? 0 : text.length - LONGEST_LINE;
   return (
     <div className={`line ${line?.kind ?? "blank"}`}>
-      {(number !== undefined || line?.kind === "gap") && <span className="number">{number}</span>}
+      {(number !== undefined || line?.kind === "gap") && <span className="muted number">{number}</span>}
       <span className="sign">{line && SIGNS[line.kind]}</span>
-      <span className="text">
+      <span className="plain text">
         {cut > 0 ? `${text.slice(0, LONGEST_LINE)}… and ${count(cut, "more character")}` : text}
       </span>
     </div>

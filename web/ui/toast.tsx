@@ -44,7 +44,7 @@ export function Toaster(): ReactNode {
   return (
     <div role="status">
       {shown && (
-        <div className="row toast">
+        <div className="card row toast">
           <Icon name={shown.failed ? "alert" : "done"} />
           <p>{shown.text}</p>
           {shown.undo && (

@@ -12,6 +12,8 @@ import { Icon } from "../ui/icon.js";
 import { Marked } from "../ui/marked.js";
 import { Status } from "../ui/status.js";
 
+const INDENT_PX = 14;
+
 interface RowProps {
   session: Session;
   depth?: number;
@@ -33,7 +35,7 @@ export const SessionRow = memo(function SessionRow({ session, depth = 0, hit, qu
     if (panes.get().session === session.id) go({ session: null }, "replace");
   };
   return (
-    <li className="session-row" data-depth={Math.min(depth, 3)}>
+    <li className="session-row" style={{ marginLeft: Math.min(depth, 3) * INDENT_PX }}>
       <Link
         to={{ session: session.id }}
         onOpen={hit && (() => sought.set({ session: session.id, seq: hit.seq }))}

@@ -98,7 +98,7 @@ function Actions({ session, message, onBranch }: MessageProps): ReactNode {
   const spoken = text !== "" && (role === "user" || role === "assistant");
   return (
     <div className="actions">
-      <time className="row-meta" dateTime={at} title={[when(at), model].filter(Boolean).join(" · ")}>
+      <time className="meta" dateTime={at} title={[when(at), model].filter(Boolean).join(" · ")}>
         {new Date(at).toLocaleTimeString(undefined, { timeStyle: "short" })}
       </time>
       {spoken && <CopyButton text={text} label="Copy" />}

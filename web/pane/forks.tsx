@@ -29,10 +29,10 @@ function Side({ session, way }: { session: Session; way?: number }): ReactNode {
       <h2 className="clip">
         <Link to={{ session: id }}>{title}</Link>
       </h2>
-      <p className="row-meta">
+      <p className="meta">
         <Status session={session} /> · {dollars(session.usage.cost)}
       </p>
-      <p className="row-meta clip" title={session.model}>
+      <p className="meta clip" title={session.model}>
         {[session.agent, !isHosted(session) && session.model].filter(Boolean).join(" · ")}
       </p>
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls */}

@@ -23,7 +23,7 @@ export function BurnUp({ points }: { points: readonly BurnUpPoint[] }): ReactNod
         <span className="key passing">Passing</span>
         <span className="key total">All features</span>
       </figcaption>
-      <div className="row-meta axis y">
+      <div className="meta axis y">
         <span>{most}</span>
         <span>0</span>
       </div>
@@ -32,7 +32,7 @@ export function BurnUp({ points }: { points: readonly BurnUpPoint[] }): ReactNod
         <path className="total" d={steps("total")} />
         <path className="passing" d={steps("passing")} />
       </svg>
-      <div className="row-meta axis x">
+      <div className="meta axis x">
         <time dateTime={first.at}>{when(first.at)}</time>
         <time dateTime={last.at}>{when(last.at)}</time>
       </div>

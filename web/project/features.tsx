@@ -39,7 +39,7 @@ function Feature({ feature }: { feature: FeatureView }): ReactNode {
       <Icon name={icon} />
       <div className="grow">
         <p>{description}</p>
-        <p className="row-meta">{facts.filter(Boolean).join(" · ")}</p>
+        <p className="meta">{facts.filter(Boolean).join(" · ")}</p>
         {feature.passedBeforeWork && <p className="warning">Its check passed before any work was done.</p>}
         {feature.flaky && <p className="warning">Its check is flaky.</p>}
         {feature.changes.map((change, at) => (

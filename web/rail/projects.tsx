@@ -25,7 +25,7 @@ export function Projects({ projects }: { projects: readonly ProjectView[] }): Re
             <span className="row row-title">
               <span className="clip">{baseName(project.directory)}</span>
             </span>
-            <span className="row-meta">
+            <span className="meta">
               <ProjectStatus project={project} /> · {project.passing} of {project.total}
             </span>
           </PageLink>

@@ -48,11 +48,11 @@ export const SessionRow = memo(function SessionRow({ session, depth = 0, hit, qu
           </span>
         </span>
         {hit && (
-          <span className="prompt row-meta snippet">
+          <span className="prompt meta snippet">
             <Marked text={hit.snippet} query={query} />
           </span>
         )}
-        <span className="row-meta">
+        <span className="meta">
           <Status session={session} /> · <time dateTime={session.updatedAt}>{age(session.updatedAt)}</time>
         </span>
       </Link>

@@ -39,10 +39,10 @@ export function hasCode(error: unknown, ...codes: ErrorCode[]): error is Perdure
   return error instanceof PerdureError && codes.includes(error.code);
 }
 
-/** A handler for `catch` that turns errors with these codes into undefined, and throws the rest. */
-export function ignoring(...codes: ErrorCode[]): (error: unknown) => undefined {
+/** For `catch`: turns errors with these codes, ours or the system's, into undefined, and throws the rest. */
+export function ignoring(...codes: (ErrorCode | `E${string}`)[]): (error: unknown) => undefined {
   return (error) => {
-    if (!hasCode(error, ...codes)) throw error;
+    if (!codes.some((code) => code === codeOf(error))) throw error;
     return undefined;
   };
 }

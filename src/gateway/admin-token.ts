@@ -1,7 +1,7 @@
 import { link, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { GatewayAdmin } from "../api/local-admin.js";
-import { codeOf, PerdureError } from "../base/errors.js";
+import { ignoring, PerdureError } from "../base/errors.js";
 import { newSecret } from "../base/secrets.js";
 import type { Settings } from "../config/settings.js";
 import { decodeText } from "../config/text-file.js";
@@ -20,12 +20,8 @@ function usable(token: string, where: string): string {
 /** The token that is set, or else the one that the home keeps. Writes nothing. */
 export async function existingToken(settings: Settings): Promise<string | undefined> {
   if (settings.token !== undefined) return usable(settings.token.trim(), "PERDURE_TOKEN");
-  try {
-    return usable(decodeText(await readFile(fileOf(settings))).trim(), fileOf(settings));
-  } catch (error) {
-    if (codeOf(error) === "ENOENT") return undefined;
-    throw error;
-  }
+  const bytes = await readFile(fileOf(settings)).catch(ignoring("ENOENT"));
+  return bytes && usable(decodeText(bytes).trim(), fileOf(settings));
 }
 
 /** The admin's token, which is generated once. Nodes share no disk, so a cluster keeps it in the database. */

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { extname } from "node:path";
-import { codeOf, PerdureError } from "../base/errors.js";
+import { ignoring, PerdureError } from "../base/errors.js";
 import { hashOf } from "../base/secrets.js";
 import type { App, Exchange } from "./env.js";
 import type { Services } from "./services.js";
@@ -27,13 +27,8 @@ const MEDIA_TYPES: Readonly<Record<string, string>> = {
   ".woff2": "font/woff2",
 };
 
-async function built(path: string): Promise<Uint8Array<ArrayBuffer> | undefined> {
-  try {
-    return new Uint8Array(await readFile(new URL(path, BUILT)));
-  } catch (error) {
-    if (codeOf(error) === "ENOENT") return undefined;
-    throw error;
-  }
+function built(path: string): Promise<Uint8Array<ArrayBuffer> | undefined> {
+  return readFile(new URL(path, BUILT)).then((bytes) => new Uint8Array(bytes), ignoring("ENOENT"));
 }
 
 /** Tells the page that the app's sign-in stands in for a token. The name keeps one visitor's drafts from the next. */

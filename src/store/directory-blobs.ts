@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from "node:crypto";
 import { type FileHandle, mkdir, open, readdir, readFile, rm, stat, utimes } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { codeOf, PerdureError } from "../base/errors.js";
+import { ignoring, PerdureError } from "../base/errors.js";
 import { syncPath, writeAtomically } from "../base/files.js";
 import { damagedBlob, hashBlob, isBlobId, missingBlob, verifiedBlob } from "./blob-id.js";
 import type { Blobs } from "./blobs.js";
@@ -38,7 +38,7 @@ export function directoryBlobs(path: string, options: { shared?: boolean } = {})
   }
 
   function ifThere<T>(work: Promise<T>): Promise<T | undefined> {
-    return work.catch((error: unknown) => (codeOf(error) === "ENOENT" ? undefined : fail(error)));
+    return work.catch(ignoring("ENOENT")).catch(fail);
   }
 
   /** False when the blob is missing or damaged, and so has to be written. */

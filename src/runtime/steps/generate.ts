@@ -1,4 +1,4 @@
-import { hasCode } from "../../base/errors.js";
+import { ignoring } from "../../base/errors.js";
 import type { ModelRequest } from "../../model/model.js";
 import { isConversation } from "../../session/context/cache.js";
 import { shownMedia, unseenMedia } from "../../session/context/media.js";
@@ -16,11 +16,9 @@ import { warnOnce } from "./warnings.js";
 async function loadMedia({ blobs }: Uses<"blobs">, session: SessionView): Promise<Map<Attachment, string>> {
   const media = new Map<Attachment, string>();
   for (const file of shownMedia(session.state.context, setupOf(session).model)) {
-    try {
-      media.set(file, session.resources.media.get(file) ?? Buffer.from(await blobs.get(file.blob)).toString("base64"));
-    } catch (error) {
-      if (!hasCode(error, "not_found", "damaged")) throw error;
-    }
+    const read = async (): Promise<string> => Buffer.from(await blobs.get(file.blob)).toString("base64");
+    const data = session.resources.media.get(file) ?? (await read().catch(ignoring("not_found", "damaged")));
+    if (data !== undefined) media.set(file, data);
   }
   return media;
 }

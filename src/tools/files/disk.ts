@@ -1,7 +1,7 @@
 import { constants, existsSync, type Stats } from "node:fs";
 import { type FileHandle, lstat, mkdir, open, readlink, rename, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { codeOf, messageOf, PerdureError } from "../../base/errors.js";
+import { codeOf, ignoring, messageOf, PerdureError } from "../../base/errors.js";
 import { digest, sizeOf } from "../text.js";
 
 // Every path here is a real path that was already checked. A command that is still running could swap one of its
@@ -61,7 +61,7 @@ export function readBytes(path: string, maxBytes: number): Promise<Buffer> {
 
 /** Throws unless a file can be put at `path`. Returns the one that is there. */
 export async function requireWritable(path: string): Promise<Stats | undefined> {
-  const old = await lstat(path).catch((error) => (codeOf(error) === "ENOENT" ? undefined : Promise.reject(error)));
+  const old = await lstat(path).catch(ignoring("ENOENT"));
   if (old) requireRegular(old);
   if (old && (old.mode & 0o222) === 0) throw new Error("it is read-only");
   return old;
@@ -98,11 +98,7 @@ export async function replaceFile(path: string, bytes: Uint8Array, tag: string, 
 async function inDirectory(path: string, use: (pinned: string, handle: FileHandle) => Promise<void>): Promise<void> {
   const handle = await openChecked(path, constants.O_DIRECTORY).catch(async (error) => {
     if (codeOf(error) !== "ENOENT") throw error;
-    await inDirectory(dirname(path), (parent) =>
-      mkdir(join(parent, basename(path))).catch((cause) =>
-        codeOf(cause) === "EEXIST" ? undefined : Promise.reject(cause),
-      ),
-    );
+    await inDirectory(dirname(path), (parent) => mkdir(join(parent, basename(path))).catch(ignoring("EEXIST")));
     return openChecked(path, constants.O_DIRECTORY);
   });
   try {

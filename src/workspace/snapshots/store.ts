@@ -3,7 +3,7 @@ import { closeSync, existsSync, futimesSync, openSync, readdirSync, readFileSync
 import { mkdir, rename, rmdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { codeOf, PerdureError } from "../../base/errors.js";
+import { ignoring, PerdureError } from "../../base/errors.js";
 import { syncPath } from "../../base/files.js";
 import { waitNotice } from "../../base/wait.js";
 import type { Settings } from "../../config/settings.js";
@@ -166,9 +166,7 @@ export class Store {
     const epoch = this.epoch();
     const gate = this.file("packing", temporaryName());
     try {
-      await mkdir(dirname(gate), 0o700).catch((error: unknown) => {
-        if (codeOf(error) !== "EEXIST") throw error;
-      });
+      await mkdir(dirname(gate), 0o700).catch(ignoring("EEXIST"));
       await mkdir(gate, 0o700);
       if ((await sweep(dirname(gate))).length > 1 || (await this.collector())) return false;
       await pack(gate);

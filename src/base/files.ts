@@ -1,4 +1,6 @@
+import { linkSync, rmSync, writeFileSync } from "node:fs";
 import { open, rename, rm, writeFile } from "node:fs/promises";
+import { codeOf } from "./errors.js";
 
 /** Flushes a file, or a directory's list of names, to disk. */
 export async function syncPath(path: string): Promise<void> {
@@ -14,6 +16,19 @@ export async function writeAtomically(path: string, bytes: string | Uint8Array, 
   } catch (error) {
     await rm(draft, { force: true });
     throw error;
+  }
+}
+
+/** Writes a private file, whole, unless it exists. A link never replaces a file, so of two processes that race one wins. */
+export function writeOnce(path: string, text: string): void {
+  const draft = `${path}.${process.pid}`;
+  writeFileSync(draft, text, { mode: 0o600, flush: true });
+  try {
+    linkSync(draft, path);
+  } catch (error) {
+    if (codeOf(error) !== "EEXIST") throw error;
+  } finally {
+    rmSync(draft, { force: true });
   }
 }
 

@@ -1,7 +1,8 @@
-import { link, readFile, rm, writeFile } from "node:fs/promises";
+import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { GatewayAdmin } from "../api/local-admin.js";
 import { ignoring, PerdureError } from "../base/errors.js";
+import { writeOnce } from "../base/files.js";
 import { newSecret } from "../base/secrets.js";
 import type { Settings } from "../config/settings.js";
 import { decodeText } from "../config/text-file.js";
@@ -33,15 +34,6 @@ export async function adminToken(settings: Settings, records: GatewayAdmin["reco
   const existing = await existingToken(settings);
   if (existing !== undefined) return existing;
   const token = newSecret();
-  const draft = `${fileOf(settings)}.${process.pid}`;
-  await writeFile(draft, `${token}\n`, { mode: 0o600, flush: true });
-  try {
-    // A link never replaces a file, so of two gateways that start together one wins.
-    await link(draft, fileOf(settings));
-  } catch (error) {
-    if (codeOf(error) !== "EEXIST") throw error;
-  } finally {
-    await rm(draft, { force: true });
-  }
+  writeOnce(fileOf(settings), `${token}\n`);
   return (await existingToken(settings)) ?? token;
 }

@@ -1,25 +1,17 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { codeOf, PerdureError } from "../base/errors.js";
+import { PerdureError } from "../base/errors.js";
+import { writeOnce } from "../base/files.js";
 import { explainFileError } from "./file-errors.js";
-import { PRIVATE_FILE, prepareHome } from "./home.js";
+import { prepareHome } from "./home.js";
 
 function create(file: string): void {
   const host = hostname()
     .replace(/[^\w.-]/g, "-")
     .slice(0, 40);
-  const draft = `${file}.${process.pid}`;
-  writeFileSync(draft, `${host}-${randomBytes(4).toString("hex")}\n`, { mode: PRIVATE_FILE, flush: true });
-  try {
-    // A link never replaces a file, so of two processes that start together one wins.
-    linkSync(draft, file);
-  } catch (error) {
-    if (codeOf(error) !== "EEXIST") throw error;
-  } finally {
-    rmSync(draft, { force: true });
-  }
+  writeOnce(file, `${host}-${randomBytes(4).toString("hex")}\n`);
 }
 
 /** What the cluster calls this machine. It is kept in the home, because a container's host name does not last. */

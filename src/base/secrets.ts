@@ -9,9 +9,9 @@ export function newId(kind: "token" | "hook"): string {
   return `${kind}-${randomBytes(8).toString("hex")}`;
 }
 
-/** Secrets are random and long, so a slow hash would add nothing. */
-export function hashOf(secret: string): string {
-  return createHash("sha256").update(secret).digest("hex");
+/** SHA-256 in hex, which stored ids depend on. Secrets are random and long, so a slow hash would add nothing for them. */
+export function hashOf(data: string | Uint8Array): string {
+  return createHash("sha256").update(data).digest("hex");
 }
 
 export function sameHash(a: string, b: string): boolean {

@@ -50,10 +50,7 @@ export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
 }
 
 export function aborted(signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    if (signal.aborted) resolve();
-    else signal.addEventListener("abort", () => resolve(), { once: true });
-  });
+  return pause(Infinity, signal);
 }
 
 /**

@@ -19,21 +19,15 @@ export async function sendNow(context: Context, to: Address, markdown: string): 
 
 /** One message from an admitted sender, with the chat and the session that it belongs to. */
 export class Conversation {
-  readonly context: Context;
-  readonly message: IncomingMessage;
-  /** Whose chat it is. */
-  readonly owner: string;
-  /** The sender is in a group that belongs to another owner. */
-  readonly guest: boolean;
-  #chat: Chat;
-
-  private constructor(context: Context, message: IncomingMessage, chat: Chat, owner: string, guest: boolean) {
-    this.context = context;
-    this.message = message;
-    this.owner = owner;
-    this.guest = guest;
-    this.#chat = chat;
-  }
+  private constructor(
+    readonly context: Context,
+    readonly message: IncomingMessage,
+    private chat: Chat,
+    /** Whose chat it is. */
+    readonly owner: string,
+    /** The sender is in a group that belongs to another owner. */
+    readonly guest: boolean,
+  ) {}
 
   /** Undefined for a message that was delivered before. */
   static async open(context: Context, message: IncomingMessage, speaker: string): Promise<Conversation | undefined> {
@@ -55,11 +49,11 @@ export class Conversation {
   }
 
   get session(): string | null {
-    return this.#chat.session;
+    return this.chat.session;
   }
 
   get lastSeen(): string | undefined {
-    return this.#chat.seen.at(-1);
+    return this.chat.seen.at(-1);
   }
 
   /** The same in every delivery of the message. */
@@ -68,13 +62,13 @@ export class Conversation {
   }
 
   async attach(session: string): Promise<void> {
-    this.#chat = { ...this.#chat, session };
-    await saveChat(this.context.admin.records, this.#chat);
+    this.chat = { ...this.chat, session };
+    await saveChat(this.context.admin.records, this.chat);
   }
 
   async startSession(): Promise<string> {
     const { admin, agent } = this.context;
-    const { id } = await (this.#chat.direct ? this.sessions.create({ agent }) : admin.createGroup(this.owner, agent));
+    const { id } = await (this.chat.direct ? this.sessions.create({ agent }) : admin.createGroup(this.owner, agent));
     await this.attach(id);
     return id;
   }
@@ -90,6 +84,6 @@ export class Conversation {
 
   async markSeen(): Promise<void> {
     const ids = [...(this.message.earlierParts ?? []), this.message].map(({ message }) => message);
-    await saveChat(this.context.admin.records, { ...this.#chat, seen: [...this.#chat.seen, ...ids] });
+    await saveChat(this.context.admin.records, { ...this.chat, seen: [...this.chat.seen, ...ids] });
   }
 }

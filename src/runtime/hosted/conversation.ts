@@ -6,10 +6,10 @@ import type { ModelOutcome, ModelRequest } from "../../model/model.js";
 import type { Delta, Finish, JsonObject, ReplyPart, Usage } from "../../session/format/content.js";
 import type { SessionEvent } from "../../session/format/events.js";
 import type { State } from "../../session/format/state.js";
+import { notice } from "../../session/policy/decision.js";
 import type { RunContext, ToolResult } from "../../tools/tool.js";
 import type { Workspace } from "../../workspace/workspace.js";
 import type { Uses } from "../services.js";
-import { noticeToPeople } from "../steps/warnings.js";
 import { describeCall, identityOf, outputOf } from "./calls.js";
 import { environmentOf, type Named, networkAdvice } from "./launch.js";
 import { AgentProcess } from "./process.js";
@@ -113,7 +113,7 @@ export class Conversation implements CallRunner {
       return { type: "agent_saved", saved: { ...state, files: await this.#files.save() } };
     } catch (error) {
       const then = "After a sleep, it gets this turn as a transcript.";
-      return noticeToPeople(`The session of ${name} was not saved: ${messageOf(error)} ${then}`);
+      return notice("people", `The session of ${name} was not saved: ${messageOf(error)} ${then}`);
     }
   }
 
@@ -216,7 +216,7 @@ export class Conversation implements CallRunner {
     const why = (await opening) ?? lost;
     if (why) {
       const text = `The agent ${name} starts anew from a transcript of the conversation, since ${why}.`;
-      this.events.push(noticeToPeople(text));
+      this.events.push(notice("people", text));
     }
     // The reply that ended the saved turn is stored just after it.
     this.#known = saved && !why ? { told: saved.told, wrote: saved.seq + 1 } : { told: 0, wrote: 0 };

@@ -2,6 +2,7 @@ import { PerdureError } from "../../base/errors.js";
 import type { ModelRequest } from "../../model/model.js";
 import { toAncestors } from "../../session/family.js";
 import type { SessionEvent } from "../../session/format/events.js";
+import { notice } from "../../session/policy/decision.js";
 import { eventsOfOutcome, spendingOf } from "../../session/policy/reply.js";
 import { recordHandedKey } from "../../workspace/snapshots/handed-keys.js";
 import { redeployment } from "../agents/deployed.js";
@@ -9,7 +10,7 @@ import { checkpointOutsideChanges, savedIfPossible } from "../resources/checkpoi
 import type { Services } from "../services.js";
 import { endRun } from "../steps/end.js";
 import { type AgentSteps, type Commit, type SessionView, setupOf } from "../steps/step.js";
-import { noticeOfNotes, noticeToPeople } from "../steps/warnings.js";
+import { noticeOfNotes } from "../steps/warnings.js";
 import { refusalOf } from "./agents.js";
 import { Conversation } from "./conversation.js";
 import { handedKeysOf, type Named, nestingWarning } from "./launch.js";
@@ -69,7 +70,7 @@ function checkpointTurn(services: Services, session: SessionView): Promise<Sessi
   return savedIfPossible(
     session.signal,
     () => checkpointOutsideChanges(services, session, "turn"),
-    (reason) => [noticeToPeople(`No checkpoint was taken after this turn: ${reason}`)],
+    (reason) => [notice("people", `No checkpoint was taken after this turn: ${reason}`)],
   );
 }
 
@@ -98,7 +99,7 @@ async function generate(services: Services, session: SessionView, agent: Named):
   }
   events.push({ type: "reply", model: model.id, parts, finish, usage });
   const early = EARLY_ENDS[finish];
-  return { events: early ? [...events, noticeToPeople(early)] : events, also };
+  return { events: early ? [...events, notice("people", early)] : events, also };
 }
 
 export function hostedSteps(services: Services, session: SessionView, agent: Named): AgentSteps {

@@ -7,12 +7,12 @@ import type { Header, Pending } from "../../session/format/state.js";
 import { answerTo, keptAnswer } from "../../session/policy/answers.js";
 import { nextInput } from "../../session/policy/decide.js";
 import { undoAdvice } from "../../session/policy/decide-operation.js";
+import { notice } from "../../session/policy/decision.js";
 import { statusOf } from "../../session/policy/status.js";
 import { allowAlways, checkMayWaive, chooseSandboxMode } from "../access/rules.js";
 import type { Engine } from "../engine/engine.js";
 import { listingOf } from "../services.js";
 import { askerOf, deliveryOf } from "../steps/converse.js";
-import { noticeToPeople } from "../steps/warnings.js";
 import { checkTextSize, stillAtWork } from "./checks.js";
 import { afterCutOffCommand } from "./command.js";
 import { update } from "./configure.js";
@@ -67,7 +67,7 @@ async function checkIsRepeat(engine: Engine, header: Header, id: string): Promis
   throw new PerdureError("not_found", `Nothing is pending under the id "${oneLine(id, 64)}". Pending now: ${pending}.`);
 }
 
-const ONLY_ONCE: SessionEvent = noticeToPeople('This call takes no "always", so it was allowed once.');
+const ONLY_ONCE: SessionEvent = notice("people", 'This call takes no "always", so it was allowed once.');
 
 async function enterSandboxMode(engine: Engine, header: Header, { id, offersSandbox }: Pending): Promise<void> {
   if (!offersSandbox)

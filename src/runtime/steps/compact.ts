@@ -5,10 +5,10 @@ import { toAncestors } from "../../session/family.js";
 import type { SessionEvent } from "../../session/format/events.js";
 import type { State } from "../../session/format/state.js";
 import type { DecisionOf } from "../../session/policy/decision.js";
+import { notice } from "../../session/policy/decision.js";
 import { toolsUse, type Uses } from "../services.js";
 import { type Commit, type SessionView, setupOf } from "./step.js";
 import { type Summarised, summarise } from "./summariser.js";
-import { noticeToPeople } from "./warnings.js";
 
 type Needs = Uses<"settings" | "store" | "blobs" | "models" | "agents" | "tools" | "effects" | "mask" | "warn" | "now">;
 
@@ -35,7 +35,7 @@ async function remember(services: Needs, { header }: SessionView, facts: readonl
       sharedMemory: services.blobs.shared,
     };
     const added = await memory.remember(place, facts.map(services.mask));
-    return added ? [noticeToPeople(`Added to memory, for all your sessions:\n${added}`)] : [];
+    return added ? [notice("people", `Added to memory, for all your sessions:\n${added}`)] : [];
   } catch (error) {
     services.warn(`Nothing was added to memory: ${messageOf(error)}`);
     return [];
@@ -62,9 +62,9 @@ export async function compact(
     const remembered = await remember(services, session, written?.facts ?? []);
     const text = written?.summary ?? extractSummary(state.context.summary, cut.summarised, cut.summaryTokens);
     const summary = { summary: services.mask(text), by: written ? "model" : "extract" } as const;
-    const notice = `The summary is made without a model, because ${failure}`;
-    const notices: SessionEvent[] = written ? [] : [noticeToPeople(notice)];
-    if (!written && failure !== OFFLINE) services.warn(services.mask(notice));
+    const why = `The summary is made without a model, because ${failure}`;
+    const notices: SessionEvent[] = written ? [] : [notice("people", why)];
+    if (!written && failure !== OFFLINE) services.warn(services.mask(why));
     return {
       events: (current) =>
         signal.aborted

@@ -1,9 +1,9 @@
 import { lastTextOfRun } from "../../session/format/calls.js";
 import type { SessionEvent } from "../../session/format/events.js";
+import { notice } from "../../session/policy/decision.js";
 import { checkpointOutsideChanges } from "../resources/checkpoints.js";
 import type { Uses } from "../services.js";
 import { type Commit, type SessionView, setupOf } from "./step.js";
-import { noticeToPeople } from "./warnings.js";
 
 /** A hook that can never be satisfied must not spend without end. */
 const MOST_BLOCKS = 8;
@@ -27,7 +27,7 @@ export async function runStopHooks(services: Uses<"store">, session: SessionView
   }
   if (blocked)
     events.push(
-      noticeToPeople(`The run ends, though its Stop hook still objects after ${blocks} tries:\n${outcome.text}`),
+      notice("people", `The run ends, though its Stop hook still objects after ${blocks} tries:\n${outcome.text}`),
     );
   return { events: [...events, { type: "stop_hooks", status: "passed" }] };
 }

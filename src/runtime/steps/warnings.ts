@@ -1,14 +1,11 @@
 import type { SessionEvent } from "../../session/format/events.js";
+import { notice } from "../../session/policy/decision.js";
 import type { Uses } from "../services.js";
 import type { SessionView } from "./step.js";
 
-export function noticeToPeople(text: string): SessionEvent {
-  return { type: "notice", audience: "people", text };
-}
-
 /** One notice for both the model and people, or none if there are no notes. */
 export function noticeOfNotes(notes: readonly string[]): SessionEvent[] {
-  return notes.length > 0 ? [{ type: "notice", audience: "both", text: notes.join("\n") }] : [];
+  return notes.length > 0 ? [notice("both", notes.join("\n"))] : [];
 }
 
 /** Gives each warning once while the session is awake. */
@@ -23,5 +20,5 @@ export function warnOnce(
     services.warn(text);
   }
   // A gateway's own warnings go to its log, which the session's owner does not read.
-  return services.serve ? fresh.map(noticeToPeople) : [];
+  return services.serve ? fresh.map((text) => notice("people", text)) : [];
 }

@@ -1,9 +1,10 @@
 // A hosted agent's commands can write its key into any file, and such a file must enter no snapshot. The process that
 // takes the snapshot may not have the key, or may have a newer one, so each key leaves a fingerprint in the home.
-import { createHash } from "node:crypto";
+
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { syncPath } from "../../base/files.js";
+import { hashOf } from "../../base/secrets.js";
 import { makeFolder, writeDurably } from "./durable.js";
 
 export const HANDED_KEYS_FOLDER = "handed-keys";
@@ -18,10 +19,6 @@ export interface HandedKeys {
   lastAt: number;
   longest: number;
   foundIn(bytes: Buffer): boolean;
-}
-
-function hashOf(bytes: Buffer): string {
-  return createHash("sha256").update(bytes).digest("hex");
 }
 
 /** Keeps `key` out of this home's snapshots from now on, also as JSON and URLs spell it. */

@@ -47,7 +47,7 @@ export function hostMounts(
   );
   const outermost = tools.filter((path) => !tools.some((other) => other !== path && isWithin(other, path)));
   const configured = settings.mounts.map(({ path: given, writable }) => {
-    const path = given.replace(/^~(?=\/|$)/, home);
+    const path = given.replace(/^~(?=\/|$)/, () => home);
     if (isAbsolute(path) && realOf(path)) return { path: resolve(path), writable };
     throw new PerdureError("invalid", `The setting mounts names ${given}, which is missing or not an absolute path.`);
   });

@@ -69,6 +69,12 @@ describe.skipIf(noChromium)("axe finds no violation and nothing overflows", () =
     await sees(pane(phone), "export function total");
     await check(phone, "file");
 
+    // Safari zooms in on a field whose text is smaller.
+    await tab(phone, "Shell");
+    await pane(phone).getByRole("textbox", { name: "Command" }).waitFor();
+    const fields = "[...document.querySelectorAll('input, textarea')].map((each) => getComputedStyle(each).fontSize)";
+    expect(new Set(await phone.evaluate<string[]>(fields))).toEqual(new Set(["16px"]));
+
     await phone.goto("/workspace?project=invoices");
     await sees(phone, "$4.20");
     await check(phone, "project");

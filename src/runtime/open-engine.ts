@@ -1,7 +1,7 @@
 import { isMaskable, secretValues } from "../config/secrets.js";
 import { createModels } from "../model/models.js";
 import { createMasker, type Mask } from "../session/format/mask.js";
-import { diskFull } from "../store/file-errors.js";
+import { diskFull } from "../store/errors.js";
 import type { Workspaces } from "../workspace/workspace.js";
 import { createWorkspaces } from "../workspace/workspaces.js";
 import { wakeOnAnswers } from "./access/project-admin.js";

@@ -5,7 +5,7 @@ import { ignoring, PerdureError } from "../base/errors.js";
 import { syncPath, writeAtomically } from "../base/files.js";
 import { damagedBlob, hashBlob, isBlobId, missingBlob, verifiedBlob } from "./blob-id.js";
 import type { Blobs } from "./blobs.js";
-import { explainFileError } from "./file-errors.js";
+import { explainFileError } from "./errors.js";
 import { PRIVATE_DIRECTORY } from "./home.js";
 
 const PARTIAL = ".partial";

@@ -1,7 +1,7 @@
 import { chmodSync, existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf, PerdureError } from "../base/errors.js";
-import { explainFileError } from "./file-errors.js";
+import { explainFileError } from "./errors.js";
 
 export const PRIVATE_DIRECTORY = 0o700;
 export const PRIVATE_FILE = 0o600;

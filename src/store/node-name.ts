@@ -4,7 +4,7 @@ import { hostname } from "node:os";
 import { join } from "node:path";
 import { PerdureError } from "../base/errors.js";
 import { writeOnce } from "../base/files.js";
-import { explainFileError } from "./file-errors.js";
+import { explainFileError } from "./errors.js";
 import { prepareHome } from "./home.js";
 
 function create(file: string): void {

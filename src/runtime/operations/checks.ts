@@ -1,6 +1,6 @@
 import { PerdureError } from "../../base/errors.js";
 import { ADMIN, type Header } from "../../session/format/state.js";
-import { diskFull } from "../../store/file-errors.js";
+import { diskFull } from "../../store/errors.js";
 import type { Engine } from "../engine/engine.js";
 
 const PROBE_BYTES = 16_384;

@@ -1,6 +1,5 @@
 import { codeOf, messageOf, PerdureError } from "../../base/errors.js";
-import { damaged } from "../errors.js";
-import { diskFull, explainFileError } from "../file-errors.js";
+import { damaged, diskFull, explainFileError } from "../errors.js";
 
 export function isBusy(error: unknown): boolean {
   return /^SQLITE_(BUSY|PROTOCOL)/.test(codeOf(error) ?? "");

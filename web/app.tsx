@@ -1,11 +1,11 @@
 import { type ReactNode, useEffect, useRef, useState } from "react";
+import { isSessionId } from "../src/api/session-id.js";
 import { UndoDialog } from "./branching/rewind-dialog.js";
 import { NewSession } from "./conversation/new-session.js";
 import { Rail } from "./rail/rail.js";
 import { SignIn } from "./sign-in.js";
 import { useWaitingNotices } from "./state/attention.js";
 import { type Account, auth } from "./state/auth.js";
-import { isSessionId } from "./state/ids.js";
 import { openProject, panes, returningTo, searchWanted } from "./state/navigation.js";
 import { namesNothing } from "./state/panes.js";
 import { useStore } from "./state/store.js";

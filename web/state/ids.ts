@@ -1,7 +1,3 @@
-export function isSessionId(text: string): boolean {
-  return /^session-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/.test(text);
-}
-
 /** `crypto.randomUUID` is missing on a page that is served over plain HTTP beyond loopback. */
 export function uuid(): string {
   const bytes = crypto.getRandomValues(new Uint8Array(16));

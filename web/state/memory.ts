@@ -1,6 +1,7 @@
 import { del, delMany, get, keys, set } from "idb-keyval";
 import type { NewAttachment } from "../../src/api/requests.js";
-import { isSessionId, uuid } from "./ids.js";
+import { isSessionId } from "../../src/api/session-id.js";
+import { uuid } from "./ids.js";
 import { PREFIX, store, stored, storedKeys } from "./storage.js";
 import { Store } from "./store.js";
 

@@ -1,8 +1,9 @@
 import type { CreateSession, NewMessage } from "../../src/api/requests.js";
+import { isSessionId } from "../../src/api/session-id.js";
 import { commandIn, mentionsIn } from "../../src/api/typed-text.js";
 import { codeOf, messageOf } from "../../src/base/errors.js";
 import type { Client } from "../../src/client/index.js";
-import { isSessionId, uuid } from "./ids.js";
+import { uuid } from "./ids.js";
 import { isKeptFile, type KeptFile, type Memory } from "./memory.js";
 import { retrying } from "./retry.js";
 import { Store } from "./store.js";

@@ -1,6 +1,7 @@
 import { isIP } from "node:net";
 import type { MiddlewareHandler } from "hono";
 import { PerdureError } from "../base/errors.js";
+import { unbracketed } from "../base/network/proxies.js";
 import { oneLine } from "../base/text.js";
 import type { Env, Exchange } from "./env.js";
 
@@ -27,7 +28,7 @@ function isAppsOwnPage({ req }: Exchange, from: string | undefined): boolean {
 export function originCheck(allowedHosts: readonly string[], boundTo: string | null): MiddlewareHandler<Env> {
   const allowed = new Set(allowedHosts.map((host) => host.toLowerCase()));
   const isOurs = ({ host, hostname }: URL): boolean =>
-    isIP(hostname.replace(/^\[|\]$/g, "")) !== 0 ||
+    isIP(unbracketed(hostname)) !== 0 ||
     ["localhost", boundTo?.toLowerCase()].includes(hostname) ||
     allowed.has(hostname) ||
     allowed.has(host);

@@ -19,6 +19,11 @@ export function isLoopback({ hostname }: URL): boolean {
   return LOOPBACK.has(hostname);
 }
 
+/** A URL writes an IPv6 address in brackets, which sockets and lookups don't take. */
+export function unbracketed(host: string): string {
+  return host.replace(/^\[|\]$/g, "");
+}
+
 /** curl takes `proxy:3128` for an address, so people write it. */
 export function withScheme(address: string): string {
   return address.includes("://") ? address : `http://${address}`;

@@ -5,6 +5,7 @@ import { createBrotliDecompress, createUnzip } from "node:zlib";
 import ipaddr from "ipaddr.js";
 import { codeOf, messageOf, PerdureError } from "../../base/errors.js";
 import { readUpTo } from "../../base/files.js";
+import { unbracketed } from "../../base/network/proxies.js";
 import { scoped, settlesWithin } from "../../base/wait.js";
 import { type Answer, type Network, TRUST_ADVICE } from "./transport.js";
 
@@ -54,13 +55,9 @@ export async function download(address: string, options: DownloadOptions, networ
 /** Throws what `download` would for the address alone. No name is looked up, since a lookup can carry data out. */
 export function checkAddress(address: string, allowPrivate: boolean): void {
   const url = webUrl(address);
-  const host = hostOf(url);
+  const host = unbracketed(url.hostname);
   const isPrivate = isIP(host) ? !isPublic({ address: host, family: isIP(host) }) : /(^|\.)localhost\.?$/.test(host);
   if (isPrivate && !allowPrivate) throw refusal(address, url.host);
-}
-
-function hostOf(url: URL): string {
-  return url.hostname.replace(/^\[|\]$/g, "");
 }
 
 function refusal(address: string, host: string): PerdureError {
@@ -70,7 +67,7 @@ function refusal(address: string, host: string): PerdureError {
 async function follow(address: string, options: DownloadOptions, network: Network): Promise<Page> {
   let url = webUrl(address);
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-    const host = hostOf(url);
+    const host = unbracketed(url.hostname);
     const addresses = isIP(host) ? [{ address: host, family: isIP(host) }] : await addressesOf(host, network);
     if (!options.allowPrivate && !addresses.every(isPublic))
       throw refusal(address, redirects > 0 ? `it redirects to ${url.host}, which` : url.host);

@@ -5,7 +5,7 @@ import { connect, isIP, type Socket } from "node:net";
 import { unescape as percentDecode } from "node:querystring";
 import { connect as connectTls } from "node:tls";
 import ipaddr from "ipaddr.js";
-import type { Proxies } from "../../../base/network/proxies.js";
+import { type Proxies, unbracketed } from "../../../base/network/proxies.js";
 import { isListed, LOOPBACK, type Target } from "./hosts.js";
 
 // The way from Perdure's proxy to an allowed host: straight there, or through the company's proxy.
@@ -14,10 +14,6 @@ import { isListed, LOOPBACK, type Target } from "./hosts.js";
 const OWN_RANGES = ["loopback", "linkLocal", "unspecified"];
 
 export class RefusedAddress extends Error {}
-
-function bare(host: string): string {
-  return host.replace(/^\[|\]$/g, "");
-}
 
 export function proxyFor(proxies: Proxies | undefined, target: Target, secure: boolean): URL | undefined {
   const address = secure ? proxies?.httpsProxy : proxies?.httpProxy;
@@ -44,7 +40,7 @@ async function connected(socket: Socket): Promise<Socket> {
 }
 
 export function dialProxy({ hostname, port, protocol }: URL, signal: AbortSignal): Promise<Socket> {
-  const host = bare(hostname);
+  const host = unbracketed(hostname);
   if (protocol === "http:") return connected(connect({ host, port: Number(port || 80), signal }));
   const socket = connectTls({ host, port: Number(port || 443), servername: isIP(host) ? undefined : host });
   signal.addEventListener("abort", () => socket.destroy(new Error("the command left")));
@@ -53,13 +49,13 @@ export function dialProxy({ hostname, port, protocol }: URL, signal: AbortSignal
 
 /** Connects to the addresses that it checked, so a name that changes its answer gains nothing. */
 export async function dial({ host, port }: Target, signal: AbortSignal): Promise<Socket> {
-  const addresses = await dns.lookup(bare(host), { all: true });
-  const isNamedOutright = isIP(bare(host)) !== 0 || host === "localhost";
+  const addresses = await dns.lookup(unbracketed(host), { all: true });
+  const isNamedOutright = isIP(unbracketed(host)) !== 0 || host === "localhost";
   const own = addresses.find(({ address }) => OWN_RANGES.includes(ipaddr.process(address).range()));
   if (own && !isNamedOutright) throw new RefusedAddress(`it leads to ${own.address}, which must be listed itself`);
   return connected(
     connect({
-      host: bare(host),
+      host: unbracketed(host),
       port,
       signal,
       allowHalfOpen: true,

@@ -31,7 +31,8 @@ export function describeIssues(error: z.core.$ZodError): string {
 function isLarge(value: unknown): boolean {
   const found = [value];
   for (const each of found) {
-    if (typeof each !== "object" || each === null || ArrayBuffer.isView(each) || "~standard" in each) continue;
+    if (typeof each !== "object" || each === null || ArrayBuffer.isView(each)) continue;
+    if (typeof Reflect.get(each, "~standard")?.validate === "function") continue;
     const inside: unknown[] = Array.isArray(each) ? each : Object.values(each);
     if (found.length + inside.length > MANY_VALUES) return true;
     found.push(...inside);

@@ -90,7 +90,7 @@ export async function openRuntime(options: RuntimeOptions = {}): Promise<Runtime
   const own = { models, tools: [...tools.values()], mcp: names.length > tools.size };
   const open: Opener = Reflect.get(options, OPENER) ?? openHost;
   const host = await open({ settings, serve, ...own, agents, agentModel: modelId, warn });
-  const { instructions, approve } = flags;
+  const [instructions, approve] = [flags.instructions, flags.approve ? settings.approve : undefined];
   const sessions = (owner?: string): LocalSessions =>
     host.sessions(owner === undefined || owner === ADMIN ? ADMIN : validate(OwnerName, owner, "owner"));
   function session(nameOrId: string, { owner, cwd, agent }: SessionOptions = {}): SessionHandle {

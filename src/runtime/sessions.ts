@@ -72,11 +72,11 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
     return header?.owner === owner ? header : find(session);
   }
 
-  /** An operation on one session. `schema` checks its request, which `what` names in an error. */
+  /** An operation on one session. `schema` checks its request, `what` names that in an error, and `absent` is its default. */
   function on<T>(operation: Operation<undefined, T>): (session: string) => Promise<T>;
-  function on<R, T>(operation: Operation<R, T>, schema: z.ZodType<R>, what: string): Method<T>;
-  function on<R, T>(operation: Operation<R | undefined, T>, schema?: z.ZodType<R>, what = ""): Method<T> {
-    return async (session, request = {}) =>
+  function on<R, T>(operation: Operation<R, T>, schema: z.ZodType<R>, what: string, absent?: R): Method<T>;
+  function on<R, T>(operation: Operation<R | undefined, T>, schema?: z.ZodType<R>, what = "", absent?: R): Method<T> {
+    return async (session, request = absent) =>
       operation(engine, await find(session), schema && validate(schema, request, what));
   }
 
@@ -85,7 +85,7 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
     return (session, request) => engine.gcHold.during(() => method(session, request));
   }
 
-  return {
+  const here: LocalSessions = {
     create: async (options = {}) => create(engine, owner, validate(requests.CreateSession, options, "session")),
     get: async (session) => viewOf(engine, await findSession(engine, owner, session)),
     list: async (query = {}) => list(engine, owner, validate(requests.ListSessions, query, "query")),
@@ -115,7 +115,7 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
       ),
     sleep: on(changing((_, { id }) => sleep(engine, id))),
 
-    messages: on(messagesOf, requests.ListMessages, "query"),
+    messages: on(messagesOf, requests.ListMessages, "query", {}),
     async *follow<Progress extends boolean>(
       session: string,
       { after, signal, progress }: FollowOptions<Progress> = {},
@@ -131,7 +131,7 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
 
     commands: on(commandsOf),
     expand: on(expand, requests.Expand, "request"),
-    paths: on(pathsOf, requests.FindPaths, "query"),
+    paths: on(pathsOf, requests.FindPaths, "query", {}),
     commandsIn: async (request = {}) =>
       commandsOf(engine, await unmadeSession(engine, owner, validate(requests.InDirectory, request, "query"))),
     async pathsIn(request = {}) {
@@ -140,7 +140,7 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
     },
 
     context: on(contextOf),
-    compact: on(changing(compact), requests.Compact, "request"),
+    compact: on(changing(compact), requests.Compact, "request", {}),
     clear: on(changing(clear)),
     async pin(session, seq, pinned) {
       const header = await find(session);
@@ -148,15 +148,15 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
       return currentView(engine, header.id);
     },
 
-    fork: storing(on(fork, requests.Fork, "fork")),
+    fork: storing(on(fork, requests.Fork, "fork", {})),
     rewind: async (session, request) =>
       rewind(engine, await findSession(engine, owner, session), validate(requests.Rewind, request, "rewind")),
     history: on(historyOf),
-    diff: storing(on(diff, requests.Compare, "comparison")),
-    apply: storing(on(apply, requests.Apply, "request")),
-    compare: storing(on(compare, requests.Sides, "comparison")),
+    diff: storing(on(diff, requests.Compare, "comparison", {})),
+    apply: storing(on(apply, requests.Apply, "request", {})),
+    compare: storing(on(compare, requests.Sides, "comparison", {})),
     previewRewind: storing(on(previewRewind, requests.PreviewRewind, "rewind")),
-    previewApply: storing(on(previewApply, requests.PreviewApply, "request")),
+    previewApply: storing(on(previewApply, requests.PreviewApply, "request", {})),
     fileAt: on(fileAt, requests.FileAt, "request"),
     startJob: on(startJob, requests.NewJob, "job"),
     stopJob: on(stopJob, requests.NewJob.shape.name, "job name"),
@@ -187,7 +187,7 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
     changes: (signal) => changesOf(engine, owner, signal),
     async open(key, makeup, defaultAgent) {
       const found = await findExactly({ get: find }, key);
-      const header = found ?? (await find((await findOrCreate(this, key, makeup)).id));
+      const header = found ?? (await find((await findOrCreate(here, key, makeup)).id));
       await conform(engine, header, makeup, defaultAgent);
       return header.id;
     },
@@ -201,4 +201,5 @@ export function sessionsHere(engine: Engine, owner: string): LocalSessions {
     catalog: { ...engine.models, agentModel: engine.agents.offered[0]?.model },
     complete: (request) => completeFor(engine, owner, request),
   };
+  return here;
 }

@@ -82,3 +82,14 @@ test("mistakes are named", async () => {
   await expect(openRuntime({ home, model, aprove: "auto" } as never)).rejects.toThrow('"aprove"');
   await expect((await open({ home, model })).session("s").ask("Hello")).rejects.toThrow("Bad key");
 });
+
+test("a session takes the program's mode as the setting spells it, and a change must be given", async () => {
+  const [home, model] = [tempDir(), scriptedModel(obedient)];
+  const first = await open({ home, model });
+  await first.session("s").ask("One");
+  await first.close();
+  const second = await open({ home, model, approve: "AUTO" as never });
+  await second.session("s").ask("Two");
+  expect((await second.session("s").get()).approve).toBe("auto");
+  await expect(second.sessions().update("s", undefined as never)).rejects.toThrow("Invalid change");
+});

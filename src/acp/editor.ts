@@ -45,21 +45,19 @@ interface Prompting {
 
 /** What one editor does with the sessions. */
 export class Editor {
-  readonly #options: EditorOptions;
   readonly #sessions: Sessions;
   readonly #turns = new Map<string, Turn>();
   readonly #prompts = new Map<string, Prompting>();
   /** The last entry that the editor has of each session, so that a turn first shows what happened elsewhere. */
   readonly #shown = new Map<string, number>();
 
-  constructor(options: EditorOptions) {
-    this.#options = options;
+  constructor(private readonly options: EditorOptions) {
     this.#sessions = options.sessions;
   }
 
   async create(request: acp.NewSessionRequest, client: acp.AgentContext): Promise<acp.NewSessionResponse> {
-    const session = await this.#options.create(this.#directoryOf(request));
-    await this.#options.useServers(session.id, entriesOf(request.mcpServers));
+    const session = await this.options.create(this.#directoryOf(request));
+    await this.options.useServers(session.id, entriesOf(request.mcpServers));
     this.#shown.set(session.id, session.head);
     const configOptions = await this.#configOf(session);
     this.#offerCommands(session.id, client);
@@ -78,8 +76,8 @@ export class Editor {
   }
 
   async load(request: acp.LoadSessionRequest, client: acp.AgentContext): Promise<acp.LoadSessionResponse> {
-    const session = await this.#options.open(request.sessionId, this.#directoryOf(request));
-    await this.#options.useServers(session.id, entriesOf(request.mcpServers));
+    const session = await this.options.open(request.sessionId, this.#directoryOf(request));
+    await this.options.useServers(session.id, entriesOf(request.mcpServers));
     const pages = await allPages((before?: number) => this.#sessions.messages(session.id, { limit: PAGE, before }));
     const messages = pages.toReversed().flatMap((page) => page.messages);
     const updates = messages.flatMap((message) => (message.queued ? [] : updatesOf(message, session.workspace)));
@@ -90,7 +88,7 @@ export class Editor {
     this.#offerCommands(session.id, client);
     // An unfinished run goes on, and asks again what it was asking, once the editor has the answer to this request.
     if ((session.status === "running" || session.pending.length > 0) && !this.#prompts.has(session.id)) {
-      setImmediate(() => this.#turn(session, client, undefined).catch((error) => this.#options.warn(messageOf(error))));
+      setImmediate(() => this.#turn(session, client, undefined).catch((error) => this.options.warn(messageOf(error))));
     }
     return { modes: modesOf(session), configOptions };
   }
@@ -147,7 +145,7 @@ export class Editor {
         update: { sessionUpdate: "available_commands_update", availableCommands },
       });
     };
-    setImmediate(() => offer().catch((error) => this.#options.warn(messageOf(error))));
+    setImmediate(() => offer().catch((error) => this.options.warn(messageOf(error))));
   }
 
   /** Only a command is expanded, since an editor attaches the files that are mentioned by itself. */

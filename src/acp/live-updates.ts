@@ -12,15 +12,12 @@ const NOTHING = { text: "", reasoning: "" };
 
 /** Turns a session's stream into updates. An editor can't take text back, so none is sent twice. */
 export class LiveUpdates {
-  readonly #workspace: string;
   readonly #tools = new Map<string, string>();
   /** The current reply's text that the editor has, and how much of it the stream has resent since reconnecting. */
   #shown = { ...NOTHING };
   #received = { ...NOTHING };
 
-  constructor(workspace: string) {
-    this.#workspace = workspace;
-  }
+  constructor(private readonly workspace: string) {}
 
   /** `own` is the input that the editor sent, and so already shows. */
   of(item: StreamItem | ProgressItem, own: number | undefined): SessionUpdate[] {
@@ -54,7 +51,7 @@ export class LiveUpdates {
       default: {
         const message = messageFrom(item);
         const isNew = message && !message.queued && (own === undefined || message.input !== own);
-        return isNew ? updatesOf(message, this.#workspace) : [];
+        return isNew ? updatesOf(message, this.workspace) : [];
       }
     }
   }
@@ -80,6 +77,6 @@ export class LiveUpdates {
     this.#forget();
     const message = messageFrom(entry);
     for (const { id, name } of message?.calls ?? []) this.#tools.set(id, name);
-    return [...rest, ...(message ? updatesOf({ ...message, text: "", reasoning: "" }, this.#workspace) : [])];
+    return [...rest, ...(message ? updatesOf({ ...message, text: "", reasoning: "" }, this.workspace) : [])];
   }
 }

@@ -24,9 +24,6 @@ const STOP_REASONS: Partial<Record<Finish, StopReason>> = { length: "max_tokens"
 
 /** Shows one run in the editor, and brings its approvals there. */
 export class Turn {
-  readonly #sessions: Sessions;
-  readonly #client: AgentContext;
-  readonly #session: Session;
   readonly #stop = new AbortController();
   readonly #progress = new EventEmitter();
   /** Pending ids that were settled, perhaps on another surface. */
@@ -36,10 +33,11 @@ export class Turn {
   #finish: Finish = "stop";
 
   /** The editor has the session up to its `head`. */
-  constructor(sessions: Sessions, client: AgentContext, session: Session) {
-    this.#sessions = sessions;
-    this.#client = client;
-    this.#session = session;
+  constructor(
+    private readonly sessions: Sessions,
+    private readonly client: AgentContext,
+    private readonly session: Session,
+  ) {
     this.#shown = session.head;
   }
 
@@ -67,13 +65,13 @@ export class Turn {
   }
 
   #send(update: SessionUpdate): Promise<void> {
-    return this.#client.notify("session/update", { sessionId: this.#session.id, update });
+    return this.client.notify("session/update", { sessionId: this.session.id, update });
   }
 
   async #show(input: number | undefined): Promise<never> {
-    const { id, head, workspace } = this.#session;
+    const { id, head, workspace } = this.session;
     const updates = new LiveUpdates(workspace);
-    for await (const item of this.#sessions.follow(id, { after: head, progress: true, signal: this.#stop.signal })) {
+    for await (const item of this.sessions.follow(id, { after: head, progress: true, signal: this.#stop.signal })) {
       for (const update of updates.of(item, input)) await this.#send(update);
       if (item.type === "reply") this.#finish = item.finish;
       if (item.type === "model_failed") this.#finish = item.failure.kind === "refused" ? "filtered" : "stop";
@@ -88,7 +86,7 @@ export class Turn {
   async #attend(input: number | undefined): Promise<StopReason> {
     const { signal } = this.#stop;
     for (;;) {
-      const { head, outcome, error, pending } = await this.#sessions.wait(this.#session.id, { input, signal });
+      const { head, outcome, error, pending } = await this.sessions.wait(this.session.id, { input, signal });
       while (this.#shown < head) await once(this.#progress, "shown", { signal });
       if (outcome === "failed") return this.#failed(error ?? "The run failed.");
       if (outcome === "cancelled") return "cancelled";
@@ -113,7 +111,7 @@ export class Turn {
 
   async #approve(pending: Pending): Promise<void> {
     const { id, call, child } = pending;
-    const { id: sessionId, workspace } = this.#session;
+    const { id: sessionId, workspace } = this.session;
     // A sub-agent's call ids are those of another log.
     const toolCall = approvalOf(child || !call ? id : call, pending, workspace);
     if (child) await this.#send({ sessionUpdate: "tool_call", ...toolCall });
@@ -123,14 +121,14 @@ export class Turn {
       ({ optionId }) => !pending.once || optionId !== "always",
     );
     const waiting = { cancellationSignal: close.signal, stopWaitingOnCancel: true };
-    const answer = await this.#client
+    const answer = await this.client
       .request("session/request_permission", { sessionId, toolCall, options }, waiting)
       .catch((error: unknown) => (close.signal.aborted ? undefined : Promise.reject(error)));
     this.#asking = undefined;
     const choice = answer?.outcome.outcome === "selected" ? answer.outcome.optionId : undefined;
     const allow = choice === "allow" || choice === "always";
-    if (choice !== undefined) await this.#sessions.settle(sessionId, id, { allow, always: choice === "always" });
-    else if (answer) await this.#sessions.cancel(sessionId);
+    if (choice !== undefined) await this.sessions.settle(sessionId, id, { allow, always: choice === "always" });
+    else if (answer) await this.sessions.cancel(sessionId);
     if (child)
       await this.#send({ sessionUpdate: "tool_call_update", toolCallId: id, status: allow ? "completed" : "failed" });
   }

@@ -1,14 +1,11 @@
 /** Work that nobody awaits, but that must end before the store closes. */
 export class Background {
   readonly #running = new Set<Promise<void>>();
-  readonly #report: (error: unknown) => void;
 
-  constructor(report: (error: unknown) => void) {
-    this.#report = report;
-  }
+  constructor(private readonly report: (error: unknown) => void) {}
 
   add(work: Promise<unknown>): Promise<void> {
-    const watched = work.then(() => undefined, this.#report).finally(() => this.#running.delete(watched));
+    const watched = work.then(() => undefined, this.report).finally(() => this.#running.delete(watched));
     this.#running.add(watched);
     return watched;
   }

@@ -34,14 +34,11 @@ async function bisect(tools: readonly ToolSpec[], refuses: Refuses): Promise<Too
 
 /** The tools as one model is offered them: fitted to its provider, and without those that it has refused. */
 export class ToolOffer {
-  readonly #rules: SchemaRules | undefined;
   readonly #fitted = new WeakMap<ToolSpec, LanguageModelV3FunctionTool>();
   /** The reasons, by the whole of each spec: a mended tool, or another owner's of the same name, is offered. */
   readonly #refused = new Map<string, string>();
 
-  constructor(rules: SchemaRules | undefined) {
-    this.#rules = rules;
-  }
+  constructor(private readonly rules: SchemaRules | undefined) {}
 
   fit(spec: ToolSpec): LanguageModelV3FunctionTool {
     const { name, description, parameters } = spec;
@@ -49,7 +46,7 @@ export class ToolOffer {
       type: "function",
       name,
       description,
-      inputSchema: this.#rules ? fitSchema(parameters, this.#rules) : parameters,
+      inputSchema: this.rules ? fitSchema(parameters, this.rules) : parameters,
     };
     this.#fitted.set(spec, tool);
     return tool;

@@ -25,25 +25,23 @@ const STATED_LIMITS = [
 
 /** How many tokens a model takes, as far as is known by now. */
 export class ModelWindow {
-  readonly #spec: WindowSpec;
   #ask: AskWindow | undefined;
   #answer: { window: number; howToRaise: string } | undefined;
   #stated = Number.POSITIVE_INFINITY;
   /** The server was asked, and has yet to answer. */
   isPending = false;
 
-  constructor(spec: WindowSpec) {
-    this.#spec = spec;
+  constructor(private readonly spec: WindowSpec) {
     this.#ask = spec.ask;
   }
 
   get size(): number {
-    return Math.min(this.#answer?.window ?? (this.isPending ? WHILE_UNKNOWN : this.#spec.assumed), this.#stated);
+    return Math.min(this.#answer?.window ?? (this.isPending ? WHILE_UNKNOWN : this.spec.assumed), this.#stated);
   }
 
   /** A local model's window is small, and its thinking comes out of the reply's share. */
   get maxOutput(): number {
-    const [share, most] = this.#answer ? [4, LOCAL_MOST_OUTPUT] : [8, this.#spec.mostOutput];
+    const [share, most] = this.#answer ? [4, LOCAL_MOST_OUTPUT] : [8, this.spec.mostOutput];
     return Math.max(1, Math.min(Math.floor(this.size / share), most));
   }
 

@@ -31,16 +31,15 @@ export interface FeedState {
 
 /** One session's newest page of messages, kept current from its log, and the older pages that were asked for. */
 export class Feed extends Store<FeedState> {
-  readonly #workspace: Workspace;
-  readonly #id: string;
   #asking = false;
   #askAgain = false;
 
-  constructor(workspace: Workspace, id: string) {
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly id: string,
+  ) {
     const empty = { messages: [], older: null, head: 0, preview: NO_PREVIEW, progress: {} };
     super({ session: undefined, gone: false, error: undefined, ...empty });
-    this.#workspace = workspace;
-    this.#id = id;
   }
 
   start(signal: AbortSignal): void {
@@ -52,7 +51,7 @@ export class Feed extends Store<FeedState> {
   async loadOlder(limit = PAGE): Promise<void> {
     const before = this.get().older;
     if (before === null) return;
-    const page = await this.#workspace.client.messages(this.#id, { before, limit });
+    const page = await this.workspace.client.messages(this.id, { before, limit });
     const { older, messages } = this.get();
     if (older !== before) return;
     const shown = new Set(messages.map(({ seq }) => seq));
@@ -78,7 +77,7 @@ export class Feed extends Store<FeedState> {
   }
 
   async #run(signal: AbortSignal): Promise<void> {
-    const workspace = this.#workspace;
+    const workspace = this.workspace;
     const onConnection = (state: Connection): void => workspace.report(this, state);
     signal.addEventListener("abort", () => onConnection("connected"));
     this.patch({ error: undefined });
@@ -86,7 +85,7 @@ export class Feed extends Store<FeedState> {
     try {
       following: while (!signal.aborted) {
         const options = { after: this.get().head, signal, onConnection, progress: true } as const;
-        for await (const item of workspace.client.follow(this.#id, options)) {
+        for await (const item of workspace.client.follow(this.id, options)) {
           if (item.type === "rewound") {
             await retrying(() => this.#load(signal), signal);
             continue following;
@@ -94,7 +93,7 @@ export class Feed extends Store<FeedState> {
           this.#take(item);
         }
         // The stream ends by itself when the session is deleted, and then this says so.
-        if (!signal.aborted) await workspace.client.get(this.#id);
+        if (!signal.aborted) await workspace.client.get(this.id);
       }
     } finally {
       if (!signal.aborted) onConnection("connected");
@@ -102,8 +101,8 @@ export class Feed extends Store<FeedState> {
   }
 
   async #load(signal: AbortSignal): Promise<void> {
-    const { client } = this.#workspace;
-    const [session, page] = await Promise.all([client.get(this.#id), client.messages(this.#id, { limit: PAGE })]);
+    const { client } = this.workspace;
+    const [session, page] = await Promise.all([client.get(this.id), client.messages(this.id, { limit: PAGE })]);
     signal.throwIfAborted();
     const messages = [...(page.queued ?? []), ...page.messages];
     this.patch({ session, messages, older: page.next, head: page.head, preview: NO_PREVIEW });
@@ -128,7 +127,7 @@ export class Feed extends Store<FeedState> {
         head: item.seq,
         preview: ENDS_PREVIEW.has(item.type) ? NO_PREVIEW : preview,
       });
-      if (item.type === "input" && item.key !== undefined) this.#workspace.outbox.remove(item.key);
+      if (item.type === "input" && item.key !== undefined) this.workspace.outbox.remove(item.key);
     }
     void this.#refresh();
   }
@@ -141,7 +140,7 @@ export class Feed extends Store<FeedState> {
     while (this.#askAgain) {
       this.#askAgain = false;
       // The stream meets the same trouble, and asks again once it is back.
-      const session = await this.#workspace.client.get(this.#id).catch(() => undefined);
+      const session = await this.workspace.client.get(this.id).catch(() => undefined);
       if (session) this.note(session);
     }
     this.#asking = false;
@@ -150,7 +149,7 @@ export class Feed extends Store<FeedState> {
   #fail(error: unknown): void {
     if (codeOf(error) !== "not_found") this.patch({ error: messageOf(error) });
     else {
-      this.#workspace.deleted(this.#id);
+      this.workspace.deleted(this.id);
       this.patch({ gone: true, session: undefined });
     }
   }

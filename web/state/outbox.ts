@@ -44,19 +44,18 @@ function letterIn(memory: Memory, key: string): Letter[] {
 
 /** Messages on their way, in order. Each is saved with its key first, so a reload neither loses nor doubles it. */
 export class Outbox extends Store<readonly Letter[]> {
-  readonly #client: Client;
-  readonly #memory: Memory;
   #turn: Promise<void> = Promise.resolve();
 
-  constructor(client: Client, memory: Memory) {
+  constructor(
+    private readonly client: Client,
+    private readonly memory: Memory,
+  ) {
     super(
       memory
         .keys("outbox.")
         .flatMap((key) => letterIn(memory, key))
         .sort((a, b) => a.at - b.at),
     );
-    this.#client = client;
-    this.#memory = memory;
   }
 
   resume(): void {
@@ -73,18 +72,18 @@ export class Outbox extends Store<readonly Letter[]> {
   }
 
   remove(key: string): void {
-    this.#memory.dropFiles(this.get().find((letter) => letter.key === key)?.files ?? []);
+    this.memory.dropFiles(this.get().find((letter) => letter.key === key)?.files ?? []);
     this.takeBack(key);
   }
 
   /** Removes a letter but keeps its files, for the draft that it becomes. */
   takeBack(key: string): void {
-    this.#memory.write(`outbox.${key}`, "");
+    this.memory.write(`outbox.${key}`, "");
     this.set(this.get().filter((letter) => letter.key !== key));
   }
 
   #save(letter: Letter): void {
-    this.#memory.write(`outbox.${letter.key}`, letter.seq === undefined ? JSON.stringify(letter) : "");
+    this.memory.write(`outbox.${letter.key}`, letter.seq === undefined ? JSON.stringify(letter) : "");
     const at = this.get().findIndex(({ key }) => key === letter.key);
     this.set(at < 0 ? [...this.get(), letter] : this.get().with(at, letter));
   }
@@ -98,13 +97,13 @@ export class Outbox extends Store<readonly Letter[]> {
         letter = { ...letter, create: undefined };
         this.#save(letter);
       }
-      const read = await Promise.all(files.map((file) => this.#memory.readFile(file)));
+      const read = await Promise.all(files.map((file) => this.memory.readFile(file)));
       const expanded = await this.#expanded(session, {
         ...message,
         attachments: [...(message.attachments ?? []), ...read],
       });
-      this.#save({ ...letter, ...(await this.#client.send(session, { ...expanded, key })) });
-      this.#memory.dropFiles(files);
+      this.#save({ ...letter, ...(await this.client.send(session, { ...expanded, key })) });
+      this.memory.dropFiles(files);
       setTimeout(() => this.remove(key), LINGER_MS);
     } catch (error) {
       this.#save({ ...letter, error: messageOf(error) });
@@ -114,15 +113,15 @@ export class Outbox extends Store<readonly Letter[]> {
   /** The letter keeps what was typed, so that it can be edited if this fails. */
   async #expanded(session: string, message: NewMessage): Promise<NewMessage> {
     if (!commandIn(message.text) && mentionsIn(message.text).length === 0) return message;
-    const { text, attachments } = await retrying(() => this.#client.expand(session, { text: message.text }));
+    const { text, attachments } = await retrying(() => this.client.expand(session, { text: message.text }));
     return { ...message, text, attachments: [...(message.attachments ?? []), ...attachments] };
   }
 
   async #create(options: CreateSession & { id: string }): Promise<void> {
-    await this.#client.create(options).catch(async (error: unknown) => {
+    await this.client.create(options).catch(async (error: unknown) => {
       // An earlier try may have got through, and only its answer was lost.
       if (codeOf(error) !== "conflict") throw error;
-      await this.#client.get(options.id);
+      await this.client.get(options.id);
     });
   }
 }

@@ -26,15 +26,13 @@ function merged(known: readonly Session[] = [], incoming: readonly Session[]): S
 
 /** The pages of sessions that were asked for, and every session that runs or waits, however old. Kept current. */
 export class SessionList extends Store<ListState> {
-  readonly #client: Client;
   /** Changes wait for a page that is on its way, which could otherwise undo them. */
   #turn: Promise<void> = Promise.resolve();
   /** The time of the last session on the pages that were read. */
   #floor: string | undefined;
 
-  constructor(client: Client) {
+  constructor(private readonly client: Client) {
     super({ sessions: undefined, next: null, error: undefined });
-    this.#client = client;
   }
 
   /** Reads as far back as the list reached, so that no row goes just because newer sessions came. */
@@ -79,7 +77,7 @@ export class SessionList extends Store<ListState> {
   async #read(query: ListSessions, isEnough: (read: readonly Session[]) => boolean): Promise<SessionPage> {
     const sessions: Session[] = [];
     for (let { cursor } = query; ; ) {
-      const { sessions: page, next } = await this.#client.list({ ...query, cursor });
+      const { sessions: page, next } = await this.client.list({ ...query, cursor });
       sessions.push(...page);
       if (next === null || isEnough(sessions)) return { sessions, next };
       cursor = next;

@@ -2,14 +2,11 @@ import { useSyncExternalStore } from "react";
 
 /** A value that outlives components, and that they can watch. */
 export class Store<T> {
-  #value: T;
   readonly #listeners = new Set<() => void>();
 
-  constructor(value: T) {
-    this.#value = value;
-  }
+  constructor(private value: T) {}
 
-  readonly get = (): T => this.#value;
+  readonly get = (): T => this.value;
 
   readonly subscribe = (listener: () => void): (() => void) => {
     this.#listeners.add(listener);
@@ -17,12 +14,12 @@ export class Store<T> {
   };
 
   set(value: T): void {
-    this.#value = value;
+    this.value = value;
     for (const listener of this.#listeners) listener();
   }
 
   patch(changes: Partial<T>): void {
-    this.set({ ...this.#value, ...changes });
+    this.set({ ...this.value, ...changes });
   }
 }
 

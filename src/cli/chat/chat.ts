@@ -45,18 +45,17 @@ const SETTLEMENTS = [
 
 /** The session that is being talked to. A new one is made only when it is needed, so looking leaves none behind. */
 export class Chat {
-  readonly connection: Connection;
   readonly sessions: Sessions;
-  readonly surface: Surface;
   /** Pasted images, by the words that stand for them in a message. */
   readonly images = new Map<string, NewAttachment>();
   #id: string | undefined;
   #workspace: string | undefined;
 
-  constructor(connection: Connection, surface: Surface) {
-    this.connection = connection;
+  constructor(
+    readonly connection: Connection,
+    readonly surface: Surface,
+  ) {
     this.sessions = connection.sessions;
-    this.surface = surface;
   }
 
   get id(): string | undefined {

@@ -19,7 +19,6 @@ interface Events {
 /** Keeps one session on the screen, whoever drives it, and keeps its run going. */
 export class Follower {
   readonly transcript: Transcript;
-  session: Session;
   /** The approval or question that is on the screen. */
   pending: Pending | undefined;
   /** How full the context was after the last run, from 0 to 1. */
@@ -28,8 +27,6 @@ export class Follower {
   busySince: number | undefined;
   reconnecting = false;
   deleted = false;
-  readonly #sessions: Sessions;
-  readonly #screen: Screen;
   readonly #onError: (error: unknown) => void;
   readonly #onAttention: Events["onAttention"];
   readonly #stop = new AbortController();
@@ -40,11 +37,13 @@ export class Follower {
   #looking = false;
   #waiting = false;
 
-  constructor(sessions: Sessions, session: Session, screen: Screen, { onError, onAttention }: Events) {
+  constructor(
+    private readonly sessions: Sessions,
+    public session: Session,
+    private readonly screen: Screen,
+    { onError, onAttention }: Events,
+  ) {
     this.transcript = new Transcript(screen);
-    this.session = session;
-    this.#sessions = sessions;
-    this.#screen = screen;
     this.#onError = (error) => this.#stop.signal.aborted || onError(error);
     this.#onAttention = onAttention;
   }
@@ -70,7 +69,7 @@ export class Follower {
 
   /** Resolves when the screen has everything that is stored now. */
   async catchUp(): Promise<void> {
-    const session = await this.#sessions.get(this.session.id);
+    const session = await this.sessions.get(this.session.id);
     while (this.#seen < session.head && !this.stopped) {
       await once(this.#progress, "entry", { signal: this.#stop.signal }).catch(() => {});
     }
@@ -84,16 +83,16 @@ export class Follower {
       signal: this.#stop.signal,
       onConnection: (state) => {
         this.reconnecting = state === "reconnecting";
-        this.#screen.refresh();
+        this.screen.refresh();
       },
     };
-    for await (const item of this.#sessions.follow(this.session.id, options)) {
+    for await (const item of this.sessions.follow(this.session.id, options)) {
       this.transcript.show(item);
       if ("seq" in item) this.#seen = item.seq;
       if (item.type === "run_ended") this.#ending = ENDINGS[item.outcome];
       if (item.type !== "delta" && item.type !== "progress") void this.#look();
       this.#progress.emit("entry");
-      this.#screen.refresh();
+      this.screen.refresh();
     }
     if (this.stopped) return;
     this.deleted = true;
@@ -105,7 +104,7 @@ export class Follower {
     if (this.#looking) return;
     this.#looking = true;
     try {
-      do this.#update(await this.#sessions.get(this.session.id));
+      do this.#update(await this.sessions.get(this.session.id));
       while (this.session.head < this.#seen && !this.stopped);
     } catch {
       // An error here also breaks the event stream, which reports it or reconnects.
@@ -118,7 +117,7 @@ export class Follower {
     this.session = session;
     const running = session.status === "running";
     this.busySince = running ? (this.busySince ?? Date.now()) : undefined;
-    this.#screen.refresh();
+    this.screen.refresh();
     if (running) this.#keepRunning();
     // A question is printed only after what led to it.
     if (session.head > this.#seen) return;
@@ -135,7 +134,7 @@ export class Follower {
   #keepRunning(): void {
     if (this.#waiting) return;
     this.#waiting = true;
-    this.#sessions
+    this.sessions
       .wait(this.session.id, { signal: this.#stop.signal })
       .catch((error) => this.reconnecting || this.#onError(error))
       .finally(() => {
@@ -144,8 +143,8 @@ export class Follower {
   }
 
   async #measure(): Promise<void> {
-    const context = await this.#sessions.context(this.session.id).catch(() => undefined);
+    const context = await this.sessions.context(this.session.id).catch(() => undefined);
     this.fullness = context && context.tokens / context.window;
-    this.#screen.refresh();
+    this.screen.refresh();
   }
 }

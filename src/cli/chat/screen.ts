@@ -20,7 +20,6 @@ function up(rows: number): string {
 
 /** Finished lines go to the terminal's own scrollback. Only the frame under them is ever redrawn. */
 export class Screen {
-  readonly #frameOf: () => Frame;
   #shown = NO_FRAME;
   #finished: string[] = [];
   #lastKind: string | undefined;
@@ -28,9 +27,7 @@ export class Screen {
   #closed = false;
   #lent = false;
 
-  constructor(frameOf: () => Frame) {
-    this.#frameOf = frameOf;
-  }
+  constructor(private readonly frameOf: () => Frame) {}
 
   /** The last column stays empty, since terminals differ on what filling it does. */
   get width(): number {
@@ -51,7 +48,7 @@ export class Screen {
   }
 
   refresh(): void {
-    if (!this.#closed && !this.#lent) this.#timer ??= setTimeout(() => this.#draw(this.#frameOf()), FRAME_MS);
+    if (!this.#closed && !this.#lent) this.#timer ??= setTimeout(() => this.#draw(this.frameOf()), FRAME_MS);
   }
 
   clear(): void {

@@ -12,19 +12,16 @@ export class Suggestions {
   at = 0;
   /** The arrow keys have chosen one, so Enter takes it and sends nothing. */
   isChosen = false;
-  readonly #chat: Chat;
-  readonly #editor: Editor;
-  readonly #onChange: () => void;
   /** Read once for each name that is typed. */
   #commands: Promise<readonly CommandView[]> | undefined;
   #typed = "";
   #loading: Promise<void> | undefined;
 
-  constructor(chat: Chat, editor: Editor, onChange: () => void) {
-    this.#chat = chat;
-    this.#editor = editor;
-    this.#onChange = onChange;
-  }
+  constructor(
+    private readonly chat: Chat,
+    private readonly editor: Editor,
+    private readonly onChange: () => void,
+  ) {}
 
   /** Whether a command or a path is being typed, though its list may not have come yet. */
   get isOpen(): boolean {
@@ -43,25 +40,25 @@ export class Suggestions {
 
   /** Puts the marked one in the editor, once the list for what is typed has come. False if there is none. */
   async accept(): Promise<boolean> {
-    const { text } = this.#editor;
+    const { text } = this.editor;
     if (this.#loading && !(this.#typed.startsWith("/") && this.items.length > 0)) await this.#loading;
-    if (text !== this.#editor.text) return true;
+    if (text !== this.editor.text) return true;
     const chosen = this.items[this.at];
     if (!chosen) return false;
-    this.#editor.replace(this.#typed.length, chosen.text);
+    this.editor.replace(this.#typed.length, chosen.text);
     this.update();
     return true;
   }
 
   update(): void {
-    const { text, beforeCursor } = this.#editor;
+    const { text, beforeCursor } = this.editor;
     const mention = text.startsWith("!") ? undefined : openMention(beforeCursor);
     if (mention) {
-      const paths = this.#chat.paths(mention.query, SHOWN).then((found) => found.map(pathSuggestion));
+      const paths = this.chat.paths(mention.query, SHOWN).then((found) => found.map(pathSuggestion));
       // The last list stays until the next has come, so that it doesn't flicker.
       this.#load(beforeCursor.slice(-mention.length), this.#typed.startsWith("@") ? this.items : [], paths);
     } else if (text === beforeCursor && !/\s/.test(text) && commandIn(text)) {
-      this.#commands ??= this.#chat.commands().then(({ commands }) => commands);
+      this.#commands ??= this.chat.commands().then(({ commands }) => commands);
       const all = this.#commands.then((commands) => commandSuggestions(text, commands));
       this.#load(text, commandSuggestions(text, []), all);
     } else this.close();
@@ -77,7 +74,7 @@ export class Suggestions {
         this.#loading = undefined;
         this.items = items;
         this.at = Math.max(0, Math.min(this.at, items.length - 1));
-        this.#onChange();
+        this.onChange();
       });
     this.#loading = loading;
   }
@@ -87,7 +84,7 @@ export class Suggestions {
     this.items = items;
     this.at = 0;
     this.isChosen = false;
-    this.#onChange();
+    this.onChange();
   }
 }
 

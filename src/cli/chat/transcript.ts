@@ -41,7 +41,6 @@ function noticeLines({ about, text, source }: Message, width: number): string[] 
 
 /** Prints a session's messages, and keeps what is still changing: the reply, its open calls and queued input. */
 export class Transcript {
-  readonly #screen: Screen;
   readonly #draft = new Draft();
   #open: readonly Message[] = [];
   /** By call: its newest progress, and when it began by this machine's clock. */
@@ -50,9 +49,7 @@ export class Transcript {
   /** The approvals and questions that have been printed, by id. */
   readonly #asked = new Map<string, Pending>();
 
-  constructor(screen: Screen) {
-    this.#screen = screen;
-  }
+  constructor(private readonly screen: Screen) {}
 
   /** Takes the newest messages, and prints the last `shown` of them. */
   replay(messages: readonly Message[], shown: number): void {
@@ -76,7 +73,7 @@ export class Transcript {
   /** False if it was on the screen already. */
   ask(pending: Pending): boolean {
     const isNew = !this.#asked.has(pending.id);
-    if (isNew) this.#screen.print(pendingLines(pending, this.#screen.width));
+    if (isNew) this.screen.print(pendingLines(pending, this.screen.width));
     this.#asked.set(pending.id, pending);
     return isNew;
   }
@@ -87,8 +84,8 @@ export class Transcript {
 
   /** Prints the blocks that have become whole, and returns the lines that may still change. */
   live(withCalls: boolean): string[] {
-    const { width } = this.#screen;
-    this.#screen.print(hang("  ", this.#draft.settle(width - 2)));
+    const { width } = this.screen;
+    this.screen.print(hang("  ", this.#draft.settle(width - 2)));
     const text = hang("  ", this.#draft.unsettled(width - 2));
     if (text.length > 0) return text;
     const thought = this.#draft.reasoning.trimEnd().split("\n").at(-1);
@@ -105,13 +102,13 @@ export class Transcript {
   #openHeading(call: Call): string {
     const progress = this.#progress.get(call.id);
     const time = progress ? ` · ${elapsedText(Date.now() - progress.began)}` : "";
-    return callHeading(dim("○"), call, this.#screen.width - time.length) + (time && dim(time));
+    return callHeading(dim("○"), call, this.screen.width - time.length) + (time && dim(time));
   }
 
   #progressLines(call: ProgressItem["call"], rows: number): string[] {
     const { step, output } = this.#progress.get(call) ?? {};
     const lines = step === undefined ? (output?.split("\n") ?? []) : [`↳ ${step}`];
-    return lines.slice(-rows).map((line) => `  ${dim(fit(line, this.#screen.width - 2))}`);
+    return lines.slice(-rows).map((line) => `  ${dim(fit(line, this.screen.width - 2))}`);
   }
 
   #calls(): Call[] {
@@ -125,25 +122,24 @@ export class Transcript {
   #printCall(call: Call): void {
     const seen = [...this.#asked.values()].find((pending) => !pending.child && pending.call === call.id);
     const isRepeat = seen?.kind === "question" && this.#answeredByMessage;
-    if (!isRepeat) this.#screen.print(callLines(call, this.#screen.width, seen !== undefined), "call");
+    if (!isRepeat) this.screen.print(callLines(call, this.screen.width, seen !== undefined), "call");
   }
 
   #print(message: Message): void {
-    const { width } = this.#screen;
-    if (message.role === "user") this.#screen.print(userLines(message, width));
-    else if (message.role === "notice") this.#screen.print(noticeLines(message, width));
-    else if (message.role === "summary")
-      this.#screen.print(mark("Earlier turns were summarised for the model.", width));
-    else this.#screen.print(hang("  ", markdown(clean(message.text), width - 2)));
+    const { width } = this.screen;
+    if (message.role === "user") this.screen.print(userLines(message, width));
+    else if (message.role === "notice") this.screen.print(noticeLines(message, width));
+    else if (message.role === "summary") this.screen.print(mark("Earlier turns were summarised for the model.", width));
+    else this.screen.print(hang("  ", markdown(clean(message.text), width - 2)));
     for (const call of message.calls ?? []) if (call.status !== "pending") this.#printCall(call);
   }
 
   #showEntry(entry: Entry): void {
-    const { width } = this.#screen;
+    const { width } = this.screen;
     const text =
       entry.type === "reply" ? entry.parts.map((part) => (part.type === "text" ? part.text : "")) : undefined;
     if (text || entry.type === "model_failed" || entry.type === "recovered" || entry.type === "run_ended") {
-      this.#screen.print(hang("  ", this.#draft.finish(width - 2, text?.join(""))));
+      this.screen.print(hang("  ", this.#draft.finish(width - 2, text?.join(""))));
     }
     if (entry.type === "answered" || entry.type === "delivered") this.#answeredByMessage = entry.type === "delivered";
     const wasOpen = new Set(this.#calls().flatMap(({ id, status }) => (status === "pending" ? id : [])));
@@ -153,11 +149,11 @@ export class Transcript {
 
     const message = messageFrom(entry);
     if (message && message.role !== "assistant" && !message.queued) this.#print(message);
-    if (entry.type === "rewound") this.#screen.print(mark(`Rewound to entry ${entry.to}.`, width));
+    if (entry.type === "rewound") this.screen.print(mark(`Rewound to entry ${entry.to}.`, width));
     if (entry.type === "model_failed" && ["transient", "unusable"].includes(entry.failure.kind)) {
-      this.#screen.print(mark(fit(entry.failure.message, 300), width));
+      this.screen.print(mark(fit(entry.failure.message, 300), width));
     }
     if (entry.type === "retry_scheduled")
-      this.#screen.print(mark(describeOutage({ ...entry, cause: "" }).trim(), width));
+      this.screen.print(mark(describeOutage({ ...entry, cause: "" }).trim(), width));
   }
 }

@@ -88,19 +88,17 @@ function wireFormat({ responseFormat: format }: LanguageModelV3CallOptions): obj
 
 /** Writes the requests to one model. Its messages and tools never change, so each becomes JSON once. */
 export class ChatRequests {
-  readonly #model: string;
-  #field: ReasoningField;
   #written = new WeakMap<object, string>();
 
-  constructor(model: string, field: ReasoningField) {
-    this.#model = model;
-    this.#field = field;
-  }
+  constructor(
+    private readonly model: string,
+    private field: ReasoningField,
+  ) {}
 
   /** A server reads reasoning from the field in which it writes it. */
   readonly useField = (field: ReasoningField): void => {
-    if (field !== this.#field) this.#written = new WeakMap();
-    this.#field = field;
+    if (field !== this.field) this.#written = new WeakMap();
+    this.field = field;
   };
 
   bodyOf(call: LanguageModelV3CallOptions): string {
@@ -108,7 +106,7 @@ export class ChatRequests {
     const choice = tools.length > 0 ? call.toolChoice : undefined;
     const own: JSONObject | undefined = call.providerOptions?.chat;
     const fields = JSON.stringify({
-      model: this.#model,
+      model: this.model,
       stream: true,
       stream_options: { include_usage: true },
       max_tokens: call.maxOutputTokens,
@@ -122,7 +120,7 @@ export class ChatRequests {
       tool_choice: choice?.type === "tool" ? { type: "function", function: { name: choice.toolName } } : choice?.type,
       ...own,
     });
-    const messages = this.#list(call.prompt, (message) => wireMessages(message, this.#field));
+    const messages = this.#list(call.prompt, (message) => wireMessages(message, this.field));
     const offered = tools.length > 0 ? `,"tools":[${this.#list(tools, wireTool)}]` : "";
     return `${fields.slice(0, -1)},"messages":[${messages}]${offered}}`;
   }

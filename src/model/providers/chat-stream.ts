@@ -44,8 +44,6 @@ function usageOf(usage: JsonObject | undefined): LanguageModelV3Usage {
 
 /** Reads one reply's bytes into stream parts. A stream that is cut gets no finish, and one that fails throws. */
 export class ChatStream {
-  readonly #emit: (part: LanguageModelV3StreamPart) => void;
-  readonly #onReasoning: (field: ReasoningField) => void;
   readonly #decoder = new StringDecoder();
   readonly #calls = new ChatCalls();
   /** OpenRouter's `reasoning_details`, in their pieces. */
@@ -69,10 +67,10 @@ export class ChatStream {
     },
   });
 
-  constructor(emit: (part: LanguageModelV3StreamPart) => void, onReasoning: (field: ReasoningField) => void) {
-    this.#emit = emit;
-    this.#onReasoning = onReasoning;
-  }
+  constructor(
+    private readonly emit: (part: LanguageModelV3StreamPart) => void,
+    private readonly onReasoning: (field: ReasoningField) => void,
+  ) {}
 
   write(bytes: Uint8Array): void {
     const decoded = this.#decoder.write(bytes);
@@ -85,13 +83,13 @@ export class ChatStream {
     if (this.#whole && isObject(tryParseJson(this.#whole)))
       for (const data of [this.#whole, "[DONE]"]) this.#take(data);
     this.#parser.feed("\n\n");
-    for (const call of this.#calls.finish()) this.#emit(call);
+    for (const call of this.#calls.finish()) this.emit(call);
     const raw = this.#finish;
     if (raw === undefined) return;
     // OpenAI ends a refusal as it ends an answer.
     const unified = raw === "stop" && this.#refused ? "content-filter" : (FINISHES.get(raw) ?? "other");
     const providerMetadata = { chat: { details: this.#details as JSONObject[] } };
-    this.#emit({ type: "finish", finishReason: { unified, raw }, usage: usageOf(this.#usage), providerMetadata });
+    this.emit({ type: "finish", finishReason: { unified, raw }, usage: usageOf(this.#usage), providerMetadata });
   }
 
   #take(data: string): void {
@@ -108,7 +106,7 @@ export class ChatStream {
 
   #chunk({ choices, error, usage }: JsonObject): void {
     if (error) {
-      this.#emit({ type: "error", error });
+      this.emit({ type: "error", error });
       return;
     }
     if (isObject(usage)) this.#usage = usage;
@@ -125,7 +123,7 @@ export class ChatStream {
   #delta(delta: JsonObject): void {
     const { content, refusal, function_call } = delta;
     const field = delta.reasoning_content ? "reasoning_content" : "reasoning";
-    if (delta[field]) this.#onReasoning(field);
+    if (delta[field]) this.onReasoning(field);
     this.#say("reasoning", delta[field]);
     if (!Array.isArray(content)) this.#say("text", content);
     // Mistral gives a list of parts, with its thinking as a list inside one.
@@ -147,8 +145,8 @@ export class ChatStream {
   #say(block: "text" | "reasoning", delta: unknown): void {
     if (delta == null || delta === "") return;
     if (typeof delta !== "string") throw new Error(`its reply has ${oneLine(JSON.stringify(delta), 20)} for text`);
-    if (block !== this.#block) this.#emit({ type: `${block}-start`, id: block });
+    if (block !== this.#block) this.emit({ type: `${block}-start`, id: block });
     this.#block = block;
-    this.#emit({ type: `${block}-delta`, id: block, delta });
+    this.emit({ type: `${block}-delta`, id: block, delta });
   }
 }

@@ -66,20 +66,17 @@ export class Driver {
   awaitsChildren = false;
   /** It did not claim the session, because another node holds it. */
   foundPeer = false;
-  readonly #services: WritingServices;
-  readonly #supervisor: Supervisor;
-  readonly #id: string;
   readonly #exclusive: ExclusiveWork[] = [];
   #leave: Urgency | undefined;
   #claiming: Promise<unknown> = Promise.resolve();
   /** The first append that waits for the claim. It never rejects. */
   #arriving: Promise<Appended | undefined> | undefined;
 
-  constructor(services: WritingServices, supervisor: Supervisor, id: string) {
-    this.#services = services;
-    this.#supervisor = supervisor;
-    this.#id = id;
-  }
+  constructor(
+    private readonly services: WritingServices,
+    private readonly supervisor: Supervisor,
+    private readonly id: string,
+  ) {}
 
   get isLeaving(): boolean {
     return this.#leave !== undefined;
@@ -128,20 +125,20 @@ export class Driver {
 
   /** A session that this runtime can't run is left for one that can. Stopping a run or a command needs no model or tool. */
   async #claim(): Promise<Lease | undefined> {
-    const { store, peers } = this.#services;
-    const { header, heldBy } = (await store.get(this.#id)) ?? {};
+    const { store, peers } = this.services;
+    const { header, heldBy } = (await store.get(this.id)) ?? {};
     this.foundPeer = heldBy !== undefined && peers !== undefined;
     if (!header || this.foundPeer) return undefined;
-    const isCutOffHere = header.exec !== undefined && boundElsewhere(this.#services, header) === undefined;
+    const isCutOffHere = header.exec !== undefined && boundElsewhere(this.services, header) === undefined;
     const needsNothing = this.#exclusive.length > 0 || !!header.run?.stopping || isCutOffHere;
-    return needsNothing || !obstacleTo(this.#services, header) ? store.claim(this.#id) : undefined;
+    return needsNothing || !obstacleTo(this.services, header) ? store.claim(this.id) : undefined;
   }
 
   async #hold(lease: Lease): Promise<void> {
-    const { store, gcHold } = this.#services;
+    const { store, gcHold } = this.services;
     try {
       const state = await loadState(store, headerAfter(lease, await this.#arriving));
-      const session = new LeasedSession(this.#services, state, lease.epoch, (id) => this.#supervisor.wake(id));
+      const session = new LeasedSession(this.services, state, lease.epoch, (id) => this.supervisor.wake(id));
       this.session = session;
       await session.catchUp();
       if (lease.takenOver && session.header.run && !isBlocked(session.header))
@@ -152,10 +149,10 @@ export class Driver {
       this.#leave ??= "after_step";
       const header = this.session?.header;
       this.awaitsChildren = !!header && awaitedChildren(header).length > 0;
-      await this.#services.tracing.close(this.#id);
+      await this.services.tracing.close(this.id);
       await this.session?.resources.close();
       this.session = undefined;
-      await store.release(this.#id, lease.epoch);
+      await store.release(this.id, lease.epoch);
     }
   }
 
@@ -165,7 +162,7 @@ export class Driver {
 
   /** False when it is time to sleep. */
   async #turn(session: LeasedSession): Promise<boolean> {
-    const { gcHold } = this.#services;
+    const { gcHold } = this.services;
     if (session.lost) throw session.lost;
     if (this.#mustLeave(session)) return false;
     // A crashed command is reported before anything else takes the workspace.
@@ -178,12 +175,12 @@ export class Driver {
     }
     try {
       this.poked = false;
-      const runtime = await runtimeStateOf(this.#services, session);
+      const runtime = await runtimeStateOf(this.services, session);
       const step = decide(session.state, runtime);
       if (step.kind === "wait") return await this.#rest(session, step.until);
-      if (step.kind === "prepare" && obstacleTo(this.#services, session.header)) return false;
+      if (step.kind === "prepare" && obstacleTo(this.services, session.header)) return false;
       this.restingSince = undefined;
-      const { callers } = this.#supervisor;
+      const { callers } = this.supervisor;
       if (!this.#mustLeave(session))
         await gcHold.during(() => callers.within(session.header, () => this.#perform(session, step)));
     } catch (error) {
@@ -194,15 +191,15 @@ export class Driver {
   }
 
   async #perform(session: LeasedSession, step: Step): Promise<void> {
-    const { unstoredReplies } = this.#supervisor;
+    const { unstoredReplies } = this.supervisor;
     session.beginStep();
-    if (step.kind !== "generate") return this.#commit(session, await perform(this.#services, session, step));
+    if (step.kind !== "generate") return this.#commit(session, await perform(this.services, session, step));
     const request = requestOf(session.state);
-    const unstored = unstoredReplies.get(this.#id);
-    unstoredReplies.delete(this.#id);
-    const commit = unstored?.request === request ? unstored.commit : await perform(this.#services, session, step);
+    const unstored = unstoredReplies.get(this.id);
+    unstoredReplies.delete(this.id);
+    const commit = unstored?.request === request ? unstored.commit : await perform(this.services, session, step);
     await this.#commit(session, commit).catch((error: unknown) => {
-      if (!session.lost && requestOf(session.state) === request) unstoredReplies.set(this.#id, { request, commit });
+      if (!session.lost && requestOf(session.state) === request) unstoredReplies.set(this.id, { request, commit });
       throw error;
     });
   }
@@ -221,20 +218,20 @@ export class Driver {
    */
   async #joinedWithNext(session: LeasedSession, commit: Commit): Promise<FixedCommit | undefined> {
     if (!isFixed(commit) || commit.next || commit.setup || commit.create) return undefined;
-    let ahead = viewAfter(session, commit.events, this.#services.now());
+    let ahead = viewAfter(session, commit.events, this.services.now());
     if (!ahead.header.run) return undefined;
-    const runtime = await runtimeStateOf(this.#services, ahead);
+    const runtime = await runtimeStateOf(this.services, ahead);
     let step = decide(ahead.state, runtime);
     let joined = commit;
     if (step.kind === "review" && !this.#mustLeave(session)) {
-      const review = await ifImmediate(perform(this.#services, ahead, step));
+      const review = await ifImmediate(perform(this.services, ahead, step));
       if (!review || !isFixed(review)) return undefined;
       joined = join(joined, review);
       ahead = viewAfter(ahead, review.events, runtime.now);
       step = decide(ahead.state, runtime);
     }
     if (step.kind === "end" || (step.kind === "execute" && !this.#mustLeave(session))) {
-      const next = await perform(this.#services, ahead, step);
+      const next = await perform(this.services, ahead, step);
       if (isFixed(next)) joined = join(joined, next);
     }
     return joined === commit ? undefined : joined;
@@ -244,24 +241,24 @@ export class Driver {
   async #giveUp(session: LeasedSession, cause: unknown): Promise<void> {
     const error = messageOf(cause);
     if (!(cause instanceof PerdureError))
-      this.#services.warn(`A step of ${this.#id} failed: ${(cause as Error)?.stack ?? error}`);
+      this.services.warn(`A step of ${this.id} failed: ${(cause as Error)?.stack ?? error}`);
     const steps = decideAfterError(session.header, error);
     if (steps.length === 0) throw cause;
-    for (const step of steps) await session.commit(await perform(this.#services, session, step));
+    for (const step of steps) await session.commit(await perform(this.services, session, step));
   }
 
   /** Waits for something to happen. False when the session should sleep instead. */
   async #rest(session: LeasedSession, until: number | null): Promise<boolean> {
     const { header, resources } = session;
-    const { settings, serve } = this.#services;
-    const now = this.#services.now();
+    const { settings, serve } = this.services;
+    const now = this.services.now();
     resources.checkpointed = false;
     if (this.#exclusive.length > 0) return true;
-    if (statusOf(header) === "waiting") void this.#services.tracing.close(this.#id);
+    if (statusOf(header) === "waiting") void this.services.tracing.close(this.id);
     if (this.restingSince === undefined) {
       this.restingSince = now;
-      for (const child of awaitedChildren(header)) this.#supervisor.wake(child);
-      this.#supervisor.enforceCap();
+      for (const child of awaitedChildren(header)) this.supervisor.wake(child);
+      this.supervisor.enforceCap();
     }
     const hasJobs = resources.runningJobs().length > 0;
     const at = sleepAt(header, { since: this.restingSince, until, idleMs: settings.idleMs, hasWaker: serve, hasJobs });
@@ -274,6 +271,6 @@ export class Driver {
   async #checkpointServices(session: LeasedSession): Promise<void> {
     const midStep = session.header.run?.calls.some(({ phase }) => phase === "started");
     if (this.#leave === "now" || midStep || session.resources.runningJobs().length === 0) return;
-    await session.commit({ events: await checkpointOutsideChanges(this.#services, session, "sleep") });
+    await session.commit({ events: await checkpointOutsideChanges(this.services, session, "sleep") });
   }
 }

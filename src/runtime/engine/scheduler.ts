@@ -42,15 +42,13 @@ export class Scheduler implements Supervisor {
   closed = false;
   readonly unstoredReplies: Supervisor["unstoredReplies"] = new Map();
   readonly callers = new Callers();
-  readonly #services: WritingServices;
   readonly #awake = new Map<string, Awake>();
   readonly #faults = new Map<string, Fault>();
   /** Each with the head that would show it to be up to date. */
   readonly #toRecheck = new Map<string, number>();
   #recheckTimer: NodeJS.Timeout | undefined;
 
-  constructor(services: WritingServices) {
-    this.#services = services;
+  constructor(private readonly services: WritingServices) {
     services.log.subscribe((session, entries, others) => {
       this.callers.note(session, entries);
       for (const other of others) this.recheck(other);
@@ -80,7 +78,7 @@ export class Scheduler implements Supervisor {
 
   /** Whether as many sessions are at work as may be awake. */
   get isFull(): boolean {
-    const cap = this.#services.settings.limits.awakeSessions;
+    const cap = this.services.settings.limits.awakeSessions;
     return (
       this.#awake.size >= cap &&
       [...this.#awake.values()].filter(({ driver }) => driver.restingSince === undefined).length >= cap
@@ -93,7 +91,7 @@ export class Scheduler implements Supervisor {
     if (awake) {
       awake.driver.poke();
     } else if (!this.closed && !this.#faults.get(session)?.retry) {
-      this.#start(session, new Driver(this.#services, this, session));
+      this.#start(session, new Driver(this.services, this, session));
     }
   }
 
@@ -103,14 +101,14 @@ export class Scheduler implements Supervisor {
    */
   async wakeWith(session: string, append: () => Promise<Appended>): Promise<Appended> {
     const isEarly = !this.#awake.has(session) && !this.#faults.has(session) && !this.closed;
-    if (isEarly) this.#start(session, new Driver(this.#services, this, session), isEarly);
+    if (isEarly) this.#start(session, new Driver(this.services, this, session), isEarly);
     const driver = this.#awake.get(session)?.driver;
     const appended = await (driver?.afterClaim(append) ?? append()).catch((error: unknown) => {
       if (isEarly) driver?.leave("when_idle");
       throw error;
     });
     // If that node has let go since, the cluster's queue wakes the session.
-    if (!(driver?.foundPeer && this.#services.serve)) this.wake(session);
+    if (!(driver?.foundPeer && this.services.serve)) this.wake(session);
     return appended;
   }
 
@@ -125,17 +123,17 @@ export class Scheduler implements Supervisor {
   async hold<T>(session: string, work: (session: ExclusiveSession) => Promise<T>): Promise<T> {
     let asked = false;
     let holder: string | undefined;
-    const waiting = waitNotice(this.#services.warn);
+    const waiting = waitNotice(this.services.warn);
     for (const deadline = Date.now() + HANDOVER_MS; Date.now() < deadline; await delay(HANDOVER_POLL_MS)) {
       if (this.closed) throw stopping();
       const done = await this.#tryHold(session, work);
       if (done) return done.value;
-      const { held, heldBy, header } = await listingOf(this.#services, session);
+      const { held, heldBy, header } = await listingOf(this.services, session);
       holder = header.owner === ADMIN ? heldBy : undefined;
       if (heldBy) waiting(holderOf(header, heldBy));
       if (asked || !held || this.#awake.has(session)) continue;
       if (header.tasks.length > 0) break;
-      await this.#services.log.append(session, [{ type: "handover_requested" }]);
+      await this.services.log.append(session, [{ type: "handover_requested" }]);
       asked = true;
     }
     throw new PerdureError(
@@ -165,7 +163,7 @@ export class Scheduler implements Supervisor {
 
   /** Puts those that have rested longest to sleep. A session at work is never stopped for the cap. */
   enforceCap(): void {
-    const cap = this.#services.settings.limits.awakeSessions;
+    const cap = this.services.settings.limits.awakeSessions;
     if (this.#awake.size <= cap) return;
     const staying = [...this.#awake.values()].map(({ driver }) => driver).filter((driver) => !driver.isLeaving);
     const resting = staying.filter(
@@ -193,7 +191,7 @@ export class Scheduler implements Supervisor {
   #tryHold<T>(session: string, work: (session: ExclusiveSession) => Promise<T>): Promise<{ value: T } | undefined> {
     return new Promise((resolve, reject) => {
       const awake = this.#awake.get(session);
-      const driver = awake?.driver ?? new Driver(this.#services, this, session);
+      const driver = awake?.driver ?? new Driver(this.services, this, session);
       driver.queue({
         run: (held) => work(held).then((value) => resolve({ value }), reject),
         missed: (fault) => (fault === undefined || fault instanceof LeaseLost ? resolve(undefined) : reject(fault)),
@@ -213,7 +211,7 @@ export class Scheduler implements Supervisor {
   }
 
   async #ended(session: string, driver: Driver): Promise<void> {
-    const services = this.#services;
+    const services = this.services;
     this.#awake.delete(session);
     this.#faults.delete(session);
     services.live.changed(session);
@@ -226,7 +224,7 @@ export class Scheduler implements Supervisor {
 
   /** The stretch ended as a crash would, and the next one goes on from the log. */
   #failed(session: string, error: unknown): void {
-    const services = this.#services;
+    const services = this.services;
     const count = (this.#faults.get(session)?.count ?? 0) + 1;
     this.#awake.delete(session);
     this.#faults.delete(session);

@@ -34,11 +34,8 @@ function omitted({ seq, at, type }: Entry): Entry {
  */
 export class Relocation {
   #header: Header | undefined;
-  readonly #to: Destination;
 
-  constructor(to: Destination) {
-    this.#to = to;
-  }
+  constructor(private readonly to: Destination) {}
 
   get header(): Header {
     if (!this.#header) throw new Error("A log must begin with `created`.");
@@ -52,7 +49,7 @@ export class Relocation {
   }
 
   #created({ seq, at, agent, model, tools, customTools, instructions, group, spawn: old }: EntryOf<"created">): Entry {
-    const { id, owner, approve, ancestors } = this.#to;
+    const { id, owner, approve, ancestors } = this.to;
     const spawn = ancestors.length > 0 ? { ancestors, call: old?.call ?? "0.0", mode: old?.mode ?? "read" } : undefined;
     const local = { id, owner, name: null, approve, workspace: managed(id), project: null, spawn };
     const kept = { agent, model, tools: this.#tools(tools, customTools), instructions, group };
@@ -61,7 +58,7 @@ export class Relocation {
 
   /** A program's own tool does not come along, and a built-in one of its name must not take its place. */
   #tools(tools: string[], custom: readonly string[] = []): string[] {
-    return this.#to.tools(tools.filter((name) => !custom.includes(name)));
+    return this.to.tools(tools.filter((name) => !custom.includes(name)));
   }
 
   /** The header is folded again, never taken from the entry. The briefing describes the old machine. */
@@ -69,13 +66,13 @@ export class Relocation {
     if (!entry.state) return entry;
     const { todos, checkpoint } = entry.state.header;
     const context = { ...entry.state.context, briefing: null, callerTools: [] };
-    const carried = { ...this.header, todos, checkpoint: checkpoint && this.#to.checkpoint(checkpoint) };
+    const carried = { ...this.header, todos, checkpoint: checkpoint && this.to.checkpoint(checkpoint) };
     const header = foldHeader(this.header, { ...entry, state: { header: carried, context } });
     return { ...entry, state: { header, context } };
   }
 
   #rewritten(entry: Entry): Entry {
-    const to = this.#to;
+    const to = this.to;
     const { seq, at } = entry;
     switch (entry.type) {
       case "created":

@@ -50,11 +50,8 @@ function insertEntry(connection: Connection, log: number, entry: Entry): void {
 class FoundRows {
   readonly logs = new Map<number, Log>();
   readonly openings = new Map<number, Extract<Entry, { type: "created" | "forked" }>>();
-  readonly #connection: Connection;
 
-  constructor(connection: Connection) {
-    this.#connection = connection;
-  }
+  constructor(private readonly connection: Connection) {}
 
   take({ rowid, values }: RawRow): void {
     if (rowid === undefined) this.#record(values);
@@ -71,7 +68,7 @@ class FoundRows {
     } catch {
       return;
     }
-    this.#connection.sql("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?)").run(place, at, type, body);
+    this.connection.sql("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?)").run(place, at, type, body);
     const isFirst = seq < (this.openings.get(log)?.seq ?? Infinity);
     if (isFirst && (entry.type === "created" || entry.type === "forked")) this.openings.set(log, entry);
   }
@@ -87,7 +84,7 @@ class FoundRows {
     const fits =
       values.length === 5 && typeof kind === "string" && typeof key === "string" && typeof version === "number";
     if (!fits || kind === OUTBOX || typeof json !== "string" || !parseObject(`{"value":${json}}`)) return;
-    this.#connection
+    this.connection
       .sql("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?)")
       .run(kind, key, version, typeof log === "number" ? log : null, json);
   }

@@ -105,12 +105,9 @@ export function recordsIn(text: string): (JsonObject | undefined)[] {
 
 /** Joins a record that a formatter has spread over lines, which ends at the indent where it began. */
 export class LineJoiner {
-  readonly #limit: number;
   #open: { first: Line; closing: string; texts: string[]; length: number } | undefined;
 
-  constructor(limit: number) {
-    this.#limit = limit;
-  }
+  constructor(private readonly limit: number) {}
 
   /** The lines that are ready. */
   push(line: Line): Line[] {
@@ -123,7 +120,7 @@ export class LineJoiner {
       return [];
     }
     // An unindented record here means that the lone brace was a line cut off by a crash.
-    if (text === undefined || text.startsWith("{") || open.length > this.#limit)
+    if (text === undefined || text.startsWith("{") || open.length > this.limit)
       return [...this.end(), ...this.push(line)];
     open.texts.push(text);
     open.length += text.length;

@@ -36,21 +36,18 @@ function subagentFolderOf(path: string): string {
 
 /** One file's conversations: its own, and those of its sub-agents, which are inside it or in files near it. */
 class FileImport {
-  readonly #engine: Engine;
-  readonly #path: string;
-  readonly #transcript: Transcript;
   /** The inline threads that are not imported yet, with their prompts. */
   readonly #inline = new Map<string, string>();
   readonly #agents = new Map<string, string | undefined>();
 
-  constructor(engine: Engine, path: string, transcript: Transcript) {
-    this.#engine = engine;
-    this.#path = path;
-    this.#transcript = transcript;
-  }
+  constructor(
+    private readonly engine: Engine,
+    private readonly path: string,
+    private readonly transcript: Transcript,
+  ) {}
 
   async import(options: TranscriptOptions, given: SpawnedBy): Promise<Imported | undefined> {
-    const { index, about } = this.#transcript;
+    const { index, about } = this.transcript;
     const isWarmUp = (thread: string): boolean => thread !== MAIN_THREAD && WARM_UP.test(index.promptOf(thread));
     const [own, ...others] = index.threads().filter((thread) => !isWarmUp(thread));
     if (own === undefined) return undefined;
@@ -58,21 +55,21 @@ class FileImport {
     const spawn = given ?? (await this.#namedParent());
     const onProgress = (share: number): void => options.onProgress?.(READING_SHARE + share * (1 - READING_SHARE));
     const thread = { ...this.#thread(own, spawn, onProgress), title: about.title, cwd: options.cwd ?? about.cwd };
-    const imported = await importThread(this.#engine, thread);
+    const imported = await importThread(this.engine, thread);
     if (imported) await this.#importUncalled(imported.header);
     return imported;
   }
 
   async #namedParent(): Promise<SpawnedBy> {
-    const { format, about } = this.#transcript;
-    const listed = about.spawnedBy && (await this.#engine.store.get(sessionIdFor(format, about.spawnedBy)));
+    const { format, about } = this.transcript;
+    const listed = about.spawnedBy && (await this.engine.store.get(sessionIdFor(format, about.spawnedBy)));
     return listed ? { parent: listed.header, call: NO_CALL } : undefined;
   }
 
   #thread(name: string, spawn: SpawnedBy, onProgress: (share: number) => void = () => {}): Thread {
-    const { format, about, records, index } = this.#transcript;
+    const { format, about, records, index } = this.transcript;
     return {
-      path: this.#path,
+      path: this.path,
       format,
       identity: name === MAIN_THREAD ? about.id : `${about.id}/${name}`,
       records,
@@ -91,7 +88,7 @@ class FileImport {
   async #importAgent(agent: string, spawn: SpawnedBy): Promise<string | undefined> {
     if (!this.#agents.has(agent)) {
       const imported = this.#inline.delete(agent)
-        ? await importThread(this.#engine, this.#thread(agent, spawn))
+        ? await importThread(this.engine, this.#thread(agent, spawn))
         : await this.#importAgentFile(`agent-${agent}.jsonl`, spawn);
       this.#agents.set(agent, imported?.header.id);
     }
@@ -99,25 +96,25 @@ class FileImport {
   }
 
   async #importAgentFile(name: string, spawn: SpawnedBy): Promise<Imported | undefined> {
-    const folders = AGENT_FILE.test(name) ? [subagentFolderOf(this.#path), dirname(this.#path)] : [];
+    const folders = AGENT_FILE.test(name) ? [subagentFolderOf(this.path), dirname(this.path)] : [];
     const path = folders.map((folder) => join(folder, name)).find((path) => existsSync(path));
     // A sub-agent's file leads to no others, so files that name each other end here.
-    if (!path || AGENT_FILE.test(basename(this.#path))) return undefined;
+    if (!path || AGENT_FILE.test(basename(this.path))) return undefined;
     try {
-      const imported = await importTranscript(this.#engine, path, { bytes: 1 }, spawn);
+      const imported = await importTranscript(this.engine, path, { bytes: 1 }, spawn);
       if (typeof imported !== "string") return imported;
       if (imported === "no transcript" || spawn?.call !== NO_CALL)
-        this.#engine.warn(`${path}: skipped this sub-agent, since the file holds no conversation.`);
+        this.engine.warn(`${path}: skipped this sub-agent, since the file holds no conversation.`);
     } catch (error) {
       if (!isSourceError(error)) throw error;
-      this.#engine.warn(`${path}: skipped this sub-agent. ${messageOf(error)}`);
+      this.engine.warn(`${path}: skipped this sub-agent. ${messageOf(error)}`);
     }
     return undefined;
   }
 
   /** Sub-agents that no new call led to: their call was stopped, or was imported earlier and they have gone on. */
   async #importUncalled(parent: Header): Promise<void> {
-    const files = (await namesIn(subagentFolderOf(this.#path)).catch(() => [])).flatMap(
+    const files = (await namesIn(subagentFolderOf(this.path)).catch(() => [])).flatMap(
       (name) => AGENT_FILE.exec(name)?.[1] ?? [],
     );
     for (const agent of [...this.#inline.keys(), ...files]) {

@@ -50,7 +50,6 @@ function isTyped(step: Step): boolean {
 type Body = Pick<Link, "steps" | "group">;
 
 class ClaudeCodeReader implements Reader {
-  readonly #sink: Sink;
   /** By thread, the reply or compaction that further records may belong to. */
   readonly #open = new Map<string, { key: string; group: number }>();
   #groups = 0;
@@ -58,14 +57,12 @@ class ClaudeCodeReader implements Reader {
   #lastSidechain: string | undefined;
   #hasMainThread = false;
 
-  constructor(sink: Sink) {
-    this.#sink = sink;
-  }
+  constructor(private readonly sink: Sink) {}
 
   record(record: JsonObject): void {
     const rank = TITLES.findIndex(([type]) => type === record.type);
     const title = stringOf(record[TITLES[rank]?.[1] ?? ""]);
-    if (title && rank >= this.#titleRank) [this.#sink.about.title, this.#titleRank] = [title, rank];
+    if (title && rank >= this.#titleRank) [this.sink.about.title, this.#titleRank] = [title, rank];
     const thread = this.#threadOf(record);
     const body = this.#bodyOf(record, thread);
     const id = idOf(record.uuid);
@@ -75,12 +72,12 @@ class ClaudeCodeReader implements Reader {
     const isRoot = record.parentUuid === null && record.type === "user" && body.steps.some(isTyped);
     const parent = isRoot ? null : idOf(record.parentUuid ?? record.logicalParentUuid);
     const aside = record.type !== "user" && record.type !== "assistant";
-    this.#sink.add({ ...body, id, parent, thread, aside, at: timeOf(record.timestamp) });
+    this.sink.add({ ...body, id, parent, thread, aside, at: timeOf(record.timestamp) });
   }
 
   /** The last id counts, since a continued session opens with records of the one before. */
   #describe({ sessionId, cwd }: JsonObject, thread: string): void {
-    const { about } = this.#sink;
+    const { about } = this.sink;
     this.#hasMainThread ||= thread === MAIN_THREAD;
     if (thread === MAIN_THREAD || !this.#hasMainThread) about.id = idOf(sessionId) ?? about.id;
     about.cwd ??= stringOf(cwd);
@@ -89,8 +86,7 @@ class ClaudeCodeReader implements Reader {
   #threadOf({ isSidechain, agentId, parentUuid, uuid }: JsonObject): string {
     if (isSidechain !== true) return MAIN_THREAD;
     const parent = idOf(parentUuid);
-    const inherited =
-      parentUuid === null ? undefined : ((parent && this.#sink.threadOf(parent)) ?? this.#lastSidechain);
+    const inherited = parentUuid === null ? undefined : ((parent && this.sink.threadOf(parent)) ?? this.#lastSidechain);
     this.#lastSidechain = idOf(agentId) || inherited || idOf(uuid) || "sidechain";
     return this.#lastSidechain;
   }
@@ -107,12 +103,12 @@ class ClaudeCodeReader implements Reader {
     if (type === "system") return this.#system(record, thread);
     if (type === "attachment") return { steps: this.#attachment(objectOf(record.attachment)) };
     if (type !== "user" && type !== "assistant") {
-      if (!BOOKKEEPING.has(String(type))) skipUnknown(record, this.#sink);
+      if (!BOOKKEEPING.has(String(type))) skipUnknown(record, this.sink);
       return { steps: [] };
     }
     const content = isObject(message) ? message.content : stringOf(message);
-    if (content === undefined || content === null) this.#sink.lose("a message with no content");
-    const blocks = blocksOf(content, this.#sink);
+    if (content === undefined || content === null) this.sink.lose("a message with no content");
+    const blocks = blocksOf(content, this.sink);
     return type === "user" ? this.#user(record, blocks, thread) : this.#reply(objectOf(message), blocks, thread);
   }
 
@@ -132,14 +128,14 @@ class ClaudeCodeReader implements Reader {
   #attachment(attachment: JsonObject): Step[] {
     if (attachment.type !== "queued_command") return [];
     const fromClient = (attachment.commandMode ?? "prompt") !== "prompt" || isFromClient(attachment);
-    return this.#said(blocksOf(attachment.prompt, this.#sink), fromClient);
+    return this.#said(blocksOf(attachment.prompt, this.sink), fromClient);
   }
 
   #user(record: JsonObject, blocks: JsonObject[], thread: string): Body {
     if (record.isCompactSummary === true) {
       const group = this.#group(thread, "compaction");
       this.#open.delete(thread);
-      return { steps: [{ kind: "compaction", summary: contentOf(blocks, this.#sink).text }], group };
+      return { steps: [{ kind: "compaction", summary: contentOf(blocks, this.sink).text }], group };
     }
     const isResult = (block: JsonObject): boolean => block.type === "tool_result";
     const agent = idOf(objectOf(record.toolUseResult).agentId);
@@ -154,16 +150,16 @@ class ClaudeCodeReader implements Reader {
 
   #result({ tool_use_id, content, is_error }: JsonObject, agent?: string): Step {
     const status = is_error === true ? "error" : "ok";
-    return { kind: "result", call: idOf(tool_use_id) ?? "", status, agent, ...contentOf(content, this.#sink) };
+    return { kind: "result", call: idOf(tool_use_id) ?? "", status, agent, ...contentOf(content, this.sink) };
   }
 
   #said(blocks: JsonObject[], fromClient: boolean): Step[] {
     const isAdded = ({ text }: JsonObject): boolean =>
       fromClient || (typeof text === "string" && (INJECTED.test(text) || ADDED_BLOCK.test(text)));
-    const added = contentOf(blocks.filter(isAdded), this.#sink);
+    const added = contentOf(blocks.filter(isAdded), this.sink);
     const typed = contentOf(
       blocks.filter((block) => !isAdded(block)),
-      this.#sink,
+      this.sink,
     );
     const command = slashCommand(typed.text);
     const steps = [
@@ -177,12 +173,12 @@ class ClaudeCodeReader implements Reader {
 
   #reply(message: JsonObject, blocks: JsonObject[], thread: string): Body {
     const model = stringOf(message.model) ?? "";
-    if (model === "<synthetic>") return { steps: [{ kind: "notice", text: contentOf(blocks, this.#sink).text }] };
+    if (model === "<synthetic>") return { steps: [{ kind: "notice", text: contentOf(blocks, this.sink).text }] };
     // The provider's own tools answer inside the reply.
     const served = blocks.filter((block) => block.tool_use_id !== undefined);
     const parts = replyParts(
       blocks.filter((block) => !served.includes(block)),
-      this.#sink,
+      this.sink,
     );
     const results = served.map((block) => this.#result({ ...block, content: JSON.stringify(block.content) }));
     const finish = message.stop_reason === "max_tokens" ? "length" : undefined;

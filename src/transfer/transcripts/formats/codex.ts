@@ -38,7 +38,6 @@ function outputOf(output: unknown, sink: Sink): Pick<ResultStep, "text" | "files
 }
 
 class CodexReader implements Reader {
-  readonly #sink: Sink;
   readonly #prompts = new Prompts();
   #at: number | undefined;
   #model = "";
@@ -47,9 +46,7 @@ class CodexReader implements Reader {
   #hasMeta = false;
   #counted = "";
 
-  constructor(sink: Sink) {
-    this.#sink = sink;
-  }
+  constructor(private readonly sink: Sink) {}
 
   record(record: JsonObject): void {
     this.#at = timeOf(record.timestamp) ?? this.#at;
@@ -78,25 +75,25 @@ class CodexReader implements Reader {
     if (this.#hasMeta) return;
     this.#hasMeta = true;
     const spawnedBy = idOf(objectOf(objectOf(objectOf(source).subagent).thread_spawn).parent_thread_id);
-    Object.assign(this.#sink.about, { id: idOf(id), cwd: stringOf(cwd), spawnedBy });
+    Object.assign(this.sink.about, { id: idOf(id), cwd: stringOf(cwd), spawnedBy });
   }
 
   #turn({ model, cwd }: JsonObject): void {
     this.#model = stringOf(model) ?? this.#model;
-    this.#sink.about.cwd ??= stringOf(cwd);
+    this.sink.about.cwd ??= stringOf(cwd);
   }
 
   #settlePrompts(): void {
     for (const link of this.#prompts.take()) {
       this.#replying = false;
-      this.#sink.add(link);
+      this.sink.add(link);
     }
   }
 
   #add(step: Step): void {
     this.#settlePrompts();
     this.#replying = false;
-    this.#sink.add({ at: this.#at, steps: [step] });
+    this.sink.add({ at: this.#at, steps: [step] });
   }
 
   /** Items in a row, with no result or prompt between them, are one reply. */
@@ -106,12 +103,12 @@ class CodexReader implements Reader {
     this.#replying = true;
     const parts = part.type === "call" || part.text !== "" ? [part] : [];
     const steps: Step[] = [{ kind: "reply", model: this.#model, parts }, ...results];
-    this.#sink.add({ at: this.#at, group: this.#group, steps });
+    this.sink.add({ at: this.#at, group: this.#group, steps });
   }
 
   #item(item: JsonObject): void {
     const type = stringOf(item.type) ?? ("role" in item ? "message" : "");
-    const text = (content: unknown): string => contentOf(content, this.#sink).text;
+    const text = (content: unknown): string => contentOf(content, this.sink).text;
     const call = idOf(item.call_id ?? item.id) ?? "";
     if (type === "message") this.#message(item);
     else if (type === "reasoning") this.#reply({ type: "reasoning", text: text(item.content) || text(item.summary) });
@@ -125,24 +122,24 @@ class CodexReader implements Reader {
       const input = typeof item.input === "string" ? { input: item.input } : (item.arguments ?? item.action);
       this.#reply(callPart(call, item.name ?? type.slice(0, -"_call".length), input));
     } else if (type.endsWith("_output")) {
-      this.#add({ kind: "result", call, ...outputOf(item.output ?? JSON.stringify(item.tools), this.#sink) });
-    } else skipUnknown(item, this.#sink);
+      this.#add({ kind: "result", call, ...outputOf(item.output ?? JSON.stringify(item.tools), this.sink) });
+    } else skipUnknown(item, this.sink);
   }
 
   #message({ role, content: blocks }: JsonObject): void {
-    if (blocks === undefined || blocks === null) this.#sink.lose("a message with no content");
-    const content = contentOf(blocks, this.#sink);
+    if (blocks === undefined || blocks === null) this.sink.lose("a message with no content");
+    const content = contentOf(blocks, this.sink);
     if (role === "assistant") this.#reply({ type: "text", text: content.text });
     else if (role === "user") {
-      this.#sink.about.cwd ??= /^\s*<environment_context>\s*<cwd>(.+)<\/cwd>/.exec(content.text)?.[1];
+      this.sink.about.cwd ??= /^\s*<environment_context>\s*<cwd>(.+)<\/cwd>/.exec(content.text)?.[1];
       this.#prompts.add("item", content, this.#at);
-    } else this.#sink.add({ at: this.#at, steps: [{ kind: "notice", text: content.text }] });
+    } else this.sink.add({ at: this.#at, steps: [{ kind: "notice", text: content.text }] });
   }
 
   #mail({ author, content, message }: JsonObject): void {
     const readable = Array.isArray(content) ? content.filter((block) => "text" in objectOf(block)) : content;
     const source = { kind: "agent", name: stringOf(author) } as const;
-    this.#add({ kind: "said", source, ...contentOf(readable ?? message, this.#sink) });
+    this.#add({ kind: "said", source, ...contentOf(readable ?? message, this.sink) });
   }
 
   #event(event: JsonObject): void {
@@ -153,11 +150,11 @@ class CodexReader implements Reader {
       const text = listOf(item.content).flatMap((block) => stringOf(objectOf(block).text) ?? []);
       this.#prompts.add("event", { text: text.join("\n"), files: [] }, this.#at);
     } else if (event.type === "token_count") this.#count(objectOf(event.info));
-    else if (event.type === "thread_name_updated") this.#sink.about.title = stringOf(event.thread_name);
+    else if (event.type === "thread_name_updated") this.sink.about.title = stringOf(event.thread_name);
     else if (event.type === "thread_rolled_back") {
       this.#settlePrompts();
       this.#replying = false;
-      this.#sink.rollBack(Math.floor(countOf(event.num_turns)));
+      this.sink.rollBack(Math.floor(countOf(event.num_turns)));
     }
   }
 
@@ -169,7 +166,7 @@ class CodexReader implements Reader {
     const [input, output] = [countOf(last.input_tokens), countOf(last.output_tokens)];
     const usage = { input, output, cacheRead: countOf(last.cached_input_tokens), cacheWrite: 0, cost: 0 };
     const steps: Step[] = [{ kind: "reply", model: this.#model, parts: [], usage }];
-    this.#sink.add({ at: this.#at, group: this.#group, steps });
+    this.sink.add({ at: this.#at, group: this.#group, steps });
   }
 
   #compacted({ message, replacement_history }: JsonObject): void {

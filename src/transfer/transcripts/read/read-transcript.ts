@@ -70,14 +70,11 @@ class TranscriptReader {
   format: Format | undefined;
   records = 0;
   unreported = 0;
-  readonly #options: ReadOptions;
   readonly #files = new Set<string>();
   #reader: Reader | undefined;
   #place = "";
 
-  constructor(options: ReadOptions) {
-    this.#options = options;
-  }
+  constructor(private readonly options: ReadOptions) {}
 
   #lose(what: string): void {
     if (this.warnings.length < MOST_WARNINGS) this.warnings.push(`${this.#place}: skipped ${what}.`);
@@ -85,7 +82,7 @@ class TranscriptReader {
   }
 
   #start(format: Format): Reader {
-    const { index } = this.#options;
+    const { index } = this.options;
     const sink: Sink = {
       about: this.about,
       add: (link) => index.add(link),
@@ -129,7 +126,7 @@ class TranscriptReader {
     this.#files.add(resolve(path));
     const early: ParsedLine[] = [];
     let hasMeta = false;
-    for await (const batch of recordsOf(path, isPastEnd ? { ...this.#options, onRead: () => {} } : this.#options)) {
+    for await (const batch of recordsOf(path, isPastEnd ? { ...this.options, onRead: () => {} } : this.options)) {
       for (const found of batch) {
         if (isPastEnd?.(found)) return;
         const record = objectOf(found.record);

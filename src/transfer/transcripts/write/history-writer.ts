@@ -36,23 +36,20 @@ export type ChildFinder = (call: {
 
 /** Appends turns to a session in batches, folding as it goes. */
 export class HistoryWriter {
-  state: State;
   /** The time of the newest turn. It stands in where a record has none. */
   at: number;
-  readonly #engine: Engine;
-  readonly #findChild: ChildFinder;
   /** For the newest turns, the position in the transcript and the seq of the last entry. */
   readonly #recent: { position: number; end: number }[] = [];
-  #progress: Progress;
   #events: SessionEvent[] = [];
   #tokens = 0;
   #batchTokens = 0;
 
-  constructor(engine: Engine, state: State, progress: Progress, findChild: ChildFinder) {
-    this.#engine = engine;
-    this.#findChild = findChild;
-    this.#progress = progress;
-    this.state = state;
+  constructor(
+    private readonly engine: Engine,
+    public state: State,
+    private progress: Progress,
+    private readonly findChild: ChildFinder,
+  ) {
     this.at = state.header.createdAt;
     this.#measure();
   }
@@ -61,12 +58,12 @@ export class HistoryWriter {
   skip({ position, at }: Turn, end: number): void {
     this.at = at ?? this.at;
     this.#remember(position, end);
-    this.#progress.from++;
+    this.progress.from++;
   }
 
   add(given: SessionEvent): void {
     // The log's writer masks too, but a compaction carries the state that is folded here.
-    const event = maskEvent({ ...given, at: given.at ?? this.at }, this.#engine.mask);
+    const event = maskEvent({ ...given, at: given.at ?? this.at }, this.engine.mask);
     this.state = fold(this.state, { ...event, seq: this.state.header.head + 1 });
     this.#events.push(event);
     if (this.state.header.base === this.state.header.head) this.#measure();
@@ -84,21 +81,21 @@ export class HistoryWriter {
       this.#compact(planCut(this.state, [], OUTLINE_BUDGET, false), "");
     }
     this.#remember(position, this.state.header.head);
-    this.#progress.digests.push(digest);
-    this.#progress.ends.push(this.state.header.head);
+    this.progress.digests.push(digest);
+    this.progress.ends.push(this.state.header.head);
     if (this.#events.length >= BATCH_EVENTS || this.#batchTokens >= BATCH_TOKENS) await this.flush();
   }
 
   async flush(): Promise<void> {
     if (this.#events.length === 0) return;
-    this.add(progressEvent(this.#progress, this.at));
+    this.add(progressEvent(this.progress, this.at));
     const { id, head } = this.state.header;
     const events = this.#events;
-    const appended = await this.#engine.log.append(id, events, { verbatim: true, ifHead: head - events.length });
+    const appended = await this.engine.log.append(id, events, { verbatim: true, ifHead: head - events.length });
     if (appended.kind !== "appended") throw sessionInUse(id);
-    this.#progress = {
-      ...this.#progress,
-      from: this.#progress.from + this.#progress.digests.length,
+    this.progress = {
+      ...this.progress,
+      from: this.progress.from + this.progress.digests.length,
       digests: [],
       ends: [],
     };
@@ -123,7 +120,7 @@ export class HistoryWriter {
         return this.add({ type: "notice", audience: "people", text: message.text });
       case "command": {
         const { command, output, exitCode, quiet } = message;
-        const stored = await storeOutput(this.#engine, output, SHOWN_OF_OUTPUT);
+        const stored = await storeOutput(this.engine, output, SHOWN_OF_OUTPUT);
         return this.add({ type: "exec_finished", command, exitCode, quiet, ...stored });
       }
       case "compaction":
@@ -137,13 +134,13 @@ export class HistoryWriter {
     const stored: Attachment[] = [];
     for (const { mediaType, base64 } of files) {
       const name = `file-${stored.length + 1}.${/^\w+\/(\w{1,8})$/.exec(mediaType)?.[1]?.replace("plain", "txt") ?? "bin"}`;
-      stored.push(await storeFile(this.#engine, { name, mediaType, bytes: Buffer.from(base64, "base64") }));
+      stored.push(await storeFile(this.engine, { name, mediaType, bytes: Buffer.from(base64, "base64") }));
     }
     return stored.length > 0 ? stored : undefined;
   }
 
   #withinDepthLimit(part: ReplyPart): ReplyPart {
-    const tooDeep = part.type === "call" && isDeeperThan(part.args, this.#engine.settings.limits.jsonDepth);
+    const tooDeep = part.type === "call" && isDeeperThan(part.args, this.engine.settings.limits.jsonDepth);
     return tooDeep ? { ...part, args: {}, unparsed: JSON.stringify(part.args) } : part;
   }
 
@@ -157,7 +154,7 @@ export class HistoryWriter {
     const seq = this.state.header.head;
     for (const [index, { args }] of reply.parts.filter((part) => part.type === "call").entries()) {
       const [call, result] = [callId(seq, index), results[index] ?? null];
-      const child = await this.#findChild({ id: call, prompt: args.prompt, agent: result?.agent });
+      const child = await this.findChild({ id: call, prompt: args.prompt, agent: result?.agent });
       if (child !== undefined) this.add({ type: "call_deferred", call, child });
       await this.#writeResult(call, result);
     }
@@ -165,7 +162,7 @@ export class HistoryWriter {
 
   async #writeResult(call: string, result: TimedResult | null): Promise<void> {
     if (!result) return this.add({ type: "call_finished", call, status: "interrupted", output: LEFT_OPEN });
-    const stored = await storeOutput(this.#engine, result.text, SHOWN_OF_OUTPUT);
+    const stored = await storeOutput(this.engine, result.text, SHOWN_OF_OUTPUT);
     const media = await this.#storeFiles(result.files);
     this.at = result.at ?? this.at;
     this.add({ type: "call_finished", call, status: result.status, ...stored, media });
@@ -177,7 +174,7 @@ export class HistoryWriter {
       keepPosition === undefined
         ? Infinity
         : (this.#recent.findLast(({ position }) => position < keepPosition)?.end ?? 0);
-    const texts = new Set(keepTexts.map((text) => this.#engine.mask(text).trim()));
+    const texts = new Set(keepTexts.map((text) => this.engine.mask(text).trim()));
     const stays = (item: Item): boolean =>
       item.seq > after || texts.has((item.kind === "reply" ? textOf(item.parts) : item.text).trim());
     return { ...planCut(this.state, [], OUTLINE_BUDGET, true), summarised: items, kept: items.filter(stays) };

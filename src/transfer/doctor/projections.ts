@@ -11,7 +11,7 @@ import { columnsOf } from "../../store/listing.js";
 import { Connection } from "../../store/sqlite/connection.js";
 import { LAST_SEQ, rowsOf } from "../../store/sqlite/entry-rows.js";
 import { applyChange } from "../../store/sqlite/records.js";
-import { SessionRows } from "../../store/sqlite/session-rows.js";
+import { changing, SessionRows } from "../../store/sqlite/session-rows.js";
 
 // What the SQLite store derives from a log, worked out again from the log alone.
 
@@ -83,27 +83,25 @@ export function derive(connection: Connection, session: string, visit?: (entry: 
   return { log: own.log, header, keys, outbox };
 }
 
-function rowOf(header: Header): unknown[] {
-  const { spawner, project, updatedAt, dueAt, working, scheduled } = columnsOf(header);
-  const { owner, name, head } = header;
-  return [owner, name, spawner, head, project, updatedAt, dueAt, Number(working), Number(scheduled)];
+function rowOf(header: Header, json: string): unknown[] {
+  return [header.owner, header.name, columnsOf(header).spawner, ...changing(header, json)];
 }
 
 export function agrees(connection: Connection, { log, header, keys, outbox }: Derived): boolean {
   const row = connection.sql<unknown[]>(`SELECT ${COLUMNS} FROM sessions WHERE log = ?`).raw().get(log) ?? [];
-  const json = String(row.pop());
+  const json = String(row.at(-1));
   const storedKeys = connection.sql<[string, number]>("SELECT key, seq FROM used_keys WHERE log = ?").raw().all(log);
   const unsent = connection.sql<string>("SELECT key FROM records WHERE log = ? AND kind = ?").pluck().all(log, OUTBOX);
   return (
     isSameHeader(json, header) &&
-    isDeepStrictEqual([row, new Map(storedKeys), new Set(unsent)], [rowOf(header), keys, new Set(outbox.keys())])
+    isDeepStrictEqual([row, new Map(storedKeys), new Set(unsent)], [rowOf(header, json), keys, new Set(outbox.keys())])
   );
 }
 
 export function rewrite(connection: Connection, { log, header, keys, outbox }: Derived): void {
   connection
     .sql(`UPDATE sessions SET (${COLUMNS}) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE log = ?`)
-    .run(rowOf(header), JSON.stringify(header), log);
+    .run(rowOf(header, JSON.stringify(header)), log);
   connection.sql("DELETE FROM used_keys WHERE log = ?").run(log);
   for (const [key, seq] of keys) connection.sql("INSERT INTO used_keys VALUES (?, ?, ?)").run(log, key, seq);
   connection.sql("DELETE FROM records WHERE log = ? AND kind = ?").run(log, OUTBOX);

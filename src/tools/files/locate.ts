@@ -1,7 +1,7 @@
 import { lstat } from "node:fs/promises";
 import { basename, dirname, extname, isAbsolute, join, relative } from "node:path";
+import editDistance from "leven";
 import { PerdureError } from "../../base/errors.js";
-import { distance } from "../../config/suggest.js";
 import type { Workspace } from "../../workspace/workspace.js";
 import type { ToolContext } from "../tool.js";
 import { isMissing } from "./disk.js";
@@ -31,7 +31,7 @@ function gapBetween(given: string, name: string): number {
   if (a === b) return 0;
   if (stemOf(a) === stemOf(b)) return 1;
   const allowed = Math.min(Math.floor(stemOf(a).length / 2.5), 2);
-  const gap = Math.abs(a.length - b.length) <= allowed ? distance(a, b) : Infinity;
+  const gap = Math.abs(a.length - b.length) <= allowed ? editDistance(a, b) : Infinity;
   return gap <= allowed ? gap : Infinity;
 }
 
@@ -47,7 +47,7 @@ async function nearNames(workspace: Workspace, real: string, signal: AbortSignal
   const near = [...paths]
     .map((path) => ({ path, gap: gapBetween(basename(wanted), basename(path)) }))
     .filter(({ gap }) => gap < Infinity)
-    .map(({ path, gap }) => ({ path, gap: gap + Math.min(distance(dirname(wanted), dirname(path)) / 4, 2) }));
+    .map(({ path, gap }) => ({ path, gap: gap + Math.min(editDistance(dirname(wanted), dirname(path)) / 4, 2) }));
   return near
     .sort((a, b) => a.gap - b.gap)
     .slice(0, MOST_SUGGESTED)

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
-import { PerdureError } from "./errors.js";
+import { codeOf, PerdureError } from "./errors.js";
 
 const SYSTEM_FOLDERS = ["/opt/homebrew/bin", "/usr/local/bin", "/usr/bin", "/bin"];
 
@@ -20,4 +20,13 @@ export function requiredProgram(name: string): string {
   const path = systemProgram(name);
   if (path) return path;
   throw new PerdureError("unavailable", `Commands need ${name}, which was not found. Install it and try again.`);
+}
+
+/** Another user's process counts too. */
+export function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return codeOf(error) === "EPERM";
+  }
 }

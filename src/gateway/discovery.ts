@@ -1,7 +1,8 @@
 import { createHmac, randomBytes } from "node:crypto";
 import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { codeOf, PerdureError } from "../base/errors.js";
+import { PerdureError } from "../base/errors.js";
+import { isAlive } from "../base/system-program.js";
 import { noticeIfSlow } from "../base/wait.js";
 import type { Fetch } from "../client/transport.js";
 
@@ -49,14 +50,6 @@ function announced(home: string): Announcement | undefined {
     return version === VERSION && whole ? { url, token, instance, pid } : undefined;
   } catch {
     return undefined;
-  }
-}
-
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return codeOf(error) === "EPERM";
   }
 }
 

@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import { lstat, mkdir, readdir, readFile, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { z } from "zod";
-import { codeOf } from "../../base/errors.js";
 import { syncPath, writeAtomically } from "../../base/files.js";
 import { tryParseJson } from "../../base/json.js";
+import { isAlive } from "../../base/system-program.js";
 import { isGone } from "./confined.js";
 
 const TEMPORARY = /^\.perdure-tmp-(\d+)-[0-9a-f]{12}$/;
@@ -26,13 +26,7 @@ export function processOf(temporary: string): string | undefined {
 
 export function isAbandoned(name: string, changedAt: number): boolean {
   const pid = processOf(name);
-  if (pid === undefined) return false;
-  try {
-    process.kill(Number(pid), 0);
-  } catch (error) {
-    if (codeOf(error) !== "EPERM") return true;
-  }
-  return changedAt < Date.now() - ABANDONED_MS;
+  return pid !== undefined && (!isAlive(Number(pid)) || changedAt < Date.now() - ABANDONED_MS);
 }
 
 export function undefinedIfGone(error: unknown): undefined {

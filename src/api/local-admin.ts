@@ -22,7 +22,12 @@ export interface LocalAdmin extends Admin {
   gateway(): GatewayAdmin;
   /** Only for the admin. */
   projects(): ProjectAdmin;
+  /** Only for the admin. */
+  trust(): TrustRecords;
 }
+
+/** Which of a project's own settings and MCP servers the admin has agreed to. */
+export type TrustRecords = Records<"mcp-trust" | "settings-trust">;
 
 /** What the project harness needs beyond `Sessions`. */
 export interface ProjectAdmin {

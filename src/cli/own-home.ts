@@ -1,3 +1,4 @@
+import type { TrustRecords } from "../api/local-admin.js";
 import { PerdureError } from "../base/errors.js";
 import { loadSettings } from "../config/load.js";
 import type { Settings } from "../config/settings.js";
@@ -30,6 +31,12 @@ export function localSettings(): Settings {
   throw new PerdureError("invalid", "Run this on the gateway's machine, with PERDURE_URL unset.");
 }
 
+export async function withTrust(settings: Settings, work: (records: TrustRecords) => Promise<void>): Promise<void> {
+  const host = await (await import("../runtime/open-host.js")).openHost({ settings, serve: false, warn });
+  await work(host.admin().trust()).finally(() => host.close());
+}
+
+/** The engine is only to be handed to `transfer/`. */
 export async function withEngine<T>(
   settings: Settings,
   work: (engine: Engine) => Promise<T>,

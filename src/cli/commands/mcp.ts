@@ -2,9 +2,9 @@ import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Command } from "commander";
+import type { TrustRecords } from "../../api/local-admin.js";
 import { messageOf, PerdureError } from "../../base/errors.js";
 import { outgoing } from "../../base/network/outgoing.js";
-import type { Records } from "../../base/records.js";
 import { oneLine } from "../../base/text.js";
 import { signInPath } from "../../config/mcp-sign-ins.js";
 import type { Settings } from "../../config/settings.js";
@@ -18,18 +18,18 @@ import { withBrowser } from "../browser.js";
 import { confirm } from "../confirm.js";
 import { commandLine, counted, table } from "../format.js";
 import { type JsonOption, note, printResult, warn } from "../output.js";
-import { localSettings, withEngine } from "../own-home.js";
+import { localSettings, withTrust } from "../own-home.js";
 
 interface Here {
   settings: Settings;
-  records: Records;
+  records: TrustRecords;
   root: string;
   project: ProjectServers;
 }
 
 async function withProject(work: (here: Here) => Promise<void>): Promise<void> {
   const settings = localSettings();
-  await withEngine(settings, async ({ store: { records } }) => {
+  await withTrust(settings, async (records) => {
     const { root } = await identifyProject(settings.workspace ?? process.cwd(), settings.home);
     const project = await projectServers(root, records);
     for (const warning of project.warnings) warn(warning);

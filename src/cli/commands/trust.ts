@@ -6,7 +6,7 @@ import { identifyProject } from "../../workspace/project.js";
 import { withJson } from "../arguments.js";
 import { confirm } from "../confirm.js";
 import { type JsonOption, note, printResult, warn } from "../output.js";
-import { localSettings, withEngine } from "../own-home.js";
+import { localSettings, withTrust } from "../own-home.js";
 
 /** In full, since this is what the person agrees to. */
 function show({ directory, allow, hooks }: DirectorySettings): void {
@@ -30,8 +30,8 @@ async function trust(options: JsonOption & { yes?: boolean; revoke?: boolean }):
     chosen.forEach(show);
     if (!options.yes) await confirm("Let this project's sessions follow these? Hooks run in the sandbox.");
   }
-  await withEngine(settings, async ({ store }) => {
-    for (const each of chosen) await setTrust(each, store.records, trusted);
+  await withTrust(settings, async (records) => {
+    for (const each of chosen) await setTrust(each, records, trusted);
   });
   const done = trusted ? "Trusted from the next message on, until they change." : "The allow rules and hooks are off.";
   printResult(options, { directories: chosen.map(({ directory }) => directory), trusted }, done);

@@ -60,6 +60,7 @@ export function adminOf(engine: Engine, caller: string = ADMIN): LocalAdmin {
     emit: async (event, value) => emit(asAdmin("emit events"), event, value),
     channels: () => channelAdminOf(asAdmin(manage)),
     projects: () => projectAdminOf(asAdmin("work on projects")),
+    trust: () => asAdmin("trust a project").store.records,
     gateway: () => ({
       records: adminRecords(),
       checkRoom: () => checkRoom(engine),

@@ -1,6 +1,6 @@
 import { rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import type { Records } from "../../base/records.js";
+import type { TrustRecords } from "../../api/local-admin.js";
 import { isSecretName } from "../../config/secrets.js";
 import type { Settings } from "../../config/settings.js";
 import { JsonObject } from "../../session/format/content.js";
@@ -11,7 +11,7 @@ import { projectServers } from "./trust.js";
 
 interface Scope {
   settings: Settings;
-  records: Records;
+  records: TrustRecords;
   directory: string | undefined;
   /** The session that an editor may have passed servers for. */
   session?: string | undefined;

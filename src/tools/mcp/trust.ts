@@ -1,8 +1,8 @@
 import { realpath } from "node:fs/promises";
 import { join } from "node:path";
+import type { TrustRecords } from "../../api/local-admin.js";
 import { messageOf, PerdureError } from "../../base/errors.js";
 import { isObject } from "../../base/json.js";
-import type { Records } from "../../base/records.js";
 import { readConfigFile } from "../../config/config-file.js";
 import { isWithin } from "../../workspace/snapshots/raw-path.js";
 import { isMissing, reasonOf } from "../files/disk.js";
@@ -22,7 +22,7 @@ export interface ProjectServers {
 }
 
 /** Reads the `.mcp.json` in a project's root, and starts nothing. */
-export async function projectServers(root: string, records: Records): Promise<ProjectServers> {
+export async function projectServers(root: string, records: TrustRecords): Promise<ProjectServers> {
   const file = join(root, ".mcp.json");
   const warnings: string[] = [];
   try {
@@ -49,7 +49,11 @@ export async function projectServers(root: string, records: Records): Promise<Pr
 }
 
 /** Trusts the content that the person was shown, given by its fingerprint. Null takes the trust back. */
-export async function trustProjectServers(root: string, records: Records, fingerprint: string | null): Promise<void> {
+export async function trustProjectServers(
+  root: string,
+  records: TrustRecords,
+  fingerprint: string | null,
+): Promise<void> {
   const key = await realpath(root);
   await (fingerprint === null ? records.remove(KIND, key) : records.put(KIND, key, fingerprint));
 }

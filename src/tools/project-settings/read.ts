@@ -1,9 +1,9 @@
 import { realpath } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
+import type { TrustRecords } from "../../api/local-admin.js";
 import { PerdureError } from "../../base/errors.js";
 import { isObject } from "../../base/json.js";
-import type { Records } from "../../base/records.js";
 import { oneLine } from "../../base/text.js";
 import { readConfigFile } from "../../config/config-file.js";
 import { isWithin } from "../../workspace/snapshots/raw-path.js";
@@ -150,12 +150,12 @@ function fingerprintOf({ allow, hooks }: DirectorySettings): string {
   ]);
 }
 
-export async function isTrusted(settings: DirectorySettings, records: Records): Promise<boolean> {
+export async function isTrusted(settings: DirectorySettings, records: TrustRecords): Promise<boolean> {
   return (await records.get(TRUST, await realpath(settings.directory)))?.value === fingerprintOf(settings);
 }
 
 /** Trusts the allow rules and hooks that the person was shown, or takes that back. */
-export async function setTrust(settings: DirectorySettings, records: Records, trusted: boolean): Promise<void> {
+export async function setTrust(settings: DirectorySettings, records: TrustRecords, trusted: boolean): Promise<void> {
   const key = await realpath(settings.directory);
   await (trusted ? records.put(TRUST, key, fingerprintOf(settings)) : records.remove(TRUST, key));
 }
